@@ -1,4 +1,5 @@
-MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod dev/*/go.mod))
+PRODUCT := . ebbgrpc ebbotel sim cmd/ebb
+DEV := dev dev/presets
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 BENCHSTAT := golang.org/x/perf/cmd/benchstat@v0.0.0-20260929162123-406019bb8b68
@@ -6,18 +7,24 @@ BENCH ?= .
 COUNT ?= 6
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build test lint lint-js bench dist
+.PHONY: build test test-all lint lint-js bench dist
 
 build:
 	go build -o bin/ebb ./cmd/ebb
 
+# in runs a command in each of some modules. With no workspace, each is held to the versions that it requires.
+in = @for module in $(1); do (cd $$module && export GOWORK=off && $(2)) || exit 1; done
+
 test:
-	@for module in $(MODULES); do (cd $$module && go test -race -count 1 -timeout 30m ./...) || exit 1; done
-	go test -count 1 ./sim/service ./internal/tune # their long statistical tests leave themselves out of a race build
-	@command -v chromium >/dev/null || echo "Skipped the browser tests: chromium is not on PATH."
+	$(call in,$(PRODUCT),go test -race -count 1 -timeout 30m ./...)
+	go test -count 1 ./sim/service ./cmd/ebb/internal/tune # their long statistical tests leave themselves out of a race build
+
+# Browsers, peers, baselines, real programs and the manual.
+test-all:
+	$(call in,$(DEV),go test -count 1 -timeout 30m ./...)
 
 lint: $(GOLANGCI_LINT)
-	@for module in $(MODULES); do (cd $$module && $(GOLANGCI_LINT) run ./... && go mod tidy -diff) || exit 1; done
+	$(call in,$(PRODUCT) $(DEV),$(GOLANGCI_LINT) run ./... && go mod tidy -diff)
 
 # Only this target needs Node.
 lint-js:

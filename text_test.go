@@ -11,7 +11,6 @@ import (
 	"time"
 	"unicode"
 
-	"go.yaml.in/yaml/v4"
 	"pgregory.net/rapid"
 
 	"github.com/ebbretry/ebb"
@@ -236,38 +235,26 @@ func FuzzParsePolicy(f *testing.F) {
 	})
 }
 
-func TestPolicyInConfigurationFiles(t *testing.T) {
+func TestPolicyInJSON(t *testing.T) {
 	type config struct {
 		Retry ebb.Policy `json:"retry"`
 	}
-	formats := map[string]struct {
-		marshal   func(any) ([]byte, error)
-		unmarshal func([]byte, any) error
-		typed     string
-	}{
-		"JSON": {json.Marshal, json.Unmarshal, `{"retry": "base=50ms, jitter=20% attempts=5"}`},
-		"YAML": {yaml.Marshal, yaml.Unmarshal, "retry: >\n  base=50ms, jitter=20%\n  attempts=5\n"},
-	}
 	want := config{ebb.Policy{Base: 50 * ms, Jitter: 0.2, Attempts: 5}}
-	for name, format := range formats {
-		t.Run(name, func(t *testing.T) {
-			written, err := format.marshal(want)
-			if err != nil {
-				t.Fatal(err)
-			}
-			for _, file := range []string{format.typed, string(written)} {
-				got := config{ebb.Policy{Inflight: 3}} // replaced, not merged
-				if err := format.unmarshal([]byte(file), &got); err != nil || got != want {
-					t.Errorf("%q gives %v, %v", file, got, err)
-				}
-			}
-			if err := format.unmarshal([]byte(`{"retry": "atempts=5"}`), new(config)); err == nil || !strings.Contains(err.Error(), "did you mean") {
-				t.Errorf("a bad policy gives %v", err)
-			}
-			if written, err := format.marshal(config{ebb.Policy{Base: -1}}); err == nil {
-				t.Errorf("an invalid policy is written as %q", written)
-			}
-		})
+	written, err := json.Marshal(want)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, file := range []string{`{"retry": "base=50ms, jitter=20% attempts=5"}`, string(written)} {
+		got := config{ebb.Policy{Inflight: 3}} // replaced, not merged
+		if err := json.Unmarshal([]byte(file), &got); err != nil || got != want {
+			t.Errorf("%q gives %v, %v", file, got, err)
+		}
+	}
+	if err := json.Unmarshal([]byte(`{"retry": "atempts=5"}`), new(config)); err == nil || !strings.Contains(err.Error(), "did you mean") {
+		t.Errorf("a bad policy gives %v", err)
+	}
+	if written, err := json.Marshal(config{ebb.Policy{Base: -1}}); err == nil {
+		t.Errorf("an invalid policy is written as %q", written)
 	}
 }
 

@@ -68,9 +68,10 @@ grep -q google.golang.org/grpc go.mod
 
 echo "== a module that imports only ebb"
 new_module core ''
-go list -m all >modules.txt
-if grep -E 'grpc|opentelemetry' modules.txt go.sum; then
-	echo "importing ebb alone brought in the modules above" >&2
+added=$(go list -m -f '{{.Path}}' all | grep -v -e '^example.com/' -e '^github.com/ebbretry/ebb$' | xargs)
+# The second is for ebb's own tests, and is never built into a program.
+if [ "$added" != 'golang.org/x/time pgregory.net/rapid' ]; then
+	echo "importing ebb alone should add two modules, and added: $added" >&2
 	exit 1
 fi
 echo "install check passed"

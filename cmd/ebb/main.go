@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/ebbretry/ebb/internal/cli"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

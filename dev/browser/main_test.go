@@ -5,7 +5,6 @@ package browser
 import (
 	"bufio"
 	"context"
-	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -13,34 +12,21 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/ebbretry/ebb/internal/cli"
+	"github.com/ebbretry/ebb/dev/internal/built"
+	"github.com/ebbretry/ebb/internal/need"
 )
-
-// The test binary is also the command, so a change to either runs the tests again.
-const asCommand = "EBB_TEST_AS_COMMAND"
 
 var cleanups []func()
 
 func TestMain(m *testing.M) {
-	if os.Getenv(asCommand) != "" {
-		os.Exit(cli.Main())
-	}
-	status := m.Run()
+	defer built.OnPath()()
+	m.Run()
 	for _, cleanup := range cleanups {
 		cleanup()
 	}
-	os.Exit(status)
 }
 
-func ebb(args ...string) *exec.Cmd {
-	self, err := os.Executable()
-	if err != nil {
-		panic(err)
-	}
-	cmd := exec.Command(self, args...)
-	cmd.Env = append(os.Environ(), asCommand+"=1", "GORACE=atexit_sleep_ms=0")
-	return cmd
-}
+func ebb(args ...string) *exec.Cmd { return exec.Command("ebb", args...) }
 
 var labURL = sync.OnceValues(func() (string, error) {
 	cmd := ebb("lab", "--no-open", "--addr", "127.0.0.1:0")
@@ -73,12 +59,7 @@ var chromium = sync.OnceValues(func() (context.Context, error) {
 
 func needChromium(t testing.TB) context.Context {
 	t.Helper()
-	if _, err := exec.LookPath("chromium"); err != nil {
-		if os.Getenv("CI") == "true" {
-			t.Fatal("the browser tests need chromium on PATH")
-		}
-		t.Skip("chromium is not on PATH")
-	}
+	need.Program(t, "chromium")
 	ctx, err := chromium()
 	if err != nil {
 		t.Fatalf("starting chromium: %v", err)

@@ -1,31 +1,23 @@
-// Package command_test measures ebb run beside Debian's retry, and beside the bare command.
 package command_test
 
 import (
 	"io"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/ebbretry/ebb/internal/need"
 )
 
 // eachWrapper runs a benchmark for each way to start command.
 func eachWrapper(b *testing.B, command string, measure func(b *testing.B, args []string)) {
-	ebb := filepath.Join(b.TempDir(), "ebb")
-	build := exec.Command("go", "build", "-o", ebb, "./cmd/ebb")
-	build.Dir = "../.."
-	if output, err := build.CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, output)
-	}
-	for _, args := range [][]string{{command}, {"retry", "--", command}, {ebb, "run", "--", command}} {
-		name := filepath.Base(args[0])
+	for _, args := range [][]string{{command}, {"retry", "--", command}, {"ebb", "run", "--", command}} {
+		name := args[0]
 		if len(args) == 1 {
 			name = "bare"
 		}
 		b.Run("impl="+name, func(b *testing.B) {
-			if _, err := exec.LookPath(args[0]); err != nil {
-				b.Skip(err)
-			}
+			need.Program(b, args[0])
 			measure(b, args)
 		})
 	}

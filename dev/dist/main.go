@@ -106,7 +106,7 @@ func (t target) build(files map[string][]byte) (archive string, err error) {
 			return "", err
 		}
 	}
-	stamp := "-s -w -X github.com/ebbretry/ebb/internal/cli.version=" + *version
+	stamp := "-s -w -X github.com/ebbretry/ebb/cmd/ebb/internal/cli.version=" + *version
 	if _, err := t.goTool("build", "-trimpath", "-ldflags", stamp, "-o", filepath.Join(stage, name), "./cmd/ebb"); err != nil {
 		return "", err
 	}
@@ -135,7 +135,7 @@ func packZip(out io.Writer, dir string) error {
 
 // licences gathers those of everything in the target's binary: Go, the modules, and uPlot.
 func (t target) licences() ([]byte, error) {
-	modules, err := t.goTool("list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}", "./cmd/ebb")
+	modules, err := t.goTool("list", "-deps", "-f", "{{with .Module}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}", "./cmd/ebb")
 	if err != nil {
 		return nil, err
 	}
@@ -143,9 +143,9 @@ func (t target) licences() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	dirs := map[string]string{"Go": strings.TrimSpace(string(goRoot)), "uPlot": "internal/page/web/third_party/uplot"}
+	dirs := map[string]string{"Go": strings.TrimSpace(string(goRoot)), "uPlot": "cmd/ebb/internal/page/web/third_party/uplot"}
 	for line := range strings.Lines(string(modules)) {
-		if module, dir, ok := strings.Cut(strings.TrimSpace(line), "\t"); ok {
+		if module, dir, ok := strings.Cut(strings.TrimSpace(line), "\t"); ok && !strings.HasPrefix(module, "github.com/ebbretry/ebb") {
 			dirs[module] = dir
 		}
 	}

@@ -11,24 +11,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ebbretry/ebb/dev/internal/built"
 )
 
 const root = "../.."
 
-// TestMain puts a fresh ebb first on PATH.
 func TestMain(m *testing.M) {
-	bin, err := os.MkdirTemp("", "ebb-docs")
-	if err != nil {
-		panic(err)
-	}
-	build := exec.Command("go", "build", "-o", bin, "./cmd/ebb")
-	build.Dir, build.Stderr = root, os.Stderr
-	if err := build.Run(); err != nil {
-		panic(err)
-	}
-	os.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	defer built.OnPath()()
 	m.Run()
-	os.RemoveAll(bin)
 }
 
 func read(t *testing.T, path string) string {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/examples"
 	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/examples"
 	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/units"
-	"github.com/ebbretry/ebb/internal/yamldoc"
 	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/yamldoc"
 )
 
 // Parse reads a scenario from YAML or JSON, and validates it. Any error is an [*Error].

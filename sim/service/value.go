@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/ebbretry/ebb/internal/suggest"
-	"github.com/ebbretry/ebb/internal/yamldoc"
+	"github.com/ebbretry/ebb/sim/yamldoc"
 )
 
 const maxName = 200

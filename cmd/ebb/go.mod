@@ -1,0 +1,33 @@
+module github.com/ebbretry/ebb/cmd/ebb
+
+go 1.25.0
+
+require (
+	github.com/ebbretry/ebb v0.0.0
+	github.com/ebbretry/ebb/sim v0.0.0
+	github.com/guptarohit/asciigraph v0.10.0
+	github.com/rivo/uniseg v0.4.7
+	github.com/rogpeppe/go-internal v1.16.0
+	github.com/schollz/progressbar/v3 v3.19.1
+	github.com/spf13/cobra v1.10.2
+	github.com/spf13/pflag v1.0.9
+	golang.org/x/sync v0.20.0
+	golang.org/x/sys v0.46.0
+	golang.org/x/term v0.44.0
+	pgregory.net/rapid v1.3.0
+)
+
+require (
+	github.com/HdrHistogram/hdrhistogram-go v1.4.0 // indirect
+	github.com/inconshreveable/mousetrap v1.1.0 // indirect
+	github.com/mitchellh/colorstring v0.0.0-20190213212951-d06e56a500db // indirect
+	go.yaml.in/yaml/v4 v4.0.0 // indirect
+	golang.org/x/text v0.37.0 // indirect
+	golang.org/x/time v0.14.0 // indirect
+	golang.org/x/tools v0.44.0 // indirect
+)
+
+replace (
+	github.com/ebbretry/ebb => ../../
+	github.com/ebbretry/ebb/sim => ../../sim
+)

@@ -1,0 +1,132 @@
+package audit
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ebbretry/ebb/internal/suggest"
+	"github.com/ebbretry/ebb/internal/units"
+	"github.com/ebbretry/ebb/sim/yamldoc"
+)
+
+// scalar reads v with parse. It is not ok if v is absent, or is bad, which it reports.
+func scalar[T any](v value, wanted string, parse func(string) (T, bool)) (result T, ok bool) {
+	if !v.set() {
+		return result, false
+	}
+	text := v.text()
+	if v.tool.resolve != nil {
+		if text, ok = v.tool.resolve(text); !ok {
+			v.report(ruleUnread, Info, "`"+v.key+"` is set at run time. ebb shows the policy without it.",
+				"Give the placeholder a default, such as ${name:3}, or check the rendered file.")
+			return result, false
+		}
+	}
+	parsed, ok := parse(text)
+	if !ok {
+		v.mustBe(wanted)
+		return result, false
+	}
+	return parsed, true
+}
+
+// settingLike matches what is safe to repeat: a misindented secret is not.
+var settingLike = lazyPattern(`^[-+]?[\d.]{1,12} ?[a-zA-Z%]{0,7}$`)
+
+// unrendered reports a placeholder that Helm or envsubst would fill in before the tool saw it.
+func (v value) unrendered() bool {
+	found := strings.Contains(v.text(), "{{") || v.tool.resolve == nil && strings.Contains(v.text(), "${")
+	if found {
+		v.report(ruleUnread, Info, "`"+v.key+"` is a placeholder. ebb shows the policy without it.", renderFirst)
+	}
+	return found
+}
+
+// unknownCondition stands for what a placeholder says to retry.
+const unknownCondition = "unknown"
+
+func (v value) mustBe(wanted string) {
+	if v.unrendered() {
+		return
+	}
+	fault := fmt.Sprintf("`%s` is not %s", v.key, wanted)
+	if settingLike().MatchString(v.text()) {
+		fault = fmt.Sprintf("`%s` is %s, which is not %s", v.key, suggest.Quote(v.text()), wanted)
+	}
+	v.reject(fault, fmt.Sprintf("Make it %s.", wanted))
+}
+
+func (v value) checkBare() {
+	if v.set() && v.node.Quoted && v.tool.wantsBareNumbers != "" && !v.unrendered() {
+		v.report(ruleRejected, Error, "`"+v.key+"` is a string, not a number, so "+v.tool.wantsBareNumbers+" rejects the whole configuration.", "Remove the quotes.")
+	}
+}
+
+// count reads a whole number of at least least.
+func (v value) count(least int) (int, bool) {
+	v.checkBare()
+	return scalar(v, fmt.Sprintf("a whole number, %d or more", least), func(text string) (int, bool) {
+		n, err := units.Count(text)
+		return min(n, math.MaxInt32-1), err == nil && n >= least
+	})
+}
+
+func (v value) number(wanted string, valid func(float64) bool) (float64, bool) {
+	v.checkBare()
+	return scalar(v, wanted, func(text string) (float64, bool) {
+		n, err := units.Number(text)
+		return n, err == nil && valid(n)
+	})
+}
+
+func (v value) positive() (float64, bool) {
+	return v.number("a number above 0", func(n float64) bool { return n > 0 })
+}
+
+func (v value) percent() (float64, bool) {
+	return v.number("a percentage from 0 to 100", func(n float64) bool { return n <= 100 })
+}
+
+// longest keeps arithmetic on times clear of overflow.
+const longest = 100 * 365 * 24 * time.Hour
+
+// duration reads a time of at least least, in the tool's notation.
+func (v value) duration(least time.Duration) (time.Duration, bool) {
+	d, ok := scalar(v, v.tool.durationForm, v.tool.duration)
+	if meant, err := units.Duration(v.text()); !ok && err == nil {
+		d, ok = meant, true // reported, but clear enough to show the policy as it was meant
+	}
+	if ok && d < least {
+		v.mustBe("a time above zero")
+		return 0, false
+	}
+	return min(d, longest), ok
+}
+
+// list returns the items of a value that must be a list.
+func (v value) list() []value {
+	if v.set() && !v.is(yamldoc.List) {
+		v.mustBe("a list")
+	}
+	return v.items()
+}
+
+var protoSeconds = lazyPattern(`^(\d+(\.\d{0,9})?|\.\d{1,9})s$`)
+
+const protoDurationForm = "a time in seconds, such as 0.25s"
+
+// protoDuration reads protobuf's JSON form, which has no unit but seconds.
+func protoDuration(text string) (time.Duration, bool) {
+	seconds, _ := strconv.ParseFloat(strings.TrimSuffix(text, "s"), 64)
+	return time.Duration(math.Round(min(seconds, longest.Seconds()) * 1e9)), protoSeconds().MatchString(text)
+}
+
+// lazyPattern compiles on first use, so that other commands, ebb run above all, do not pay for it as they start.
+func lazyPattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
+	"github.com/ebbretry/ebb/internal/suggest"
+	"github.com/ebbretry/ebb/sim/examples"
+	"github.com/ebbretry/ebb/sim/service"
+)
+
+func simCommand() *cobra.Command {
+	cmd, run := newScenarioSimulation(study.Sim)
+	var list, show, schema bool
+	cmd.Flags().BoolVar(&run.job.Live, "live", false, "also play it in real time, with HTTP servers on loopback, and compare")
+	cmd.Flags().BoolVar(&list, "list", false, "list the built-in examples")
+	cmd.Flags().BoolVar(&show, "print", false, "print the scenario's file, as a starting point for your own")
+	cmd.Flags().BoolVar(&schema, "schema", false, "print the JSON Schema of a scenario file, for editors")
+	cmd.MarkFlagsMutuallyExclusive("live", "list", "print", "schema")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		switch {
+		case list:
+			err = listExamples()
+		case schema:
+			_, err = os.Stdout.Write(examples.Schema)
+		case show && len(run.job.Files) == 0:
+			err = errors.New("--print needs an example's name, as in: ebb sim pause --print")
+		case show:
+			_, err = os.Stdout.Write(run.job.Files[0].Data)
+		default:
+			err = run.execute(cmd)
+		}
+		return err
+	}
+	return cmd
+}
+
+// newScenarioSimulation is a simulation whose arguments are scenarios.
+func newScenarioSimulation(s study.Study) (*cobra.Command, *simulation) {
+	cmd, run := newSimulation(s)
+	cmd.ValidArgsFunction = cobra.FixedCompletions(examples.Names(), cobra.ShellCompDirectiveDefault)
+	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
+		for _, name := range args {
+			data, err := readScenario(name)
+			if err != nil {
+				return err
+			}
+			run.job.Files = append(run.job.Files, study.File{Name: name, Data: data})
+		}
+		return nil
+	}
+	return cmd, run
+}
+
+// readScenario prefers a file to an example of the same name. It reads only enough to tell that a file is too large.
+func readScenario(name string) ([]byte, error) {
+	file := os.Stdin
+	if name != "-" {
+		info, err := os.Stat(name)
+		if example, ok := examples.Read(name); ok && (err != nil || info.IsDir()) {
+			return example, nil
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, suggest.Unknown("file or example", name, examples.Names())
+		}
+		if file, err = os.Open(name); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	return io.ReadAll(io.LimitReader(file, service.MaxFileSize+1))
+}
+
+func listExamples() error {
+	var rows [][]string
+	for _, name := range examples.Names() {
+		data, _ := examples.Read(name)
+		s, err := service.Parse(data)
+		if err != nil {
+			return err
+		}
+		rows = append(rows, []string{name, s.Name})
+	}
+	_, err := fmt.Print(report.Table(rows))
+	return err
+}
+
+func tuneCommand() *cobra.Command {
+	cmd, _ := newScenarioSimulation(study.Tune)
+	return cmd
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
+	"github.com/ebbretry/ebb/internal/suggest"
+)
+
+// simulation is what every simulation command shares: a job, and where its report goes.
+type simulation struct {
+	job       *study.Job
+	json, csv bool
+	html      htmlFile
+}
+
+func simulationCommand(s study.Study) *cobra.Command {
+	cmd, _ := newSimulation(s)
+	return cmd
+}
+
+func newSimulation(s study.Study) (*cobra.Command, *simulation) {
+	run := &simulation{job: s.NewJob()}
+	cmd := &cobra.Command{
+		Use:     strings.TrimSpace(s.Name + " " + s.Args),
+		Short:   s.Summary,
+		Long:    s.Summary + ".\n\n" + s.Help,
+		Example: s.Examples,
+		Args:    atMostArgs(s.MaxFiles),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return run.execute(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.AddFlagSet(run.job.Flags)
+	flags.BoolVar(&run.json, "json", false, "print JSON")
+	flags.BoolVar(&run.csv, "csv", false, "print CSV")
+	flags.Var(&run.html, "html", "also write a report with charts, as one self-contained page")
+	return cmd, run
+}
+
+func atMostArgs(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) <= n {
+			return nil
+		}
+		if strings.Contains(args[n], "=") {
+			return fmt.Errorf("unexpected argument %s; a policy goes in quotes, as in --policy 'base=50ms attempts=5'", suggest.Quote(args[n]))
+		}
+		return fmt.Errorf("unexpected argument %s; see %s --help", suggest.Quote(args[n]), cmd.CommandPath())
+	}
+}
+
+func (s *simulation) execute(cmd *cobra.Command) error {
+	if s.json && s.csv {
+		return errors.New("--json and --csv both write to standard output; choose one")
+	}
+	bar := newProgress()
+	s.job.Progress = bar.update
+	r, err := s.job.Run(cmd.Context())
+	bar.clear()
+	if err != nil {
+		return err
+	}
+	unmet, err := s.job.Unmet(r)
+	if err != nil {
+		return fmt.Errorf("--require: %w", err)
+	}
+	if err := errors.Join(s.write(r), s.html.write(r, s.job.Files, cmd.Root().Version)); err != nil {
+		return err
+	}
+	for _, warning := range r.Warnings {
+		fmt.Fprintln(os.Stderr, "ebb: warning:", report.Printable(warning))
+	}
+	if len(unmet) > 0 {
+		return &exitError{exitUnmet, errors.New(strings.Join(unmet, "\n"))}
+	}
+	return nil
+}
+
+func (s *simulation) write(r *report.Report) error {
+	switch {
+	case s.json:
+		return r.WriteJSON(os.Stdout)
+	case s.csv:
+		return r.WriteCSV(os.Stdout)
+	}
+	return r.WriteText(os.Stdout, stdoutTerminal())
+}

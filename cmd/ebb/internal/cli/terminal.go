@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"os"
+	"sync"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+)
+
+// Text is this wide in a pipe or file, and no wider on a terminal.
+const textWidth = 100
+
+// stdoutTerminal describes standard output.
+func stdoutTerminal() report.Terminal {
+	width, _, err := term.GetSize(int(os.Stdout.Fd()))
+	if err != nil || width == 0 {
+		return report.Terminal{Width: textWidth}
+	}
+	return report.Terminal{Width: min(width, textWidth), Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+// progress draws a bar on standard error, if that is a terminal and the work turns out to be slow.
+type progress struct {
+	began time.Time
+	mu    sync.Mutex
+	bar   *progressbar.ProgressBar
+}
+
+func newProgress() *progress { return &progress{began: time.Now()} }
+
+func (p *progress) update(done, total int) {
+	if time.Since(p.began) < 300*time.Millisecond {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bar == nil {
+		p.bar = progressbar.NewOptions(total,
+			progressbar.OptionSetWriter(os.Stderr),
+			progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
+			progressbar.OptionThrottle(100*time.Millisecond),
+			progressbar.OptionClearOnFinish(),
+			progressbar.OptionShowCount(),
+		)
+	}
+	if p.bar.GetMax() != total {
+		p.bar.ChangeMax(total)
+	}
+	_ = p.bar.Set(done) // a bar that cannot be drawn is no reason to stop
+}
+
+func (p *progress) clear() {
+	if p.bar != nil {
+		_ = p.bar.Finish()
+	}
+}

@@ -1,0 +1,39 @@
+package lab
+
+import (
+	"context"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
+	"github.com/ebbretry/ebb/internal/preset"
+	"github.com/ebbretry/ebb/sim/examples"
+)
+
+// catalog is what the page offers to choose from.
+type catalog struct {
+	Presets     []choice            `json:"presets"`
+	Examples    []choice            `json:"examples"`
+	Policies    map[string][]string `json:"policies"` // each study's usual ones
+	MaxPolicies int                 `json:"maxPolicies"`
+	MaxReplay   int                 `json:"maxReplay"`
+}
+
+type choice struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+}
+
+func listCatalog(context.Context, struct{}, func(int, int)) (any, error) {
+	c := catalog{
+		Policies:    map[string][]string{"storm": study.StormPolicies, "contend": study.ContendPolicies},
+		MaxPolicies: maxPolicies,
+		MaxReplay:   maxReplay,
+	}
+	for _, p := range preset.All() {
+		c.Presets = append(c.Presets, choice{p.Name, p.Summary})
+	}
+	for _, name := range examples.Names() {
+		data, _ := examples.Read(name)
+		c.Examples = append(c.Examples, choice{name, string(data)})
+	}
+	return c, nil
+}

@@ -1,0 +1,43 @@
+package lab
+
+import (
+	"context"
+	"errors"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/explain"
+	"github.com/ebbretry/ebb/internal/core"
+)
+
+type explainRequest struct {
+	Policy string `json:"policy"`
+}
+
+// explanation is what the policy editor shows.
+type explanation struct {
+	Resolved string   `json:"resolved"`
+	Go       string   `json:"go"`
+	Waits    []wait   `json:"waits"`
+	More     bool     `json:"more"`
+	Words    []string `json:"words"`
+}
+
+type wait struct {
+	explain.Retry
+	Label string `json:"label"`
+}
+
+func explainPolicy(_ context.Context, request explainRequest, _ func(int, int)) (any, error) {
+	e, err := explain.Text(request.Policy)
+	if err != nil {
+		return nil, errors.New(core.Complaint(err))
+	}
+	waits := []wait{}
+	for _, retry := range e.Retries {
+		label := retry.Longest.String()
+		if retry.Shortest != retry.Longest {
+			label = retry.Shortest.String() + " – " + label
+		}
+		waits = append(waits, wait{retry, label})
+	}
+	return explanation{e.Resolved, e.Go, waits, e.More, append(e.Words, e.Notes...)}, nil
+}

@@ -1,0 +1,146 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/page"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
+	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/internal/suggest"
+	"github.com/ebbretry/ebb/internal/units"
+)
+
+// watchEvery is how often a job's progress is sent, and its bounds are checked.
+const watchEvery = 100 * time.Millisecond
+
+type runRequest struct {
+	Study    string      `json:"study"`
+	Settings [][2]string `json:"settings"` // the command's flags, as names and values
+	Scenario string      `json:"scenario"` // its text, never a file's name
+}
+
+func (b bounds) run(ctx context.Context, request runRequest, progress func(done, total int)) (any, error) {
+	job, err := newJob(request)
+	if err != nil {
+		return nil, err
+	}
+	var done, total atomic.Int64
+	job.Progress = func(d, t int) {
+		done.Store(int64(d))
+		total.Store(int64(t))
+	}
+	var r *report.Report
+	err = b.watch(ctx, func() { progress(int(done.Load()), int(total.Load())) }, func(ctx context.Context) (err error) {
+		r, err = job.Run(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return page.NewView(r)
+}
+
+type replayRequest struct {
+	Settings [][2]string `json:"settings"`
+	Slots    int         `json:"slots"`
+}
+
+// replay is the start of a channel's first run, for the animation.
+func (b bounds) replay(ctx context.Context, request replayRequest, _ func(int, int)) (any, error) {
+	job, err := newJob(runRequest{Study: study.Channel.Name, Settings: request.Settings})
+	if err != nil {
+		return nil, err
+	}
+	if policies := slices.DeleteFunc(request.Settings, func(s [2]string) bool { return s[0] != "policy" }); len(policies) > 1 || request.Slots > maxReplay {
+		return nil, fmt.Errorf("a replay follows one policy, for up to %d slots", maxReplay)
+	}
+	var replays []study.ChannelReplay
+	err = b.watch(ctx, func() {}, func(ctx context.Context) (err error) {
+		replays, err = study.ChannelTrace(ctx, job, request.Slots)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return replays[0], nil
+}
+
+// watch does the work within the bounds, and calls tick now and then while it lasts.
+func (b bounds) watch(ctx context.Context, tick func(), work func(context.Context) error) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	ended := make(chan error, 1)
+	go func() { ended <- work(ctx) }()
+
+	began, ticker := time.Now(), time.NewTicker(watchEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case err := <-ended:
+			if err != nil && ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			return err
+		case <-ticker.C:
+			if err := b.exceeded(began); err != nil {
+				stop(err)
+			}
+			tick()
+		}
+	}
+}
+
+func newJob(request runRequest) (*study.Job, error) {
+	o, ok := offers[request.Study]
+	if !ok {
+		return nil, suggest.Unknown("study", request.Study, slices.Sorted(maps.Keys(offers)))
+	}
+	job := o.study.NewJob()
+	job.LimitDivisor = limitDivisor
+	if o.study.MaxFiles > 0 {
+		if _, err := parseScenario(request.Scenario); err != nil {
+			return nil, err
+		}
+		job.Files = []study.File{scenarioFile(request.Scenario)}
+	}
+	policies := 0
+	for _, setting := range request.Settings {
+		name, value := setting[0], setting[1]
+		if name == "policy" || name == "rule" {
+			policies++
+		}
+		if policies > maxPolicies {
+			return nil, &fault{Message: fmt.Sprintf("the lab compares up to %d at a time; use the command for more", maxPolicies), Setting: name}
+		}
+		if err := o.set(job, name, value); err != nil {
+			reason := core.Complaint(err)
+			return nil, &fault{Message: fmt.Sprintf("%s %s: %s", name, suggest.Quote(value), reason), Setting: name}
+		}
+	}
+	return job, nil
+}
+
+func (o offer) set(job *study.Job, name, value string) error {
+	most, ok := o.settings[name]
+	if !ok {
+		return suggest.Unknown("setting", name, slices.Sorted(maps.Keys(o.settings)))
+	}
+	flag := job.Flags.Lookup(name)
+	if err := flag.Value.Set(value); err != nil {
+		return err
+	}
+	flag.Changed = true
+	if most == anyValue {
+		return nil
+	}
+	if size, err := units.Number(flag.Value.String()); err != nil || size > most {
+		return fmt.Errorf("the lab goes up to %s; use the command for more", units.FormatNumber(most))
+	}
+	return nil
+}

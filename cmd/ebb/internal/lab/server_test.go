@@ -1,0 +1,220 @@
+package lab
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ebbretry/ebb/sim/examples"
+)
+
+// endless is a request that would take far longer than a test.
+const endless = `{"study": "channel", "settings": [["slots", "10000000"], ["runs", "50"]]}`
+
+func request(method, target, body string) *http.Request {
+	r := httptest.NewRequest(method, "http://localhost:8322"+target, strings.NewReader(body))
+	r.Header.Set("Content-Type", "application/json")
+	return r
+}
+
+func serve(b bounds, r *http.Request) *httptest.ResponseRecorder {
+	w := httptest.NewRecorder()
+	newHandler("lab.example", b).ServeHTTP(w, r)
+	return w
+}
+
+// ask returns the last message of an answer.
+func ask(t *testing.T, b bounds, name string, body any) (m message) {
+	t.Helper()
+	text, ok := body.(string)
+	if !ok {
+		data, _ := json.Marshal(body)
+		text = string(data)
+	}
+	w := serve(b, request(http.MethodPost, "/api/"+name, text))
+	lines := strings.Split(strings.TrimSpace(w.Body.String()), "\n")
+	if err := json.Unmarshal([]byte(lines[len(lines)-1]), &m); err != nil {
+		t.Fatalf("status %d: %s", w.Code, w.Body)
+	}
+	return m
+}
+
+func wantFault(t *testing.T, m message, want string) {
+	t.Helper()
+	if m.Fault == nil || !strings.Contains(m.Fault.Message, want) {
+		t.Errorf("the fault is %+v, want %q", m.Fault, want)
+	}
+}
+
+func TestHosts(t *testing.T) {
+	for host, want := range map[string]int{
+		"localhost:8322": 200, "LOCALHOST": 200, "127.0.0.1:9": 200, "[::1]:8322": 200, "lab.example:8322": 200, "192.0.2.7:8322": 200,
+		"other.example:8322": 403, "localhost.other.example": 403, "127.0.0.1.other.example": 403, "192.0.2.8:8322": 403, "": 403,
+	} {
+		r := request(http.MethodGet, "/", "")
+		r = r.WithContext(context.WithValue(r.Context(), http.LocalAddrContextKey, &net.TCPAddr{IP: net.ParseIP("192.0.2.7")}))
+		r.Host = host
+		if got := serve(usualBounds, r).Code; got != want {
+			t.Errorf("Host %q: status %d, want %d", host, got, want)
+		}
+	}
+}
+
+func TestRequestsThatAreRefused(t *testing.T) {
+	for _, c := range []struct {
+		method, target, body, header, value string
+		want                                int
+	}{
+		{"POST", "/api/catalog", "{}", "Origin", "http://localhost:8322", 200},
+		{"GET", "/", "", "Sec-Fetch-Site", "cross-site", 200}, // a link that someone follows
+		{"POST", "/api/catalog", "{}", "Origin", "http://other.example", 403},
+		{"POST", "/api/catalog", "{}", "Origin", "http://localhost:3000", 403},
+		{"POST", "/api/catalog", "{}", "Origin", "null", 403},
+		{"POST", "/api/catalog", "{}", "Sec-Fetch-Site", "same-site", 403},
+		{"POST", "/api/catalog", "{}", "Content-Type", "text/plain", 415},
+		{"GET", "/api/run", "", "", "", 405},
+		{"POST", "/api/run", "{", "", "", 400},
+		{"POST", "/api/graph", `{"scenario": "` + strings.Repeat("#", maxRequestBytes) + `"}`, "", "", 413},
+		{"GET", "/lab/server.go", "", "", "", 404},
+		{"GET", "/lab/web/", "", "", "", 404},
+	} {
+		r := request(c.method, c.target, c.body)
+		if c.header != "" {
+			r.Header.Set(c.header, c.value)
+		}
+		w := serve(usualBounds, r)
+		if w.Code != c.want {
+			t.Errorf("%s %s with %s %q: status %d, want %d", c.method, c.target, c.header, c.value, w.Code, c.want)
+		}
+		if policy := w.Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+			t.Errorf("%s %s: the content security policy is %q", c.method, c.target, policy)
+		}
+	}
+}
+
+// The browser tests would also notice, but they need Chromium.
+func TestEverythingThatThePageLoadsIsServed(t *testing.T) {
+	reference, found := regexp.MustCompile(`(?m)(?:^import .* from |src=|href=)"([./][^"]*)"`), 0
+	err := fs.WalkDir(files, "web", func(name string, _ fs.DirEntry, err error) error {
+		data, _ := files.ReadFile(name)
+		for _, match := range reference.FindAllStringSubmatch(string(data), -1) {
+			target := match[1]
+			if !path.IsAbs(target) {
+				target = path.Join("/lab", path.Dir(name), target)
+			}
+			w := serve(usualBounds, request(http.MethodGet, target, ""))
+			if found++; w.Code != http.StatusOK || w.Header().Get("Content-Type") != contentTypes[path.Ext(target)] {
+				t.Errorf("%s loads %s: status %d, type %s", name, target, w.Code, w.Header().Get("Content-Type"))
+			}
+		}
+		return err
+	})
+	if err != nil || found == 0 {
+		t.Errorf("found %d references; error %v", found, err)
+	}
+}
+
+func TestLimits(t *testing.T) {
+	scenario := func(client string) string {
+		return "duration: 1s\nclients:\n  web: {" + client + ", calls: [{service: db}]}\nservices:\n  db: {workers: 1, work: constant 1ms}\n"
+	}
+	nine := make([][2]string, maxPolicies+1)
+	for i := range nine {
+		nine[i] = [2]string{"policy", "none"}
+	}
+	for _, c := range []struct {
+		request runRequest
+		want    string
+	}{
+		{runRequest{Study: "tune"}, "unknown study"},
+		{runRequest{Study: "storm", Settings: [][2]string{{"clients", "100001"}}}, "the lab goes up to 100000"},
+		{runRequest{Study: "storm", Settings: [][2]string{{"clients", "-1"}}}, "it must be from 1"},
+		{runRequest{Study: "storm", Settings: nine}, "up to 8"},
+		{runRequest{Study: "channel", Settings: [][2]string{{"load", "10.5"}}}, "the lab goes up to 10"},
+		{runRequest{Study: "sim", Scenario: scenario("rate: 1/s"), Settings: [][2]string{{"live", "true"}}}, "unknown setting"},
+		{runRequest{Study: "sim", Scenario: scenario("rate: 1/s, instances: 100001")}, "the lab takes up to 100000"},
+		{runRequest{Study: "sim", Scenario: scenario("batch: 100001")}, "the lab takes up to 100000"},
+		{runRequest{Study: "sim", Scenario: "../../../../sim/examples/pause.yaml"}, "line 1"}, // text, though such a file exists
+	} {
+		wantFault(t, ask(t, usualBounds, "run", c.request), c.want)
+	}
+	wantFault(t, ask(t, usualBounds, "replay", replayRequest{Slots: maxReplay + 1}), "up to 20000 slots")
+	wantFault(t, ask(t, usualBounds, "replay", replayRequest{Slots: 1, Settings: nine[:2]}), "one policy")
+}
+
+func TestEveryOfferedSettingIsAFlag(t *testing.T) {
+	for name, o := range offers {
+		for setting := range o.settings {
+			if o.study.NewJob().Flags.Lookup(setting) == nil {
+				t.Errorf("%s has no --%s", name, setting)
+			}
+		}
+	}
+}
+
+func TestEveryExampleFitsTheLab(t *testing.T) {
+	for _, name := range examples.Names() {
+		data, _ := examples.Read(name)
+		if m := ask(t, usualBounds, "graph", graphRequest{string(data)}); m.Fault != nil {
+			t.Errorf("%s: %v", name, m.Fault)
+		}
+	}
+}
+
+func TestRunIsStoppedAtItsBounds(t *testing.T) {
+	brief, small := usualBounds, usualBounds
+	brief.time, small.memory = 0, 1
+	wantFault(t, ask(t, brief, "run", endless), "the lab stops a run after")
+	runtime.GC() // there is no reading before the first collection
+	wantFault(t, ask(t, small, "run", endless), "MiB of memory")
+}
+
+func TestBusyLabRefusesAndRecovers(t *testing.T) {
+	one := usualBounds
+	one.jobs, one.patience, one.time = 1, 50*time.Millisecond, time.Hour
+	server := httptest.NewServer(newHandler("", one))
+	defer server.Close()
+	post := func(name, body string) (status int, firstLine string, leave func() error) {
+		response, err := server.Client().Post(server.URL+"/api/"+name, "application/json", strings.NewReader(body)) //nolint:bodyclose // the caller does
+		if err != nil {
+			t.Fatal(err)
+		}
+		firstLine, _ = bufio.NewReader(response.Body).ReadString('\n')
+		return response.StatusCode, firstLine, response.Body.Close
+	}
+	once := func(name, body string) (int, string) {
+		status, line, leave := post(name, body)
+		_ = leave()
+		return status, line
+	}
+	const quick = `{"study": "storm", "settings": [["runs", "1"]]}`
+
+	_, line, leave := post("run", endless)
+	if !strings.HasPrefix(line, `{"progress":[`) {
+		t.Errorf("a long run began with %s", line)
+	}
+	if status, line := once("run", quick); status != http.StatusServiceUnavailable || !strings.Contains(line, "busy") {
+		t.Errorf("beside a long run: status %d, %s", status, line)
+	}
+	if status, line := once("explain", `{"policy": "none"}`); status != http.StatusOK {
+		t.Errorf("the editor waits for a long run: status %d, %s", status, line)
+	}
+
+	_ = leave()
+	for range 400 {
+		if status, _ := once("run", quick); status == http.StatusOK {
+			return
+		}
+	}
+	t.Error("the run went on after its client had left")
+}

@@ -1,0 +1,165 @@
+// Package page shows a report in a browser. It holds the chart and table modules
+// that the lab and the HTML report share, and the data that those modules draw.
+package page
+
+import (
+	"embed"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+)
+
+// Files holds the shared modules and styles, under web/.
+//
+//go:embed web
+var Files embed.FS
+
+// View is a report as web/types.js describes it. Figures are already text, so
+// that a page shows exactly what the terminal does.
+type View struct {
+	Title    string    `json:"title"`
+	Command  string    `json:"command"`
+	Settings []setting `json:"settings"`
+	Columns  []column  `json:"columns"`
+	Results  []result  `json:"results"`
+	Strips   []strip   `json:"strips"`
+	Charts   []chart   `json:"charts"`
+	Notes    []string  `json:"notes"`
+	Warnings []string  `json:"warnings"`
+	CSV      string    `json:"csv"`
+}
+
+type setting struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+type column struct {
+	Key    string `json:"key"`
+	Label  string `json:"label"`
+	Detail bool   `json:"detail"`
+}
+
+type result struct {
+	Name    string            `json:"name"`
+	Policy  string            `json:"policy"`
+	Point   []setting         `json:"point"`
+	Figures map[string]figure `json:"figures"` // only those that exist
+	Verdict string            `json:"verdict"`
+}
+
+type figure struct {
+	Mean     string `json:"mean"`
+	Interval string `json:"interval"`
+}
+
+type strip struct {
+	Name  string `json:"name"`
+	Slots string `json:"slots"`
+}
+
+type chart struct {
+	Title  string   `json:"title"`
+	XLabel string   `json:"xLabel"`
+	YLabel string   `json:"yLabel"`
+	Group  string   `json:"group"`
+	X      numbers  `json:"x"`
+	Series []series `json:"series"`
+	Bands  []band   `json:"bands"`
+}
+
+type series struct {
+	Name  string       `json:"name"`
+	Y     numbers      `json:"y"`
+	CI95  numbers      `json:"ci95"`
+	Style report.Style `json:"style"`
+}
+
+type band struct {
+	Label string  `json:"label"`
+	From  float64 `json:"from"`
+	To    float64 `json:"to"`
+}
+
+// NewView prepares a report for a page.
+func NewView(r *report.Report) (*View, error) {
+	var csv strings.Builder
+	if err := r.WriteCSV(&csv); err != nil {
+		return nil, err
+	}
+	v := &View{
+		Title: r.Title, Command: r.Command, CSV: csv.String(),
+		Settings: each(r.Settings, newSetting),
+		Columns:  []column{},
+		Results:  each(r.Results, func(row report.Result) result { return newResult(row, r.Columns) }),
+		Strips:   each(r.Strips, func(s report.Strip) strip { return strip{s.Name, s.Slots} }),
+		Charts:   each(r.Charts, newChart),
+		Notes:    []string{},
+		Warnings: append([]string{}, r.Warnings...),
+	}
+	for _, c := range r.Columns {
+		for _, row := range r.Results {
+			if row.Figure(c.Key).Exists() {
+				v.Columns = append(v.Columns, column{c.Key, c.Label, c.Detail})
+				break
+			}
+		}
+	}
+	for _, note := range r.Notes {
+		if note != "" {
+			v.Notes = append(v.Notes, note)
+		}
+	}
+	return v, nil
+}
+
+func newSetting(s report.Setting) setting { return setting{s.Name, fmt.Sprint(s.Value)} }
+
+func newResult(row report.Result, columns []report.Column) result {
+	figures := map[string]figure{}
+	for _, c := range columns {
+		if e := row.Figure(c.Key); e.Exists() {
+			mean, interval, _ := strings.Cut(c.Format.Cell(e), " ")
+			figures[c.Key] = figure{mean, interval}
+		}
+	}
+	return result{row.Name, row.Policy, each(row.Point, newSetting), figures, row.Verdict}
+}
+
+func newChart(c report.Chart) chart {
+	return chart{
+		Title: c.Title, XLabel: c.XLabel, YLabel: c.YLabel, Group: c.Group, X: c.X,
+		Series: each(c.Series, func(s report.Series) series { return series{s.Name, s.Y, s.CI95, s.Style} }),
+		Bands:  each(c.Bands, func(b report.Band) band { return band{b.Label, b.From, b.To} }),
+	}
+}
+
+// each never returns nil, which JSON would write as null.
+func each[From, To any](list []From, convert func(From) To) []To {
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+// numbers is a list in which a point that does not exist is null.
+type numbers []float64
+
+func (n numbers) MarshalJSON() ([]byte, error) {
+	text := []byte{'['}
+	for i, x := range n {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		if math.IsNaN(x) || math.IsInf(x, 0) {
+			text = append(text, "null"...)
+		} else {
+			text = strconv.AppendFloat(text, x, 'g', 12, 64)
+		}
+	}
+	return append(text, ']'), nil
+}

@@ -1,0 +1,143 @@
+package study
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/sim/channel"
+)
+
+func parsedJob(t *testing.T, s Study, args string) *Job {
+	t.Helper()
+	j := s.NewJob()
+	if err := j.Flags.Parse(strings.Fields(args)); err != nil {
+		t.Fatal(err)
+	}
+	return j
+}
+
+func reportOf(t *testing.T, s Study, args string) *report.Report {
+	t.Helper()
+	r, err := parsedJob(t, s, args).Run(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestChannelTraceIsTheFirstRun(t *testing.T) {
+	for _, args := range []string{
+		"--protocol pure --load 0.5", "--protocol slotted --stations 5", "--seed 7 --load 1 --policy ethernet --policy ethernet,attempts=2",
+		"--protocol ethernet --payload 100 --propagation 0 --saturated", "--protocol wifi --phy bianchi --saturated", "--protocol wifi --load 0.6",
+	} {
+		replays, err := ChannelTrace(t.Context(), parsedJob(t, Channel, args), 2000)
+		if err != nil {
+			t.Fatal(err)
+		}
+		rows := reportOf(t, Channel, args+" --slots 2000 --runs 1").Results
+		if _, err := json.Marshal(replays); err != nil || len(replays) != len(rows) {
+			t.Fatalf("%s: %d replays of %d results: %v", args, len(replays), len(rows), err)
+		}
+		for i, replay := range replays {
+			theory := rows[i].Figure("theory")
+			if replay.Name != rows[i].Name || len(replay.Outcomes) != 2000 || replay.Result.Throughput != rows[i].Figure("throughput").Mean ||
+				theory.Exists() != (replay.Theory != nil) || theory.Exists() && theory.Mean != *replay.Theory {
+				t.Errorf("%s: the replay has %+v, and the report %+v", args, replay.Result, rows[i])
+			}
+		}
+	}
+	for args, want := range map[string]string{"--sweep": "leave out --sweep", "--protocol pure --policy ethernet": "--policy does not apply"} {
+		if _, err := ChannelTrace(t.Context(), parsedJob(t, Channel, args), 10); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", args, err, want)
+		}
+	}
+}
+
+func TestChannelChartHasALOHAAndTheMeasuredPoint(t *testing.T) {
+	r := reportOf(t, Channel, "--load 0.33 --slots 1000")
+	chart := r.Charts[0]
+	at := slices.Index(chart.X, 0.33)
+	for i, want := range []float64{r.Results[0].Figure("throughput").Mean, channel.SlottedALOHA(0.33), channel.PureALOHA(0.33)} {
+		if got := chart.Series[i]; got.Y[at] != want {
+			t.Errorf("%s is %v at the load, want %v", got.Name, got.Y[at], want)
+		}
+	}
+}
+
+func TestContentionChartsAreWellFormed(t *testing.T) {
+	for _, row := range []struct {
+		study Study
+		args  string
+	}{
+		{Channel, "--slots 200 --load 0"}, {Channel, "--slots 200 --load 7.3 --protocol slotted"}, {Channel, "--slots 200 --sweep --stations 1 --protocol slotted"},
+		{Channel, "--slots 200 --saturated --stations 777"}, {Channel, "--slots 200 --saturated --sweep --protocol wifi --policy wifi --policy none"},
+		{Channel, "--burst --stations 1"}, {Channel, "--burst --sweep --protocol ethernet"},
+		{Contend, "--clients 1"}, {Contend, "--clients 333 --policy none"}, {Contend, "--sweep --policy default"},
+		{Stability, "--slots 2"}, {Stability, "--slots 999 --rule fixed:0.5 --stations 1"},
+	} {
+		charts := reportOf(t, row.study, row.args+" --runs 1").Charts
+		if len(charts) == 0 {
+			t.Errorf("%s has no chart", row.args)
+		}
+		for _, chart := range charts {
+			if len(chart.X) < 2 || !slices.IsSorted(chart.X) || len(slices.Compact(slices.Clone(chart.X))) != len(chart.X) {
+				t.Errorf("%s: %s has X %v", row.args, chart.Title, chart.X)
+			}
+			for _, s := range chart.Series {
+				if len(s.Y) != len(chart.X) || slices.ContainsFunc(s.Y, func(y float64) bool { return math.IsInf(y, 0) }) {
+					t.Errorf("%s: %s has Y %v for %d values of X", row.args, s.Name, s.Y, len(chart.X))
+				}
+			}
+		}
+	}
+}
+
+func TestStripsUseTheReportsMarks(t *testing.T) {
+	for _, mark := range []rune{report.SlotSuccess, report.SlotCollision, report.SlotIdle} {
+		if strip := reportOf(t, Channel, "--protocol slotted --load 1 --slots 100").Strips[0].Slots; !strings.ContainsRune(strip, mark) {
+			t.Errorf("%q has no %c", strip, mark)
+		}
+	}
+}
+
+func TestChannelNamesTheRightCause(t *testing.T) {
+	const inStep, narrow, capture = "retry in step", "window stays at", "capture effect"
+	for args, want := range map[string]string{
+		"--policy ethernet":                                              "",
+		"--policy ethernet,jitter=none":                                  inStep,
+		"--policy ethernet,jitter=none --sweep":                          inStep,
+		"--policy ethernet,jitter=none --burst":                          inStep,
+		"--policy ethernet,jitter=none --protocol ethernet --load 1":     inStep,
+		"--policy ethernet,jitter=none,attempts=unlimited --saturated":   inStep,
+		"--policy ethernet,curve=none":                                   inStep,
+		"--policy ethernet,curve=constant":                               narrow,
+		"--policy ethernet,curve=constant --load 0.02":                   "",
+		"--policy ethernet,curve=constant,attempts=unlimited --load 1":   narrow,
+		"--policy ethernet,jitter=none --load 0":                         "",
+		"--policy none":                                                  "",
+		"--policy ethernet --protocol ethernet --saturated --stations 2": capture,
+	} {
+		if !strings.Contains(args, "--burst") {
+			args += " --slots 20000"
+		}
+		notes := strings.Join(reportOf(t, Channel, args+" --runs 2").Notes, " ")
+		for _, cause := range []string{inStep, narrow, capture} {
+			if strings.Contains(notes, cause) != (cause == want) {
+				t.Errorf("%s: want the cause %q alone in: %s", args, want, notes)
+			}
+		}
+	}
+}
+
+// The lab and the HTML report show the notes too, and have no flags.
+func TestChannelNotesNameNoFlag(t *testing.T) {
+	for _, args := range []string{"--protocol ethernet", "--protocol wifi", "--protocol pure", "--policy default,timeout=1s"} {
+		if notes := strings.Join(reportOf(t, Channel, args+" --slots 100 --runs 1").Notes, " "); strings.Contains(notes, "--") {
+			t.Errorf("%s: %s", args, notes)
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package study
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+)
+
+const (
+	maxPolicies = 32
+	maxLabel    = 200
+)
+
+// namedPolicy is a policy as a user gave it.
+type namedPolicy struct {
+	Name   string // the label, or else Text
+	Text   string
+	Policy ebb.Policy
+}
+
+func parseNamedPolicy(text string) (namedPolicy, error) {
+	// An unset shell variable must not pass for the default policy, and so pass a check.
+	if strings.TrimSpace(text) == "" {
+		return namedPolicy{}, errors.New("it is empty; for the default policy, write default")
+	}
+	label := ""
+	if colon := strings.LastIndex(text, ":"); colon >= 0 {
+		label, text = strings.TrimSpace(text[:colon]), text[colon+1:]
+		if strings.TrimSpace(text) == "" {
+			return namedPolicy{}, errors.New("the label has no policy after it; write 'NAME: TEXT', as in 'mine: attempts=5'")
+		}
+	}
+	if utf8.RuneCountInString(label) > maxLabel {
+		return namedPolicy{}, fmt.Errorf("the label is over %d characters long", maxLabel)
+	}
+	policy, err := ebb.ParsePolicy(text)
+	if err != nil && label != "" {
+		err = fmt.Errorf("%w (the text before the colon is taken as a label)", err)
+	}
+	text = strings.Join(strings.Fields(text), " ")
+	return namedPolicy{cmp.Or(label, text), text, policy}, err
+}
+
+// result starts the policy's row.
+func (p namedPolicy) result() report.Result { return report.Result{Name: p.Name, Policy: p.Text} }
+
+// labelled is the policy as --policy takes it.
+func (p namedPolicy) labelled() string {
+	if p.Name == p.Text {
+		return p.Text
+	}
+	return p.Name + ": " + p.Text
+}
+
+func policyList(policies *[]namedPolicy) *list[namedPolicy] {
+	return &list[namedPolicy]{policies, maxPolicies, "TEXT", "policies", parseNamedPolicy, namedPolicy.labelled}
+}
+
+// policiesOr is the user's policies, or else the study's own.
+func (j *Job) policiesOr(usual ...string) []namedPolicy {
+	if len(j.policies) > 0 {
+		return j.policies
+	}
+	var policies []namedPolicy
+	for _, text := range usual {
+		if err := policyList(&policies).Set(text); err != nil {
+			panic(err) // the study's own text
+		}
+	}
+	return policies
+}

@@ -1,0 +1,237 @@
+package study
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/internal/units"
+	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/examples"
+	"github.com/ebbretry/ebb/sim/service"
+)
+
+// Sim plays a scenario of clients, services and faults.
+var Sim = Study{
+	Name:     "sim",
+	Args:     "[SCENARIO]",
+	MaxFiles: 1,
+	Summary:  "Simulate services under faults, and see whether they recover",
+	Help: `SCENARIO is a YAML or JSON file, - for standard input, or the name of a built-in
+example. It runs under its own policies; each --policy replaces those of all the
+calls that are not pinned.
+
+With no scenario, none, textbook and default are compared on the example "pause".`,
+	Examples: `  ebb sim
+  ebb sim --list
+  ebb sim gateway --policy textbook --policy default
+  ebb sim quick-pause --live
+  ebb sim pause --print > mine.yaml
+  ebb sim mine.yaml --require 'recovered=1' --require 'success>=0.7'`,
+	bind: func(*pflag.FlagSet) runner { return runSim },
+}
+
+const (
+	firstExample = "pause"
+	// simWork is the most requests that one command may plan, over all its runs and before any retry.
+	simWork = 2e9
+	// By default a policy gets usualRuns, or as many as fit in usualWork.
+	usualRuns = 12
+	usualWork = 50e6
+	// A verdict mentions latency from longWait up.
+	longWait = 10 * time.Second
+)
+
+// variant is a scenario under one policy.
+type variant struct {
+	namedPolicy
+	scenario *service.Scenario
+}
+
+func parseScenario(file File) (*service.Scenario, error) {
+	s, err := service.Parse(file.Data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Name, err)
+	}
+	s.Name = cmp.Or(s.Name, file.Name)
+	return s, nil
+}
+
+// variants reads the job's scenario, and applies each policy to it.
+func (j *Job) variants() ([]variant, error) {
+	var file File
+	policies := j.policiesOr()
+	if len(j.Files) > 0 {
+		file = j.Files[0]
+	} else {
+		file.Name = firstExample
+		file.Data, _ = examples.Read(firstExample)
+		policies = j.policiesOr("none", "textbook", "default")
+	}
+	s, err := parseScenario(file)
+	if err != nil {
+		return nil, err
+	}
+	if len(policies) == 0 {
+		return []variant{{ownPolicy(s), s}}, nil
+	}
+	if len(s.Policies()) == 0 {
+		return nil, fmt.Errorf("%s: every call is pinned, so --policy would change nothing", file.Name)
+	}
+	var variants []variant
+	for _, p := range policies {
+		v := variant{p, s.WithPolicy(p.Policy)}
+		if err := v.scenario.Validate(); err != nil {
+			return nil, fmt.Errorf("%s under %s: %w", file.Name, p.Name, err)
+		}
+		variants = append(variants, v)
+	}
+	return variants, nil
+}
+
+// ownPolicy names the policies that the scenarios were written with.
+func ownPolicy(scenarios ...*service.Scenario) namedPolicy {
+	var texts []string
+	for _, s := range scenarios {
+		for _, p := range s.Policies() {
+			if text := policyText(p); !slices.Contains(texts, text) {
+				texts = append(texts, text)
+			}
+		}
+	}
+	if len(texts) == 1 && !strings.Contains(texts[0], "=") {
+		return namedPolicy{Name: texts[0], Text: texts[0]}
+	}
+	return namedPolicy{Name: "as written", Text: strings.Join(texts, "; ")}
+}
+
+// policyText prefers the name of one of the general presets to its words.
+func policyText(p ebb.Policy) string {
+	for _, name := range []string{"none", "textbook"} {
+		if preset, err := ebb.ParsePolicy(name); err == nil && preset == p {
+			return name
+		}
+	}
+	return p.String()
+}
+
+func runSim(ctx context.Context, j *Job) (*report.Report, error) {
+	variants, err := j.variants()
+	if err != nil {
+		return nil, err
+	}
+	s := variants[0].scenario
+	measures := simMeasures(s)
+	if err := j.checkRequirements(report.Columns(measures)); err != nil {
+		return nil, err
+	}
+	if j.Live {
+		if err := j.checkLive(s, len(variants)); err != nil {
+			return nil, err
+		}
+	}
+	runs := j.runsOr(int(min(max(usualWork/s.Requests(), 3), usualRuns)))
+	if runCost(s)*float64(runs*len(variants)) > simWork || runs*len(variants)*len(s.Services) > 200_000 {
+		return nil, fmt.Errorf("%w: %d runs of this scenario are too many; lower --runs, or shorten it", sim.ErrLimit, runs*len(variants))
+	}
+	results, err := replicate(ctx, j, len(variants), func(ctx context.Context, i int, seed sim.Seed) (service.Result, error) {
+		result, err := service.Run(ctx, variants[i].scenario, seed, service.WithLimitsDivided(j.LimitDivisor))
+		if err != nil {
+			err = fmt.Errorf("%s: %w", variants[i].Name, err)
+		}
+		return result, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if j.Live {
+		return j.compareLive(ctx, variants, results)
+	}
+	names := make([]namedPolicy, len(variants))
+	for i, v := range variants {
+		names[i] = v.namedPolicy
+	}
+	r := simReport(s, names, results)
+	r.Notes = append(r.Notes, j.averaged()+" Latency is that of the calls that succeeded.")
+	return r, nil
+}
+
+// runCost is in requests. A run costs something however few it has: its guards, histogram and timeline.
+func runCost(s *service.Scenario) float64 {
+	cost := s.Requests() + 20_000 + s.Duration.Seconds() + 1000*float64(len(s.Services))
+	for _, c := range s.Clients {
+		cost += float64(c.Instances*len(c.Calls)) / 4
+	}
+	return cost
+}
+
+func simReport(s *service.Scenario, policies []namedPolicy, results [][]service.Result) *report.Report {
+	measures := simMeasures(s)
+	r := &report.Report{Title: simTitle(s)}
+	for i, p := range policies {
+		row := p.result()
+		row.Figures = report.Figures(measures, results[i])
+		row.Verdict = simVerdict(row, len(results[i]))
+		r.Results = append(r.Results, row)
+	}
+	r.Columns = withoutEmptyEndings(report.Columns(measures), r.Results)
+	r.Charts = simCharts(s, policies, results)
+	return r
+}
+
+func simTitle(s *service.Scenario) string {
+	const mostFaults = 4
+	var faults []string
+	for _, f := range s.Faults[:min(len(s.Faults), mostFaults)] {
+		faults = append(faults, fmt.Sprintf("%s at %s for %s", faultLabel(f), units.FormatDuration(f.At), units.FormatDuration(f.For)))
+	}
+	if len(s.Faults) > mostFaults {
+		faults = append(faults, fmt.Sprintf("%d more", len(s.Faults)-mostFaults))
+	}
+	return fmt.Sprintf("%s. %s of load; faults: %s.", strings.TrimSuffix(s.Name, "."), units.FormatDuration(s.Duration), cmp.Or(strings.Join(faults, ", "), "none"))
+}
+
+func faultLabel(f service.Fault) string {
+	label := fmt.Sprintf("%s %s", cmp.Or(f.Service, f.Client), f.Kind)
+	switch {
+	case f.Share > 0:
+		label += " " + units.FormatShare(f.Share)
+	case f.Factor > 0:
+		label += " ×" + units.FormatNumber(f.Factor)
+	}
+	if f.Replica > 0 {
+		label += " (one replica)"
+	}
+	return label
+}
+
+func simVerdict(r report.Result, runs int) string {
+	success := fmt.Sprintf("%s%% of calls succeeded", report.Ratio.Number(100*r.Figure("success").Mean))
+	// With no deadline, a policy can make every call succeed by making it wait.
+	if p99 := r.Figure("p99_ms").Mean / 1000; p99 >= longWait.Seconds() {
+		success += fmt.Sprintf(", but the slowest 1%% of those took over %s s", report.Whole.Number(p99))
+	}
+	recovered, after := r.Figure("recovered"), r.Figure("recovery_s").Mean
+	took := report.Whole.Number(after)
+	if after < 10 {
+		took = report.Tenths.Number(after)
+	}
+	switch {
+	case !r.Figure("success").Exists():
+		return "no call was made"
+	case !recovered.Exists():
+		return success
+	case recovered.Mean == 0:
+		return "did not recover; " + success
+	case recovered.Mean < 1:
+		return fmt.Sprintf("did not always recover: %.0f%% of %d runs did, after %s s; %s", 100*recovered.Mean, runs, took, success)
+	}
+	return fmt.Sprintf("recovered after %s s; %s", took, success)
+}

@@ -1,0 +1,134 @@
+package study
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/service"
+)
+
+type simMeasure = report.Measure[service.Result]
+
+const endingPrefix = "ended."
+
+var endingLabels = []struct {
+	reason ebb.Reason
+	label  string
+}{
+	{ebb.ReasonAttempts, "out of attempts"}, {ebb.ReasonWithin, "out of time (within)"}, {ebb.ReasonDeadline, "deadline"},
+	{ebb.ReasonBudget, "budget"}, {ebb.ReasonInflight, "inflight limit"}, {ebb.ReasonBreaker, "breaker"},
+	{ebb.ReasonThrottle, "throttle"}, {ebb.ReasonRate, "send rate"},
+}
+
+// overallMeasures are the figures that do not depend on the scenario's services.
+func overallMeasures() []simMeasure {
+	measures := []simMeasure{
+		measureOf("success", "success", report.Share, service.Result.Success),
+		measureOf("amplification", "amplification", report.Ratio, service.Result.Amplification),
+		measureOf("recovered", "recovered", report.Ratio, func(r service.Result) float64 { return r.Recovered }),
+		measureOf("recovery_s", "recovery, s", report.Tenths, func(r service.Result) float64 { return r.Recovery }),
+		measureOf("wasted", "work wasted", report.Ratio, service.Result.Wasted),
+		detail(measureOf("calls", "calls", report.Whole, func(r service.Result) float64 { return float64(r.Calls) })),
+		detail(measureOf("mean_ms", "mean latency, ms", report.Tenths, func(r service.Result) float64 { return 1000 * r.Latency.Mean })),
+		measureOf("p50_ms", "p50, ms", report.Tenths, func(r service.Result) float64 { return 1000 * r.Latency.P50 }),
+		detail(measureOf("p90_ms", "p90, ms", report.Tenths, func(r service.Result) float64 { return 1000 * r.Latency.P90 })),
+		measureOf("p99_ms", "p99, ms", report.Tenths, func(r service.Result) float64 { return 1000 * r.Latency.P99 }),
+	}
+	for _, e := range endingLabels {
+		measures = append(measures, measureOf(endingPrefix+e.reason.String(), "ended: "+e.label, report.Share,
+			func(r service.Result) float64 { return r.PerCall(r.Endings[e.reason]) }))
+	}
+	return append(measures, measureOf(endingPrefix+"never", "never ended", report.Share,
+		func(r service.Result) float64 { return r.PerCall(r.Unfinished) }))
+}
+
+func simMeasures(s *service.Scenario) []simMeasure {
+	measures := overallMeasures()
+	for i, spec := range s.Services {
+		amplification := measureOf("amplification."+spec.Name, "amplification at "+spec.Name, report.Ratio,
+			func(r service.Result) float64 { return r.PerCall(r.Services[i].Attempts) })
+		amplification.Detail = len(s.Services) == 1
+		measures = append(measures, amplification,
+			detail(measureOf("wasted."+spec.Name, "work wasted at "+spec.Name, report.Ratio,
+				func(r service.Result) float64 { return r.Services[i].Wasted / r.Services[i].Work })),
+			detail(measureOf("peak_queue."+spec.Name, "longest queue at "+spec.Name, report.Whole,
+				func(r service.Result) float64 { return float64(r.Services[i].PeakQueue) })),
+		)
+	}
+	return measures
+}
+
+// withoutEmptyEndings keeps the ways that no call ended out of the table.
+func withoutEmptyEndings(columns []report.Column, results []report.Result) []report.Column {
+	for i, c := range columns {
+		if strings.HasPrefix(c.Key, endingPrefix) {
+			columns[i].Detail = !slices.ContainsFunc(results, func(r report.Result) bool { return r.Figure(c.Key).Mean > 0 })
+		}
+	}
+	return columns
+}
+
+// simCharts follow the service that was sent most, and the one whose queue grew longest.
+func simCharts(s *service.Scenario, policies []namedPolicy, results [][]service.Result) []report.Chart {
+	busiest := leadingService(results, func(r service.Usage) int { return r.Attempts })
+	longest := leadingService(results, func(r service.Usage) int { return r.PeakQueue })
+	blank := timeline(s, results[0][0])
+	queue := blank
+	queue.Title, queue.YLabel, queue.PageOnly = "Queue at "+s.Services[longest].Name, "requests waiting", true
+	var charts []report.Chart
+	for i, p := range policies {
+		line := func(name string, series func(service.Result) []float64) report.Series {
+			return report.Series{Name: name, Style: report.Line, Y: meanSeries(results[i], series)}
+		}
+		load := blank
+		load.Title, load.YLabel, load.Group = p.Name, "per second", "load"
+		load.Series = []report.Series{
+			line("goodput", func(r service.Result) []float64 { return r.Goodput }),
+			line("offered to "+s.Services[busiest].Name, func(r service.Result) []float64 { return r.Services[busiest].Offered }),
+		}
+		charts = append(charts, load)
+		queue.Series = append(queue.Series, line(p.Name, func(r service.Result) []float64 { return r.Services[longest].Queue }))
+	}
+	return append(charts, queue)
+}
+
+// timeline is an empty chart over a run's time, with the faults shaded.
+func timeline(s *service.Scenario, run service.Result) report.Chart {
+	chart := report.Chart{XLabel: "seconds", X: make([]float64, len(run.Goodput))}
+	for i := range chart.X {
+		chart.X[i] = (time.Duration(i) * run.Step).Seconds()
+	}
+	for _, f := range s.Faults {
+		chart.Bands = append(chart.Bands, report.Band{Label: faultLabel(f), From: f.At.Seconds(), To: min(f.At+f.For, s.Duration).Seconds()})
+	}
+	return chart
+}
+
+// leadingService is the one with the highest total of a count. On a tie it is the last, which is usually the deepest.
+func leadingService(results [][]service.Result, count func(service.Usage) int) int {
+	totals := make([]int, len(results[0][0].Services))
+	for _, run := range slices.Concat(results...) {
+		for i, s := range run.Services {
+			totals[i] += count(s)
+		}
+	}
+	leader := 0
+	for i, total := range totals {
+		if total >= totals[leader] {
+			leader = i
+		}
+	}
+	return leader
+}
+
+func meanSeries(runs []service.Result, series func(service.Result) []float64) []float64 {
+	means := make([]float64, len(series(runs[0])))
+	for i := range means {
+		means[i] = sim.Summarize(runs, func(r service.Result) float64 { return series(r)[i] }).Mean
+	}
+	return means
+}

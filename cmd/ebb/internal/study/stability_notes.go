@@ -1,0 +1,86 @@
+package study
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/internal/units"
+	"github.com/ebbretry/ebb/sim/stability"
+)
+
+const finiteRunCaution = "A finite run proves nothing about stability: an unstable rule can stay quiet for longer than any run, " +
+	"and a stable one can build a huge backlog, and take longer than any run to empty it."
+
+// stabilityStory says what the runs did, and claims nothing about longer ones.
+func stabilityStory(c stability.Config, runs []stability.Result) string {
+	emptied, final := 0, 0.0
+	for _, run := range runs {
+		final += float64(run.Final) / float64(len(runs))
+		if run.LastEmpty > int64(c.Slots/2) {
+			emptied++
+		}
+	}
+	return fmt.Sprintf("%d of %s came back to empty in the second half; the mean final backlog was %.0f.", emptied, plural(len(runs), "run"), final)
+}
+
+// stabilityTheorem says what Håstad, Leighton and Rogoff proved for these settings, and no more.
+func stabilityTheorem(c stability.Config) string {
+	const (
+		proved = "Håstad, Leighton and Rogoff proved "
+		// Their constant is published as about 0.567, so a load this close to the bound could lie on either side.
+		constant, rounding = 0.567, 0.0005
+	)
+	load, bound := units.FormatNumber(c.Load), constant+1/float64(4*c.Stations-2)
+	sufficient := fmt.Sprintf("%sit unstable at loads of about 0.567 + 1/(4N − 2) and above, which for N = %d is %.3f", proved, c.Stations, bound)
+	var text string
+	switch {
+	case c.Stations == 1:
+		text = "stable. One station never collides, so it needs no theorem."
+	case c.Load > 1:
+		text = "unstable, as every rule is: more than one frame arrives in a slot, and at most one leaves."
+	case c.Rule.Kind == stability.Exponential && c.Load >= bound+rounding:
+		text = "unstable. " + sufficient + "."
+	case c.Rule.Kind == stability.Exponential && c.Load > bound-rounding:
+		text = "too close to call. " + sufficient + ", and " + load + " is within the rounding of that figure."
+	case c.Rule.Kind == stability.Exponential:
+		text = "not settled by these theorems. " + sufficient + ". That is not a threshold below which it is stable: " +
+			"they also proved it unstable at any load above 0.5 once N is large enough, and neither result shows it stable at any load."
+	case c.Rule.Value > 1 && c.Load < 1:
+		text = "stable. " + proved + "that for any power above 1, any load below 1 and any number of stations. The expected backlog is finite, but may be huge."
+	case c.Rule.Value > 1:
+		text = "not settled by these theorems. " + proved + "powers above 1 stable only at loads below 1."
+	default:
+		text = fmt.Sprintf("not settled by these theorems. %sa power of 1 or less unstable at any load once there are enough stations; that does not say whether %d are enough.", proved, c.Stations)
+	}
+	return fmt.Sprintf("Theory for %v: %s", c.Rule, text)
+}
+
+func chainStory(c stability.Config, chain stability.Chain, simulated report.Result) string {
+	var equilibria []string
+	for _, e := range chain.Equilibria {
+		kind := "unstable"
+		if e.Stable {
+			kind = "stable"
+		}
+		equilibria = append(equilibria, fmt.Sprintf("%.1f (%s)", e.Backlog, kind))
+	}
+	text := fmt.Sprintf("The exact chain for %v, where a station holds one frame: the drift is zero at a backlog of %s. ", c.Rule, strings.Join(equilibria, ", "))
+	if len(equilibria) > 1 {
+		text += "The channel is bistable: chance can carry it past the unstable point, either way. "
+	}
+	text += fmt.Sprintf("A finite chain always returns to empty. On average that takes %s slots from an empty slot, and %s from a full backlog.",
+		chainTime(chain.ReturnTime), chainTime(chain.DrainTime))
+	if backlog := simulated.Figure("backlog"); math.Abs(backlog.Mean-chain.Backlog) > max(3*backlog.CI95, 0.05*chain.Backlog) {
+		text += fmt.Sprintf(" The runs differ from the exact figures, which are those of the long run: %d slots from empty were too few to reach it.", c.Slots)
+	}
+	return text
+}
+
+func chainTime(slots float64) string {
+	if math.IsInf(slots, 1) {
+		return "over 1e+308"
+	}
+	return report.Ratio.Number(slots)
+}

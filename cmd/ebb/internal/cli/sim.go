@@ -33,7 +33,7 @@ func simCommand() *cobra.Command {
 		case show && len(run.job.Files) == 0:
 			err = errors.New("--print needs an example's name, as in: ebb sim pause --print")
 		case show:
-			_, err = os.Stdout.Write(run.job.Files[0].Data)
+			err = printFile(run.job.Files[0].Data)
 		default:
 			err = run.execute(cmd)
 		}

@@ -23,6 +23,16 @@ func stdoutTerminal() report.Terminal {
 	return report.Terminal{Width: min(width, textWidth), Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
+// printFile copies a user's file to standard output: exactly, unless that is a terminal.
+func printFile(data []byte) error {
+	text := string(data)
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		text = report.PrintableLines(text)
+	}
+	_, err := os.Stdout.WriteString(text)
+	return err
+}
+
 // progress draws a bar on standard error, if that is a terminal and the work turns out to be slow.
 type progress struct {
 	began time.Time

@@ -33,9 +33,12 @@ func (r *Report) WriteJSON(w io.Writer) error {
 
 // WriteJSON writes any value as every command does.
 func WriteJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(escapeControls(text), '\n'))
+	return err
 }
 
 func figureJSON(e sim.Estimate) any {

@@ -37,7 +37,15 @@ func newSimulation(s study.Study) (*cobra.Command, *simulation) {
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.AddFlagSet(run.job.Flags)
+	for _, option := range run.job.Options {
+		flag := flags.VarPF(option, option.Name, "", option.Usage)
+		if option.Type() == "bool" {
+			flag.NoOptDefVal = "true"
+		}
+		if strings.Contains(option.Usage, "(default") {
+			flag.DefValue = "" // it depends on other settings, as the usage says
+		}
+	}
 	flags.BoolVar(&run.json, "json", false, "print JSON")
 	flags.BoolVar(&run.csv, "csv", false, "print CSV")
 	flags.Var(&run.html, "html", "also write a report with charts, as one self-contained page")

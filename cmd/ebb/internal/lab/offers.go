@@ -1,38 +1,67 @@
 package lab
 
-import "github.com/ebbretry/ebb/cmd/ebb/internal/study"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
+	"github.com/ebbretry/ebb/internal/suggest"
+	"github.com/ebbretry/ebb/internal/units"
+)
 
 const (
 	maxPolicies = 8      // or rules
 	maxReplay   = 20_000 // slots
 	// limitDivisor gives a scenario's run this much less room than the command does.
 	limitDivisor = 10
-	// anyValue marks a setting that the study's own range bounds well enough.
-	anyValue = 0
 )
 
 // offer is a study as the lab runs it.
 type offer struct {
 	study study.Study
-	// settings has the flags that a request may set, each with its highest value.
-	// A flag that is not here, as one that opens sockets is not, cannot be reached.
-	settings map[string]float64
+	// settings names all that a request may set.
+	settings []string
+	// most has the highest value of each size that the study's own range does not bound well enough.
+	most study.Settings
 }
 
 var offers = map[string]offer{
-	"storm": {study.Storm, map[string]float64{
-		"clients": 100_000, "capacity": anyValue, "down": anyValue, "tick": anyValue,
-		"policy": anyValue, "runs": 1000, "seed": anyValue,
-	}},
-	"channel": {study.Channel, map[string]float64{
-		"protocol": anyValue, "stations": 2000, "load": 10, "slots": 10_000_000, "sweep": anyValue, "bitrate": anyValue, "payload": anyValue,
-		"policy": anyValue, "runs": 100, "seed": anyValue,
-	}},
-	"contend": {study.Contend, map[string]float64{
-		"clients": 2000, "sweep": anyValue, "policy": anyValue, "runs": 400, "seed": anyValue,
-	}},
-	"stability": {study.Stability, map[string]float64{
-		"stations": 500, "load": anyValue, "slots": 100_000_000, "rule": anyValue, "runs": 100, "seed": anyValue,
-	}},
-	"sim": {study.Sim, map[string]float64{"policy": anyValue, "runs": 100, "seed": anyValue}},
+	"storm": {
+		study.Storm, []string{"capacity", "clients", "down", "policy", "runs", "seed", "tick"},
+		study.Settings{Clients: 100_000, Runs: 1000},
+	},
+	"channel": {
+		study.Channel, []string{"bitrate", "load", "payload", "policy", "protocol", "runs", "seed", "slots", "stations", "sweep"},
+		study.Settings{Stations: 2000, Load: 10, Slots: 10_000_000, Runs: 100},
+	},
+	"contend": {
+		study.Contend, []string{"clients", "policy", "runs", "seed", "sweep"},
+		study.Settings{Clients: 2000, Runs: 400},
+	},
+	"stability": {
+		study.Stability, []string{"load", "rule", "runs", "seed", "slots", "stations"},
+		study.Settings{Stations: 500, Slots: 100_000_000, Runs: 100},
+	},
+	"sim": {study.Sim, []string{"policy", "runs", "seed"}, study.Settings{Runs: 100}},
+}
+
+// set reads one of a request's settings into the job, and refuses it if the job is then too large.
+func (o offer) set(job *study.Job, name, text string) error {
+	if !slices.Contains(o.settings, name) {
+		return suggest.Unknown("setting", name, o.settings)
+	}
+	if err := job.Set(name, text); err != nil {
+		return err
+	}
+	return cmp.Or(atMost(job.Clients, o.most.Clients), atMost(job.Stations, o.most.Stations),
+		atMost(job.Load, o.most.Load), atMost(job.Slots, o.most.Slots), atMost(job.Runs, o.most.Runs))
+}
+
+// atMost takes a limit of 0 for none.
+func atMost[T int | float64](size, most T) error {
+	if most > 0 && size > most {
+		return fmt.Errorf("the lab goes up to %s; use the command for more", units.FormatNumber(float64(most)))
+	}
+	return nil
 }

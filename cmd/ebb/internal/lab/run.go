@@ -13,7 +13,6 @@ import (
 	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
 	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/suggest"
-	"github.com/ebbretry/ebb/internal/units"
 )
 
 // watchEvery is how often a job's progress is sent, and its bounds are checked.
@@ -21,7 +20,7 @@ const watchEvery = 100 * time.Millisecond
 
 type runRequest struct {
 	Study    string      `json:"study"`
-	Settings [][2]string `json:"settings"` // the command's flags, as names and values
+	Settings [][2]string `json:"settings"` // names and values, as the user wrote them
 	Scenario string      `json:"scenario"` // its text, never a file's name
 }
 
@@ -57,7 +56,7 @@ func (b bounds) replay(ctx context.Context, request replayRequest, _ func(int, i
 	if err != nil {
 		return nil, err
 	}
-	if policies := slices.DeleteFunc(request.Settings, func(s [2]string) bool { return s[0] != "policy" }); len(policies) > 1 || request.Slots > maxReplay {
+	if len(job.Policies) > 1 || request.Slots > maxReplay {
 		return nil, fmt.Errorf("a replay follows one policy, for up to %d slots", maxReplay)
 	}
 	var replays []study.ChannelReplay
@@ -109,38 +108,15 @@ func newJob(request runRequest) (*study.Job, error) {
 		}
 		job.Files = []study.File{scenarioFile(request.Scenario)}
 	}
-	policies := 0
 	for _, setting := range request.Settings {
 		name, value := setting[0], setting[1]
-		if name == "policy" || name == "rule" {
-			policies++
-		}
-		if policies > maxPolicies {
-			return nil, &fault{Message: fmt.Sprintf("the lab compares up to %d at a time; use the command for more", maxPolicies), Setting: name}
-		}
 		if err := o.set(job, name, value); err != nil {
 			reason := core.Complaint(err)
 			return nil, &fault{Message: fmt.Sprintf("%s %s: %s", name, suggest.Quote(value), reason), Setting: name}
 		}
+		if len(job.Policies)+len(job.Rules) > maxPolicies {
+			return nil, &fault{Message: fmt.Sprintf("the lab compares up to %d at a time; use the command for more", maxPolicies), Setting: name}
+		}
 	}
 	return job, nil
-}
-
-func (o offer) set(job *study.Job, name, value string) error {
-	most, ok := o.settings[name]
-	if !ok {
-		return suggest.Unknown("setting", name, slices.Sorted(maps.Keys(o.settings)))
-	}
-	flag := job.Flags.Lookup(name)
-	if err := flag.Value.Set(value); err != nil {
-		return err
-	}
-	flag.Changed = true
-	if most == anyValue {
-		return nil
-	}
-	if size, err := units.Number(flag.Value.String()); err != nil || size > most {
-		return fmt.Errorf("the lab goes up to %s; use the command for more", units.FormatNumber(most))
-	}
-	return nil
 }

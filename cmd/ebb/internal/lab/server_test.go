@@ -11,10 +11,12 @@ import (
 	"path"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
 	"github.com/ebbretry/ebb/sim/examples"
 )
 
@@ -152,10 +154,10 @@ func TestLimits(t *testing.T) {
 	wantFault(t, ask(t, usualBounds, "replay", replayRequest{Slots: 1, Settings: nine[:2]}), "one policy")
 }
 
-func TestEveryOfferedSettingIsAFlag(t *testing.T) {
+func TestEveryOfferedSettingIsAnOption(t *testing.T) {
 	for name, o := range offers {
-		for setting := range o.settings {
-			if o.study.NewJob().Flags.Lookup(setting) == nil {
+		for _, setting := range o.settings {
+			if !slices.ContainsFunc(o.study.NewJob().Options, func(option *study.Option) bool { return option.Name == setting }) {
 				t.Errorf("%s has no --%s", name, setting)
 			}
 		}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/spf13/pflag"
-
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim"
@@ -34,7 +32,9 @@ A flag that the protocol has no use for is an error.`,
   ebb channel --protocol ethernet --saturated --stations 2
   ebb channel --protocol wifi --saturated --sweep --bitrate 6
   ebb channel --burst --sweep`,
-	bind: func(flags *pflag.FlagSet) runner { return bindChannel(flags).run },
+	defaults: Settings{Protocol: "backoff", PHY: "802.11a", Stations: 20, Load: 0.3},
+	options:  channelOptions,
+	run:      runChannel,
 }
 
 // The points of the sweeps.
@@ -52,9 +52,6 @@ type channelCase struct {
 
 // cases lists every point of the first policy, then of the next.
 func (s *channelSettings) cases(j *Job) ([]channelCase, error) {
-	if err := s.resolve(j); err != nil {
-		return nil, err
-	}
 	var cases []channelCase
 	for _, p := range s.policies(j) {
 		for _, c := range s.points() {
@@ -101,7 +98,11 @@ func (c channelCase) label() string {
 	return fmt.Sprintf("%s, %s %v", c.row.Name, c.row.Point[0].Name, c.row.Point[0].Value)
 }
 
-func (s *channelSettings) run(ctx context.Context, j *Job) (*report.Report, error) {
+func runChannel(ctx context.Context, j *Job) (*report.Report, error) {
+	s, err := resolveChannel(j)
+	if err != nil {
+		return nil, err
+	}
 	cases, err := s.cases(j)
 	if err != nil {
 		return nil, err

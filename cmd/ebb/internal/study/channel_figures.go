@@ -19,11 +19,11 @@ func (s *channelSettings) measures() []report.Measure[channel.Result] {
 	burst, policy, link := s.Traffic == channel.Burst, s.Protocol.TakesPolicy(), s.Protocol.SensesCarrier()
 	single := !s.sweep
 	linkSweep := link && s.sweep && !burst
-	crowdSweep := linkSweep && s.saturated
+	crowdSweep := linkSweep && s.Traffic == channel.Saturated
 
 	add(true, "throughput", "throughput", report.Share, func(r result) float64 { return r.Throughput })
 	if link {
-		add(single || s.saturated, "mbps", "Mbit/s", report.Ratio, func(r result) float64 { return r.Throughput * s.Link.Bitrate })
+		add(single || s.Traffic == channel.Saturated, "mbps", "Mbit/s", report.Ratio, func(r result) float64 { return r.Throughput * s.Link.Bitrate })
 		add(single, "overhead", "overhead", report.Share, func(r result) float64 { return r.Overhead })
 	}
 	add(single || !burst, "collisions", "collisions", report.Share, func(r result) float64 { return r.Collisions })
@@ -61,7 +61,7 @@ func (s *channelSettings) measures() []report.Measure[channel.Result] {
 		}
 	}
 	if !burst {
-		contested := single && (link || s.saturated)
+		contested := single && (link || s.Traffic == channel.Saturated)
 		add(contested, "fairness", "fairness", report.Ratio, func(r result) float64 { return r.Fairness })
 		add(contested || crowdSweep && s.Protocol == channel.Ethernet, "fairness_short", "short-term fairness", report.Ratio, func(r result) float64 { return r.ShortFairness })
 		add(contested, "longest_streak", "longest streak", report.Tenths, func(r result) float64 { return float64(r.LongestStreak) })
@@ -72,9 +72,9 @@ func (s *channelSettings) measures() []report.Measure[channel.Result] {
 func (s *channelSettings) theoryColumns() []report.Column {
 	columns := []report.Column{{Key: "theory", Label: "theory", Format: report.Share}}
 	switch {
-	case s.saturated && s.Protocol == channel.Ethernet:
+	case s.Traffic == channel.Saturated && s.Protocol == channel.Ethernet:
 		columns[0].Label = "ideal"
-	case s.saturated && s.Protocol == channel.WiFi:
+	case s.Traffic == channel.Saturated && s.Protocol == channel.WiFi:
 		columns = append(columns, report.Column{Key: "theory_2000", Label: "2000 formula", Format: report.Share})
 	}
 	return columns

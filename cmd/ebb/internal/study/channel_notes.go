@@ -30,10 +30,10 @@ func (s *channelSettings) story(cases []channelCase, rows []report.Result) strin
 	name, last := rows[0].Name, len(rows)-1
 	var text string
 	switch {
-	case s.burst && s.sweep:
+	case s.Traffic == channel.Burst && s.sweep:
 		text = fmt.Sprintf("Under %q a frame took %.1f attempts among %d stations, and %.1f among %d.",
 			name, figure(0, "attempts"), cases[0].Stations, figure(last, "attempts"), cases[last].Stations)
-	case s.burst:
+	case s.Traffic == channel.Burst:
 		text = fmt.Sprintf("Under %q the burst was gone in %.0f slots, at %.1f attempts a frame.", name, figure(0, "drain_slots"), figure(0, "attempts"))
 	case s.sweep:
 		best := 0
@@ -43,11 +43,11 @@ func (s *channelSettings) story(cases []channelCase, rows []report.Result) strin
 			}
 		}
 		at := "at load " + units.FormatNumber(cases[best].Load)
-		if s.saturated {
+		if s.Traffic == channel.Saturated {
 			at = "with " + plural(cases[best].Stations, "station")
 		}
 		text = fmt.Sprintf("%q was highest %s, where it carried %.4f.", name, at, figure(best, "throughput"))
-	case s.saturated:
+	case s.Traffic == channel.Saturated:
 		text = fmt.Sprintf("%q carried %.4f, where the channel's limit is %.4f.", name, figure(0, "throughput"), s.Limit())
 	default:
 		text = fmt.Sprintf("%q carried %.4f, at an offered load of %s.", name, figure(0, "throughput"), units.FormatNumber(s.Load))
@@ -104,16 +104,16 @@ func (s *channelSettings) theory() string {
 	case s.Protocol == channel.Slotted:
 		return fmt.Sprintf("Theory (Roberts): a slot succeeds if exactly one of N stations sends, so S = G·(1 − G/N)^(N−1), which for N = %d peaks at %.4f at G = 1. "+
 			"For large N it tends to G·e^(−G), and the peak to 1/e = 0.3679.", s.Stations, channel.FiniteALOHA(1, s.Stations))
-	case s.burst:
+	case s.Traffic == channel.Burst:
 		return "Theory: n stations keep colliding until their window nears n slots, which a doubling window reaches in about log₂ n attempts. " +
 			"Past the policy's cap it grows no further."
-	case s.saturated && s.Protocol == channel.Ethernet:
+	case s.Traffic == channel.Saturated && s.Protocol == channel.Ethernet:
 		return "The ideal is Metcalfe and Boggs's controller, which knows that there are N stations and has each send in a slot with probability 1/N. " +
 			"It is a yardstick, not a prediction or a bound: real backoff can beat it, because one station captures the channel and a collision can be shorter than a slot."
-	case s.saturated && s.Protocol == channel.WiFi:
+	case s.Traffic == channel.Saturated && s.Protocol == channel.WiFi:
 		return "The theory is Bianchi's fixed point for the policy's windows, corrected as in ns-3 for counters that freeze while the channel is busy. " +
 			"The formula of 2000 counts a busy period as a slot. Both need full jitter and no guard, and assume that stations collide independently."
-	case s.saturated:
+	case s.Traffic == channel.Saturated:
 		return ""
 	case s.Protocol == channel.Backoff:
 		return "Backoff is a different model from ALOHA, and its curve answers a different question. ALOHA's load counts every transmission, repeats included, and its stations remember nothing. " +
@@ -154,7 +154,7 @@ func (s *channelSettings) legend() string {
 	if !s.sweep {
 		text += "Delay runs from when a station takes up a frame until it is delivered. "
 	}
-	if !s.burst && (s.saturated && s.Protocol == channel.Ethernet || !s.sweep && (s.saturated || s.Protocol.SensesCarrier())) {
+	if s.Traffic != channel.Burst && (s.Traffic == channel.Saturated && s.Protocol == channel.Ethernet || !s.sweep && (s.Traffic == channel.Saturated || s.Protocol.SensesCarrier())) {
 		text += fmt.Sprintf("Fairness is Jain's index, 1 if all stations deliver alike; the short term is %d frames a station. ", channel.FairnessWindow)
 	}
 	return text

@@ -1,6 +1,7 @@
 package study
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"slices"
@@ -14,8 +15,11 @@ import (
 func parsedJob(t *testing.T, s Study, args string) *Job {
 	t.Helper()
 	j := s.NewJob()
-	if err := j.Flags.Parse(strings.Fields(args)); err != nil {
-		t.Fatal(err)
+	for _, option := range strings.Split(" "+args, " --")[1:] {
+		name, text, _ := strings.Cut(option, " ")
+		if err := j.Set(name, cmp.Or(text, "true")); err != nil {
+			t.Fatal(err)
+		}
 	}
 	return j
 }

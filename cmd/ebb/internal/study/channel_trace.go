@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/spf13/pflag"
-
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/channel"
 )
@@ -31,7 +29,7 @@ type ChannelReplay struct {
 // ChannelTrace replays the first slots of a job of [Channel], once for each of its
 // policies. The job's --slots and --runs play no part, and it must not be a sweep.
 func ChannelTrace(ctx context.Context, j *Job, slots int) ([]ChannelReplay, error) {
-	s, err := channelSettingsOf(j)
+	s, err := resolveChannel(j)
 	switch {
 	case err != nil:
 		return nil, err
@@ -47,7 +45,7 @@ func ChannelTrace(ctx context.Context, j *Job, slots int) ([]ChannelReplay, erro
 	return sim.Parallel(ctx, len(cases), func(ctx context.Context, i int) (ChannelReplay, error) {
 		c := cases[i]
 		c.Slots, c.Trace, c.EventLimit = slots, slots, channelTraceEvents
-		result, err := channel.Run(ctx, c.Config, sim.Seed{Base: j.seed})
+		result, err := channel.Run(ctx, c.Config, sim.Seed{Base: j.Seed})
 		if err != nil {
 			return ChannelReplay{}, fmt.Errorf("%s: %w", c.label(), err)
 		}
@@ -57,20 +55,4 @@ func ChannelTrace(ctx context.Context, j *Job, slots int) ([]ChannelReplay, erro
 		}
 		return replay, nil
 	})
-}
-
-// channelSettingsOf reads the job's flags into settings of its own.
-func channelSettingsOf(j *Job) (*channelSettings, error) {
-	if j.name != Channel.Name {
-		return nil, fmt.Errorf("only channel has a trace; got %s", j.name)
-	}
-	flags := pflag.NewFlagSet(j.name, pflag.ContinueOnError)
-	s := bindChannel(flags)
-	var err error
-	flags.VisitAll(func(f *pflag.Flag) {
-		if given := j.Flags.Lookup(f.Name); given.Changed {
-			err = errors.Join(err, f.Value.Set(given.Value.String()))
-		}
-	})
-	return s, err
 }

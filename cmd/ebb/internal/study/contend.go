@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/contend"
@@ -27,7 +25,9 @@ With no --policy, his five strategies are compared.`,
 	Examples: `  ebb contend
   ebb contend --sweep
   ebb contend --clients 20 --policy default --policy 'mine: base=50ms attempts=10'`,
-	bind: bindContend,
+	defaults: Settings{Clients: 100},
+	options:  contendOptions,
+	run:      runContend,
 }
 
 // ContendPolicies are Brooker's strategies, which Contend compares when it is given none.
@@ -45,23 +45,21 @@ var contendMeasures = []report.Measure[contend.Result]{
 	measureOf("gave_up", "gave up", report.Tenths, func(r contend.Result) float64 { return float64(r.GaveUp) }),
 }
 
-func bindContend(flags *pflag.FlagSet) runner {
-	clients := 100
-	countFlag(flags, &clients, "clients", 1, contend.MaxClients, "clients that each need one write")
-	sweep := flags.Bool("sweep", false, "run with 10, 20, … 190 clients")
-	return func(ctx context.Context, j *Job) (*report.Report, error) {
-		if !*sweep {
-			return runContend(ctx, j, []float64{float64(clients)})
-		}
-		if err := j.without("with --sweep, which chooses the numbers of clients", "clients"); err != nil {
-			return nil, err
-		}
-		return runContend(ctx, j, sweepAxis(nil, 19, func(i int) float64 { return float64(10 + 10*i) }))
+func contendOptions(s *Settings) []*Option {
+	return []*Option{
+		countOption(&s.Clients, "clients", 1, contend.MaxClients, "clients that each need one write"),
+		switchOption(&s.Sweep, "sweep", "run with 10, 20, … 190 clients"),
 	}
 }
 
-func runContend(ctx context.Context, j *Job, crowds []float64) (*report.Report, error) {
-	policies, sweep := j.policiesOr(ContendPolicies...), len(crowds) > 1
+func runContend(ctx context.Context, j *Job) (*report.Report, error) {
+	policies, sweep, crowds := j.policiesOr(ContendPolicies...), j.Sweep, []float64{float64(j.Clients)}
+	if sweep {
+		if err := j.without("with --sweep, which chooses the numbers of clients", "clients"); err != nil {
+			return nil, err
+		}
+		crowds = sweepAxis(nil, 19, func(i int) float64 { return float64(10 + 10*i) })
+	}
 	r := &report.Report{Title: "Contention: " + plural(int(crowds[0]), "client") + " with one write each, for the same row.", Columns: report.Columns(contendMeasures)}
 	usualRuns := 400
 	if sweep {

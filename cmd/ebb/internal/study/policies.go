@@ -63,12 +63,12 @@ func policyList(policies *[]namedPolicy) *list[namedPolicy] {
 
 // policiesOr is the user's policies, or else the study's own.
 func (j *Job) policiesOr(usual ...string) []namedPolicy {
-	if len(j.policies) > 0 {
-		return j.policies
+	if len(j.Policies) > 0 {
+		return j.Policies
 	}
 	var policies []namedPolicy
 	for _, text := range usual {
-		if err := policyList(&policies).Set(text); err != nil {
+		if err := policyList(&policies).set(text); err != nil {
 			panic(err) // the study's own text
 		}
 	}

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/internal/units"
@@ -35,7 +33,7 @@ With no scenario, none, textbook and default are compared on the example "pause"
   ebb sim quick-pause --live
   ebb sim pause --print > mine.yaml
   ebb sim mine.yaml --require 'recovered=1' --require 'success>=0.7'`,
-	bind: func(*pflag.FlagSet) runner { return runSim },
+	run: runSim,
 }
 
 const (

@@ -39,7 +39,7 @@ func (j *Job) compareLive(ctx context.Context, variants []variant, simulated [][
 		warnings []string
 	)
 	for i, v := range variants {
-		live, err := service.RunLive(ctx, v.scenario, sim.Seed{Base: j.seed})
+		live, err := service.RunLive(ctx, v.scenario, sim.Seed{Base: j.Seed})
 		if err != nil {
 			return nil, fmt.Errorf("%s, live: %w", v.Name, err)
 		}

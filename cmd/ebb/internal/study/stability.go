@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/spf13/pflag"
-
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim"
@@ -31,7 +29,9 @@ that a rule is stable or unstable; the report says what the theorems do.`,
   ebb stability --stations 10 --load 0.2 --rule polynomial:1 --rule polynomial:2
   ebb stability --stations 100 --load 0.3 --rule fixed:0.06`,
 	NoPolicy: true,
-	bind:     bindStability,
+	defaults: Settings{Stations: 2, Load: 0.8, Slots: 1_000_000},
+	options:  stabilityOptions,
+	run:      runStability,
 }
 
 var stabilityMeasures = []report.Measure[stability.Result]{
@@ -49,23 +49,21 @@ var chainColumns = []report.Column{
 	{Key: "drain_slots", Label: "drain from full", Format: report.Tenths, Detail: true},
 }
 
-func bindStability(flags *pflag.FlagSet) runner {
-	c := stability.Config{Stations: 2, Load: 0.8, Slots: 1_000_000}
-	var rules []stability.Rule
-	countFlag(flags, &c.Stations, "stations", 1, stability.MaxStations, "stations on the channel")
-	numberFlag(flags, &c.Load, "load", 1e-6, 10, "frames that arrive in a slot, over all stations")
-	flags.Var(&list[stability.Rule]{&rules, maxPolicies, "RULE", "rules", stability.ParseRule, stability.Rule.String},
-		"rule", "exponential, polynomial:A or fixed:P; repeat it to compare")
-	countFlag(flags, &c.Slots, "slots", 2, stability.MaxSlots, "the length of a run")
-	return func(ctx context.Context, j *Job) (*report.Report, error) {
-		if len(rules) == 0 {
-			return runStability(ctx, j, c, []stability.Rule{{Kind: stability.Exponential}, {Kind: stability.Polynomial, Value: 2}})
-		}
-		return runStability(ctx, j, c, rules)
+func stabilityOptions(s *Settings) []*Option {
+	rules := &list[stability.Rule]{&s.Rules, maxPolicies, "RULE", "rules", stability.ParseRule, stability.Rule.String}
+	return []*Option{
+		countOption(&s.Stations, "stations", 1, stability.MaxStations, "stations on the channel"),
+		numberOption(&s.Load, "load", 1e-6, 10, "frames that arrive in a slot, over all stations"),
+		{Name: "rule", Usage: "exponential, polynomial:A or fixed:P; repeat it to compare", field: rules},
+		countOption(&s.Slots, "slots", 2, stability.MaxSlots, "the length of a run"),
 	}
 }
 
-func runStability(ctx context.Context, j *Job, c stability.Config, rules []stability.Rule) (*report.Report, error) {
+func runStability(ctx context.Context, j *Job) (*report.Report, error) {
+	c, rules := stability.Config{Stations: j.Stations, Load: j.Load, Slots: j.Slots}, j.Rules
+	if len(rules) == 0 {
+		rules = []stability.Rule{{Kind: stability.Exponential}, {Kind: stability.Polynomial, Value: 2}}
+	}
 	events, chains := make([]float64, len(rules)), make([]stability.Chain, len(rules))
 	for i, rule := range rules {
 		c.Rule = rule

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spf13/pflag"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
@@ -26,7 +25,9 @@ With no --policy, five well-known policies are compared.`,
 	Examples: `  ebb storm
   ebb storm --clients 1000 --capacity 50 --down 20
   ebb storm --policy 'mine: base=300ms attempts=8' --policy textbook --json`,
-	bind: bindStorm,
+	defaults: Settings{Clients: 200, Capacity: 20, Down: 6, Tick: 100 * time.Millisecond},
+	options:  stormOptions,
+	run:      runStorm,
 }
 
 // StormPolicies are the policies that Storm compares when it is given none.
@@ -58,16 +59,17 @@ func stormMeasure[N int | int64](key, label string, of func(storm.Result) N) rep
 	return measureOf(key, label, report.Tenths, func(r storm.Result) float64 { return float64(of(r)) })
 }
 
-func bindStorm(flags *pflag.FlagSet) runner {
-	c := storm.Config{Clients: 200, Capacity: 20, Down: 6, Tick: 100 * time.Millisecond}
-	countFlag(flags, &c.Clients, "clients", 1, storm.MaxClients, "clients in the crowd")
-	countFlag(flags, &c.Capacity, "capacity", 1, 1_000_000_000, "requests that the server can serve in a tick")
-	countFlag(flags, &c.Down, "down", 0, 1_000_000_000, "ticks for which the server is down")
-	timeFlag(flags, &c.Tick, "tick", time.Microsecond, 24*time.Hour, "the length of a tick")
-	return func(ctx context.Context, j *Job) (*report.Report, error) { return runStorm(ctx, j, c) }
+func stormOptions(s *Settings) []*Option {
+	return []*Option{
+		countOption(&s.Clients, "clients", 1, storm.MaxClients, "clients in the crowd"),
+		countOption(&s.Capacity, "capacity", 1, 1_000_000_000, "requests that the server can serve in a tick"),
+		countOption(&s.Down, "down", 0, 1_000_000_000, "ticks for which the server is down"),
+		timeOption(&s.Tick, "tick", time.Microsecond, 24*time.Hour, "the length of a tick"),
+	}
 }
 
-func runStorm(ctx context.Context, j *Job, c storm.Config) (*report.Report, error) {
+func runStorm(ctx context.Context, j *Job) (*report.Report, error) {
+	c := storm.Config{Clients: j.Clients, Capacity: j.Capacity, Down: j.Down, Tick: j.Tick}
 	policies := j.policiesOr(StormPolicies...)
 	runs := j.runsOr(min(max(1_000_000/c.Clients, 3), 200))
 	c.RequestLimit = int(min(stormWork/int64(runs*len(policies)), storm.MaxRequests))

@@ -1,5 +1,5 @@
 // Package study turns settings into a report, one file for each simulation. The
-// command and the lab both go through it, so they share flags, limits and figures.
+// command and the lab both go through it, so they share settings, limits and figures.
 package study
 
 import (
@@ -8,13 +8,9 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/spf13/pflag"
-
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/sim"
 )
-
-const maxRuns = 100_000
 
 // Study is one simulation command.
 type Study struct {
@@ -26,11 +22,11 @@ type Study struct {
 	Examples string
 	// NoPolicy marks a model that takes none.
 	NoPolicy bool
-	// bind adds the study's own flags, and returns what runs with their values.
-	bind func(flags *pflag.FlagSet) runner
+	defaults Settings
+	// options, if set, names the fields that only this study reads.
+	options func(*Settings) []*Option
+	run     func(context.Context, *Job) (*report.Report, error)
 }
-
-type runner func(ctx context.Context, job *Job) (*report.Report, error)
 
 // File is an input that the caller has read. A study opens nothing itself.
 type File struct {
@@ -40,50 +36,42 @@ type File struct {
 
 // Job is one use of a Study.
 type Job struct {
-	// Flags holds the settings. Parse or Set them before Run.
-	Flags *pflag.FlagSet
-	Files []File
+	Settings
+	// Options set the Settings from text.
+	Options []*Option
+	Files   []File
 	// Progress, if set, is called from any goroutine as runs finish.
 	Progress func(done, total int)
 	// LimitDivisor, if set, divides the limits on a scenario's requests and queues.
 	LimitDivisor int
-	// Live makes Sim play its scenario on real sockets too. It is no flag of the
+	// Live makes Sim play its scenario on real sockets too. It is no option of the
 	// study's, so that only the command can ask for it.
 	Live bool
 
-	name     string
-	run      runner
-	policies []namedPolicy
-	runs     int
-	seed     uint64
-	required []report.Requirement
-	unused   []string // flags that the other settings leave nothing to do
+	study  *Study
+	unused []string // options that the other settings leave nothing to do
 	// unmet, if set, takes the place of checking every result against required.
 	unmet func() []string
 }
 
 // NewJob returns a job with the default settings.
 func (s Study) NewJob() *Job {
-	j := &Job{name: s.Name, Flags: pflag.NewFlagSet(s.Name, pflag.ContinueOnError)}
-	j.Flags.SortFlags = false
-	j.run = s.bind(j.Flags)
-	if !s.NoPolicy {
-		j.Flags.Var(policyList(&j.policies), "policy", "a policy, as TEXT or 'NAME: TEXT'; repeat it to compare")
+	j := &Job{Settings: s.defaults, study: &s}
+	j.Seed = 1
+	if s.options != nil {
+		j.Options = s.options(&j.Settings)
 	}
-	countFlag(j.Flags, &j.runs, "runs", 1, maxRuns, "independent runs to average (default: chosen to suit the size)")
-	j.Flags.Uint64Var(&j.seed, "seed", 1, "the same seed gives the same output")
-	conditions := &list[report.Requirement]{values: &j.required, kind: "CONDITION", parse: report.ParseRequirement, format: report.Requirement.String}
-	j.Flags.Var(conditions, "require", "a condition on a figure, such as 'success>=0.99'; exit with 1 if it is not met; repeatable")
+	j.Options = append(j.Options, j.commonOptions(!s.NoPolicy)...)
 	return j
 }
 
 // Run simulates, and reports.
 func (j *Job) Run(ctx context.Context) (*report.Report, error) {
-	r, err := j.run(ctx, j)
+	r, err := j.study.run(ctx, j)
 	if err != nil {
 		return nil, err
 	}
-	r.Command, r.Settings = j.command(), j.settings()
+	r.Command, r.Settings = j.command(), j.usedSettings()
 	return r, nil
 }
 
@@ -92,12 +80,12 @@ func (j *Job) Unmet(r *report.Report) ([]string, error) {
 	if j.unmet != nil {
 		return j.unmet(), nil
 	}
-	return r.Unmet(j.required)
+	return r.Unmet(j.Required)
 }
 
 // checkRequirements lets a slow study refuse a misspelt figure before it starts.
 func (j *Job) checkRequirements(columns []report.Column) error {
-	for _, q := range j.required {
+	for _, q := range j.Required {
 		if err := q.Check(columns); err != nil {
 			return fmt.Errorf("--require: %w", err)
 		}
@@ -107,19 +95,8 @@ func (j *Job) checkRequirements(columns []report.Column) error {
 
 // runsOr settles the number of runs: the user's, or else the study's choice.
 func (j *Job) runsOr(usual int) int {
-	j.runs = cmp.Or(j.runs, usual)
-	return j.runs
-}
-
-// without refuses flags that would have no effect, and leaves them out of the report's settings.
-func (j *Job) without(why string, names ...string) error {
-	for _, name := range names {
-		if j.Flags.Changed(name) {
-			return fmt.Errorf("--%s does not apply %s; leave it out", name, why)
-		}
-	}
-	j.unused = append(j.unused, names...)
-	return nil
+	j.Runs = cmp.Or(j.Runs, usual)
+	return j.Runs
 }
 
 // runsWithin settles the number of runs, and refuses them if they would take more
@@ -136,7 +113,7 @@ func (j *Job) runsWithin(events []float64, usualRuns int, smaller string) ([]int
 	total := round * float64(j.runsOr(int(max(3, min(float64(usualRuns), usualEvents/round)))))
 	if total > mostEvents {
 		return nil, fmt.Errorf("%w: %s would take about %.2g events, and the most is %.2g; lower %s",
-			sim.ErrLimit, plural(j.runs*len(events), "run"), total, mostEvents, smaller)
+			sim.ErrLimit, plural(j.Runs*len(events), "run"), total, mostEvents, smaller)
 	}
 	limits := make([]int64, len(events))
 	for i, e := range events {
@@ -145,14 +122,14 @@ func (j *Job) runsWithin(events []float64, usualRuns int, smaller string) ([]int
 	return limits, nil
 }
 
-// replicate runs each of n cases j.runs times on every core, and returns the
+// replicate runs each of n cases j.Runs times on every core, and returns the
 // results by case, then by run. Every case gets the same seeds.
 func replicate[T any](ctx context.Context, j *Job, n int, run func(ctx context.Context, i int, seed sim.Seed) (T, error)) ([][]T, error) {
-	total := n * j.runs
+	total := n * j.Runs
 	var done atomic.Int64
 	// Taking the cases in turn finds one that fails before the others have all run.
 	flat, err := sim.Parallel(ctx, total, func(ctx context.Context, k int) (T, error) {
-		result, err := run(ctx, k%n, sim.Seed{Base: j.seed, Run: k / n})
+		result, err := run(ctx, k%n, sim.Seed{Base: j.Seed, Run: k / n})
 		if j.Progress != nil {
 			j.Progress(int(done.Add(1)), total)
 		}
@@ -179,8 +156,8 @@ func plural(n int, noun string) string { return report.Counted(n, noun, noun+"s"
 
 // averaged says what the figures in a table are.
 func (j *Job) averaged() string {
-	if j.runs == 1 {
+	if j.Runs == 1 {
 		return "Figures are from one run."
 	}
-	return fmt.Sprintf("Figures are means of %d runs, ± their 95%% confidence interval.", j.runs)
+	return fmt.Sprintf("Figures are means of %d runs, ± their 95%% confidence interval.", j.Runs)
 }

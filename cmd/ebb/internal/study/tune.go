@@ -7,8 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/spf13/pflag"
-
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/tune"
@@ -33,7 +31,7 @@ the example "pause".`,
 	Examples: `  ebb tune
   ebb tune quick-pause quick-flaky --require 'p99_ms<=2000'
   ebb tune mine.yaml --require 'recovered=1' --json`,
-	bind: func(*pflag.FlagSet) runner { return runTune },
+	run: runTune,
 }
 
 // entrant is a policy in the final comparison.
@@ -51,7 +49,7 @@ func runTune(ctx context.Context, j *Job) (*report.Report, error) {
 		return nil, err
 	}
 	found, err := tune.Search(ctx, tune.Problem{
-		Scenarios: scenarios, Seed: j.seed, Progress: j.Progress,
+		Scenarios: scenarios, Seed: j.Seed, Progress: j.Progress,
 		Shortfall: func(i int, runs []service.Result) float64 {
 			shortfall, _ := j.shortfall(scenarios[i], runs)
 			return shortfall
@@ -102,7 +100,7 @@ func (j *Job) tuneScenarios() ([]*service.Scenario, error) {
 		}
 		scenarios, columns, work = append(scenarios, s), append(columns, report.Columns(simMeasures(s))...), work+runCost(s)
 	}
-	if runs := tune.Runs + j.runsOr(usualRuns)*(5+len(j.policies)); work*float64(runs) > simWork {
+	if runs := tune.Runs + j.runsOr(usualRuns)*(5+len(j.Policies)); work*float64(runs) > simWork {
 		return nil, fmt.Errorf("%w: tuning takes about %d runs, which is too many at this size; shorten the scenarios, or scale down their load and workers together",
 			sim.ErrLimit, runs)
 	}
@@ -111,11 +109,11 @@ func (j *Job) tuneScenarios() ([]*service.Scenario, error) {
 
 // shortfall is how far a scenario's runs miss the requirements, and in words which.
 func (j *Job) shortfall(s *service.Scenario, runs []service.Result) (shortfall float64, unmet []string) {
-	if len(j.required) == 0 {
+	if len(j.Required) == 0 {
 		return 0, nil
 	}
 	row := report.Result{Figures: report.Figures(simMeasures(s), runs)}
-	for _, q := range j.required {
+	for _, q := range j.Required {
 		figure, applies := row.Figures[q.Key]
 		// A scenario with nothing to recover from cannot fail to recover.
 		if (q.Key == "recovered" || q.Key == "recovery_s") && !row.Figure("recovered").Exists() {
@@ -146,7 +144,7 @@ func (j *Job) entrants(scenarios []*service.Scenario, found []ebb.Policy) []*ent
 		}
 		entrants = append(entrants, e)
 	}
-	for _, p := range j.policies {
+	for _, p := range j.Policies {
 		enter(p, (*service.Scenario).WithPolicy)
 	}
 	var own []ebb.Policy

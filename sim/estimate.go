@@ -8,9 +8,6 @@ type Estimate struct {
 	Mean, CI95 float64
 }
 
-// Exact is a figure that was computed, not sampled.
-func Exact(value float64) Estimate { return Estimate{Mean: value} }
-
 // Exists reports whether there is a figure.
 func (e Estimate) Exists() bool { return !math.IsNaN(e.Mean) }
 

@@ -6,7 +6,6 @@ require (
 	github.com/HdrHistogram/hdrhistogram-go v1.4.0
 	github.com/ebbretry/ebb v0.0.0
 	go.yaml.in/yaml/v4 v4.0.0
-	golang.org/x/sync v0.20.0
 	golang.org/x/text v0.37.0
 	golang.org/x/time v0.14.0
 	pgregory.net/rapid v1.3.0

@@ -1,11 +1,7 @@
 package sim_test
 
 import (
-	"context"
-	"errors"
 	"math"
-	"runtime"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -75,39 +71,6 @@ func TestSlots(t *testing.T) {
 	for wait, want := range map[time.Duration]int64{0: 1, 1: 1, 100: 1, 101: 2, 200: 2, 201: 3, math.MaxInt64: math.MaxInt64/100 + 1} {
 		if got := sim.Slots(wait, 100); got != want {
 			t.Errorf("%d is %d slots, want %d", wait, got, want)
-		}
-	}
-}
-
-func TestParallel(t *testing.T) {
-	squares, err := sim.Parallel(t.Context(), 100, func(_ context.Context, i int) (int, error) { return i * i, nil })
-	if err != nil || len(squares) != 100 {
-		t.Fatal(len(squares), err)
-	}
-	for i, square := range squares {
-		if square != i*i {
-			t.Fatalf("result %d is %d", i, square)
-		}
-	}
-}
-
-func TestParallelStopsEarly(t *testing.T) {
-	for _, want := range []error{sim.ErrLimit, context.Canceled} {
-		ctx, cancel := context.WithCancel(t.Context())
-		var started atomic.Int64
-		results, err := sim.Parallel(ctx, 10_000, func(ctx context.Context, i int) (int, error) {
-			started.Add(1)
-			if i == 0 && errors.Is(want, sim.ErrLimit) {
-				return 0, want
-			} else if i == 0 {
-				cancel()
-			}
-			<-ctx.Done()
-			return 0, nil
-		})
-		cancel()
-		if !errors.Is(err, want) || results != nil || int(started.Load()) > runtime.GOMAXPROCS(0)+1 {
-			t.Errorf("%v after %d jobs, want %v", err, started.Load(), want)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"math"
 	"testing"
 
 	"github.com/ebbretry/ebb/sim"
@@ -20,7 +21,7 @@ func BenchmarkLive(b *testing.B) {
 				}
 				b.ReportMetric(r.Success(), "success")
 				b.ReportMetric(r.Amplification(), "amplification")
-				if sim.Exact(r.Recovered).Exists() {
+				if !math.IsNaN(r.Recovered) {
 					b.ReportMetric(r.Recovered, "recovered")
 				}
 			})

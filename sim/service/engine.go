@@ -6,25 +6,17 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 )
 
-// Option changes how a scenario is run.
-type Option func(*engine)
-
-// WithLimitsDivided runs under a fraction of the limits on requests, open calls
-// and queues, for a caller that tries many scenarios or serves other people's.
-func WithLimitsDivided(by int) Option { return func(e *engine) { e.shrink = max(1, by) } }
-
 // Run plays a scenario once. Calls begun before its duration ends are run to their end.
-func Run(ctx context.Context, s *Scenario, seed sim.Seed, options ...Option) (Result, error) {
+func Run(ctx context.Context, s *Scenario, seed sim.Seed) (Result, error) {
 	if err := s.Validate(); err != nil {
 		return Result{}, err
 	}
 	e := newEngine(s, seed)
-	for _, option := range options {
-		option(e)
-	}
+	e.shrink = simlimit.Divisor(ctx)
 	for !e.finished() {
 		e.play()
 		if err := cmp.Or(ctx.Err(), e.checkLimits()); err != nil {

@@ -1,8 +1,9 @@
 package service_test
 
 import (
-	"context"
+	"cmp"
 	"math"
+	"sync"
 	"testing"
 
 	"github.com/ebbretry/ebb"
@@ -37,10 +38,13 @@ func under(t testing.TB, s *service.Scenario, text string) *service.Scenario {
 
 func play(t testing.TB, s *service.Scenario, runs int) []service.Result {
 	t.Helper()
-	results, err := sim.Parallel(t.Context(), runs, func(ctx context.Context, run int) (service.Result, error) {
-		return service.Run(ctx, s, sim.Seed{Base: 1, Run: run})
-	})
-	if err != nil {
+	results, errs := make([]service.Result, runs), make([]error, runs)
+	var group sync.WaitGroup
+	for run := range runs {
+		group.Go(func() { results[run], errs[run] = service.Run(t.Context(), s, sim.Seed{Base: 1, Run: run}) })
+	}
+	group.Wait()
+	if err := cmp.Or(errs...); err != nil {
 		t.Fatal(err)
 	}
 	return results

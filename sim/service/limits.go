@@ -5,21 +5,20 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 )
 
 // Limits on a scenario and on one run of it.
 const (
-	MaxFileSize = 1 << 20
 	maxDuration = 7 * 24 * time.Hour
 	maxReplicas = 100_000 // over all services
 	// maxGuards counts each instance and replica once for each of its calls. A
 	// set with a breaker, throttle, rate or adaptive timeout counts five times.
 	maxGuards = 10_000_000
 	// maxRequests is the most attempts in a run. A scenario may plan a fifth of them, before any retry.
-	maxRequests  = 500_000_000
-	MaxOpenCalls = 5_000_000  // in progress at once
-	maxQueued    = 50_000_000 // over all queues
+	maxRequests = 500_000_000
+	maxQueued   = 50_000_000 // over all queues
 
 	maxList    = 1000 // clients, services, faults, or calls of one
 	maxWorkers = 1_000_000_000
@@ -52,8 +51,8 @@ func (s *Scenario) checkSize() error {
 	switch requests := s.Requests(); {
 	case replicas > maxReplicas:
 		return invalid("services", "%w: %d replicas in all, and the most is %d", sim.ErrLimit, replicas, maxReplicas)
-	case callers > MaxOpenCalls:
-		return invalid("clients", "%w: %d users and batched calls in all, and the most is %d", sim.ErrLimit, callers, MaxOpenCalls)
+	case callers > simlimit.OpenCalls:
+		return invalid("clients", "%w: %d users and batched calls in all, and the most is %d", sim.ErrLimit, callers, simlimit.OpenCalls)
 	case guards > maxGuards:
 		return invalid("clients", "%w: the instances need %d sets of guards, and the most is %d", sim.ErrLimit, guards, maxGuards)
 	case !(requests <= maxRequests/5):
@@ -125,8 +124,8 @@ func (e *engine) checkLimits() error {
 	switch {
 	case queued > maxQueued/e.shrink:
 		return e.stopped("%d requests are queued, most of them at %s; bound its queue, limit the attempts, or shorten the scenario", queued, longest.Name)
-	case e.tasks.live > MaxOpenCalls/e.shrink || len(e.agenda) > 4*MaxOpenCalls/e.shrink:
-		return e.stopped("too many calls are in progress at once (the most is %d); give them a timeout or a deadline, or lower the load", MaxOpenCalls/e.shrink)
+	case e.tasks.live > simlimit.OpenCalls/e.shrink || len(e.agenda) > 4*simlimit.OpenCalls/e.shrink:
+		return e.stopped("too many calls are in progress at once (the most is %d); give them a timeout or a deadline, or lower the load", simlimit.OpenCalls/e.shrink)
 	case e.requests+e.scanned/64 > maxRequests/int64(e.shrink):
 		return e.stopped("the run has done the work of %d requests; limit the attempts, or shorten the scenario", maxRequests/e.shrink)
 	case e.requests-e.requestsBefore > e.patience():

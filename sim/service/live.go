@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 )
 
 // Limits on a live run.
 const (
-	MaxLiveDuration = 15 * time.Minute
-	maxLiveRate     = 5000 // planned requests a second
-	maxLiveOpen     = 8000 // attempts on the wire at once, each with a socket at both ends
+	maxLiveRate = 5000 // planned requests a second
+	maxLiveOpen = 8000 // attempts on the wire at once, each with a socket at both ends
 
 	maxLiveCalls = 200_000 // client calls in progress, each a goroutine
 	// Calls that are still going this long after the duration count as unfinished.
@@ -36,8 +36,8 @@ func (s *Scenario) CheckLive() error {
 	if err := s.Validate(); err != nil {
 		return err
 	}
-	if s.Duration > MaxLiveDuration {
-		return invalid("duration", "%w: a live run takes real time, and the most is %v", sim.ErrLimit, MaxLiveDuration)
+	if s.Duration > simlimit.LiveDuration {
+		return invalid("duration", "%w: a live run takes real time, and the most is %v", sim.ErrLimit, simlimit.LiveDuration)
 	}
 	if rate := s.Requests() / max(1, s.Duration.Seconds()); rate > maxLiveRate {
 		return invalid("clients", "%w: about %.0f requests a second, and the most for a live run is %d", sim.ErrLimit, rate, maxLiveRate)

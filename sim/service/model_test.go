@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
 )
@@ -142,7 +143,7 @@ func TestRunsThatOutgrowTheLimitsStopAndSayWhy(t *testing.T) {
 		"in progress at once":  "clients: {web: {rate: 1000/s, calls: [db]}}\nservices: {db: {workers: 1, work: 1s}}",
 		"has done the work of": "clients: {web: {rate: 1000/s, calls: [db]}}\nservices: {db: {workers: 9, work: 1ms}}",
 	} {
-		_, err := service.Run(t.Context(), parse(t, "duration: 1h\n"+text), sim.Seed{}, service.WithLimitsDivided(2000))
+		_, err := service.Run(simlimit.Divide(t.Context(), 2000), parse(t, "duration: 1h\n"+text), sim.Seed{})
 		if !errors.Is(err, sim.ErrLimit) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a limit with %q", err, want)
 		}

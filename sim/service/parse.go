@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/yamldoc"
@@ -14,8 +15,8 @@ import (
 
 // Parse reads a scenario from YAML or JSON, and validates it. Any error is an [*Error].
 func Parse(data []byte) (*Scenario, error) {
-	if len(data) > MaxFileSize {
-		return nil, invalid("", "%w: the file is over %d MiB", sim.ErrLimit, MaxFileSize>>20)
+	if len(data) > simlimit.FileSize {
+		return nil, invalid("", "%w: the file is over %d MiB", sim.ErrLimit, simlimit.FileSize>>20)
 	}
 	documents, err := yamldoc.Parse(data)
 	var syntax *yamldoc.Error

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
@@ -146,7 +147,7 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 			t.Errorf("with %q:\n got %v\nwant %s", c.to, err, c.want)
 		}
 	}
-	if _, err := service.Parse(make([]byte, service.MaxFileSize+1)); !errors.Is(err, sim.ErrLimit) {
+	if _, err := service.Parse(make([]byte, simlimit.FileSize+1)); !errors.Is(err, sim.ErrLimit) {
 		t.Errorf("a huge file gave %v", err)
 	}
 }
@@ -196,7 +197,7 @@ func FuzzScenario(f *testing.F) {
 				return
 			}
 		}
-		if _, err := service.Run(t.Context(), s, sim.Seed{}, service.WithLimitsDivided(50_000)); err != nil && !errors.Is(err, sim.ErrLimit) {
+		if _, err := service.Run(simlimit.Divide(t.Context(), 50_000), s, sim.Seed{}); err != nil && !errors.Is(err, sim.ErrLimit) {
 			t.Fatal(err)
 		}
 	})

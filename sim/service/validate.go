@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/internal/units"
 )
@@ -103,8 +104,8 @@ func (v validator) client(path string, c Client) error {
 		return invalid(path+".think", "only a client with users thinks")
 	}
 	return cmp.Or(
-		within(path+".rate", c.Rate, 0, maxRate), within(path+".users", c.Users, 0, MaxOpenCalls),
-		within(path+".batch", c.Batch, 0, MaxOpenCalls), within(path+".instances", c.Instances, 0, maxGuards),
+		within(path+".rate", c.Rate, 0, maxRate), within(path+".users", c.Users, 0, simlimit.OpenCalls),
+		within(path+".batch", c.Batch, 0, simlimit.OpenCalls), within(path+".instances", c.Instances, 0, maxGuards),
 		at(path+".think", c.Think.validate()), timeWithin(path+".deadline", c.Deadline, 0),
 		listWithin(path+".calls", len(c.Calls), 1), v.calls(path, c.Calls),
 	)

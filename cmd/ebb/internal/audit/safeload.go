@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
+	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
 )
@@ -62,7 +64,7 @@ func SafeLoads(ctx context.Context, policies []*Policy, s *service.Scenario, pro
 		}
 	}
 	var done atomic.Int64
-	loads, err := sim.Parallel(ctx, len(distinct), func(ctx context.Context, i int) (*float64, error) {
+	loads, err := parallel.Map(ctx, len(distinct), func(ctx context.Context, i int) (*float64, error) {
 		defer func() { progress(int(done.Add(1)), len(distinct)) }()
 		share, err := safeLoad(ctx, s.WithPolicy(distinct[i]), own)
 		if errors.Is(err, sim.ErrLimit) && distinct[i] != noRetries {
@@ -104,7 +106,7 @@ func safeLoad(ctx context.Context, s *service.Scenario, own float64) (float64, e
 
 func recovers(ctx context.Context, s *service.Scenario) (bool, error) {
 	for run := range LoadRuns {
-		r, err := service.Run(ctx, s, sim.Seed{Base: 1, Run: run}, service.WithLimitsDivided(limitDivisor))
+		r, err := service.Run(simlimit.Divide(ctx, limitDivisor), s, sim.Seed{Base: 1, Run: run})
 		if err != nil || r.Recovered != 1 || !endsWell(r, s) {
 			return false, err
 		}

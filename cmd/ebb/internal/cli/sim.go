@@ -11,6 +11,7 @@ import (
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
+	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
@@ -75,7 +76,7 @@ func readScenario(name string) ([]byte, error) {
 		}
 		defer file.Close()
 	}
-	return io.ReadAll(io.LimitReader(file, service.MaxFileSize+1))
+	return io.ReadAll(io.LimitReader(file, simlimit.FileSize+1))
 }
 
 func listExamples() error {

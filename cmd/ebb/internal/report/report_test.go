@@ -31,7 +31,7 @@ func sample() *report.Report {
 			{Name: "mine", Policy: "base=1s, attempts=5", Verdict: "recovered", Figures: map[string]sim.Estimate{
 				"requests": estimate(867.25, 1.44), "recovery_s": estimate(136, nan), "success": estimate(0.1+0.2, inf),
 			}},
-			{Name: "none", Policy: "none", Figures: map[string]sim.Estimate{"requests": sim.Exact(200), "recovery_s": sim.Exact(nan)}},
+			{Name: "none", Policy: "none", Figures: map[string]sim.Estimate{"requests": sim.Estimate{Mean: 200}, "recovery_s": sim.Estimate{Mean: nan}}},
 		},
 		Notes: []string{"A note."},
 	}
@@ -205,7 +205,7 @@ func TestRequirements(t *testing.T) {
 
 func TestNearMissShowsItsDigits(t *testing.T) {
 	r := sample()
-	r.Results[0].Figures["success"] = sim.Exact(0.99999999)
+	r.Results[0].Figures["success"] = sim.Estimate{Mean: 0.99999999}
 	if got, err := r.Unmet([]report.Requirement{{Key: "success", Relation: ">=", Value: 1}}); err != nil || !strings.HasSuffix(got[0], "is 0.99999999") {
 		t.Errorf("got %q, %v", got, err)
 	}

@@ -136,9 +136,9 @@ func runChannel(ctx context.Context, j *Job) (*report.Report, error) {
 	r := &report.Report{Title: s.title(), Columns: slices.Insert(report.Columns(measures), 1, s.theoryColumns()...)}
 	for i, c := range cases {
 		c.row.Figures = report.Figures(measures, results[i])
-		c.row.Figures["theory"] = sim.Exact(c.Theory())
+		c.row.Figures["theory"] = sim.Estimate{Mean: c.Theory()}
 		original, _ := c.Bianchi()
-		c.row.Figures["theory_2000"] = sim.Exact(original)
+		c.row.Figures["theory_2000"] = sim.Estimate{Mean: original}
 		r.Results = append(r.Results, c.row)
 		if !s.sweep {
 			r.Strips = append(r.Strips, report.Strip{Name: c.row.Name, Slots: results[i][0].Strip})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/channel"
 )
@@ -42,7 +43,7 @@ func ChannelTrace(ctx context.Context, j *Job, slots int) ([]ChannelReplay, erro
 	if err != nil {
 		return nil, err
 	}
-	return sim.Parallel(ctx, len(cases), func(ctx context.Context, i int) (ChannelReplay, error) {
+	return parallel.Map(ctx, len(cases), func(ctx context.Context, i int) (ChannelReplay, error) {
 		c := cases[i]
 		c.Slots, c.Trace, c.EventLimit = slots, slots, channelTraceEvents
 		result, err := channel.Run(ctx, c.Config, sim.Seed{Base: j.Seed})

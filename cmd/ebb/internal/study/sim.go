@@ -10,6 +10,7 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/examples"
@@ -140,7 +141,7 @@ func runSim(ctx context.Context, j *Job) (*report.Report, error) {
 		return nil, fmt.Errorf("%w: %d runs of this scenario are too many; lower --runs, or shorten it", sim.ErrLimit, runs*len(variants))
 	}
 	results, err := replicate(ctx, j, len(variants), func(ctx context.Context, i int, seed sim.Seed) (service.Result, error) {
-		result, err := service.Run(ctx, variants[i].scenario, seed, service.WithLimitsDivided(j.LimitDivisor))
+		result, err := service.Run(simlimit.Divide(ctx, j.LimitDivisor), variants[i].scenario, seed)
 		if err != nil {
 			err = fmt.Errorf("%s: %w", variants[i].Name, err)
 		}

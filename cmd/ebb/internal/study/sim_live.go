@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
@@ -22,9 +23,9 @@ func (j *Job) checkLive(s *service.Scenario, policies int) error {
 	if err := s.CheckLive(); err != nil {
 		return fmt.Errorf("%s: %w", j.Files[0].Name, err)
 	}
-	if total := s.Duration * time.Duration(policies); total > service.MaxLiveDuration {
+	if total := s.Duration * time.Duration(policies); total > simlimit.LiveDuration {
 		return fmt.Errorf("%w: the policies run one after another, which would take %s; the most is %s",
-			sim.ErrLimit, units.FormatDuration(total), units.FormatDuration(service.MaxLiveDuration))
+			sim.ErrLimit, units.FormatDuration(total), units.FormatDuration(simlimit.LiveDuration))
 	}
 	return nil
 }

@@ -125,8 +125,8 @@ func returnTime(empty sim.Estimate) sim.Estimate {
 
 func chainResult(name string, chain stability.Chain) report.Result {
 	return report.Result{Name: name + ", exact", Figures: map[string]sim.Estimate{
-		"backlog": sim.Exact(chain.Backlog), "growth": sim.Exact(0), "throughput": sim.Exact(chain.Throughput), "empty": sim.Exact(chain.Stationary[0]),
-		"return_slots": sim.Exact(chain.ReturnTime), "drain_slots": sim.Exact(chain.DrainTime),
+		"backlog": {Mean: chain.Backlog}, "growth": {Mean: 0}, "throughput": {Mean: chain.Throughput}, "empty": {Mean: chain.Stationary[0]},
+		"return_slots": {Mean: chain.ReturnTime}, "drain_slots": {Mean: chain.DrainTime},
 	}}
 }
 

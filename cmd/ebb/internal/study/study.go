@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/sim"
 )
@@ -128,7 +129,7 @@ func replicate[T any](ctx context.Context, j *Job, n int, run func(ctx context.C
 	total := n * j.Runs
 	var done atomic.Int64
 	// Taking the cases in turn finds one that fails before the others have all run.
-	flat, err := sim.Parallel(ctx, total, func(ctx context.Context, k int) (T, error) {
+	flat, err := parallel.Map(ctx, total, func(ctx context.Context, k int) (T, error) {
 		result, err := run(ctx, k%n, sim.Seed{Base: j.Seed, Run: k / n})
 		if j.Progress != nil {
 			j.Progress(int(done.Add(1)), total)

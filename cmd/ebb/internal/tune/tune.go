@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
+	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
 )
@@ -125,7 +127,7 @@ func (s *search) evaluate(ctx context.Context, leaders, runs int) error {
 			}
 		}
 	}
-	results, err := sim.Parallel(ctx, len(trials), func(ctx context.Context, i int) (*service.Result, error) {
+	results, err := parallel.Map(ctx, len(trials), func(ctx context.Context, i int) (*service.Result, error) {
 		return s.play(ctx, s.Scenarios[trials[i].scenario], trials[i].policy, trials[i].run)
 	})
 	if err != nil {
@@ -151,8 +153,8 @@ func (s *search) evaluate(ctx context.Context, leaders, runs int) error {
 
 // play returns nil for a run that outgrew limits cut to the scenario's size.
 func (s *search) play(ctx context.Context, scenario *service.Scenario, policy ebb.Policy, run int) (*service.Result, error) {
-	divisor := int(min(service.MaxOpenCalls/(4*scenario.Requests()+1), 100))
-	result, err := service.Run(ctx, Apply(scenario, policy), sim.Seed{Base: s.Seed, Run: firstSearchRun + run}, service.WithLimitsDivided(divisor))
+	divisor := int(min(simlimit.OpenCalls/(4*scenario.Requests()+1), 100))
+	result, err := service.Run(simlimit.Divide(ctx, divisor), Apply(scenario, policy), sim.Seed{Base: s.Seed, Run: firstSearchRun + run})
 	if done, total := int(s.done.Add(1)), Runs*len(s.Scenarios); s.Progress != nil {
 		s.Progress(min(done, total-1), total)
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
@@ -27,7 +28,7 @@ func TestFindsAPolicyThatRidesOutThePause(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	runs, err := sim.Parallel(t.Context(), 6, func(ctx context.Context, run int) (service.Result, error) {
+	runs, err := parallel.Map(t.Context(), 6, func(ctx context.Context, run int) (service.Result, error) {
 		return service.Run(ctx, Apply(s, found.Best[0]), sim.Seed{Base: 1, Run: run})
 	})
 	if success := sim.Summarize(runs, service.Result.Success).Mean; err != nil || !(success >= 0.9) {

@@ -1,19 +1,16 @@
-package sim
+// Package parallel spreads independent runs over the cores.
+package parallel
 
 import (
 	"context"
-	"errors"
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
 )
 
-// ErrLimit is wrapped by the error of a run that was refused, or stopped, for its size.
-var ErrLimit = errors.New("work limit")
-
-// Parallel computes job(0) to job(n−1) on every core, and returns the results in
+// Map computes job(0) to job(n−1) on every core, and returns the results in
 // that order. The first error cancels the rest.
-func Parallel[T any](ctx context.Context, n int, job func(ctx context.Context, i int) (T, error)) ([]T, error) {
+func Map[T any](ctx context.Context, n int, job func(ctx context.Context, i int) (T, error)) ([]T, error) {
 	results := make([]T, n)
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))

@@ -21,23 +21,45 @@ import (
 //	}
 //	return call.Err()
 //
-// A Call is for one goroutine at a time, and must not be copied once in use.
+// Next and Report must take turns. If they do not, the call ends with an error that says so.
+// A Call is for one goroutine at a time, and must not be copied.
 type Call struct {
+	_ noCopy
+
 	ctx      context.Context
 	retrier  *Retrier
 	shared   *shared
 	rules    *core.Rules
 	progress core.Call
 	decision core.Decision
-	started  time.Duration // of the present attempt, if timed
+	attempt  core.Attempt  // the present one
 	decided  time.Duration // when the present wait began
-	pass     uint32        // under which the present attempt took the shortcut, or 0
-	ended    bool
+	shortcut shortcut      // that the present attempt took
+	stage    stage
 	class    Class // the last attempt's
 	err      error // the last attempt's, and then the ending
 	timer    *time.Timer
 	contexts []attemptContext
 }
+
+// noCopy has the methods by which go vet knows a value that must not be copied.
+type noCopy struct{}
+
+func (*noCopy) Lock()   {}
+func (*noCopy) Unlock() {}
+
+type stage uint8
+
+const (
+	waiting    stage = iota // for Next
+	attempting              // and so waiting for Report
+	ended
+)
+
+var (
+	errNoReport  = errors.New("ebb: Call.Next was called again before Call.Report; report the result of each attempt")
+	errNoAttempt = errors.New("ebb: Call.Report was called with no attempt under way; call Call.Next before each")
+)
 
 // Result is how an attempt went.
 type Result struct {
@@ -59,25 +81,31 @@ type Result struct {
 // Begin starts a call.
 func (r *Retrier) Begin(ctx context.Context) Call {
 	s := r.load()
-	return Call{ctx: ctx, retrier: r, shared: s, rules: s.rules, err: s.err, ended: s.err != nil}
+	return r.begin(ctx, s, s.rules, s.err)
 }
 
 // BeginWith starts a call with the waits, attempts and time limits of another
 // policy. The guards are still the Retrier's; that policy's own are ignored.
 func (r *Retrier) BeginWith(ctx context.Context, policy Policy) Call {
-	c := r.Begin(ctx)
+	s := r.load()
 	schedule, err := policy.compile()
-	if c.err = cmp.Or(c.err, err); c.err != nil {
-		c.ended = true
-		return c
+	if err = cmp.Or(s.err, err); err != nil {
+		return r.begin(ctx, s, nil, err)
 	}
-	c.rules = c.rules.WithSchedule(schedule)
-	return c
+	return r.begin(ctx, s, s.rules.WithSchedule(schedule), nil)
+}
+
+func (r *Retrier) begin(ctx context.Context, s *shared, rules *core.Rules, invalid error) Call {
+	if invalid != nil {
+		return Call{ctx: ctx, err: invalid, stage: ended}
+	}
+	return Call{ctx: ctx, retrier: r, shared: s, rules: rules}
 }
 
 // Next waits until an attempt may start, and returns true. It returns false once the call has ended.
 func (c *Call) Next() bool {
-	if c.ended {
+	if c.stage != waiting {
+		c.endIfMisused(errNoReport)
 		return false
 	}
 	if c.progress.Attempts() == 0 {
@@ -88,34 +116,36 @@ func (c *Call) Next() bool {
 			return true
 		}
 	}
-	c.pass = 0
+	c.shortcut = closed
 	for c.sleep() {
 		deadline := c.deadline()
 		c.shared.lock()
 		// Read under the lock: the rate limiter pays twice for time that it sees step back.
-		c.started = c.shared.now()
-		c.decided = c.started
-		c.decision = c.shared.guards.Admit(c.rules, &c.progress, c.started, deadline, rand.Uint64())
+		c.decided = c.shared.now()
+		c.attempt, c.decision = c.shared.guards.Admit(c.rules, &c.progress, c.decided, deadline, rand.Uint64())
+		if c.decision.Admitted() {
+			c.stage = attempting
+		}
 		c.observeChange(c.unlock())
 		if c.decision.Reason != 0 {
-			c.end(c.decision.Reason)
+			c.end(Reason(c.decision.Reason))
 			return false
 		}
-		if c.decision.Wait == 0 {
+		if c.stage == attempting {
 			return true
 		}
 		c.observeWait()
 	}
-	c.abandon()
+	c.Close()
 	return false
 }
 
 func (c *Call) takeShortcut() bool {
-	c.pass = c.shared.pass.Load()
-	if c.pass == 0 || c.retrier.Observer != nil || c.rules.TimesAttempts() || c.ctx.Err() != nil {
+	c.shortcut = c.shared.presentShortcut()
+	if c.shortcut == closed || c.retrier.Observer != nil || c.rules.NeedsEveryAttempt() || c.ctx.Err() != nil {
 		return false
 	}
-	c.progress.StartUnasked(uint16(c.pass - 1))
+	c.attempt, c.stage = c.shortcut.attempt(&c.progress), attempting
 	c.decision.Timeout = c.rules.Timeout
 	return true
 }
@@ -152,51 +182,33 @@ func (c *Call) Timeout() time.Duration { return c.decision.Timeout }
 // Report takes the result of the present attempt, and returns whether a retry is
 // planned. It does not wait, so the caller can release what the attempt held first.
 func (c *Call) Report(result Result) (retry bool) {
-	if c.ended {
+	if c.stage != attempting {
+		c.endIfMisused(errNoAttempt)
 		return false
 	}
 	c.err = result.Err
-	if result.Err == nil && c.pass != 0 && c.shared.countSuccess(c.pass) {
-		c.ended = true
+	if result.Err == nil && c.shortcut != closed && c.shared.countSuccess(c.shortcut) {
+		c.stage = ended
 		return false
 	}
 	deadline, now := c.deadline(), c.shared.now()
 	// A timer set to the same deadline, as http.Client's is, can fire before the context's own.
 	result.expired = result.expired || now >= deadline
-	outcome := c.outcome(result)
-	c.class = outcome.Class
-	if c.class == ClassPermanent && result.Answered {
-		outcome.Class, outcome.Final = ClassNotReady, true
-	}
-	outcome.Took, c.decided = now-c.started, now
+	var outcome core.Outcome
+	c.class, outcome = c.retrier.judge(c.ctx, result)
+	c.decided, c.stage = now, waiting
 	c.shared.lock()
-	c.decision = c.shared.guards.Next(c.rules, &c.progress, outcome, now, deadline, rand.Uint64())
+	c.decision = c.shared.guards.Next(c.rules, &c.progress, c.attempt, outcome, now, deadline, rand.Uint64())
 	change := c.unlock()
 
-	c.observe(Event{Kind: EventAttempt, Class: c.class, Err: c.err, Duration: outcome.Took})
+	c.observe(Event{Kind: EventAttempt, Class: c.class, Err: c.err, Duration: now - c.attempt.Started})
 	c.observeChange(change)
 	if c.decision.Reason != 0 {
-		c.end(c.decision.Reason)
+		c.end(Reason(c.decision.Reason))
 		return false
 	}
 	c.observeWait()
 	return true
-}
-
-// outcome lets the contexts overrule an error that their ending caused. An
-// expired deadline counts against the dependency; a cancellation does not.
-func (c *Call) outcome(result Result) core.Outcome {
-	o := c.retrier.classify(result)
-	if o.Class == ClassSuccess || o.Class == ClassPermanent {
-		return o
-	}
-	switch err := c.ctx.Err(); {
-	case errors.Is(err, context.Canceled):
-		o.Class = ClassCanceled
-	case (err != nil || result.expired) && o.Class != ClassNotReady:
-		o.Class = ClassTimeout
-	}
-	return o
 }
 
 func (c *Call) deadline() time.Duration {
@@ -215,17 +227,10 @@ func (c *Call) Err() error { return c.err }
 // Close ends a call that is being left early, as by a panic, so that it holds
 // nothing in the guards. It does nothing if the call has ended.
 func (c *Call) Close() {
-	if !c.ended {
-		c.abandon()
+	if c.stage == ended {
+		return
 	}
-}
-
-func (c *Call) abandon() {
-	c.shared.lock()
-	c.decision.Refund(c.shared.now())
-	c.shared.guards.Abandon(c.rules, &c.progress)
-	c.ended = true
-	c.observeChange(c.unlock())
+	c.abandon()
 	if errors.Is(c.ctx.Err(), context.DeadlineExceeded) {
 		c.end(ReasonDeadline)
 	} else {
@@ -233,8 +238,28 @@ func (c *Call) abandon() {
 	}
 }
 
+// endIfMisused ends, for good, a call whose Next and Report are out of turn.
+func (c *Call) endIfMisused(err error) {
+	if c.stage != ended {
+		c.abandon()
+		c.err = err
+		c.end(ReasonPermanent)
+	}
+}
+
+func (c *Call) abandon() {
+	c.shared.lock()
+	c.decision.Refund(c.shared.now())
+	if c.stage == attempting {
+		c.shared.guards.Drop(c.rules, c.attempt)
+	}
+	c.shared.guards.Abandon(&c.progress)
+	c.stage = ended
+	c.observeChange(c.unlock())
+}
+
 func (c *Call) end(reason Reason) {
-	c.ended = true
+	c.stage = ended
 	if reason != ReasonSuccess {
 		c.err = &Error{Reason: reason, Attempts: c.Attempt(), Err: c.err, contextErrs: c.contextErrs(reason)}
 	}

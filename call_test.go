@@ -3,6 +3,8 @@ package ebb_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -145,4 +147,25 @@ func TestTwoRetriesWithWaitsAllocateAtMostFourTimes(t *testing.T) {
 			t.Errorf("%v allocations a call, over %d attempts", allocations, calls)
 		}
 	})
+}
+
+func TestNextAndReportMustTakeTurns(t *testing.T) {
+	for _, policy := range []string{"attempts=2", "attempts=2 breaker=on breaker.slow=1h inflight=1"} {
+		for _, reported := range []int{0, 1} {
+			r := fresh(t, "curve=none "+policy)
+			call, made := r.Begin(t.Context()), 0
+			for call.Next() && made < 10 {
+				if made++; made <= reported {
+					call.Report(ebb.Result{Err: errDown})
+				}
+			}
+			if made != reported+1 || !strings.Contains(fmt.Sprint(call.Err()), "before Call.Report") || r.State().Retrying != 0 {
+				t.Errorf("%s: %d attempts ended with %v, and left %+v", policy, made, call.Err(), r.State())
+			}
+		}
+	}
+	call := fresh(t, "").Begin(t.Context())
+	if call.Report(ebb.Result{}) || call.Next() || !strings.Contains(fmt.Sprint(call.Err()), "no attempt under way") {
+		t.Errorf("a result with no attempt gives %v", call.Err())
+	}
 }

@@ -1,6 +1,8 @@
 package ebb
 
 import (
+	"context"
+	"errors"
 	"syscall"
 	"time"
 
@@ -8,29 +10,32 @@ import (
 )
 
 // Class is what an attempt's result says about the dependency. It decides whether
-// the attempt is retried, and how the guards count it. It prints as a metric label.
-type Class = core.Class
+// the attempt is retried, and how the guards count it.
+type Class uint8
+
+// String is a lower-case name, such as "rate_limited", fit for a metric label.
+func (c Class) String() string { return core.Class(c).String() }
 
 // The classes. Zero means "not classified".
 const (
 	// ClassTransient is an ordinary failure. Any error is this unless it says otherwise.
-	ClassTransient Class = core.Transient
+	ClassTransient = Class(core.Transient)
 	// ClassTimeout suggests overload, so the budget allows few retries. It covers
 	// the policy's own timeout, and errors whose Timeout method returns true.
-	ClassTimeout Class = core.Timeout
+	ClassTimeout = Class(core.Timeout)
 	// ClassRefused never reached the service, so its retry spends no budget. It covers refused connections.
-	ClassRefused Class = core.Refused
+	ClassRefused = Class(core.Refused)
 	// ClassRateLimited is a request to slow down. With After, its retry spends no budget.
-	ClassRateLimited Class = core.RateLimited
+	ClassRateLimited = Class(core.RateLimited)
 	// ClassNotReady is a healthy "not yet", such as a write conflict or a lock
 	// that is held. It is retried, and the guards count it as a success.
-	ClassNotReady Class = core.NotReady
+	ClassNotReady = Class(core.NotReady)
 	// ClassPermanent is not retried, and does not count against the dependency.
-	ClassPermanent Class = core.Permanent
+	ClassPermanent = Class(core.Permanent)
 	// ClassCanceled means that the caller gave up. It does not count against the dependency.
-	ClassCanceled Class = core.Canceled
+	ClassCanceled = Class(core.Canceled)
 	// ClassSuccess is an attempt with no error.
-	ClassSuccess Class = core.Success
+	ClassSuccess = Class(core.Success)
 )
 
 // Permanent marks err as not worth retrying. The mark survives wrapping and
@@ -91,29 +96,53 @@ func (s *signs) read(err error) {
 	}
 }
 
-// classify turns a result into what the decisions take. A Permanent mark comes
-// first, then the result's own class, the Retrier's hook, and the error's signs.
-func (r *Retrier) classify(result Result) core.Outcome {
+// judge turns a result into its class, and into the two answers that the decisions take.
+func (r *Retrier) judge(ctx context.Context, result Result) (Class, core.Outcome) {
 	if result.Err == nil {
-		return core.Outcome{Class: ClassSuccess}
+		return ClassSuccess, core.Success.Outcome()
 	}
 	var s signs
 	s.read(result.Err)
-	o := core.Outcome{Class: result.Class, After: max(result.After, s.after), Final: result.Final}
-	if s.permanent {
-		o.Class = ClassPermanent
+	class := overrule(ctx, r.classify(result, s), result.expired)
+	o := core.Class(class).Outcome()
+	o.After = max(result.After, s.after)
+	if result.Final && o.Repeat == core.Allowed {
+		o.Repeat = core.Forbidden
 	}
-	if o.Class == 0 && r.Classify != nil {
-		o.Class = r.Classify(result.Err)
+	if result.Answered && class == ClassPermanent {
+		o.Health = core.Healthy
+	}
+	return class, o
+}
+
+// classify takes a Permanent mark first, then the result's own class, the Retrier's hook, and the error's signs.
+func (r *Retrier) classify(result Result, s signs) Class {
+	class := result.Class
+	if class == 0 && r.Classify != nil && !s.permanent {
+		class = r.Classify(result.Err)
 	}
 	switch {
-	case o.Class > ClassSuccess && o.Class <= ClassCanceled: // an error is never turned into a success
+	case s.permanent:
+		return ClassPermanent
+	case class > ClassSuccess && class <= ClassCanceled: // an error is never turned into a success
+		return class
 	case s.timeout:
-		o.Class = ClassTimeout
+		return ClassTimeout
 	case s.refused:
-		o.Class = ClassRefused
-	default:
-		o.Class = ClassTransient
+		return ClassRefused
 	}
-	return o
+	return ClassTransient
+}
+
+// overrule lets the contexts explain an error that their ending caused. An
+// expired deadline counts against the dependency; a cancellation does not.
+func overrule(ctx context.Context, class Class, expired bool) Class {
+	switch err := ctx.Err(); {
+	case class == ClassPermanent:
+	case err != nil && errors.Is(err, context.Canceled):
+		return ClassCanceled
+	case (err != nil || expired) && class != ClassNotReady:
+		return ClassTimeout
+	}
+	return class
 }

@@ -7,22 +7,25 @@ import (
 	"github.com/ebbretry/ebb/internal/core"
 )
 
-// Reason is why a call ended. It prints as one lower-case word, fit for a metric label.
-type Reason = core.Reason
+// Reason is why a call ended.
+type Reason uint8
+
+// String is one lower-case word, such as "budget", fit for a metric label.
+func (r Reason) String() string { return core.Reason(r).String() }
 
 // The reasons.
 const (
-	ReasonSuccess   Reason = core.Succeeded     // an attempt succeeded; seen only by an Observer
-	ReasonAttempts  Reason = core.StopAttempts  // the last attempt failed
-	ReasonWithin    Reason = core.StopWithin    // a retry would start after Policy.Within
-	ReasonDeadline  Reason = core.StopDeadline  // the context's deadline passed, or would before a retry
-	ReasonCanceled  Reason = core.StopCanceled  // the caller gave up
-	ReasonPermanent Reason = core.StopPermanent // the error is permanent, or the attempt is not safe to repeat
-	ReasonBudget    Reason = core.StopBudget    // the retry budget is spent
-	ReasonInflight  Reason = core.StopInflight  // too many calls are retrying
-	ReasonBreaker   Reason = core.StopBreaker   // the circuit breaker is open
-	ReasonThrottle  Reason = core.StopThrottle  // the adaptive throttle refused the attempt
-	ReasonRate      Reason = core.StopRate      // the attempt's turn at the send rate would come too late
+	ReasonSuccess   = Reason(core.Succeeded)     // an attempt succeeded; seen only by an Observer
+	ReasonAttempts  = Reason(core.StopAttempts)  // the last attempt failed
+	ReasonWithin    = Reason(core.StopWithin)    // a retry would start after Policy.Within
+	ReasonDeadline  = Reason(core.StopDeadline)  // the context's deadline passed, or would before a retry
+	ReasonCanceled  = Reason(core.StopCanceled)  // the caller gave up
+	ReasonPermanent = Reason(core.StopPermanent) // the error is permanent, or the attempt is not safe to repeat
+	ReasonBudget    = Reason(core.StopBudget)    // the retry budget is spent
+	ReasonInflight  = Reason(core.StopInflight)  // too many calls are retrying
+	ReasonBreaker   = Reason(core.StopBreaker)   // the circuit breaker is open
+	ReasonThrottle  = Reason(core.StopThrottle)  // the adaptive throttle refused the attempt
+	ReasonRate      = Reason(core.StopRate)      // the attempt's turn at the send rate would come too late
 )
 
 // Error is the ending of a call that did not succeed. It unwraps to the last
@@ -48,7 +51,7 @@ func (e *Error) Error() string {
 	}
 	if len(e.contextErrs) > 0 {
 		fmt.Fprintf(&text, ": %v", e.contextErrs[len(e.contextErrs)-1])
-	} else if why := core.Explain(e.Reason); why != "" {
+	} else if why := core.Explain(core.Reason(e.Reason)); why != "" {
 		fmt.Fprintf(&text, ": %s", why)
 	}
 	if e.Err != nil {

@@ -128,7 +128,7 @@ func choice[T ~uint8](name string, field func(*Policy) *T, names []string) key {
 }
 
 // A quantity is how one kind of value is read and written.
-type quantity[T comparable] struct {
+type quantity[T core.Number] struct {
 	parse  func(string) (T, error)
 	format func(T) string
 	words  []word[T]
@@ -193,8 +193,10 @@ func (q quantity[T]) read(text string) (T, error) {
 	var unset T
 	value, err := q.parse(text)
 	switch {
-	case err != nil || value != unset:
+	case err != nil || slices.ContainsFunc(q.words, func(w word[T]) bool { return w.value == value && value != unset }):
 		return value, err
+	case value != unset:
+		return core.Ordinary(value), nil
 	case q.zero != unset:
 		return q.zero, nil
 	}

@@ -19,7 +19,7 @@ const (
 	EventAttempt EventKind = iota + 1 // an attempt has finished: Class, Err, Duration
 	EventWait                         // a wait is starting: Duration, and Class and Err of the last attempt
 	EventEnd                          // the call has ended: Reason, Err, Duration, and Class of the last attempt
-	EventGuard                        // a guard has changed its position: Reason, State
+	EventGuard                        // a guard has changed its position: Reason, Position, State
 )
 
 // String is one lower-case word, such as "attempt".
@@ -40,7 +40,10 @@ type Event struct {
 	// reason with which that guard stops calls. The budget, the inflight limit and
 	// the throttle are reported clear only once they have been so for ten seconds.
 	Reason Reason
-	Err    error
+	// Position is where the guard of an EventGuard now stands: "limiting" or
+	// "clear", or for the breaker "closed", "open" or "half-open".
+	Position string
+	Err      error
 	// Duration is that of the attempt, the wait, or the whole call.
 	Duration time.Duration
 	State    State
@@ -68,13 +71,16 @@ type State struct {
 }
 
 // BreakerState is the position of the circuit breaker.
-type BreakerState = core.BreakerState
+type BreakerState uint8
+
+// String is "closed", "open" or "half-open".
+func (b BreakerState) String() string { return core.BreakerState(b).String() }
 
 // The breaker's positions.
 const (
-	BreakerClosed   BreakerState = core.BreakerClosed   // attempts pass
-	BreakerOpen     BreakerState = core.BreakerOpen     // attempts are refused
-	BreakerHalfOpen BreakerState = core.BreakerHalfOpen // only probes pass
+	BreakerClosed   = BreakerState(core.BreakerClosed)   // attempts pass
+	BreakerOpen     = BreakerState(core.BreakerOpen)     // attempts are refused
+	BreakerHalfOpen = BreakerState(core.BreakerHalfOpen) // only probes pass
 )
 
 // State returns a snapshot of the guards.
@@ -85,12 +91,17 @@ func (r *Retrier) State() State {
 	}
 	s.lock()
 	defer s.unlock()
-	return State(s.guards.State(s.rules, s.now()))
+	return s.state(s.now())
+}
+
+func (s *shared) state(now time.Duration) State {
+	g := s.guards.State(s.rules, now)
+	return State{g.Tokens, g.TimeoutDebt, g.BudgetSpent, g.Retrying, BreakerState(g.Breaker), g.Throttled, g.Timeout}
 }
 
 // guardChange is taken under the lock, and announced after it is released.
 type guardChange struct {
-	guards []Reason
+	guards []core.Change
 	state  State
 }
 
@@ -101,7 +112,7 @@ func (c *Call) unlock() *guardChange {
 	if c.retrier.Observer != nil && !s.announced.Quiet(s.rules, &s.guards) {
 		now := s.now()
 		if guards := s.announced.Update(s.rules, &s.guards, now); guards != nil {
-			change = &guardChange{guards, State(s.guards.State(s.rules, now))}
+			change = &guardChange{guards, s.state(now)}
 		}
 	}
 	s.unlock()
@@ -113,7 +124,7 @@ func (c *Call) observeChange(change *guardChange) {
 		return
 	}
 	for _, guard := range change.guards {
-		c.observe(Event{Kind: EventGuard, Reason: guard, State: change.state})
+		c.observe(Event{Kind: EventGuard, Reason: Reason(guard.Guard), Position: guard.Position, State: change.state})
 	}
 }
 

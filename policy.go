@@ -77,16 +77,19 @@ type Policy struct {
 }
 
 // Curve is how the ceiling of the wait grows with the retry number n = 1, 2, ….
-type Curve = core.Curve
+type Curve uint8
+
+// String is the curve's name in a policy's text, such as "linear".
+func (c Curve) String() string { return core.Curve(c).String() }
 
 // The curves.
 const (
-	Exponential Curve = core.Exponential // Base × Factor^(n−1)
-	Polynomial  Curve = core.Polynomial  // Base × n^Factor
-	Linear      Curve = core.Linear      // Base × n
-	Fibonacci   Curve = core.Fibonacci   // Base × 1, 1, 2, 3, 5, …
-	Constant    Curve = core.Constant    // Base
-	NoWait      Curve = core.NoWait      // retry at once
+	Exponential = Curve(core.Exponential) // Base × Factor^(n−1)
+	Polynomial  = Curve(core.Polynomial)  // Base × n^Factor
+	Linear      = Curve(core.Linear)      // Base × n
+	Fibonacci   = Curve(core.Fibonacci)   // Base × 1, 1, 2, 3, 5, …
+	Constant    = Curve(core.Constant)    // Base
+	NoWait      = Curve(core.NoWait)      // retry at once
 )
 
 // Named values of [Policy.Jitter].
@@ -109,23 +112,46 @@ const (
 )
 
 // BudgetKind selects the rules of the retry budget.
-type BudgetKind = core.BudgetKind
+type BudgetKind uint8
+
+// String is the kind's name in a policy's text: "standard" or "plain".
+func (b BudgetKind) String() string { return core.BudgetKind(b).String() }
 
 // The kinds of budget.
 const (
 	// StandardBudget follows recent traffic, and treats timeouts as a sign of overload.
-	StandardBudget BudgetKind = core.StandardBudget
+	StandardBudget = BudgetKind(core.StandardBudget)
 	// PlainBudget is a bare token bucket of size BudgetReserve, as other clients have.
-	PlainBudget BudgetKind = core.PlainBudget
+	PlainBudget = BudgetKind(core.PlainBudget)
 )
 
-// Validate reports the first setting that is out of range or can have no effect.
+// PolicyError says why a policy, or its text, was refused.
+type PolicyError struct {
+	// Key is the setting at fault, as the text form names it, or "" if there is no one.
+	Key string
+	// Err says what is wrong. If it is that the key's value could not be read, it wraps the cause.
+	Err error
+}
+
+// Error is "policy: " and then Err's text.
+func (e *PolicyError) Error() string { return (*core.InvalidError)(e).Error() }
+
+// Unwrap returns Err.
+func (e *PolicyError) Unwrap() error { return e.Err }
+
+// Validate reports, as a [*PolicyError], the first setting that is out of range or can have no effect.
 func (p Policy) Validate() error {
 	_, err := p.compile()
 	return err
 }
 
-func (p Policy) compile() (*core.Rules, error) { return core.Compile(core.Settings(p)) }
+func (p Policy) compile() (*core.Rules, error) {
+	rules, err := core.Compile(p)
+	if invalid, ok := err.(*core.InvalidError); ok { //nolint:errorlint // Compile does not wrap it
+		return nil, (*PolicyError)(invalid)
+	}
+	return rules, err
+}
 
 // Wait draws the wait before retry n, where the first retry is 1, and reports
 // whether Attempts allows that retry. It is for job queues and others that store

@@ -3,8 +3,10 @@ package ebb_test
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -101,4 +103,47 @@ func TestPolicyWaitStaysUnderTheCap(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestANamedValueIsValidOnlyInItsOwnField(t *testing.T) {
+	named := map[string]any{
+		"Unlimited": int64(ebb.Unlimited), "NoReserve": int64(ebb.NoReserve), "AdaptiveTimeout": ebb.AdaptiveTimeout,
+		"NoJitter": ebb.NoJitter, "Decorrelated": ebb.Decorrelated, "NoBudget": ebb.NoBudget,
+	}
+	own := []string{"Attempts Unlimited", "Cap Unlimited", "BudgetReserve NoReserve", "Timeout AdaptiveTimeout", "Jitter NoJitter", "Jitter Decorrelated", "Budget NoBudget"}
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[ebb.Policy]()) {
+		for name, value := range named {
+			v := reflect.ValueOf(value)
+			if field.Type.Kind() == reflect.Uint8 || v.CanFloat() && field.Type.Kind() != reflect.Float64 {
+				continue // it would not compile
+			}
+			p := ebb.Policy{Curve: ebb.Polynomial, Timeout: ebb.AdaptiveTimeout, Breaker: 0.5, Throttle: 2, Rate: 1}
+			reflect.ValueOf(&p).Elem().FieldByIndex(field.Index).Set(v.Convert(field.Type))
+			var invalid *ebb.PolicyError
+			refused := errors.As(p.Validate(), &invalid)
+			if refused == slices.Contains(own, field.Name+" "+name) || refused && !strings.EqualFold(strings.ReplaceAll(invalid.Key, ".", ""), field.Name) {
+				t.Errorf("%s: ebb.%s gives %v", field.Name, name, p.Validate())
+			}
+		}
+	}
+}
+
+// A policy that held a named value in the wrong field was written as such text.
+func TestNumbersInTextAreNeverNamedValues(t *testing.T) {
+	for _, text := range []string{"timeout=2562047h47m16.854775807s", "budget=5e-322%", "inflight=9223372036854775807", "rate=9.223372036854776e+18/s"} {
+		if p := parse(t, text); p != parse(t, p.String()) {
+			t.Errorf("%s is read as %v", text, p)
+		}
+	}
+}
+
+func TestAPolicyErrorHasItsKey(t *testing.T) {
+	for text, key := range map[string]string{
+		"base=soon": "base", "atempts=5": "atempts", "base=2s cap=1s": "cap", "breaker.open=1s": "breaker", "ethernot": "",
+	} {
+		var invalid *ebb.PolicyError
+		if _, err := ebb.ParsePolicy(text); !errors.As(err, &invalid) || invalid.Key != key || err.Error() != "policy: "+invalid.Err.Error() {
+			t.Errorf("%s gives %#v, want the key %q", text, err, key)
+		}
+	}
 }

@@ -33,27 +33,27 @@ type Retrier struct {
 // context. Under [Policy.Timeout] that context ends when fn returns.
 func (r *Retrier) Do(ctx context.Context, fn func(context.Context) error) error {
 	s := r.load()
-	pass := s.pass.Load()
-	if !s.bare || pass == 0 || ctx.Err() != nil || Attempt(ctx) != 1 {
+	taken := s.presentShortcut()
+	if !s.nothingToPrepare || taken == closed || ctx.Err() != nil || Attempt(ctx) != 1 {
 		call := r.Begin(ctx)
 		return call.run(fn)
 	}
 	// Most calls end here, with no lock or allocation, and no clock unless there is a breaker.
 	err := fn(ctx)
-	if err == nil && s.rules.Breaker == 0 {
+	if err == nil && !s.rules.HasOptionalGuards() {
 		s.successes.Add(1)
 		return nil
 	}
-	if err == nil && s.countSuccess(pass) {
+	if err == nil && s.countSuccess(taken) {
 		return nil
 	}
-	return r.resume(ctx, fn, pass, err)
+	return r.resume(ctx, fn, taken, err)
 }
 
 // resume takes over a call whose first attempt Do has already made.
-func (r *Retrier) resume(ctx context.Context, fn func(context.Context) error, pass uint32, err error) error {
+func (r *Retrier) resume(ctx context.Context, fn func(context.Context) error, taken shortcut, err error) error {
 	call := r.Begin(ctx)
-	call.progress.StartUnasked(uint16(pass - 1))
+	call.attempt, call.stage = taken.attempt(&call.progress), attempting
 	call.Report(Result{Err: err})
 	return call.run(fn)
 }
@@ -61,12 +61,12 @@ func (r *Retrier) resume(ctx context.Context, fn func(context.Context) error, pa
 func (c *Call) run(fn func(context.Context) error) error {
 	defer c.Close()
 	for c.Next() {
-		c.Report(c.attempt(fn))
+		c.Report(c.try(fn))
 	}
 	return c.Err()
 }
 
-func (c *Call) attempt(fn func(context.Context) error) Result {
+func (c *Call) try(fn func(context.Context) error) Result {
 	if c.Timeout() == 0 {
 		return Result{Err: fn(c.Context())}
 	}
@@ -105,7 +105,7 @@ func (r *Retrier) Poll(ctx context.Context, done func(context.Context) (bool, er
 	defer call.Close()
 	for call.Next() {
 		var holds bool
-		result := call.attempt(func(ctx context.Context) (err error) {
+		result := call.try(func(ctx context.Context) (err error) {
 			holds, err = done(ctx)
 			return err
 		})

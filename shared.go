@@ -13,12 +13,12 @@ type shared struct {
 	rules *core.Rules
 	err   error // why rules is nil
 	epoch time.Time
-	// bare means that, given a pass, nothing needs doing before a first attempt, and only counting after its success.
-	bare bool
+	// nothingToPrepare means that a first attempt needs no clock, timer or observer.
+	nothingToPrepare bool
 
-	// The guards' core.Shortcut, readable without the lock. A pass of 0 is closed.
-	pass  atomic.Uint32
-	until atomic.Int64
+	// The guards' core.Shortcut, readable without the lock.
+	shortcut      atomic.Uint32
+	shortcutUntil atomic.Int64
 
 	_         [64]byte // keeps writes to successes off the cache line that every call reads
 	successes atomic.Uint64
@@ -39,7 +39,7 @@ func (r *Retrier) start() *shared {
 	s := &shared{epoch: time.Now()}
 	if s.rules, s.err = r.Policy.compile(); s.err == nil {
 		s.guards = s.rules.NewGuards(0)
-		s.bare = r.Observer == nil && !s.rules.TimesAttempts() && s.rules.Within == 0 && s.rules.Timeout == 0
+		s.nothingToPrepare = r.Observer == nil && s.rules.Within == 0 && s.rules.Timeout == 0
 		s.publish()
 	}
 	r.shared.CompareAndSwap(nil, s)
@@ -57,28 +57,36 @@ func (s *shared) lock() {
 }
 
 func (s *shared) unlock() {
-	if s.rules.Breaker > 0 {
+	if s.rules.HasOptionalGuards() && !s.rules.NeedsEveryAttempt() {
 		s.publish()
 	}
 	s.mu.Unlock()
 }
 
+// A shortcut is core.Shortcut's Generation plus one, or closed.
+type shortcut uint32
+
+const closed shortcut = 0
+
+func (s shortcut) attempt(call *core.Call) core.Attempt { return call.TakeShortcut(uint16(s - 1)) }
+
+func (s *shared) presentShortcut() shortcut { return shortcut(s.shortcut.Load()) }
+
 func (s *shared) publish() {
-	shortcut := s.guards.Shortcut(s.rules)
-	pass := uint32(0)
-	if shortcut.Open {
-		pass = uint32(shortcut.Generation) + 1
+	present, encoded := s.guards.Shortcut(s.rules), closed
+	if present.Open {
+		encoded = shortcut(present.Generation) + 1
 	}
-	s.until.Store(int64(shortcut.Until))
-	s.pass.Store(pass)
+	s.shortcutUntil.Store(int64(present.Until))
+	s.shortcut.Store(uint32(encoded))
 }
 
-// countSuccess reports whether a first attempt that started under pass could be counted without the lock.
-func (s *shared) countSuccess(pass uint32) bool {
-	if until := time.Duration(s.until.Load()); until != core.Never && s.now() >= until {
+// countSuccess reports whether a first attempt that took a shortcut could be counted without the lock.
+func (s *shared) countSuccess(taken shortcut) bool {
+	if until := time.Duration(s.shortcutUntil.Load()); until != core.Never && s.now() >= until {
 		return false
 	}
-	if s.pass.Load() != pass {
+	if s.presentShortcut() != taken {
 		return false
 	}
 	s.successes.Add(1)

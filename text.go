@@ -8,7 +8,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/preset"
 	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/internal/units"
@@ -26,11 +25,11 @@ var spacedSign = regexp.MustCompile(` ?([=/]) ?`)
 //
 // Spaces or commas separate words, letter case is ignored, and a later word
 // overrides an earlier one. Empty text is the default policy. The command
-// "ebb explain --list" shows the presets.
+// "ebb explain --list" shows the presets. An error is a [*PolicyError].
 func ParsePolicy(text string) (Policy, error) {
 	var p Policy
 	if err := p.apply(text); err != nil {
-		return Policy{}, core.PolicyError(err)
+		return Policy{}, err
 	}
 	if err := p.Validate(); err != nil {
 		return Policy{}, err
@@ -40,21 +39,19 @@ func ParsePolicy(text string) (Policy, error) {
 
 func (p *Policy) apply(text string) error {
 	if len(text) > maxPolicyText {
-		return fmt.Errorf("the text is %d bytes long, and the limit is %d", len(text), maxPolicyText)
+		return &PolicyError{Err: fmt.Errorf("the text is %d bytes long, and the limit is %d", len(text), maxPolicyText)}
 	}
 	capTyped := false
 	for i, word := range splitWords(text) {
 		name, value, isSetting := strings.Cut(word, "=")
-		var err error
-		if isSetting {
-			err = p.set(name, value)
-			capTyped = capTyped || name == "cap"
-		} else {
-			err = p.applyPreset(name, i == 0)
+		if !isSetting {
+			if err := p.applyPreset(name, i == 0); err != nil {
+				return &PolicyError{Err: err}
+			}
+		} else if err := p.set(name, value); err != nil {
+			return &PolicyError{Key: name, Err: err}
 		}
-		if err != nil {
-			return err
-		}
+		capTyped = capTyped || name == "cap"
 	}
 	// A preset's cap makes room for a larger base.
 	if !capTyped && p.Cap != 0 {
@@ -117,13 +114,11 @@ func (p *Policy) set(name, value string) error {
 		return nil
 	}
 	if nearest := suggest.Nearest(value, k.words); nearest != "" && unicode.IsLetter(rune(value[0])) {
-		return fmt.Errorf("%s: unknown value %q; did you mean %q?", name, value, nearest)
-	}
-	switch {
-	case errors.Is(err, errNotAWord):
+		err = fmt.Errorf("unknown value %q; did you mean %q?", value, nearest)
+	} else if errors.Is(err, errNotAWord) {
 		return suggest.Unknown(name, value, k.words)
-	case len(k.words) > 0:
-		return fmt.Errorf("%s: %w; %s also takes: %s", name, err, name, strings.Join(k.words, ", "))
+	} else if len(k.words) > 0 {
+		err = fmt.Errorf("%w; %s also takes: %s", err, name, strings.Join(k.words, ", "))
 	}
 	return fmt.Errorf("%s: %w", name, err)
 }

@@ -104,19 +104,6 @@ func (o *observer) observe(ctx context.Context, e ebb.Event) {
 		o.calls.Add(ctx, 1, metric.WithAttributes(name, reasonKey.String(e.Reason.String())))
 		o.callTime.Record(ctx, e.Duration.Seconds(), metric.WithAttributes(name))
 	case ebb.EventGuard:
-		o.guardChanges.Add(ctx, 1, metric.WithAttributes(name, guardKey.String(e.Reason.String()), stateKey.String(position(e))))
+		o.guardChanges.Add(ctx, 1, metric.WithAttributes(name, guardKey.String(e.Reason.String()), stateKey.String(e.Position)))
 	}
-}
-
-// position names where the guard of an EventGuard now stands.
-func position(e ebb.Event) string {
-	switch {
-	case e.Reason == ebb.ReasonBreaker:
-		return e.State.Breaker.String()
-	case e.Reason == ebb.ReasonBudget && e.State.BudgetSpent,
-		e.Reason == ebb.ReasonThrottle && e.State.Throttled > 0,
-		e.Reason == ebb.ReasonInflight && e.Retrier != nil && e.State.Retrying >= e.Retrier.Policy.Inflight:
-		return "limiting"
-	}
-	return "clear"
 }

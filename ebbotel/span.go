@@ -37,7 +37,7 @@ func addSpanEvent(ctx context.Context, e ebb.Event) {
 	case ebb.EventEnd:
 		event, attrs = "ebb.end", append(attrs, duration, reasonKey.String(e.Reason.String()))
 	case ebb.EventGuard:
-		event, attrs = "ebb.guard", append(attrs, guardKey.String(e.Reason.String()), stateKey.String(position(e)))
+		event, attrs = "ebb.guard", append(attrs, guardKey.String(e.Reason.String()), stateKey.String(e.Position))
 	default:
 		return
 	}

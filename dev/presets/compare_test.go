@@ -25,7 +25,7 @@ func rulesOf(t *testing.T, text string) *core.Rules {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rules, err := core.Compile(core.Settings(policy))
+	rules, err := core.Compile(policy)
 	if err != nil {
 		t.Fatal(err)
 	}

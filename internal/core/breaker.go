@@ -1,6 +1,44 @@
 package core
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
+
+var breakerDefinition = definition{
+	reason:    StopBreaker,
+	ending:    ending{"breaker", "the circuit breaker is open (raise breaker, or set breaker=off)"},
+	prepare:   prepareBreaker,
+	needs:     breakerNeeds,
+	positions: breakerStateNames,
+	build:     func(*Rules) guard { return new(breaker) },
+}
+
+func prepareBreaker(s *Settings) *InvalidError {
+	detailsSet := s.BreakerWindow != 0 || s.BreakerVolume != 0 || s.BreakerSlow != 0 || s.BreakerOpen != 0 || s.BreakerProbes != 0
+	err := cmp.Or(checkNumber("breaker", s.Breaker), checkNumber("breaker.window", s.BreakerWindow),
+		checkNumber("breaker.volume", s.BreakerVolume), checkNumber("breaker.slow", s.BreakerSlow),
+		checkNumber("breaker.open", s.BreakerOpen), checkNumber("breaker.probes", s.BreakerProbes),
+		checkDetails("breaker", s.Breaker != 0, detailsSet, "the breaker's details need a breaker; add breaker=50%"))
+	switch {
+	case err != nil || s.Breaker == 0:
+		return err
+	case s.Breaker > 1:
+		return invalid("breaker", "breaker is %.10g%%, and must be a share of attempts, at most 100%%", s.Breaker*100)
+	}
+	s.BreakerWindow = cmp.Or(s.BreakerWindow, 10*time.Second)
+	s.BreakerVolume = cmp.Or(s.BreakerVolume, 20)
+	s.BreakerOpen = cmp.Or(s.BreakerOpen, 5*time.Second)
+	s.BreakerProbes = cmp.Or(s.BreakerProbes, 1)
+	return nil
+}
+
+func breakerNeeds(s *Settings) (needs, bool) {
+	if s.BreakerSlow > 0 {
+		return holdsFirstAttempts | needsEveryAttempt, true
+	}
+	return holdsFirstAttempts, s.Breaker > 0
+}
 
 // BreakerState is the position of the circuit breaker.
 type BreakerState uint8
@@ -12,9 +50,9 @@ const (
 	BreakerHalfOpen
 )
 
-func (s BreakerState) String() string {
-	return nameOf([]string{"closed", "open", "half-open"}, uint8(s))
-}
+var breakerStateNames = []string{"closed", "open", "half-open"}
+
+func (s BreakerState) String() string { return nameOf(breakerStateNames, uint8(s)) }
 
 type breaker struct {
 	recent window
@@ -37,13 +75,20 @@ func (b *breaker) open(r *Rules, now time.Duration, random uint64) {
 	b.until = Later(now, r.BreakerOpen-time.Duration(float64(r.BreakerOpen/2)*unit(random)))
 }
 
-func (b *breaker) openAt(t time.Duration) bool { return b.state == BreakerOpen && t < b.until }
+func (b *breaker) refusesAt(t time.Duration) bool { return b.state == BreakerOpen && t < b.until }
+
+func (b *breaker) screen(r *Rules, q request) Decision {
+	if !b.allows(r, q.now) && !q.exempt {
+		return q.refuse(StopBreaker)
+	}
+	return Decision{}
+}
 
 func (b *breaker) allows(r *Rules, now time.Duration) bool {
 	switch {
 	case b.state == BreakerClosed:
 		return true
-	case b.openAt(now):
+	case b.refusesAt(now):
 		return false
 	case b.state == BreakerOpen:
 		b.enter(BreakerHalfOpen)
@@ -55,29 +100,27 @@ func (b *breaker) allows(r *Rules, now time.Duration) bool {
 
 func (b *breaker) hasProbe(r *Rules) bool { return b.probes+b.passed < r.BreakerProbes }
 
-func (b *breaker) admit(r *Rules, c *Call, now time.Duration) {
-	c.generation = b.generation
+func (b *breaker) start(r *Rules, a Attempt, timeout time.Duration) (Attempt, time.Duration) {
+	a.generation = b.generation
 	if b.state == BreakerHalfOpen && b.hasProbe(r) {
 		b.probes++
-		b.until = Later(now, r.BreakerOpen)
-		c.flags |= probing
+		b.until = Later(a.Started, r.BreakerOpen)
+		a.probe = true
 	}
+	return a, timeout
 }
 
-// release frees the call's probe, if it holds one.
-func (b *breaker) release(c *Call) {
-	if c.flags&probing != 0 && c.generation == b.generation {
-		b.probes = max(0, b.probes-1)
-	}
-	c.flags &^= probing
-}
-
-func (b *breaker) record(r *Rules, c *Call, o Outcome, now time.Duration, random uint64) {
-	b.release(c)
-	if c.generation != b.generation || b.state == BreakerOpen || o.Class.neutral() {
+func (b *breaker) record(r *Rules, a Attempt, h Health, now time.Duration, random uint64) {
+	if a.generation != b.generation {
 		return
 	}
-	good := o.Class.healthy() && (r.BreakerSlow == 0 || o.Took <= r.BreakerSlow)
+	if a.probe {
+		b.probes = max(0, b.probes-1)
+	}
+	if b.state == BreakerOpen || h == Unknown {
+		return
+	}
+	good := h == Healthy && (r.BreakerSlow == 0 || now-a.Started <= r.BreakerSlow)
 	switch {
 	case b.state == BreakerClosed:
 		b.recent.advance(r.BreakerWindow, now)
@@ -93,4 +136,22 @@ func (b *breaker) record(r *Rules, c *Call, o Outcome, now time.Duration, random
 			b.enter(BreakerClosed)
 		}
 	}
+}
+
+// narrow lets successes be counted until the window's present bucket ends.
+func (b *breaker) narrow(s Shortcut) Shortcut {
+	return Shortcut{Open: s.Open && b.state == BreakerClosed, Generation: b.generation, Until: min(s.Until, b.recent.bucketEnd)}
+}
+
+func (b *breaker) credit(successes uint64) {
+	if b.state == BreakerClosed {
+		b.recent.add(successes, 0)
+	}
+}
+
+func (b *breaker) position(*Rules) uint8 { return uint8(b.state) }
+
+func (b *breaker) describe(_ *Rules, _ time.Duration, s State) State {
+	s.Breaker = b.state
+	return s
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -28,6 +29,34 @@ const (
 	slack = 1e-6
 )
 
+var budgetDefinition = definition{
+	reason:    StopBudget,
+	ending:    ending{"budget", "the retry budget is spent (raise budget or budget.reserve, or set budget=off)"},
+	prepare:   prepareBudget,
+	needs:     func(s *Settings) (needs, bool) { return 0, s.Budget != NoBudget },
+	positions: clearOrLimiting,
+	calm:      calm,
+	resident:  func(g *Guards) gauge { return &g.budget },
+}
+
+func prepareBudget(s *Settings) *InvalidError {
+	err := cmp.Or(checkNumber("budget", s.Budget, NoBudget), checkNumber("budget.reserve", s.BudgetReserve, NoReserve))
+	switch {
+	case err != nil:
+		return err
+	case int(s.BudgetKind) >= len(BudgetKindNames):
+		return invalid("budget.kind", "budget.kind %d does not exist", s.BudgetKind)
+	case s.Budget == NoBudget:
+		return checkDetails("budget", false, s.BudgetReserve != 0 || s.BudgetKind != StandardBudget,
+			"budget.reserve and budget.kind need a budget; add budget=20%")
+	case s.Budget > 100:
+		return invalid("budget", "budget is %.10g%%, and must be at most 10000%%; budget=off removes it", s.Budget*100)
+	}
+	s.Budget = cmp.Or(s.Budget, 0.2)
+	s.BudgetReserve = cmp.Or(s.BudgetReserve, 20)
+	return nil
+}
+
 // budget keeps two accounts, and each success pays Rules.Budget into both.
 // Tokens are spent by retries. Debt is run up by timeouts, retried or not.
 type budget struct {
@@ -35,19 +64,24 @@ type budget struct {
 	settled time.Duration // when the accounts were last brought up to date
 	debt    float32
 	// Successes are only counted, so that they need no clock. The next failure settles them.
-	successes uint32
+	successes   uint32
+	spent       bool  // it refused a retry, and has not refilled since
+	failsSlowly bool  // the last retry that failed was slow about it
+	idleRests   uint8 // rests since the last success; it wraps around
 }
+
+func newBudget(r *Rules, now time.Duration) budget { return budget{tokens: r.reserve(), settled: now} }
 
 // charges reports whether an outcome involves the budget. A refused connection
 // cost the server nothing, and a server that names a time has agreed to the retry.
 func (r *Rules) charges(o Outcome) bool {
 	switch {
-	case r.Budget == NoBudget || o.Class.healthy() || o.Class.neutral():
+	case r.Budget == NoBudget || o.Health == Healthy || o.Health == Unknown:
 		return false
 	case r.BudgetKind == PlainBudget:
 		return true
 	}
-	return o.Class != Refused && (o.Class != RateLimited || o.After <= 0)
+	return o.Health != Unreachable && (o.Health != Limiting || o.After <= 0)
 }
 
 func (r *Rules) reserve() float64 { return float64(max(0, r.BudgetReserve)) }
@@ -58,37 +92,62 @@ func (r *Rules) oneCall() float64 { return float64(max(0, min(max(2, r.Attempts-
 // allowance is the debt up to which timeouts are retried.
 func (r *Rules) allowance() float64 { return max(2, r.oneCall()) }
 
-func (b *budget) count(successes uint64) {
+func (b *budget) credit(r *Rules, successes uint64) {
 	b.successes = uint32(min(uint64(b.successes)+successes, math.MaxUint32))
+	if b.spent && b.refilled(r) {
+		b.spent = false
+	}
+}
+
+func (b *budget) record(r *Rules, a Attempt, o Outcome, now time.Duration) {
+	switch {
+	case o.Health == Healthy:
+		b.credit(r, 1)
+	case r.charges(o):
+		b.charge(r, a, o, now)
+	}
+}
+
+// pay reports whether the call may retry after o, and takes what that costs.
+func (b *budget) pay(r *Rules, c *Call, o Outcome) bool {
+	switch {
+	case !r.charges(o):
+	case c.flags&firstCall != 0 || b.affords(r, c, o):
+		b.tokens = max(0, b.tokens-1)
+	default:
+		b.spent = true
+		return false
+	}
+	return true
 }
 
 // charge records a failure that involves the budget.
-func (g *Guards) charge(r *Rules, c *Call, o Outcome, now time.Duration) {
-	succeeded, rested := g.budget.successes > 0, now-g.budget.settled >= budgetRest
+func (b *budget) charge(r *Rules, a Attempt, o Outcome, now time.Duration) {
+	succeeded, rested := b.successes > 0, now-b.settled >= budgetRest
 	if succeeded {
-		g.vainRests = 0
+		b.idleRests = 0
 	}
 	switch {
-	case c.attempts > 1:
+	case a.number > 1:
 		// First attempts are not timed, so that a success needs no clock. Retries stand in for them.
-		g.failsSlowly = o.Class != Timeout && o.Took >= slowFailure
+		b.failsSlowly = o.Health != Silent && now-a.Started >= slowFailure
 	case rested && succeeded:
-		g.failsSlowly = false
-	case rested && g.failsSlowly:
-		g.failsSlowly = g.vainRests%restsPerProbe != 0
-		g.vainRests++
+		b.failsSlowly = false
+	case rested && b.failsSlowly:
+		b.failsSlowly = b.idleRests%restsPerProbe != 0
+		b.idleRests++
 	}
-	g.budget.settle(r, now)
-	if r.BudgetKind == StandardBudget && (o.Class == Timeout || g.failsSlowly) {
-		g.budget.debt = min(g.budget.debt+1, float32(r.allowance()+maxArrears))
+	b.settle(r, now)
+	if r.BudgetKind == StandardBudget && (o.Health == Silent || b.failsSlowly) {
+		b.debt = min(b.debt+1, float32(r.allowance()+maxArrears))
 	}
 }
 
 // affords reports whether the budget allows a retry of the failure just charged.
 // Slowness is weaker evidence than a timeout, so it does not stop a call that has begun to retry.
-func (g *Guards) affords(r *Rules, c *Call, o Outcome) bool {
-	overloaded := (o.Class == Timeout || g.failsSlowly && c.attempts == 1) && float64(g.budget.debt) > r.allowance()+slack
-	return !overloaded && g.budget.tokens >= 1-slack
+func (b *budget) affords(r *Rules, c *Call, o Outcome) bool {
+	overloaded := (o.Health == Silent || b.failsSlowly && c.attempts == 1) && float64(b.debt) > r.allowance()+slack
+	return !overloaded && b.tokens >= 1-slack
 }
 
 func (b *budget) settle(r *Rules, now time.Duration) {
@@ -122,11 +181,20 @@ func faded(held, earned float64, span time.Duration) float64 {
 	return held*(1-lost) + earned*lost/x
 }
 
-func (b *budget) spend() { b.tokens = max(0, b.tokens-1) }
-
 // refilled asks for more than one retry's worth, so that a budget that hovers
 // near empty is not announced as full and spent in turn.
 func (b *budget) refilled(r *Rules) bool {
 	earned := float64(b.successes) * r.Budget
 	return b.tokens+earned >= r.allowance()-slack && float64(b.debt) <= earned+slack
+}
+
+func (b *budget) position(*Rules) uint8 { return limitingIf(b.spent) }
+
+func (b *budget) describe(r *Rules, now time.Duration, s State) State {
+	if r.Budget != NoBudget {
+		settled := *b
+		settled.settle(r, now)
+		s.Tokens, s.TimeoutDebt, s.BudgetSpent = settled.tokens, float64(settled.debt), b.spent
+	}
+	return s
 }

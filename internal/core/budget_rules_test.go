@@ -26,23 +26,29 @@ func newBudgeted(t *testing.T, s Settings) *budgeted {
 }
 
 // retries makes calls whose every attempt has the outcome, with the clock stopped, and counts their retries.
-func (b *budgeted) retries(calls int, o Outcome) int {
+func (b *budgeted) retries(calls int, o timed) int {
 	retries := 0
 	for range calls {
 		var c Call
-		for d := (Decision{}); d.Reason == 0; d = b.guards.Next(b.rules, &c, o, b.now, Never, 0) {
-			b.guards.Admit(b.rules, &c, b.now, Never, 0)
+		for d := (Decision{}); d.Reason == 0; {
+			a, _ := b.guards.Admit(b.rules, &c, b.now-o.took, Never, 0)
+			d = b.guards.Next(b.rules, &c, a, o.Outcome, b.now, Never, 0)
 		}
 		retries += c.Attempts() - 1
 	}
 	return retries
 }
 
+type timed struct {
+	Outcome
+	took time.Duration
+}
+
 var (
-	succeeds    = Outcome{Class: Success}
-	failsFast   = Outcome{Class: Transient, Took: 5 * time.Millisecond}
-	failsSlowly = Outcome{Class: Transient, Took: time.Second}
-	timesOut    = Outcome{Class: Timeout, Took: time.Second}
+	succeeds    = timed{Outcome: Success.Outcome()}
+	failsFast   = timed{Transient.Outcome(), 5 * time.Millisecond}
+	failsSlowly = timed{Transient.Outcome(), time.Second}
+	timesOut    = timed{Timeout.Outcome(), time.Second}
 )
 
 // One row for each rule of docs/budget.md.
@@ -50,7 +56,7 @@ func TestStandardBudgetRules(t *testing.T) {
 	type step struct {
 		after   time.Duration
 		calls   int
-		outcome Outcome
+		outcome timed
 		retries int
 	}
 	for name, steps := range map[string][]step{
@@ -61,9 +67,9 @@ func TestStandardBudgetRules(t *testing.T) {
 		"thirty successes end the deepest debt":                {{0, 100, timesOut, 2}, {0, 30, succeeds, 0}, {0, 100, timesOut, 1}},
 		"twenty-nine do not":                                   {{0, 100, timesOut, 2}, {0, 29, succeeds, 0}, {0, 100, timesOut, 0}},
 		"slow failures count as timeouts":                      {{0, 100, failsSlowly, 2}},
-		"a refused connection is free":                         {{0, 100, Outcome{Class: Refused}, 200}, {0, 100, failsFast, 20}},
-		"a rate limit that names a time is free":               {{0, 100, Outcome{Class: RateLimited, After: time.Second}, 200}, {0, 100, Outcome{Class: RateLimited}, 20}},
-		"another error that names a time is not":               {{0, 100, Outcome{Class: Transient, After: time.Second}, 20}},
+		"a refused connection is free":                         {{0, 100, timed{Outcome: Refused.Outcome()}, 200}, {0, 100, failsFast, 20}},
+		"a rate limit that names a time is free":               {{0, 100, timed{Outcome: Outcome{Health: Limiting, After: time.Second}}, 200}, {0, 100, timed{Outcome: RateLimited.Outcome()}, 20}},
+		"another error that names a time is not":               {{0, 100, timed{Outcome: Outcome{Health: Failing, After: time.Second}}, 20}},
 		"a rest restores one call's retries":                   {{0, 100, failsFast, 20}, {29 * time.Second, 9, failsFast, 0}, {30 * time.Second, 9, failsFast, 2}},
 		"it does so for slow failures":                         {{0, 100, failsSlowly, 2}, {time.Minute, 9, failsSlowly, 2}},
 		"but not for timeouts":                                 {{0, 100, timesOut, 2}, {9 * time.Minute, 9, timesOut, 0}},

@@ -2,99 +2,82 @@ package core
 
 import "time"
 
-// Admit decides whether the call's next attempt may start now. The deadline is
-// the caller's, or Never.
-func (g *Guards) Admit(r *Rules, c *Call, now, deadline time.Duration, random uint64) Decision {
+// Admit decides whether another attempt of the call may start now, and returns
+// it if so. The deadline is the caller's, or Never.
+func (g *Guards) Admit(r *Rules, c *Call, now, deadline time.Duration, random uint64) (Attempt, Decision) {
 	if now >= deadline {
-		return g.end(r, c, StopDeadline)
+		return Attempt{}, g.end(c, StopDeadline)
 	}
 	if c.attempts > 0 {
 		// A driver can come back later than it was told to.
 		if r.Within > 0 && now-c.Began > r.Within {
-			return g.end(r, c, StopWithin)
+			return Attempt{}, g.end(c, StopWithin)
 		}
-		if !g.takeSlot(r, c) {
-			return g.block(r, c, StopInflight, 0, now, deadline, random)
-		}
-	}
-	timeout := r.Timeout
-	if g.optional != nil || timeout == AdaptiveTimeout {
-		if d := g.screen(r, c, now, deadline, random); d.Reason != 0 || d.Wait > 0 {
-			return d
-		}
-		if timeout == AdaptiveTimeout {
-			timeout = g.optional.roundTrip.Timeout(r.TimeoutMin, r.TimeoutMax)
+		if !g.retrying.join(r, c) {
+			return Attempt{}, g.block(r, c, StopInflight, 0, now, deadline, random)
 		}
 	}
-	c.countAttempt()
-	return Decision{Timeout: timeout}
+	if r.optional != 0 {
+		return g.screen(r, c, now, deadline, random)
+	}
+	return c.newAttempt(now), Decision{Timeout: r.Timeout}
 }
 
-// screen asks the guards that can hold back any attempt, even a first one.
-func (g *Guards) screen(r *Rules, c *Call, now, deadline time.Duration, random uint64) Decision {
-	o := g.ensureOptional()
-	exempt := c.flags&first != 0
-	if r.Breaker > 0 && !o.breaker.allows(r, now) && !exempt {
-		c.flags &^= paced
-		return g.block(r, c, StopBreaker, 0, now, deadline, random)
-	}
-	if c.flags&paced == 0 {
-		if r.Throttle > 0 && !exempt && o.throttle.refuses(r, now, remix(random)) {
-			return g.block(r, c, StopThrottle, 0, now, deadline, random)
+// screen is the rest of Admit, under optional guards.
+func (g *Guards) screen(r *Rules, c *Call, now, deadline time.Duration, random uint64) (Attempt, Decision) {
+	q := request{now: now, random: remix(random), exempt: c.flags&firstCall != 0, hadTurn: c.flags&hadTurn != 0}
+	q.room, _ = r.room(c, now, deadline)
+	q.hold = r.hold(0, q.room, random)
+	c.flags &^= hadTurn
+	for set := r.optional; set != 0; set = set.rest() {
+		switch d := g.guard(r, set.first()).screen(r, q); {
+		case d.Reason != 0:
+			return Attempt{}, g.end(c, d.Reason)
+		case d.turn != nil:
+			c.flags |= hadTurn
+			return Attempt{}, d
+		case d.Wait > 0:
+			return Attempt{}, d
 		}
-		if r.Rate > 0 {
-			if d := g.pace(r, c, now, deadline); d.Reason != 0 || d.Wait > 0 {
-				return d
-			}
-		}
 	}
-	c.flags &^= paced
-	if r.Breaker > 0 {
-		o.breaker.admit(r, c, now)
+	a, timeout := c.newAttempt(now), r.Timeout
+	for set := r.optional; set != 0; set = set.rest() {
+		a, timeout = g.guard(r, set.first()).start(r, a, timeout)
 	}
-	return Decision{}
-}
-
-// pace books the attempt's turn at the send rate.
-func (g *Guards) pace(r *Rules, c *Call, now, deadline time.Duration) Decision {
-	turn := g.optional.limiter.ReserveN(instant(now), 1)
-	wait := turn.DelayFrom(instant(now))
-	if wait == 0 {
-		return Decision{}
-	}
-	if room, _ := r.room(c, now, deadline); wait > room {
-		turn.CancelAt(instant(now))
-		return g.end(r, c, StopRate)
-	}
-	c.flags |= paced
-	kept := *turn // a copy, so that only an attempt that waits allocates
-	return Decision{Wait: wait, turn: &kept}
+	return a, Decision{Timeout: timeout}
 }
 
 // Next records an attempt's outcome, and decides whether and when to try again.
-func (g *Guards) Next(r *Rules, c *Call, o Outcome, now, deadline time.Duration, random uint64) Decision {
-	g.record(r, c, o, now, random)
+func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline time.Duration, random uint64) Decision {
+	if !g.used {
+		g.used = true
+		c.flags |= firstCall
+	}
+	g.budget.record(r, a, o, now)
+	for set := r.optional; set != 0; set = set.rest() {
+		g.guard(r, set.first()).record(r, a, o.Health, now, remix(random))
+	}
 	switch {
-	case o.Class == Success:
-		return g.end(r, c, Succeeded)
-	case o.Class == Canceled:
-		return g.end(r, c, StopCanceled)
+	case o.Repeat == Needless:
+		return g.end(c, Succeeded)
+	case o.Repeat == Unwanted:
+		return g.end(c, StopCanceled)
 	case now >= deadline:
-		return g.end(r, c, StopDeadline)
-	case o.Class == Permanent || o.Final:
-		return g.end(r, c, StopPermanent)
+		return g.end(c, StopDeadline)
+	case o.Repeat == Forbidden:
+		return g.end(c, StopPermanent)
 	case int(c.attempts) >= r.Attempts:
-		return g.end(r, c, StopAttempts)
+		return g.end(c, StopAttempts)
 	}
 
-	wait := r.Wait(int(c.attempts), c.previous, random)
-	c.previous = wait
+	wait := r.Wait(int(c.attempts), c.lastWait, random)
+	c.lastWait = wait
 	room, limit := r.room(c, now, deadline)
 	if o.After > 0 {
 		wait = max(wait, r.hintedWait(o.After, room, random))
 	}
 	if wait > room {
-		return g.end(r, c, limit)
+		return g.end(c, limit)
 	}
 	if guard := g.objection(r, c, o, Later(now, wait)); guard != 0 {
 		return g.block(r, c, guard, wait, now, deadline, random)
@@ -105,32 +88,38 @@ func (g *Guards) Next(r *Rules, c *Call, o Outcome, now, deadline time.Duration,
 // objection names the guard that forbids a retry at the given time. If none
 // does, the retry has been paid for.
 func (g *Guards) objection(r *Rules, c *Call, o Outcome, at time.Duration) Reason {
-	exempt := c.flags&first != 0
-	switch {
-	case r.Breaker > 0 && !exempt && g.optional.breaker.openAt(at):
-		return StopBreaker
-	case !g.takeSlot(r, c):
-		return StopInflight
-	case !r.charges(o):
-		return 0
-	case exempt || g.affords(r, c, o):
-		g.budget.spend()
-		return 0
-	}
-	g.starved = true
-	return StopBudget
-}
-
-// block ends a call that a guard stopped. A call with unlimited attempts asked
-// never to be given up, so it waits at the cap instead.
-func (g *Guards) block(r *Rules, c *Call, guard Reason, least, now, deadline time.Duration, random uint64) Decision {
-	if r.Attempts == Unlimited {
-		wait := max(least, r.holdWait(random))
-		if room, _ := r.room(c, now, deadline); wait <= room {
-			return Decision{Wait: wait}
+	for set := r.optional; set != 0 && c.flags&firstCall == 0; set = set.rest() {
+		if g.guard(r, set.first()).refusesAt(at) {
+			return definitions[set.first()].reason
 		}
 	}
-	return g.end(r, c, guard)
+	switch {
+	case !g.retrying.join(r, c):
+		return StopInflight
+	case !g.budget.pay(r, c, o):
+		return StopBudget
+	}
+	return 0
+}
+
+// block ends a call that a guard stopped, or holds it.
+func (g *Guards) block(r *Rules, c *Call, guard Reason, least, now, deadline time.Duration, random uint64) Decision {
+	room, _ := r.room(c, now, deadline)
+	if wait := r.hold(least, room, random); wait > 0 {
+		return Decision{Wait: wait}
+	}
+	return g.end(c, guard)
+}
+
+// hold is how long a call waits when a guard stops it, or 0 if it ends. One with
+// unlimited attempts asked never to be given up, so it waits at the cap.
+func (r *Rules) hold(least, room time.Duration, random uint64) time.Duration {
+	if r.Attempts == Unlimited {
+		if wait := max(least, r.holdWait(random)); wait <= room {
+			return wait
+		}
+	}
+	return 0
 }
 
 // room is the longest wait after which an attempt may still start, and the limit that sets it.
@@ -147,7 +136,21 @@ func (r *Rules) room(c *Call, now, deadline time.Duration) (time.Duration, Reaso
 	return room, limit
 }
 
-func (g *Guards) end(r *Rules, c *Call, reason Reason) Decision {
-	g.Abandon(r, c)
+func (g *Guards) end(c *Call, reason Reason) Decision {
+	g.Abandon(c)
 	return Decision{Reason: reason}
+}
+
+// Drop takes back an attempt whose outcome will never be known. It counts against nobody.
+func (g *Guards) Drop(r *Rules, a Attempt) {
+	for set := r.optional; set != 0; set = set.rest() {
+		g.guard(r, set.first()).record(r, a, Unknown, a.Started, 0)
+	}
+}
+
+// Abandon releases what the call holds, apart from its attempts in flight. It
+// does nothing for a call that has ended.
+func (g *Guards) Abandon(c *Call) {
+	g.retrying.leave(c)
+	c.flags = 0
 }

@@ -32,9 +32,9 @@ func offer(r *core.Rules, guards *core.Guards, from time.Duration, calls int, cl
 	random := rand.NewPCG(1, uint64(from))
 	for i := range calls {
 		now, call := from+span/time.Duration(calls)*time.Duration(i), core.Call{}
-		if guards.Admit(r, &call, now, core.Never, random.Uint64()).Reason == 0 {
+		if a, d := guards.Admit(r, &call, now, core.Never, random.Uint64()); d.Admitted() {
 			sent++
-			guards.Next(r, &call, core.Outcome{Class: class(now)}, now, core.Never, random.Uint64())
+			guards.Next(r, &call, a, class(now).Outcome(), now, core.Never, random.Uint64())
 		}
 	}
 	return sent
@@ -69,18 +69,19 @@ func TestThrottleSendsItsMultipleOfWhatIsAccepted(t *testing.T) {
 
 func TestThrottleShareFollowsTheFormula(t *testing.T) {
 	r := rulesOf(t, "none throttle=2 throttle.window=10s")
-	guards, calls := r.NewGuards(0), make([]core.Call, 99)
+	guards, calls, attempts := r.NewGuards(0), make([]core.Call, 99), make([]core.Attempt, 99)
 	for i := range calls {
-		if guards.Admit(r, &calls[i], 0, core.Never, 0).Reason != 0 {
+		var d core.Decision
+		if attempts[i], d = guards.Admit(r, &calls[i], 0, core.Never, 0); !d.Admitted() {
 			t.Fatal("a burst that is only in flight is throttled")
 		}
 	}
 	for i := range calls {
-		outcome := core.Outcome{Class: core.Transient}
+		outcome := core.Transient.Outcome()
 		if i < 12 {
-			outcome.Class = core.Success
+			outcome = core.Success.Outcome()
 		}
-		guards.Next(r, &calls[i], outcome, 0, core.Never, 0)
+		guards.Next(r, &calls[i], attempts[i], outcome, 0, core.Never, 0)
 	}
 	for now, want := range map[time.Duration]float64{-time.Hour: 0.75, 0: 0.75, 9 * time.Second: 0.75, 10 * time.Second: 0, core.Never: 0} {
 		if got := guards.State(r, now).Throttled; got != want { // (99 − 2·12) / (99 + 1)
@@ -98,6 +99,7 @@ func TestDecisionsKeepTheirPromises(t *testing.T) {
 	}
 	type pending struct {
 		core.Call
+		attempt       core.Attempt
 		due, deadline time.Duration
 		sent          bool
 	}
@@ -115,11 +117,12 @@ func TestDecisionsKeepTheirPromises(t *testing.T) {
 			now, outcome := c.due, core.Outcome{}
 			var d core.Decision
 			if c.sent {
-				outcome = core.Outcome{Class: core.Class(1 + random.IntN(int(core.Canceled))), After: time.Duration(random.IntN(2)) * time.Second}
-				d, c.sent = guards.Next(r, &c.Call, outcome, now, c.deadline, random.Uint64()), false
+				outcome = core.Class(1 + random.IntN(int(core.Canceled))).Outcome()
+				outcome.After = time.Duration(random.IntN(2)) * time.Second
+				d, c.sent = guards.Next(r, &c.Call, c.attempt, outcome, now, c.deadline, random.Uint64()), false
 			} else {
-				d = guards.Admit(r, &c.Call, now, c.deadline, random.Uint64())
-				c.sent = d.Reason == 0 && d.Wait == 0
+				c.attempt, d = guards.Admit(r, &c.Call, now, c.deadline, random.Uint64())
+				c.sent = d.Admitted()
 			}
 			c.due = now + d.Wait
 			switch {
@@ -154,8 +157,9 @@ func TestLockstepCallsDifferOnlyInTheirWaits(t *testing.T) {
 		var reasons [2]core.Reason
 		for now := time.Duration(0); now < time.Minute && reasons[0] == 0; now += time.Duration(random.Int64N(1e9)) {
 			for i := range guards {
-				admitted, bits := guards[i].Admit(r, &calls[i], now, core.Never, random.Uint64()), random.Uint64()
-				d := guards[i].Next(r, &calls[i], core.Outcome{Class: core.Transient}, now, core.Never, bits)
+				a, admitted := guards[i].Admit(r, &calls[i], now, core.Never, random.Uint64())
+				bits := random.Uint64()
+				d := guards[i].Next(r, &calls[i], a, core.Transient.Outcome(), now, core.Never, bits)
 				if reasons[i] = d.Reason; admitted.Reason != 0 || admitted.Wait != 0 || d.Reason == 0 && d.Wait != r.Wait(calls[i].Attempts(), 0, bits) {
 					t.Fatalf("%+v: %+v, then %+v", r, admitted, d)
 				}
@@ -165,4 +169,35 @@ func TestLockstepCallsDifferOnlyInTheirWaits(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAttemptsOfOneCallHoldTheirOwnProbes(t *testing.T) {
+	r := rulesOf(t, "attempts=9 breaker=on breaker.volume=1 breaker.probes=2 breaker.open=1s")
+	guards := r.NewGuards(0)
+	admit := func(call *core.Call, now time.Duration, want core.Reason) core.Attempt {
+		t.Helper()
+		a, d := guards.Admit(r, call, now, core.Never, 0)
+		if d.Reason != want {
+			t.Fatalf("at %v: %+v, want reason %q", now, d, want)
+		}
+		return a
+	}
+	report := func(call *core.Call, a core.Attempt, class core.Class, want core.BreakerState) {
+		t.Helper()
+		guards.Next(r, call, a, class.Outcome(), 2*time.Second, core.Never, 0)
+		if got := guards.State(r, 0).Breaker; got != want {
+			t.Fatalf("after attempt %d the breaker is %v, want %v", a.Number(), got, want)
+		}
+	}
+	var opener, call core.Call
+	early := admit(&call, 0, 0)
+	guards.Next(r, &opener, admit(&opener, 0, 0), core.Transient.Outcome(), 0, core.Never, 0)
+
+	dropped, probe := admit(&call, time.Second, 0), admit(&call, time.Second, 0)
+	admit(new(core.Call), time.Second, core.StopBreaker)
+	guards.Drop(r, dropped)
+	other := admit(&call, time.Second, 0)
+	report(&call, early, core.Transient, core.BreakerHalfOpen) // from before it opened
+	report(&call, probe, core.Success, core.BreakerHalfOpen)
+	report(&call, other, core.Success, core.BreakerClosed)
 }

@@ -8,12 +8,13 @@
 // alike:
 //
 //	call := core.Call{Began: now}
-//	d := guards.Admit(rules, &call, now, deadline, random)
+//	attempt, d := guards.Admit(rules, &call, now, deadline, random)
 //	// d.Reason != 0: the call has ended. d.Wait > 0: ask again then.
 //	// Otherwise make the attempt, for at most d.Timeout, and report it:
-//	d = guards.Next(rules, &call, outcome, now, deadline, random)
+//	d = guards.Next(rules, &call, attempt, outcome, now, deadline, random)
 //	// d.Reason != 0: the call has ended. Otherwise Admit again after d.Wait.
 //
-// A driver that drops a call before either says so calls [Guards.Abandon].
+// A call may have several attempts in flight. One whose outcome will never come
+// goes to [Guards.Drop], and a call that the driver leaves early to [Guards.Abandon].
 // [Rules] are read-only and may be shared; [Guards] need the driver's own lock.
 package core

@@ -1,148 +1,138 @@
 package core
 
 import (
+	"math/bits"
 	"time"
-
-	"golang.org/x/time/rate"
 )
+
+const guardKinds = 6
+
+// definitions lists every guard, in the order in which they are asked. All else
+// about a guard is in its own file.
+var definitions = [guardKinds]*definition{
+	&budgetDefinition, &inflightDefinition, &breakerDefinition, &throttleDefinition, &rateDefinition, &timeoutDefinition,
+}
+
+// A definition is what the rest of the package knows of one kind of guard.
+type definition struct {
+	// reason and ending are those of the calls that it stops.
+	reason Reason
+	ending ending
+	// prepare checks its settings, and fills in their defaults.
+	prepare func(*Settings) *InvalidError
+	// needs says whether the settings turn it on, and what it then asks of a driver.
+	needs func(*Settings) (needs needs, on bool)
+	// positions names the values of its position method.
+	positions []string
+	// calm is how long it must have been back at position 0 to be announced so.
+	calm time.Duration
+
+	// A guard has one of these. A resident is a field of every Guards, and the
+	// decisions call it by name. Any other is built when it is first needed.
+	resident func(*Guards) gauge
+	build    func(*Rules) guard
+}
+
+type needs uint8
+
+const (
+	needsEveryAttempt  needs = 1 << iota // it needs the driver's clock and lock even for a success at once
+	holdsFirstAttempts                   // it can refuse or delay a first attempt
+)
+
+// A gauge is a guard as an observer sees it.
+type gauge interface {
+	// describe returns s with the guard's own fields set. It changes nothing.
+	describe(r *Rules, now time.Duration, s State) State
+	// position is the coarse part of that, whose changes are announced. 0 is at rest.
+	position(r *Rules) uint8
+}
+
+// A guard takes and returns only values, so that no driver's Call escapes to the heap.
+type guard interface {
+	gauge
+	// screen returns the zero Decision if it lets the attempt start.
+	screen(r *Rules, q request) Decision
+	// start is told of an attempt that every guard let through, and may mark it, or set its timeout.
+	start(r *Rules, a Attempt, timeout time.Duration) (Attempt, time.Duration)
+	// record is told once of each attempt that started.
+	record(r *Rules, a Attempt, h Health, now time.Duration, random uint64)
+	// refusesAt reports whether it already knows that it will refuse an attempt at t.
+	refusesAt(t time.Duration) bool
+	// narrow and credit are its parts in Guards.Shortcut and Guards.Credit.
+	narrow(s Shortcut) Shortcut
+	credit(successes uint64)
+}
+
+// A request is an attempt that asks to start.
+type request struct {
+	now     time.Duration
+	room    time.Duration // the longest that it can wait
+	hold    time.Duration // how long it waits if it is refused, or 0 if its call ends
+	random  uint64
+	exempt  bool // from refusals
+	hadTurn bool // it was let through before, and has waited for its turn since
+}
+
+func (q request) refuse(reason Reason) Decision {
+	if q.hold > 0 {
+		return Decision{Wait: q.hold}
+	}
+	return Decision{Reason: reason}
+}
+
+// passive is a guard that does nothing. Each embeds it, and writes only the methods that it needs.
+type passive struct{}
+
+func (passive) describe(_ *Rules, _ time.Duration, s State) State     { return s }
+func (passive) position(*Rules) uint8                                 { return 0 }
+func (passive) screen(*Rules, request) Decision                       { return Decision{} }
+func (passive) record(*Rules, Attempt, Health, time.Duration, uint64) {}
+func (passive) refusesAt(time.Duration) bool                          { return false }
+func (passive) narrow(s Shortcut) Shortcut                            { return s }
+func (passive) credit(uint64)                                         {}
+func (passive) start(_ *Rules, a Attempt, timeout time.Duration) (Attempt, time.Duration) {
+	return a, timeout
+}
 
 // Guards is what one client remembers about one dependency, across its calls.
 // It is small, because a simulation holds a million.
 type Guards struct {
-	budget      budget
-	optional    *optional // nil under most policies
-	retrying    int32
-	used        bool  // an outcome has been recorded
-	starved     bool  // the budget refused a retry, and has not refilled since
-	failsSlowly bool  // the last retry that failed was slow about it
-	vainRests   uint8 // rests since the last success; it wraps around
-}
-
-// optional holds the guards that are off unless a policy asks for them.
-type optional struct {
-	breaker   breaker
-	throttle  throttle
-	limiter   *rate.Limiter
-	roundTrip RoundTrip
+	budget   budget
+	optional *[guardKinds]guard // nil under most policies
+	retrying inflight
+	used     bool // an outcome has been recorded
 }
 
 // NewGuards returns the guards of a client that starts now.
-func (r *Rules) NewGuards(now time.Duration) Guards {
-	g := Guards{budget: budget{tokens: r.reserve(), settled: now}}
-	if r.Screens() {
-		g.ensureOptional()
-	}
-	if r.Rate > 0 {
-		g.optional.limiter = rate.NewLimiter(rate.Limit(r.Rate), r.RateBurst)
-	}
-	return g
-}
+func (r *Rules) NewGuards(now time.Duration) Guards { return Guards{budget: newBudget(r, now)} }
 
-func (g *Guards) ensureOptional() *optional {
+// A guardSet has a bit for each place in definitions. Loop over one with:
+//
+//	for set := r.optional; set != 0; set = set.rest()
+type guardSet uint8
+
+func (s guardSet) first() int     { return bits.TrailingZeros8(uint8(s)) }
+func (s guardSet) rest() guardSet { return s & (s - 1) }
+
+// guard returns the one at place i in definitions, which must not be a resident.
+func (g *Guards) guard(r *Rules, i int) guard {
 	if g.optional == nil {
-		g.optional = new(optional)
+		g.optional = new([guardKinds]guard)
 	}
-	return g.optional
+	if g.optional[i] == nil {
+		g.optional[i] = definitions[i].build(r)
+	}
+	return g.optional[i]
 }
 
-// record tells every guard how an attempt went.
-func (g *Guards) record(r *Rules, c *Call, o Outcome, now time.Duration, random uint64) {
-	if !g.used {
-		g.used = true
-		c.flags |= first
+// gauge returns the guard at place i in definitions, or nil if it is off.
+func (g *Guards) gauge(r *Rules, i int) gauge {
+	switch d := definitions[i]; {
+	case d.resident != nil:
+		return d.resident(g)
+	case r.optional&(1<<i) != 0:
+		return g.guard(r, i)
 	}
-	switch {
-	case o.Class.healthy():
-		g.earn(r, 1)
-	case r.charges(o):
-		g.charge(r, c, o, now)
-	}
-	if g.optional == nil && r.Timeout != AdaptiveTimeout {
-		return
-	}
-	opt := g.ensureOptional()
-	if r.Breaker > 0 {
-		opt.breaker.record(r, c, o, now, remix(random))
-	}
-	if r.Throttle > 0 && !o.Class.neutral() {
-		opt.throttle.record(r, o.Class.healthy(), now)
-	}
-	if r.Timeout == AdaptiveTimeout {
-		switch {
-		case o.Class == Timeout:
-			opt.roundTrip.Expired(o.Took, r.TimeoutMin, r.TimeoutMax)
-		case o.Class.healthy():
-			opt.roundTrip.Observe(o.Took, int(c.attempts))
-		}
-	}
-}
-
-func (g *Guards) earn(r *Rules, successes uint64) {
-	g.budget.count(successes)
-	if g.starved && g.budget.refilled(r) {
-		g.starved = false
-	}
-}
-
-// takeSlot reports whether the call may be among those retrying. It keeps the slot until it ends.
-func (g *Guards) takeSlot(r *Rules, c *Call) bool {
-	if c.flags&retrying != 0 {
-		return true
-	}
-	if r.Inflight > 0 && int(g.retrying) >= r.Inflight && c.flags&first == 0 {
-		return false
-	}
-	g.retrying++
-	c.flags |= retrying
-	return true
-}
-
-// Abandon releases whatever the call holds. It does nothing for a call that has ended.
-func (g *Guards) Abandon(r *Rules, c *Call) {
-	if c.flags&retrying != 0 {
-		g.retrying--
-	}
-	if r.Breaker > 0 {
-		g.optional.breaker.release(c)
-	}
-	c.flags = 0
-}
-
-// Shortcut lets a driver that shares its guards skip both decisions, and so its
-// lock, for calls that succeed at once.
-type Shortcut struct {
-	// Open means that Admit would let any first attempt start.
-	Open bool
-	// Generation goes to StartUnasked. Successes of an earlier one must go to Next.
-	Generation uint16
-	// Until is how long successes may be counted and handed to Credit.
-	Until time.Duration
-}
-
-// Shortcut holds until the guards are next called.
-func (g *Guards) Shortcut(r *Rules) Shortcut {
-	switch {
-	case r.Throttle > 0 || r.Rate > 0:
-		return Shortcut{}
-	case r.Breaker > 0:
-		b := &g.optional.breaker
-		return Shortcut{Open: b.state == BreakerClosed, Generation: b.generation, Until: b.recent.bucketEnd}
-	}
-	return Shortcut{Open: true, Until: Never}
-}
-
-// StartUnasked stands for Admit on a first attempt, under an open Shortcut and
-// rules that do not time attempts.
-func (c *Call) StartUnasked(generation uint16) { c.attempts, c.generation = 1, generation }
-
-// Credit stands for Next on first attempts that succeeded under a Shortcut.
-func (g *Guards) Credit(r *Rules, successes uint64) {
-	if successes == 0 {
-		return
-	}
-	g.used = true
-	g.earn(r, successes)
-	if r.Breaker > 0 && g.optional.breaker.state == BreakerClosed {
-		g.optional.breaker.recent.add(successes, 0)
-	}
+	return nil
 }

@@ -6,54 +6,71 @@ import (
 )
 
 const (
-	defaultBase       = 250 * time.Millisecond
-	defaultCap        = 20 * time.Second
-	defaultTimeoutMin = 200 * time.Millisecond //nolint:revive // Min is the minimum, not minutes
-	defaultTimeoutMax = time.Minute
+	defaultBase = 250 * time.Millisecond
+	defaultCap  = 20 * time.Second
 )
 
 // Rules are valid Settings with every default filled in. The details of a
 // guard that is off stay zero.
 type Rules struct {
 	Settings
+
+	optional guardSet // the guards that are on, of those that Guards holds only then
+	needs    needs    // of all the guards that are on
 }
 
-// Compile checks s and fills in its defaults.
-func Compile(s Settings) (*Rules, error) {
-	if err := s.validate(); err != nil {
-		return nil, PolicyError(err)
+// Compile checks a policy, which is an ebb.Policy or Settings, and fills in its
+// defaults. The error is an *InvalidError.
+func Compile[P ~fields[C, K], C, K ~uint8](policy P) (*Rules, error) {
+	r := &Rules{Settings: Convert[Settings](policy)}
+	if err := r.prepareSchedule(); err != nil {
+		return nil, err
+	}
+	for _, d := range definitions {
+		if err := d.prepare(&r.Settings); err != nil {
+			return nil, err
+		}
+	}
+	r.surveyGuards()
+	return r, nil
+}
+
+func (s *Settings) prepareSchedule() *InvalidError {
+	err := cmp.Or(
+		checkNumber("base", s.Base), checkNumber("factor", s.Factor), checkNumber("cap", s.Cap, Never),
+		checkNumber("jitter", s.Jitter, NoJitter, Decorrelated), checkNumber("attempts", s.Attempts, Unlimited),
+		checkNumber("within", s.Within),
+	)
+	switch {
+	case err != nil:
+		return err
+	case int(s.Curve) >= len(CurveNames):
+		return invalid("curve", "curve %d does not exist", s.Curve)
+	case s.Cap != 0 && s.Cap < s.Base:
+		return invalid("cap", "cap=%v is below base=%v; raise the cap or leave it out", s.Cap, s.Base)
+	case s.Curve == Exponential && s.Factor != 0 && s.Factor < 1:
+		return invalid("factor", "factor=%v would shrink the waits; an exponential curve needs 1 or more", s.Factor)
+	case s.Jitter > 1 && s.Jitter != Decorrelated:
+		return invalid("jitter", "jitter is %.10g%%, and must be from 0%% to 100%%", s.Jitter*100)
 	}
 	s.Base = cmp.Or(s.Base, min(defaultBase, cmp.Or(s.Cap, Never)))
 	s.Cap = cmp.Or(s.Cap, max(defaultCap, s.Base))
 	s.Factor = cmp.Or(s.Factor, 2)
 	s.Jitter = cmp.Or(s.Jitter, 1)
 	s.Attempts = cmp.Or(s.Attempts, 3)
-	if s.Timeout == AdaptiveTimeout {
-		s.TimeoutMin, s.TimeoutMax = TimeoutBounds(s.TimeoutMin, s.TimeoutMax)
-	}
-	if s.Budget != NoBudget {
-		s.Budget = cmp.Or(s.Budget, 0.2)
-		s.BudgetReserve = cmp.Or(s.BudgetReserve, 20)
-	}
-	if s.Breaker > 0 {
-		s.BreakerWindow = cmp.Or(s.BreakerWindow, 10*time.Second)
-		s.BreakerVolume = cmp.Or(s.BreakerVolume, 20)
-		s.BreakerOpen = cmp.Or(s.BreakerOpen, 5*time.Second)
-		s.BreakerProbes = cmp.Or(s.BreakerProbes, 1)
-	}
-	if s.Throttle > 0 {
-		s.ThrottleWindow = cmp.Or(s.ThrottleWindow, 5*time.Second)
-	}
-	if s.Rate > 0 {
-		s.RateBurst = cmp.Or(s.RateBurst, 1)
-	}
-	return &Rules{s}, nil
+	return nil
 }
 
-// TimeoutBounds fills in the unset bounds of an adaptive timeout.
-func TimeoutBounds(lowest, highest time.Duration) (time.Duration, time.Duration) {
-	lowest = cmp.Or(lowest, min(defaultTimeoutMin, cmp.Or(highest, Never)))
-	return lowest, cmp.Or(highest, max(defaultTimeoutMax, lowest))
+func (r *Rules) surveyGuards() {
+	r.optional, r.needs = 0, 0
+	for i, d := range definitions {
+		if needs, on := d.needs(&r.Settings); on {
+			r.needs |= needs
+			if d.build != nil {
+				r.optional |= 1 << i
+			}
+		}
+	}
 }
 
 // WithSchedule returns r's guards with the waits, attempts and time limits of
@@ -64,22 +81,20 @@ func (r *Rules) WithSchedule(other *Rules) *Rules {
 	mixed.Cap, mixed.Jitter = other.Cap, other.Jitter
 	mixed.Attempts, mixed.Within = other.Attempts, other.Within
 	mixed.Timeout, mixed.TimeoutMin, mixed.TimeoutMax = other.Timeout, other.TimeoutMin, other.TimeoutMax
+	mixed.surveyGuards()
 	return &mixed
 }
 
-// TimesAttempts reports whether Next needs Outcome.Took even for a first attempt.
-func (r *Rules) TimesAttempts() bool {
-	return r.Timeout == AdaptiveTimeout || r.BreakerSlow > 0
-}
+// NeedsEveryAttempt reports whether even a first attempt that succeeds must go
+// through Admit and Next, and so cannot take a Shortcut.
+func (r *Rules) NeedsEveryAttempt() bool { return r.needs&needsEveryAttempt != 0 }
 
-// Screens reports whether Admit can hold back a first attempt.
-func (r *Rules) Screens() bool {
-	return r.Breaker > 0 || r.Throttle > 0 || r.Rate > 0
-}
+// HoldsFirstAttempts reports whether Admit can hold back a first attempt.
+func (r *Rules) HoldsFirstAttempts() bool { return r.needs&holdsFirstAttempts != 0 }
 
 // HasOptionalGuards reports whether each client holds more than a budget and a
 // count of calls, and so takes far more memory.
-func (r *Rules) HasOptionalGuards() bool { return r.Screens() || r.Timeout == AdaptiveTimeout }
+func (r *Rules) HasOptionalGuards() bool { return r.optional != 0 }
 
 // Lockstep reports whether, for the first call on fresh guards, with no deadline
 // and no Outcome.After, chance decides nothing but the length of each wait, which

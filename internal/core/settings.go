@@ -5,10 +5,13 @@ import (
 	"time"
 )
 
-// Settings has the fields of ebb.Policy, which documents them, so that a policy
-// converts to it: core.Settings(policy).
-type Settings struct {
-	Curve    Curve
+// Settings are a policy in this package's types.
+type Settings fields[Curve, BudgetKind]
+
+// fields are those of ebb.Policy, which documents them. Package ebb has its own
+// types for C and K, so that they show their own documentation.
+type fields[C, K ~uint8] = struct {
+	Curve    C
 	Base     time.Duration
 	Factor   float64
 	Cap      time.Duration
@@ -22,7 +25,7 @@ type Settings struct {
 
 	Budget        float64
 	BudgetReserve int
-	BudgetKind    BudgetKind
+	BudgetKind    K
 
 	Inflight int
 
@@ -40,8 +43,23 @@ type Settings struct {
 	RateBurst int
 }
 
-// Zero means unset, so "off" needs a value of its own. None is negative, which
-// leaves a stray -1 an error.
+// Convert turns an ebb.Policy into Settings, or back. It names no field of its
+// result, so that leaving one out does not compile.
+func Convert[To ~fields[C, K], From ~fields[FromC, FromK], C, K, FromC, FromK ~uint8](from From) To {
+	p := fields[FromC, FromK](from)
+	return To{
+		C(p.Curve), p.Base, p.Factor, p.Cap, p.Jitter, p.Attempts, p.Within,
+		p.Timeout, p.TimeoutMin, p.TimeoutMax,
+		p.Budget, p.BudgetReserve, K(p.BudgetKind),
+		p.Inflight,
+		p.Breaker, p.BreakerWindow, p.BreakerVolume, p.BreakerSlow, p.BreakerOpen, p.BreakerProbes,
+		p.Throttle, p.ThrottleWindow,
+		p.Rate, p.RateBurst,
+	}
+}
+
+// Zero means unset, so "off" needs a value of its own. None is -1, which leaves
+// a stray one an error, and they differ, so that one in the wrong field is too.
 const (
 	Never           time.Duration = math.MaxInt64
 	AdaptiveTimeout               = Never - 1
@@ -49,7 +67,7 @@ const (
 	NoReserve                     = math.MinInt
 	NoJitter                      = math.SmallestNonzeroFloat64
 	Decorrelated                  = math.MaxFloat64
-	NoBudget                      = math.MaxFloat64
+	NoBudget                      = math.MaxFloat64 / 2
 )
 
 // Curve is how the ceiling of a wait grows.

@@ -15,79 +15,68 @@ type State struct {
 
 // State is the guards as a call would find them now. It changes nothing.
 func (g *Guards) State(r *Rules, now time.Duration) State {
-	s := State{BudgetSpent: g.starved, Retrying: int(g.retrying), Timeout: r.Timeout}
-	if r.Budget != NoBudget {
-		b := g.budget
-		b.settle(r, now)
-		s.Tokens, s.TimeoutDebt = b.tokens, float64(b.debt)
-	}
-	var o optional
-	if g.optional != nil {
-		o = *g.optional
-	}
-	s.Breaker = o.breaker.state
-	if r.Throttle > 0 {
-		o.throttle.recent.advance(r.ThrottleWindow, now)
-		s.Throttled = o.throttle.share(r)
-	}
-	if r.Timeout == AdaptiveTimeout {
-		s.Timeout = o.roundTrip.Timeout(r.TimeoutMin, r.TimeoutMax)
+	s := State{Timeout: r.Timeout}
+	for i := range definitions {
+		if gauge := g.gauge(r, i); gauge != nil {
+			s = gauge.describe(r, now, s)
+		}
 	}
 	return s
 }
 
-// calm is how long a guard must have been clear to be announced so. Under steady
-// trouble the guards cross their thresholds many times a second.
+// Most guards have two positions. Under steady trouble they cross between them
+// many times a second, so they are announced clear only after a calm.
+var clearOrLimiting = []string{"clear", "limiting"}
+
 const calm = 10 * time.Second
 
-// limiters are the guards that are either limiting or clear, by the reason with which each stops a call.
-var limiters = [...]Reason{StopBudget, StopInflight, StopThrottle}
-
-// position is the coarse part of State: a change in it is worth announcing.
-type position struct {
-	limiting [len(limiters)]bool
-	breaker  BreakerState
+func limitingIf(limiting bool) uint8 {
+	if limiting {
+		return 1
+	}
+	return 0
 }
 
-func (g *Guards) position(r *Rules) position {
-	p := position{limiting: [...]bool{
-		g.starved,
-		r.Inflight > 0 && int(g.retrying) >= r.Inflight,
-		r.Throttle > 0 && g.optional.throttle.share(r) > 0,
-	}}
-	if r.Breaker > 0 {
-		p.breaker = g.optional.breaker.state
+type positions [guardKinds]uint8
+
+func (g *Guards) positions(r *Rules) (p positions) {
+	for i := range definitions {
+		if gauge := g.gauge(r, i); gauge != nil {
+			p[i] = gauge.position(r)
+		}
 	}
 	return p
 }
 
 // Announced is where an observer was last told that the guards stand.
 type Announced struct {
-	told    position
-	limited [len(limiters)]time.Duration // when each was last seen limiting
+	told positions
+	busy [guardKinds]time.Duration // when each was last seen away from rest
 }
 
-// Quiet reports that no guard is limiting or was said to be, so that Update, and the clock, can be skipped.
+// Change is a guard's move to a new position.
+type Change struct {
+	Guard    Reason // with which it stops calls
+	Position string
+}
+
+// Quiet reports that every guard is at rest and was said to be, so that Update, and the clock, can be skipped.
 func (a *Announced) Quiet(r *Rules, g *Guards) bool {
-	return a.told == position{} && g.position(r) == position{}
+	return a.told == positions{} && g.positions(r) == positions{}
 }
 
-// Update lists the guards whose change is now to be announced.
-func (a *Announced) Update(r *Rules, g *Guards, now time.Duration) []Reason {
-	var changed []Reason
-	p := g.position(r)
-	for i, limiting := range p.limiting {
-		if limiting {
-			a.limited[i] = now
+// Update lists the changes that are now to be announced.
+func (a *Announced) Update(r *Rules, g *Guards, now time.Duration) []Change {
+	var changes []Change
+	for i, position := range g.positions(r) {
+		d := definitions[i]
+		if position != 0 {
+			a.busy[i] = now
 		}
-		if limiting != a.told.limiting[i] && (limiting || now-a.limited[i] >= calm) {
-			a.told.limiting[i] = limiting
-			changed = append(changed, limiters[i])
+		if position != a.told[i] && (position != 0 || now-a.busy[i] >= d.calm) {
+			a.told[i] = position
+			changes = append(changes, Change{d.reason, d.positions[position]})
 		}
 	}
-	if p.breaker != a.told.breaker {
-		a.told.breaker = p.breaker
-		changed = append(changed, StopBreaker)
-	}
-	return changed
+	return changes
 }

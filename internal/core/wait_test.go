@@ -20,7 +20,7 @@ func rulesOf(t testing.TB, text string) *core.Rules {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rules, err := core.Compile(core.Settings(policy))
+	rules, err := core.Compile(policy)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,12 +67,12 @@ func TestWaitsSaturate(t *testing.T) {
 }
 
 func anyRules(t *rapid.T) *core.Rules {
-	base := rapid.OneOf(rapid.Int64Range(1, 1e10), rapid.Int64Min(1)).Draw(t, "base")
+	base := int64(core.Ordinary(time.Duration(rapid.OneOf(rapid.Int64Range(1, 1e10), rapid.Int64Min(1)).Draw(t, "base"))))
 	r, err := core.Compile(core.Settings{
 		Curve:  core.Curve(rapid.IntRange(0, len(core.CurveNames)-1).Draw(t, "curve")),
 		Base:   time.Duration(base),
-		Cap:    time.Duration(rapid.OneOf(rapid.Just[int64](0), rapid.Int64Min(base), rapid.Just(int64(core.Never))).Draw(t, "cap")),
-		Factor: rapid.OneOf(rapid.Just(0.0), rapid.Float64Range(1, 4), rapid.Float64Min(1)).Draw(t, "factor"),
+		Cap:    time.Duration(rapid.OneOf(rapid.Just[int64](0), rapid.Int64Range(base, int64(core.Ordinary(core.Never))), rapid.Just(int64(core.Never))).Draw(t, "cap")),
+		Factor: core.Ordinary(rapid.OneOf(rapid.Just(0.0), rapid.Float64Range(1, 4), rapid.Float64Min(1)).Draw(t, "factor")),
 		Jitter: rapid.OneOf(rapid.Float64Range(0, 1), rapid.SampledFrom([]float64{core.NoJitter, core.Decorrelated})).Draw(t, "jitter"),
 	})
 	if err != nil {
@@ -147,8 +147,8 @@ func TestDecorrelatedJitterIsAsPublished(t *testing.T) {
 // firstRetry is the decision after a fresh client's first attempt, made at time 0.
 func firstRetry(r *core.Rules, o core.Outcome, deadline time.Duration, random uint64) core.Decision {
 	guards, call := r.NewGuards(0), core.Call{}
-	guards.Admit(r, &call, 0, deadline, random)
-	return guards.Next(r, &call, o, 0, deadline, random)
+	a, _ := guards.Admit(r, &call, 0, deadline, random)
+	return guards.Next(r, &call, a, o, 0, deadline, random)
 }
 
 func TestServersHintIsJitteredOnlyUpward(t *testing.T) {
@@ -156,7 +156,7 @@ func TestServersHintIsJitteredOnlyUpward(t *testing.T) {
 	r := rulesOf(t, "cap=1s")
 	for deadline, high := range map[time.Duration]time.Duration{core.Never: 50 * s, 42 * s: 42*s - 1} {
 		wantDistribution(t, 40*s, high, high, func(random uint64) time.Duration {
-			return firstRetry(r, core.Outcome{Class: core.RateLimited, After: 40 * s}, deadline, random).Wait
+			return firstRetry(r, core.Outcome{Health: core.Limiting, After: 40 * s}, deadline, random).Wait
 		})
 	}
 }
@@ -165,12 +165,12 @@ func TestBreakersOpenTimeIsJittered(t *testing.T) {
 	r := rulesOf(t, "none breaker=on breaker.volume=1 breaker.open=4s")
 	wantDistribution(t, 2*time.Second, 4*time.Second, 4*time.Second, func(random uint64) time.Duration {
 		guards, call := r.NewGuards(0), core.Call{}
-		guards.Admit(r, &call, 0, core.Never, 0)
-		guards.Next(r, &call, core.Outcome{Class: core.Transient}, 0, core.Never, random)
-		now := time.Duration(0)
-		for guards.Admit(r, new(core.Call), now, core.Never, 0).Reason == core.StopBreaker {
-			now = max(now+5*time.Millisecond, 2*time.Second-5*time.Millisecond)
+		a, _ := guards.Admit(r, &call, 0, core.Never, 0)
+		guards.Next(r, &call, a, core.Transient.Outcome(), 0, core.Never, random)
+		for now := time.Duration(0); ; now = max(now+5*time.Millisecond, 2*time.Second-5*time.Millisecond) {
+			if _, d := guards.Admit(r, new(core.Call), now, core.Never, 0); d.Reason != core.StopBreaker {
+				return now
+			}
 		}
-		return now
 	})
 }

@@ -97,7 +97,7 @@ func (c Config) Validate() error {
 }
 
 func (c Config) compile() (*core.Rules, error) {
-	rules, err := core.Compile(core.Settings(c.Policy))
+	rules, err := core.Compile(c.Policy)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 type station struct {
 	guards   core.Guards
 	call     core.Call
+	attempt  core.Attempt
 	since    int64         // when it took up its frame, or was last done with one
 	previous time.Duration // WiFi's last wait
 	queued   int32
@@ -161,13 +162,14 @@ func (n *network) window(collisions int) int64 {
 // admit reports whether a station that is due may send.
 func (n *network) admit(id int32, now int64) bool {
 	s := &n.stations[id]
-	switch d := s.guards.Admit(n.rules, &s.call, n.clock(now), core.Never, n.jitter.Uint64()); {
+	switch attempt, d := s.guards.Admit(n.rules, &s.call, n.clock(now), core.Never, n.jitter.Uint64()); {
 	case d.Reason != 0:
 		// A refusal takes as many slots as a frame, or a station with more would drop them all in no time.
 		n.finish(id, Dropped, min(now, n.end), (n.success+n.slot-1)/n.slot*n.slot)
 	case d.Wait > 0:
 		n.putOff(id, Wait, now, n.skipped(d.Wait)+1)
 	default:
+		s.attempt = attempt
 		return true
 	}
 	return false
@@ -175,14 +177,13 @@ func (n *network) admit(id int32, now int64) bool {
 
 // settle records a busy period, and tells each sender how it went.
 func (n *network) settle(from, to int64) {
-	outcome := core.Outcome{Class: core.Transient}
+	outcome := core.Transient.Outcome()
 	if n.occupy(from, to) {
-		outcome.Class = core.Success
+		outcome = core.Success.Outcome()
 	}
 	for _, sent := range n.senders {
 		s, random := &n.stations[sent.id], n.jitter.Uint64()
-		outcome.Took = n.clock(sent.to - sent.from)
-		switch d := s.guards.Next(n.rules, &s.call, outcome, n.clock(sent.to), core.Never, random); {
+		switch d := s.guards.Next(n.rules, &s.call, s.attempt, outcome, n.clock(sent.to), core.Never, random); {
 		case d.Reason == core.Succeeded:
 			n.meter.delay(sent.to - s.since)
 			n.finish(sent.id, Delivered, sent.to, 0)

@@ -48,7 +48,7 @@ func (c Config) Theory() float64 {
 func (c Config) Bianchi() (original, frozen float64) {
 	rules, err := c.compile()
 	if err != nil || c.Protocol != WiFi || c.Traffic != Saturated || rules.Jitter != 1 || c.window(rules, 1) < 2 ||
-		rules.Budget != core.NoBudget || rules.Screens() || rules.Within > 0 {
+		rules.Budget != core.NoBudget || rules.HoldsFirstAttempts() || rules.Within > 0 {
 		return math.NaN(), math.NaN()
 	}
 	// τ falls as p rises, and p rises with τ, so there is one root.

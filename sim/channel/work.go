@@ -19,7 +19,7 @@ func (c Config) Events() float64 {
 	if c.Protocol == WiFi {
 		attempts = (2 + crowd) * frames // a crowd leaves few slots idle
 	}
-	if rules.Screens() {
+	if rules.HoldsFirstAttempts() {
 		attempts += stations * frames // refusals
 	}
 	switch c.Traffic {

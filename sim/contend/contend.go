@@ -59,7 +59,7 @@ type Write struct {
 }
 
 func (c Config) compile() (*core.Rules, error) {
-	rules, err := core.Compile(core.Settings(c.Policy))
+	rules, err := core.Compile(c.Policy)
 	switch {
 	case err != nil:
 		return nil, err
@@ -104,7 +104,7 @@ const (
 type client struct {
 	guards  core.Guards
 	call    core.Call
-	started time.Duration
+	attempt core.Attempt
 	version int
 	stage   stage
 }
@@ -162,31 +162,31 @@ func (r *race) message() time.Duration {
 // start may be called ahead of its time, because it touches nothing that clients share.
 func (r *race) start(id int32, now time.Duration) {
 	one := &r.clients[id]
-	switch d := one.guards.Admit(r.rules, &one.call, now, core.Never, r.jitter.Uint64()); {
+	switch attempt, d := one.guards.Admit(r.rules, &one.call, now, core.Never, r.jitter.Uint64()); {
 	case d.Reason != 0:
 		r.result.GaveUp++
 	case d.Wait > 0:
 		one.stage = starting
 		r.agenda.Add(int64(core.Later(now, d.Wait)), id)
 	default:
-		one.stage, one.started = reading, now
+		one.stage, one.attempt = reading, attempt
 		r.agenda.Add(int64(core.Later(now, r.message())), id)
 	}
 }
 
 func (r *race) write(id int32, now time.Duration) {
 	one, verdict := &r.clients[id], now+r.message()
-	outcome := core.Outcome{Class: core.Transient, Took: verdict - one.started}
+	outcome := core.Transient.Outcome()
 	r.result.Calls++
 	r.result.Time = max(r.result.Time, verdict)
 	if one.version == r.result.Served {
-		outcome.Class = core.Success
+		outcome = core.Success.Outcome()
 		r.result.Served++
 		if r.Trace {
 			r.result.Trace = append(r.result.Trace, Write{now, r.result.Calls})
 		}
 	}
-	switch d := one.guards.Next(r.rules, &one.call, outcome, verdict, core.Never, r.jitter.Uint64()); d.Reason {
+	switch d := one.guards.Next(r.rules, &one.call, one.attempt, outcome, verdict, core.Never, r.jitter.Uint64()); d.Reason {
 	case 0:
 		r.start(id, min(core.Later(verdict, d.Wait), time.Duration(schedule.Never)))
 	case core.Succeeded:

@@ -11,7 +11,7 @@ type task struct {
 	call     core.Call
 	began    time.Duration // the client's call, or the job's own work
 	deadline time.Duration
-	sent     time.Duration // the present attempt
+	attempt  core.Attempt // the present one
 	id       int32
 	// serial changes when an attempt concludes, which voids that attempt's tickets.
 	serial   uint32
@@ -56,7 +56,7 @@ type timer struct {
 func (e *engine) connect(calls []Call, instances int, index map[string]int) []*edge {
 	var edges []*edge
 	for i, c := range calls {
-		rules, err := core.Compile(core.Settings(c.policy()))
+		rules, err := core.Compile(c.policy())
 		if err != nil {
 			panic(err) // Validate has checked it
 		}
@@ -79,13 +79,13 @@ func (e *engine) beginCall(t *task, ed *edge) {
 
 func (e *engine) attempt(t *task) {
 	ed := e.edges[t.edge]
-	d := ed.guards[t.instance].Admit(ed.rules, &t.call, e.now, t.deadline, e.jitter.Uint64())
+	a, d := ed.guards[t.instance].Admit(ed.rules, &t.call, e.now, t.deadline, e.jitter.Uint64())
 	e.requests++
-	if d.Reason != 0 || d.Wait > 0 {
+	if !d.Admitted() {
 		e.follow(t, ed, d)
 		return
 	}
-	t.sent = e.now
+	t.attempt = a
 	k := ticket{t.id, t.serial}
 	expires := t.deadline
 	if d.Timeout > 0 {
@@ -128,7 +128,7 @@ func (e *engine) tendTimers(ed *edge) {
 
 func (e *engine) expireTimers(ed *edge) {
 	for ed.timers.size > 0 && ed.timers.at(0).at <= e.now {
-		e.conclude(ed.timers.popFront().ticket, core.Outcome{Class: core.Timeout})
+		e.conclude(ed.timers.popFront().ticket, core.Timeout.Outcome())
 	}
 	ed.timersBooked = false
 	e.tendTimers(ed)
@@ -148,10 +148,10 @@ const (
 const retryAfter = time.Second
 
 var outcomes = [...]core.Outcome{
-	replyOK:      {Class: core.Success},
-	replyError:   {Class: core.Transient},
-	replyRefused: {Class: core.Refused},
-	replyLimited: {Class: core.RateLimited, After: retryAfter},
+	replyOK:      core.Success.Outcome(),
+	replyError:   core.Transient.Outcome(),
+	replyRefused: core.Refused.Outcome(),
+	replyLimited: {Health: core.Limiting, After: retryAfter},
 }
 
 func (e *engine) answer(k ticket, r reply) {
@@ -173,9 +173,8 @@ func (e *engine) conclude(k ticket, o core.Outcome) {
 		return
 	}
 	t.serial++
-	o.Took = e.now - t.sent
 	ed := e.edges[t.edge]
-	e.follow(t, ed, ed.guards[t.instance].Next(ed.rules, &t.call, o, e.now, t.deadline, e.jitter.Uint64()))
+	e.follow(t, ed, ed.guards[t.instance].Next(ed.rules, &t.call, t.attempt, o, e.now, t.deadline, e.jitter.Uint64()))
 }
 
 func (e *engine) follow(t *task, ed *edge, d core.Decision) {

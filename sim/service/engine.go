@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
@@ -128,7 +129,7 @@ func (e *engine) handle(ev event) {
 	case attemptDue:
 		e.attempt(e.tasks.get(subject))
 	case attemptExpires:
-		e.conclude(ev.ticket(), core.Outcome{Class: core.Timeout})
+		e.conclude(ev.ticket(), core.Timeout.Outcome())
 	case workDone:
 		e.finishWork(e.tasks.get(subject))
 	case choreDone:
@@ -160,7 +161,7 @@ func (e *engine) beginClientCall(id, instance int32) {
 func (e *engine) endClientCall(t *task, reason core.Reason) {
 	e.open--
 	e.requestsAtLastCallEnding = e.requests
-	e.tally.end(t.began, e.now, reason)
+	e.tally.end(t.began, e.now, ebb.Reason(reason))
 	if c := e.clients[t.owner]; c.Users > 0 {
 		e.scheduleCall(c.after(e.now), userReady, t.owner, t.instance)
 	}

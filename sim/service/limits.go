@@ -34,7 +34,7 @@ func (s *Scenario) checkSize() error {
 	count := func(instances int, calls []Call) {
 		for _, c := range calls {
 			weight := int64(1)
-			if rules := (core.Rules{Settings: core.Settings(c.Policy)}); rules.HasOptionalGuards() {
+			if rules, err := core.Compile(c.Policy); err == nil && rules.HasOptionalGuards() {
 				weight = 5
 			}
 			guards += weight * int64(max(1, instances))

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim"
@@ -220,8 +219,8 @@ func (p *parser) numberReplicas(s *Scenario) error {
 
 func asPolicy(text string) (ebb.Policy, error) {
 	policy, err := ebb.ParsePolicy(text)
-	if err != nil {
-		err = errors.New(core.Complaint(err)) // the path already says "policy"
+	if invalid := new(ebb.PolicyError); errors.As(err, &invalid) {
+		err = invalid.Err // the path already says "policy"
 	}
 	return policy, err
 }

@@ -12,10 +12,11 @@ import (
 // the wait, which each draws for itself. A crowd starts as one group, and breaks
 // up as its waits differ. Under rules that are not in lockstep, every group is one client.
 type group struct {
-	guards core.Guards
-	call   core.Call
-	due    int64 // the tick at which it next acts
-	size   int
+	guards  core.Guards
+	call    core.Call
+	attempt core.Attempt
+	due     int64 // the tick at which it next acts
+	size    int
 }
 
 // gather puts the whole crowd down for tick 0.
@@ -57,8 +58,9 @@ func (s *storm) play(tick int64, due *page) {
 func (s *storm) send(p *page, now time.Duration) (requests int) {
 	for i := 0; i < p.used; {
 		g := &p.groups[i]
-		d := g.guards.Admit(s.rules, &g.call, now, core.Never, s.jitter.Uint64())
-		if d.Reason == 0 && d.Wait == 0 {
+		var d core.Decision
+		g.attempt, d = g.guards.Admit(s.rules, &g.call, now, core.Never, s.jitter.Uint64())
+		if d.Admitted() {
 			requests += g.size
 			i++
 			continue
@@ -89,7 +91,7 @@ func (s *storm) answer(p *page, now time.Duration, places *lottery) {
 }
 
 func (s *storm) tell(g *group, class core.Class, now time.Duration) {
-	s.follow(g.guards.Next(s.rules, &g.call, core.Outcome{Class: class}, now, core.Never, s.jitter.Uint64()), g)
+	s.follow(g.guards.Next(s.rules, &g.call, g.attempt, class.Outcome(), now, core.Never, s.jitter.Uint64()), g)
 }
 
 func (s *storm) follow(d core.Decision, g *group) {

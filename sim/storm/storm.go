@@ -85,7 +85,7 @@ type storm struct {
 
 // Run plays one storm to its end.
 func Run(ctx context.Context, c Config, seed sim.Seed) (Result, error) {
-	rules, err := core.Compile(core.Settings(c.Policy))
+	rules, err := core.Compile(c.Policy)
 	if err != nil {
 		return Result{}, err
 	}

@@ -174,7 +174,7 @@ func (d *draft) settings() []Setting {
 // runs to its own timeout and each wait is of average length.
 func (d *draft) checkFit() {
 	const mostCounted = 1000
-	rules, err := core.Compile(core.Settings(d.policy()))
+	rules, err := core.Compile(d.policy())
 	if err != nil || d.total.value == 0 || d.attempts.value == ebb.Unlimited {
 		return
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/explain"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
-	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/suggest"
 )
 
@@ -112,7 +112,7 @@ func helpOrUnknown(root *cobra.Command, args []string) error {
 func explainFlagError(cmd *cobra.Command, err error) error {
 	var invalid *pflag.InvalidValueError
 	if errors.As(err, &invalid) {
-		return fmt.Errorf("--%s %s: %s", invalid.GetFlag().Name, suggest.Quote(invalid.GetValue()), core.Complaint(invalid.Unwrap()))
+		return fmt.Errorf("--%s %s: %w", invalid.GetFlag().Name, suggest.Quote(invalid.GetValue()), explain.Problem(invalid.Unwrap()))
 	}
 	var unknown *pflag.NotExistError
 	if !errors.As(err, &unknown) {

@@ -28,7 +28,7 @@ type runLog struct {
 
 func newRunLog(runner *process.Runner, program string, policy ebb.Policy, quiet bool) *runLog {
 	log := &runLog{runner: runner, program: report.Printable(filepath.Base(program)), quiet: quiet, endCountdown: func() {}}
-	if rules, err := core.Compile(core.Settings(policy)); err == nil && rules.Attempts != ebb.Unlimited {
+	if rules, err := core.Compile(policy); err == nil && rules.Attempts != ebb.Unlimited {
 		log.outOf = fmt.Sprintf(" of %d", rules.Attempts)
 	}
 	return log
@@ -52,7 +52,7 @@ func (l *runLog) observe(_ context.Context, e ebb.Event) {
 		l.say(attempt + "; retrying in " + roundedWait(e.Duration))
 		l.startCountdown(e.Duration)
 	case e.Kind == ebb.EventEnd:
-		l.say(attempt + "; giving up: " + cmp.Or(failure.final, core.Explain(e.Reason)))
+		l.say(attempt + "; giving up: " + cmp.Or(failure.final, core.Explain(core.Reason(e.Reason))))
 	}
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/explain"
 	"github.com/ebbretry/ebb/internal/suggest"
 )
 
@@ -39,7 +40,7 @@ func runPolicy(flags *pflag.FlagSet) (ebb.Policy, error) {
 		source, text = "--policy", f.Value.String()
 	}
 	if _, err := ebb.ParsePolicy(text); err != nil {
-		return ebb.Policy{}, fmt.Errorf("%s: %s", source, core.Complaint(err))
+		return ebb.Policy{}, fmt.Errorf("%s: %w", source, explain.Problem(err))
 	}
 	changes, err := policyFlagWords(flags)
 	if err != nil {
@@ -63,8 +64,8 @@ func policyFlagWords(flags *pflag.FlagSet) (words string, err error) {
 			err = errors.New("give one value; several settings go in --policy")
 		}
 		if err != nil {
-			cause := strings.TrimPrefix(core.Complaint(err), f.key+": ")
-			return "", fmt.Errorf("--%s %s: %s", f.key, suggest.Quote(value), cause)
+			problem := explain.Problem(err)
+			return "", fmt.Errorf("--%s %s: %w", f.key, suggest.Quote(value), cmp.Or(errors.Unwrap(problem), problem))
 		}
 		words += word
 	}

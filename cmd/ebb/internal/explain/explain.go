@@ -52,7 +52,7 @@ func Text(text string) (*Explanation, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules, err := core.Compile(core.Settings(policy))
+	rules, err := core.Compile(policy)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func Text(text string) (*Explanation, error) {
 
 // resolved also names the defaults that are zero in a Policy, and so absent from its text.
 func resolved(r *core.Rules) string {
-	p := ebb.Policy(r.Settings)
+	p := core.Convert[ebb.Policy](r.Settings)
 	if p.Curve != ebb.Exponential && p.Curve != ebb.Polynomial || p.Jitter == ebb.Decorrelated {
 		p.Factor = 0
 	}
@@ -184,8 +184,8 @@ func drawTotal(r *core.Rules) *Seconds {
 			if call.Attempts() > drawBudget || now == core.Never {
 				return nil
 			}
-			guards.Admit(schedule, &call, now, core.Never, random.Uint64())
-			d = guards.Next(schedule, &call, core.Outcome{Class: core.Transient}, now, core.Never, random.Uint64())
+			attempt, _ := guards.Admit(schedule, &call, now, core.Never, random.Uint64())
+			d = guards.Next(schedule, &call, attempt, core.Transient.Outcome(), now, core.Never, random.Uint64())
 			now = core.Later(now, d.Wait)
 		}
 		total += (seconds(now) - total) / (calls + 1)

@@ -102,7 +102,7 @@ func guardWords(r *core.Rules) []string {
 	reserve := max(0, r.BudgetReserve)
 	switch {
 	case r.Attempts == 1:
-	case r.Budget == core.NoBudget && r.Inflight == 0 && !r.Screens():
+	case r.Budget == core.NoBudget && r.Inflight == 0 && !r.HoldsFirstAttempts():
 		say("No guard limits retries across calls, so in an outage they multiply the load.")
 	case r.Budget == core.NoBudget:
 	case r.BudgetKind == core.PlainBudget:

@@ -2,10 +2,8 @@ package lab
 
 import (
 	"context"
-	"errors"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/explain"
-	"github.com/ebbretry/ebb/internal/core"
 )
 
 type explainRequest struct {
@@ -29,7 +27,7 @@ type wait struct {
 func explainPolicy(_ context.Context, request explainRequest, _ func(int, int)) (any, error) {
 	e, err := explain.Text(request.Policy)
 	if err != nil {
-		return nil, errors.New(core.Complaint(err))
+		return nil, explain.Problem(err)
 	}
 	waits := []wait{}
 	for _, retry := range e.Retries {

@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/explain"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/page"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
-	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/suggest"
 )
 
@@ -111,7 +111,7 @@ func newJob(request runRequest) (*study.Job, error) {
 	for _, setting := range request.Settings {
 		name, value := setting[0], setting[1]
 		if err := o.set(job, name, value); err != nil {
-			reason := core.Complaint(err)
+			reason := explain.Problem(err)
 			return nil, &fault{Message: fmt.Sprintf("%s %s: %s", name, suggest.Quote(value), reason), Setting: name}
 		}
 		if len(job.Policies)+len(job.Rules) > maxPolicies {

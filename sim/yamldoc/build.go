@@ -1,11 +1,16 @@
 package yamldoc
 
-import "go.yaml.in/yaml/v4"
+import (
+	"cmp"
+
+	"go.yaml.in/yaml/v4"
+)
 
 // A builder turns the parser's nodes into ours.
 type builder struct {
 	anchors    map[*yaml.Node]subtree // finished anchors
 	aliased    int                    // values repeated by aliases so far
+	room       int                    // for more keys and values
 	duplicates []*Error
 }
 
@@ -24,6 +29,9 @@ func (t *subtree) include(child subtree) {
 func (b *builder) build(from *yaml.Node, depth int) (subtree, error) {
 	if depth > MaxDepth {
 		return subtree{}, tooDeep(from.Line)
+	}
+	if b.room--; b.room < 0 {
+		return subtree{}, errTooManyValues
 	}
 	if from.Kind == yaml.AliasNode {
 		return b.alias(from, depth)
@@ -77,7 +85,12 @@ func (b *builder) alias(from *yaml.Node, depth int) (subtree, error) {
 func (b *builder) fields(from *yaml.Node, children []*Node) ([]Field, error) {
 	fields := make([]Field, 0, len(children)/2)
 	position := make(map[string]int, len(children)/2)
-	var merges []*Node
+	type merge struct {
+		from *Node
+		rank int // under Kubernetes' rule, the highest wins
+	}
+	var merges []merge
+	var ranks []int // of each field's value under that rule
 	for i := 0; i+1 < len(children); i += 2 {
 		key, value := from.Content[i], children[i+1]
 		field := Field{Key: children[i].Text, Line: key.Line, Value: value}
@@ -90,26 +103,30 @@ func (b *builder) fields(from *yaml.Node, children []*Node) ([]Field, error) {
 		earlier, repeated := position[field.Key]
 		switch {
 		case field.Key == "<<" && !children[i].Quoted && value.Kind == List:
-			merges = append(merges, value.Items...)
+			for _, item := range value.Items {
+				merges = append(merges, merge{item, i})
+			}
 		case field.Key == "<<" && !children[i].Quoted:
-			merges = append(merges, value)
+			merges = append(merges, merge{value, i})
 		case repeated:
 			b.duplicates = append(b.duplicates,
 				errorAt(key.Line, "the key %.60q is already set on line %d", field.Key, fields[earlier].Line))
-			fields[earlier] = field
+			fields[earlier], ranks[earlier] = field, i
 		default:
 			position[field.Key] = len(fields)
-			fields = append(fields, field)
+			fields, ranks = append(fields, field), append(ranks, i)
 		}
 	}
-	for _, merged := range merges {
-		if merged.Kind != Map {
-			return nil, errorAt(merged.Line, "a merge key (<<) takes mappings, not %s", merged.Kind)
+	for _, m := range merges {
+		if m.from.Kind != Map {
+			return nil, errorAt(m.from.Line, "a merge key (<<) takes mappings, not %s", m.from.Kind)
 		}
-		for _, field := range merged.Fields {
-			if _, set := position[field.Key]; !set {
+		for _, field := range m.from.Fields {
+			if at, set := position[field.Key]; !set {
 				position[field.Key] = len(fields)
-				fields = append(fields, field)
+				fields, ranks = append(fields, field), append(ranks, m.rank)
+			} else if m.rank > ranks[at] {
+				fields[at].Later, ranks[at] = cmp.Or(field.Later, &field), m.rank
 			}
 		}
 	}

@@ -38,6 +38,9 @@ type Field struct {
 	Key   string
 	Line  int // the key's line
 	Value *Node
+	// Later is the same key from a merge (<<) further down the mapping. YAML
+	// ignores it, but Kubernetes' parser takes it in this field's place.
+	Later *Field
 }
 
 // An Error says in one line why the input cannot be read. It may name a key or

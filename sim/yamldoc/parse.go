@@ -17,7 +17,8 @@ import (
 // Input past these limits is refused.
 const (
 	MaxBytes   = 32 << 20  // size of the input
-	MaxValues  = 1_000_000 // keys and values, each of which costs the parser hundreds of bytes
+	MaxValues  = 1_000_000 // keys and values, over all documents
+	MaxMemory  = 512 << 20 // what the YAML parser allocates for one document
 	MaxDepth   = 200       // mappings and lists inside one another
 	MaxAliased = 1_000_000 // values that aliases repeat, over all documents
 )
@@ -51,6 +52,15 @@ func Parse(data []byte) ([]*Node, error) {
 // ParseDocuments is Parse for files that belong to other tools, where a key
 // repeated in one document is no reason to give up on the rest.
 func ParseDocuments(data []byte) ([]Document, error) {
+	text, err := Text(data)
+	if err != nil {
+		return nil, err
+	}
+	return parseText(text, MaxValues, MaxMemory)
+}
+
+// Text decodes a file as Parse does, and returns it in UTF-8.
+func Text(data []byte) ([]byte, error) {
 	if len(data) > MaxBytes {
 		return nil, errorAt(0, "larger than the limit of %d MiB", MaxBytes>>20)
 	}
@@ -58,9 +68,13 @@ func ParseDocuments(data []byte) ([]Document, error) {
 	if err != nil {
 		return nil, errorAt(0, "not text: %v", err)
 	}
-	b := builder{anchors: map[*yaml.Node]subtree{}}
+	return text, nil
+}
+
+func parseText(text []byte, maxValues int, maxMemory uint64) ([]Document, error) {
+	b := builder{anchors: map[*yaml.Node]subtree{}, room: maxValues}
 	var docs []Document
-	for content, err := range documents(text) {
+	for content, err := range documents(text, maxMemory) {
 		if err != nil {
 			return nil, syntaxError(err, text)
 		}
@@ -77,20 +91,21 @@ func ParseDocuments(data []byte) ([]Document, error) {
 }
 
 // documents yields the parser's root node for each document, or an error.
-func documents(text []byte) iter.Seq2[*yaml.Node, error] {
+func documents(text []byte, maxMemory uint64) iter.Seq2[*yaml.Node, error] {
 	return func(yield func(*yaml.Node, error) bool) {
 		if json.Valid(text) {
 			yield(readJSON(text))
 			return
 		}
-		if estimateValues(text) > MaxValues {
-			yield(nil, errTooManyValues)
-			return
-		}
-		decoder := yaml.NewDecoder(bytes.NewReader(text))
+		input := &meter{text: bytes.NewReader(text), limit: maxMemory}
+		decoder := yaml.NewDecoder(input)
 		for {
 			var doc yaml.Node
+			input.nextDocument()
 			switch err := decoder.Decode(&doc); {
+			case input.exceeded:
+				yield(nil, errTooMuchMemory)
+				return
 			case errors.Is(err, io.EOF):
 				return
 			case err != nil:
@@ -109,8 +124,8 @@ func ReadAll(r io.Reader) ([]byte, error) {
 }
 
 func syntaxError(err error, text []byte) *Error {
-	if errors.Is(err, errTooManyValues) {
-		return errTooManyValues
+	if limit := new(Error); errors.As(err, &limit) {
+		return limit
 	}
 	var load *yaml.LoadError
 	if !errors.As(err, &load) {

@@ -1,6 +1,7 @@
 package yamldoc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -106,9 +107,6 @@ func TestParseRefuses(t *testing.T) {
 		{"- &x " + nested(150, "") + "\n- " + nested(150, "*x"), 2, "nested deeper"},
 		{strings.Repeat(" ", MaxBytes+1), 0, "32 MiB"},
 		{"[" + strings.Repeat("1,", MaxValues) + "1]", 0, "a million keys and values"},
-		{"a: [" + strings.Repeat("1,", MaxValues) + "1]", 0, "a million keys and values"},
-		{"[" + strings.Repeat(`"a" `, MaxValues+1), 0, "a million keys and values"},
-		{strings.Repeat("-\n", MaxValues+1), 0, "a million keys and values"},
 	} {
 		_, err := Parse([]byte(tt.text))
 		var e *Error
@@ -131,14 +129,36 @@ func TestDuplicatesStayWithTheirDocument(t *testing.T) {
 	}
 }
 
-func TestEstimateValues(t *testing.T) {
-	for text, want := range map[string]int{
-		"my-key: my-value\nlist:\n- 1\n- 2\n":             6,
-		"- a: |\n    {\"b\": [1, 2]}\n\n    c: 3\n  d: 4": 5,
-		"a: >\r\n  b, c, d\r\ne: 1":                       4,
+// The limits here are small, to keep the test quick.
+func TestLimitsHoldForAnyShape(t *testing.T) {
+	const values, memory, many = 50_000, 8 << 20, 200_000
+	for text, want := range map[string]error{
+		"a: [" + strings.Repeat("1,", many) + "1]":          errTooMuchMemory,
+		"[ # a: |\n " + strings.Repeat("1,", many) + "1]":   errTooMuchMemory,
+		"[" + strings.Repeat(`"a" `, many):                  errTooMuchMemory,
+		strings.Repeat("-\n", many):                         errTooMuchMemory,
+		strings.Repeat("--- [1, 2, 3, 4]\n", values/5+1):    errTooManyValues,
+		strings.Repeat("--- [1, 2, 3, 4]\n", values/5):      nil,
+		"a: |\n" + strings.Repeat("  [1, 2, 3]\n", many/10): nil,
 	} {
-		if got := estimateValues([]byte(text)); got != want {
-			t.Errorf("%q: got %d, want %d", text, got, want)
+		if _, err := parseText([]byte(text), values, memory); !errors.Is(err, want) {
+			t.Errorf("%.30q: got %v, want %v", text, err, want)
+		}
+	}
+}
+
+func TestLaterIsWhatKubernetesTakes(t *testing.T) {
+	const anchors = "x: &x {k: x}\ny: &y {k: y}\nz: &z {k: z, <<: *y}\nm: "
+	for mapping, want := range map[string]string{
+		"{<<: *x, k: own}": "own", "{k: own, <<: *x}": "x", "{k: own, <<: [*x, *y]}": "x",
+		"{<<: *x, <<: *y}": "y", "{<<: *x, k: own, <<: *y}": "y", "{<<: *z}": "y", "{k: own, <<: *z}": "y",
+	} {
+		docs, err := Parse([]byte(anchors + mapping))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if field := docs[0].Get("m").Fields[0]; cmp.Or(field.Later, &field).Value.Text != want {
+			t.Errorf("%s: got %+v, want %s", mapping, field.Later, want)
 		}
 	}
 }

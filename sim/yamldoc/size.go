@@ -2,34 +2,44 @@ package yamldoc
 
 import (
 	"bytes"
-	"regexp"
+	"runtime/metrics"
 )
 
-var errTooManyValues = errorAt(0, "more than the limit of about a million keys and values; split the file")
+var (
+	errTooManyValues = errorAt(0, "more than the limit of a million keys and values; split the file")
+	errTooMuchMemory = errorAt(0, "a document takes more than the limit of %d MiB to read; split it", MaxMemory>>20)
+)
 
-var opensBlockText = regexp.MustCompile(`: [|>][-+]?\s*$`)
+// A meter feeds the YAML parser, and stops once that has allocated too much for one
+// document. The parser cannot be stopped by count, and no limit on size would do:
+// 1 MiB of "{a,a,a" takes ten times the memory of ten thousand routes in 2 MiB.
+type meter struct {
+	text     *bytes.Reader
+	limit    uint64
+	start    uint64 // allocated before this document
+	consumed int    // bytes of this document read so far
+	exceeded bool
+}
 
-// halfValues is what each mark may add to the parser's memory. A colon or comma can stand for a key and its value.
-var halfValues = [256]int{':': 4, ',': 4, '?': 4, '[': 2, ']': 2, '{': 2, '}': 2, '&': 2, '*': 2, '!': 2, '"': 1, '\'': 1}
+// smallDocument is too little text to reach MaxMemory. Such a document is not
+// metered, since the count of allocations includes other goroutines'.
+const smallDocument = 64 << 10
 
-// estimateValues goes by YAML's punctuation, since the parser cannot be stopped by
-// count. It skips text under a "|" or ">", where Kubernetes objects carry whole files.
-func estimateValues(text []byte) int {
-	halves, blockIndent := 0, -1
-	for line := range bytes.Lines(text) {
-		content := bytes.TrimLeft(line, " ")
-		if blockIndent >= 0 && (len(line)-len(content) > blockIndent || len(bytes.TrimSpace(content)) == 0) {
-			continue
+func (m *meter) nextDocument() { m.consumed, m.start = 0, 0 }
+
+func (m *meter) Read(p []byte) (int, error) {
+	if m.consumed > smallDocument {
+		sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+		metrics.Read(sample)
+		allocated := sample[0].Value.Uint64()
+		if m.start == 0 {
+			m.start = allocated
 		}
-		for i, c := range content {
-			halves += halfValues[c]
-			if c == '-' && i+1 < len(content) && content[i+1] <= ' ' {
-				halves += 2
-			}
-		}
-		if blockIndent = -1; bytes.ContainsAny(content, "|>") && opensBlockText.Match(content) {
-			blockIndent = len(line) - len(bytes.TrimLeft(line, " -"))
+		if m.exceeded = allocated-m.start > m.limit; m.exceeded {
+			return 0, errTooMuchMemory
 		}
 	}
-	return halves / 2
+	n, err := m.text.Read(p)
+	m.consumed += n
+	return n, err
 }

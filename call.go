@@ -37,6 +37,7 @@ type Call struct {
 	shortcut shortcut      // that the present attempt took
 	stage    stage
 	class    Class // the last attempt's
+	final    bool  // the last attempt must not be repeated
 	err      error // the last attempt's, and then the ending
 	timer    *time.Timer
 	contexts []attemptContext
@@ -195,7 +196,7 @@ func (c *Call) Report(result Result) (retry bool) {
 	// A timer set to the same deadline, as http.Client's is, can fire before the context's own.
 	result.expired = result.expired || now >= deadline
 	var outcome core.Outcome
-	c.class, outcome = c.retrier.judge(c.ctx, result)
+	c.class, outcome, c.final = c.retrier.judge(c.ctx, result)
 	c.decided, c.stage = now, waiting
 	c.shared.lock()
 	c.decision = c.shared.guards.Next(c.rules, &c.progress, c.attempt, outcome, now, deadline, rand.Uint64())
@@ -261,7 +262,7 @@ func (c *Call) abandon() {
 func (c *Call) end(reason Reason) {
 	c.stage = ended
 	if reason != ReasonSuccess {
-		c.err = &Error{Reason: reason, Attempts: c.Attempt(), Err: c.err, contextErrs: c.contextErrs(reason)}
+		c.err = &Error{Reason: reason, Attempts: c.Attempt(), Err: c.err, contextErrs: c.contextErrs(reason), class: c.class, final: c.final}
 	}
 	if c.retrier.Observer != nil {
 		c.observe(Event{Kind: EventEnd, Reason: reason, Class: c.class, Err: c.err, Duration: c.shared.now() - c.progress.Began})

@@ -3,6 +3,7 @@ package ebb
 import (
 	"context"
 	"errors"
+	"strings"
 	"syscall"
 	"time"
 
@@ -68,6 +69,7 @@ func (m *marked) Unwrap() error { return m.error }
 // signs is what an error says about itself.
 type signs struct {
 	permanent, timeout, refused bool
+	final                       bool // an inner call found it unsafe to repeat
 	after                       time.Duration
 }
 
@@ -80,6 +82,9 @@ func (s *signs) read(err error) {
 	case *marked:
 		s.permanent = s.permanent || e.permanent
 		s.after = max(s.after, e.after)
+	case *Error:
+		s.final = s.final || e.forbidsRepeat()
+		s.permanent = s.permanent || e.class == ClassPermanent
 	case syscall.Errno:
 		s.refused = s.refused || e == syscall.ECONNREFUSED || e == wsaConnRefused
 	}
@@ -93,26 +98,32 @@ func (s *signs) read(err error) {
 		for _, inner := range e.Unwrap() {
 			s.read(inner)
 		}
+	case error:
+		// Some wrappers keep only the text, as http.Client does when its Timeout ends a call.
+		_, rest, _ := strings.Cut(e.Error(), stoppedAfter)
+		s.final = s.final || strings.Contains(rest, notRetryable)
 	}
 }
 
 // judge turns a result into its class, and into the two answers that the decisions take.
-func (r *Retrier) judge(ctx context.Context, result Result) (Class, core.Outcome) {
+// It also says if the work must not be repeated, which a cancellation hides from them.
+func (r *Retrier) judge(ctx context.Context, result Result) (class Class, o core.Outcome, final bool) {
 	if result.Err == nil {
-		return ClassSuccess, core.Success.Outcome()
+		return ClassSuccess, core.Success.Outcome(), false
 	}
 	var s signs
 	s.read(result.Err)
-	class := overrule(ctx, r.classify(result, s), result.expired)
-	o := core.Class(class).Outcome()
+	class = overrule(ctx, r.classify(result, s), result.expired)
+	o = core.Class(class).Outcome()
 	o.After = max(result.After, s.after)
-	if result.Final && o.Repeat == core.Allowed {
+	final = result.Final || s.final || class == ClassPermanent
+	if final && o.Repeat == core.Allowed {
 		o.Repeat = core.Forbidden
 	}
 	if result.Answered && class == ClassPermanent {
 		o.Health = core.Healthy
 	}
-	return class, o
+	return class, o, final
 }
 
 // classify takes a Permanent mark first, then the result's own class, the Retrier's hook, and the error's signs.

@@ -96,3 +96,57 @@ func TestLabels(t *testing.T) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
+
+func TestAnOuterCallNeverRepeatsWhatAnInnerOneWouldNot(t *testing.T) {
+	errNoRow := errors.New("no such row")
+	// Each makes one attempt, and returns the inner call's ending.
+	inners := map[string]func(context.Context) error{
+		"classified as permanent": func(ctx context.Context) error {
+			r := &ebb.Retrier{Classify: func(error) ebb.Class { return ebb.ClassPermanent }}
+			return r.Do(ctx, returning(errNoRow))
+		},
+		"unsafe": func(ctx context.Context) error { return reportFinal(ctx, func() {}) },
+		"unsafe, and then too late": func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, sec)
+			defer cancel()
+			return reportFinal(ctx, func() { <-ctx.Done() })
+		},
+		"unsafe, and then canceled": func(ctx context.Context) error {
+			ctx, cancel := context.WithCancel(ctx)
+			return reportFinal(ctx, cancel)
+		},
+	}
+	wrappers := map[string]func(error) error{
+		"as it is":   func(err error) error { return err },
+		"wrapped":    func(err error) error { return fmt.Errorf("saving: %w", err) },
+		"joined":     func(err error) error { return errors.Join(errDown, ebb.After(err, sec)) },
+		"text alone": func(err error) error { return errors.New("saving: " + err.Error()) },
+	}
+	for name, inner := range inners {
+		for how, wrap := range wrappers {
+			inBubble(t, name+", "+how, func(t *testing.T) {
+				outer, middle := &ebb.Retrier{Classify: func(error) ebb.Class { return ebb.ClassTransient }}, fresh(t, "")
+				made := 0
+				err := outer.Do(t.Context(), func(ctx context.Context) error {
+					return wrap(middle.Do(ctx, func(ctx context.Context) error { made++; return wrap(inner(ctx)) }))
+				})
+				if wantEnding(t, err, ebb.ReasonPermanent, 1); made != 1 {
+					t.Errorf("it ran %d times", made)
+				}
+			})
+		}
+	}
+	inBubble(t, "an inner call that only ran out of attempts", func(t *testing.T) {
+		inner := fresh(t, "none")
+		wantEnding(t, fresh(t, "").Do(t.Context(), func(ctx context.Context) error { return inner.Do(ctx, fail) }), ebb.ReasonAttempts, 3)
+	})
+}
+
+func reportFinal(ctx context.Context, meanwhile func()) error {
+	call := new(ebb.Retrier).Begin(ctx)
+	for call.Next() {
+		meanwhile()
+		call.Report(ebb.Result{Err: errDown, Final: true})
+	}
+	return call.Err()
+}

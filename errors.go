@@ -30,13 +30,26 @@ const (
 
 // Error is the ending of a call that did not succeed. It unwraps to the last
 // attempt's error and, if the context ended, to the context's error and its cause.
+//
+// If the last attempt was permanent or not safe to repeat, an outer call that is
+// given this error does not retry it either.
 type Error struct {
 	Reason   Reason
 	Attempts int   // how many were made; 0 if the call was stopped before its first
 	Err      error // of the last attempt, if there was one
 
 	contextErrs []error
+	class       Class // the last attempt's
+	final       bool  // the last attempt must not be repeated, whatever ended the call
 }
+
+// The text of an Error that forbids a repeat holds both of these.
+const (
+	stoppedAfter = "ebb: stopped after "
+	notRetryable = ": not retryable"
+)
+
+func (e *Error) forbidsRepeat() bool { return e.final || e.Reason == ReasonPermanent }
 
 // Error gives the attempts made, the reason, and the last attempt's error.
 func (e *Error) Error() string {
@@ -45,13 +58,16 @@ func (e *Error) Error() string {
 	case 0:
 		text.WriteString("ebb: no attempt made")
 	case 1:
-		text.WriteString("ebb: stopped after 1 attempt")
+		text.WriteString(stoppedAfter + "1 attempt")
 	default:
-		fmt.Fprintf(&text, "ebb: stopped after %d attempts", e.Attempts)
+		fmt.Fprintf(&text, stoppedAfter+"%d attempts", e.Attempts)
+	}
+	if e.forbidsRepeat() {
+		text.WriteString(notRetryable)
 	}
 	if len(e.contextErrs) > 0 {
 		fmt.Fprintf(&text, ": %v", e.contextErrs[len(e.contextErrs)-1])
-	} else if why := core.Explain(core.Reason(e.Reason)); why != "" {
+	} else if why := core.Explain(core.Reason(e.Reason)); why != "" && e.Reason != ReasonPermanent {
 		fmt.Fprintf(&text, ": %s", why)
 	}
 	if e.Err != nil {

@@ -2,7 +2,9 @@ package ebb_test
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/ebbretry/ebb"
@@ -169,5 +171,40 @@ func TestBreakerIgnoresLateResults(t *testing.T) {
 		late.Report(ebb.Result{})
 		repeat(t, r, 8, fail)
 		wantBreaker(t, r, ebb.BreakerClosed) // one short of its volume
+	})
+}
+
+func TestAttemptsThatHangOpenTheBreaker(t *testing.T) {
+	for _, gap := range []time.Duration{ms, 10 * ms, 137 * ms} {
+		inBubble(t, gap.String(), func(t *testing.T) {
+			r := used(t, "none breaker=on breaker.slow=1s breaker.open=1h")
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			var admitted atomic.Int64
+			for range 2000 {
+				go r.Do(ctx, func(ctx context.Context) error { admitted.Add(1); return hang(ctx) }) //nolint:errcheck // only admission matters
+				time.Sleep(gap)
+			}
+			// The twentieth becomes slow a second after it starts, and is noticed within a tenth more.
+			if least, got := int64(20+sec/gap), admitted.Load(); got < least || got > least+int64(sec/10/gap)+1 {
+				t.Errorf("%d were admitted, want just over %d", got, least)
+			}
+		})
+	}
+}
+
+func TestASlowAttemptCountsOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := used(t, "none breaker=on breaker.slow=1s breaker.volume=4")
+		go r.Do(t.Context(), taking(2*sec, errDown)) //nolint:errcheck // only the breaker matters
+		time.Sleep(1500 * ms)
+		repeat(t, r, 2, succeed)
+		time.Sleep(sec)
+		if state := r.State().Breaker; state != ebb.BreakerClosed {
+			t.Fatalf("after three attempts the breaker is %v", state)
+		}
+		if repeat(t, r, 1, fail); r.State().Breaker != ebb.BreakerOpen {
+			t.Error("two failures in four did not open it")
+		}
 	})
 }

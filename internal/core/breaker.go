@@ -56,6 +56,7 @@ func (s BreakerState) String() string { return nameOf(breakerStateNames, uint8(s
 
 type breaker struct {
 	recent window
+	slow   *overdue // under Rules.BreakerSlow
 	// until ends the open state. When half-open, it is when unanswered probes are written off.
 	until  time.Duration
 	probes int // sent, and not yet answered
@@ -78,6 +79,7 @@ func (b *breaker) open(r *Rules, now time.Duration, random uint64) {
 func (b *breaker) refusesAt(t time.Duration) bool { return b.state == BreakerOpen && t < b.until }
 
 func (b *breaker) screen(r *Rules, q request) Decision {
+	b.countSlow(r, q.now, q.random)
 	if !b.allows(r, q.now) && !q.exempt {
 		return q.refuse(StopBreaker)
 	}
@@ -105,7 +107,15 @@ func (b *breaker) start(r *Rules, a Attempt, timeout time.Duration) (Attempt, ti
 	if b.state == BreakerHalfOpen && b.hasProbe(r) {
 		b.probes++
 		b.until = Later(a.Started, r.BreakerOpen)
-		a.probe = true
+		a.flags |= probe
+	}
+	if r.BreakerSlow > 0 && b.state != BreakerOpen {
+		if b.slow == nil {
+			b.slow = &overdue{oldest: tenthOf(a.Started, r.BreakerSlow)}
+		}
+		if b.slow.add(a.Started, r.BreakerSlow) {
+			a.flags |= watched
+		}
 	}
 	return a, timeout
 }
@@ -114,27 +124,40 @@ func (b *breaker) record(r *Rules, a Attempt, h Health, now time.Duration, rando
 	if a.generation != b.generation {
 		return
 	}
-	if a.probe {
+	if a.flags&probe != 0 {
 		b.probes = max(0, b.probes-1)
 	}
-	if b.state == BreakerOpen || h == Unknown {
-		return
-	}
-	good := h == Healthy && (r.BreakerSlow == 0 || now-a.Started <= r.BreakerSlow)
+	counted := a.flags&watched != 0 && !b.slow.remove(a.Started, r.BreakerSlow)
 	switch {
+	case counted || b.state == BreakerOpen || h == Unknown:
+	case h != Healthy || r.BreakerSlow > 0 && now-a.Started > r.BreakerSlow:
+		b.fail(r, 1, now, random)
 	case b.state == BreakerClosed:
 		b.recent.advance(r.BreakerWindow, now)
-		b.recent.record(good)
-		total := b.recent.total()
-		if !good && total >= uint64(r.BreakerVolume) && float64(b.recent.sum.bad) >= r.Breaker*float64(total)-slack {
-			b.open(r, now, random)
-		}
-	case !good:
-		b.open(r, now, random)
+		b.recent.record(true)
 	default:
 		if b.passed++; b.passed >= r.BreakerProbes {
 			b.enter(BreakerClosed)
 		}
+	}
+}
+
+// countSlow fails the attempts that have passed the limit, since they may never end.
+func (b *breaker) countSlow(r *Rules, now time.Duration, random uint64) {
+	if b.slow == nil {
+		return
+	}
+	if attempts := b.slow.take(now, r.BreakerSlow); attempts > 0 {
+		b.fail(r, attempts, now, random)
+	}
+}
+
+func (b *breaker) fail(r *Rules, attempts uint64, now time.Duration, random uint64) {
+	b.recent.advance(r.BreakerWindow, now)
+	b.recent.add(0, attempts)
+	total := b.recent.total()
+	if b.state == BreakerHalfOpen || total >= uint64(r.BreakerVolume) && float64(b.recent.sum.bad) >= r.Breaker*float64(total)-slack {
+		b.open(r, now, random)
 	}
 }
 

@@ -43,8 +43,15 @@ type Attempt struct {
 
 	number     int32
 	generation uint16 // the breaker's, when it was admitted
-	probe      bool   // it is one of the half-open breaker's probes
+	flags      attemptFlags
 }
+
+type attemptFlags uint8
+
+const (
+	probe   attemptFlags = 1 << iota // one of the half-open breaker's
+	watched                          // the breaker will notice if it becomes slow
+)
 
 // Number is the attempt's place in its call, from 1.
 func (a Attempt) Number() int { return int(a.number) }

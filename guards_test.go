@@ -241,3 +241,15 @@ func TestAdaptiveTimeout(t *testing.T) {
 		wantTimeout(250 * ms)
 	})
 }
+
+func TestAFewFailuresDoNotStartTheThrottle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := used(t, "none throttle=on")
+		repeat(t, r, 9, fail)
+		var group sync.WaitGroup
+		for range 1000 {
+			group.Go(func() { wantEnding(t, r.Do(t.Context(), taking(ms, nil)), ebb.ReasonSuccess, 1) })
+		}
+		group.Wait()
+	})
+}

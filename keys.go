@@ -65,10 +65,11 @@ var keys = []key{
 	numbers.orOff().alias("on", 2).key("throttle", "2", func(p *Policy) *float64 { return &p.Throttle }).
 		then(func(p *Policy) {
 			if p.Throttle == 0 {
-				p.ThrottleWindow = 0
+				p.ThrottleWindow, p.ThrottleVolume = 0, 0
 			}
 		}),
 	times.key("throttle.window", "5s", func(p *Policy) *time.Duration { return &p.ThrottleWindow }),
+	counts.key("throttle.volume", "10", func(p *Policy) *int { return &p.ThrottleVolume }),
 
 	rates.orOff().key("rate", "100/s", func(p *Policy) *float64 { return &p.Rate }).
 		then(func(p *Policy) {

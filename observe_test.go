@@ -110,7 +110,7 @@ level=WARN msg="gave up" name=db attempts=2 reason=attempts took=1s error="ebb: 
 		"budget.kind=plain budget.reserve=2":     {"guard=budget spent=true", "guard=budget spent=false"},
 		"budget=off inflight=1":                  {"guard=inflight retrying=1", "guard=inflight retrying=0"},
 		"budget=off breaker=on breaker.volume=3": {"guard=breaker state=open", "guard=breaker state=half-open", "guard=breaker state=closed"},
-		"budget=off throttle=on":                 {"guard=throttle refusing=0.5", "guard=throttle refusing=0"},
+		"budget=off throttle=on":                 {"guard=throttle refusing=0.9090909090909091", "guard=throttle refusing=0"},
 	} {
 		inBubble(t, "guard changes: "+policy, func(t *testing.T) {
 			var got []string

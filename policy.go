@@ -57,7 +57,7 @@ type Policy struct {
 	BreakerWindow time.Duration
 	// BreakerVolume is the fewest attempts in the window that can open it. The default is 20.
 	BreakerVolume int
-	// BreakerSlow, if set, makes the breaker count any slower attempt as failed.
+	// BreakerSlow, if set, makes the breaker count an attempt as failed once it has taken longer.
 	BreakerSlow time.Duration
 	// BreakerOpen is the longest that it stays open; the shortest is half that. The default is 5s.
 	BreakerOpen time.Duration
@@ -69,6 +69,8 @@ type Policy struct {
 	Throttle float64
 	// ThrottleWindow is how far back the throttle looks. The default is 5s.
 	ThrottleWindow time.Duration
+	// ThrottleVolume is the fewest attempts in the window that can start it refusing. The default is 10.
+	ThrottleVolume int
 
 	// Rate, if set, is the most attempts a second. Others wait their turn.
 	Rate float64

@@ -38,6 +38,7 @@ type fields[C, K ~uint8] = struct {
 
 	Throttle       float64
 	ThrottleWindow time.Duration
+	ThrottleVolume int
 
 	Rate      float64
 	RateBurst int
@@ -53,7 +54,7 @@ func Convert[To ~fields[C, K], From ~fields[FromC, FromK], C, K, FromC, FromK ~u
 		p.Budget, p.BudgetReserve, K(p.BudgetKind),
 		p.Inflight,
 		p.Breaker, p.BreakerWindow, p.BreakerVolume, p.BreakerSlow, p.BreakerOpen, p.BreakerProbes,
-		p.Throttle, p.ThrottleWindow,
+		p.Throttle, p.ThrottleWindow, p.ThrottleVolume,
 		p.Rate, p.RateBurst,
 	}
 }

@@ -17,7 +17,9 @@ var throttleDefinition = definition{
 
 func prepareThrottle(s *Settings) *InvalidError {
 	err := cmp.Or(checkNumber("throttle", s.Throttle), checkNumber("throttle.window", s.ThrottleWindow),
-		checkDetails("throttle", s.Throttle != 0, s.ThrottleWindow != 0, "throttle.window needs a throttle; add throttle=2"))
+		checkNumber("throttle.volume", s.ThrottleVolume),
+		checkDetails("throttle", s.Throttle != 0, s.ThrottleWindow != 0, "throttle.window needs a throttle; add throttle=2"),
+		checkDetails("throttle", s.Throttle != 0, s.ThrottleVolume != 0, "throttle.volume needs a throttle; add throttle=2"))
 	switch {
 	case err != nil || s.Throttle == 0:
 		return err
@@ -25,6 +27,7 @@ func prepareThrottle(s *Settings) *InvalidError {
 		return invalid("throttle", "throttle=%v would refuse calls to a healthy service; use 1 or more, such as 2", s.Throttle)
 	}
 	s.ThrottleWindow = cmp.Or(s.ThrottleWindow, 5*time.Second)
+	s.ThrottleVolume = cmp.Or(s.ThrottleVolume, 10)
 	return nil
 }
 
@@ -36,8 +39,12 @@ type throttle struct {
 	recent window
 }
 
-// share is max(0, (requests − K·accepts) / (requests + 1)).
+// share is max(0, (requests − K·accepts) / (requests + 1)). Each refusal raises
+// it, so a few failures must not be enough to start that.
 func (t *throttle) share(r *Rules) float64 {
+	if t.recent.total() < uint64(r.ThrottleVolume) {
+		return 0
+	}
 	requests, accepts := float64(t.recent.total()), float64(t.recent.sum.good)
 	return max(0, (requests-r.Throttle*accepts)/(requests+1))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/service/live"
 )
 
 // BenchmarkLive plays short scenarios on real sockets and in the simulator, with
@@ -28,7 +29,7 @@ func BenchmarkLive(b *testing.B) {
 		}
 		measure("simulated", func() service.Result { return run(b, s, 0) })
 		measure("live", func() service.Result {
-			r, err := service.RunLive(b.Context(), s, sim.Seed{Base: 1})
+			r, err := live.Run(b.Context(), s, sim.Seed{Base: 1})
 			if err != nil {
 				b.Fatal(err)
 			}

@@ -3,6 +3,7 @@ package service
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -26,6 +27,9 @@ func randomScenario(t *testing.T, random *rand.Rand) *Scenario {
 			list = append(list, Call{
 				Service: fmt.Sprint(from + random.IntN(services-from)), Policy: policy,
 				Timeout: oneFrom(random, 20*ms, 500*ms), Latency: oneFrom(random, 0, 0, 3*ms),
+				Parallel: random.IntN(2), Share: oneFrom(random, 0, 0.5), Times: oneFrom(random, 0, 0, 2), Optional: random.IntN(4) == 0,
+				Pool: oneFrom(random, 0, 0, 2), Cache: oneFrom(random, nil, nil, &Cache{Hit: 0.5, TTL: time.Second}),
+				Balance: oneFrom(random, "", "", LeastBusy, RoundRobin), Eject: oneFrom(random, nil, nil, &Eject{After: 2, For: 200 * ms, Max: 1, NoPanic: n == 1}),
 			})
 		}
 		return list
@@ -37,6 +41,9 @@ func randomScenario(t *testing.T, random *rand.Rand) *Scenario {
 			Name: fmt.Sprint(i), Workers: 1 + random.IntN(4), Work: Distribution{Shape: Shape(random.IntN(2)), Mean: oneFrom(random, ms, 15*ms)},
 			Queue: oneFrom(random, nil, &places), Order: oneFrom(random, orders...), DropExpired: random.IntN(2) == 0, RejectCost: oneFrom(random, 0, ms),
 			Limit: oneFrom(random, 0.0, 0, 40), Replicas: random.IntN(4), Balance: oneFrom(random, balances...), Calls: calls(i+1, random.IntN(3)),
+			Slowdown: oneFrom(random, Slowdown{}, Slowdown{Each: 0.01}), InheritDeadline: random.IntN(2) == 0, ReportTimeouts: random.IntN(2) == 0,
+			Readiness: oneFrom(random, nil, nil, &Readiness{Every: 200 * ms, Timeout: 20 * ms}),
+			Autoscale: oneFrom(random, nil, nil, &Autoscale{Min: 1, Max: 6, Startup: 300 * ms, Every: 200 * ms}),
 		})
 	}
 	for i := range 1 + random.IntN(3) {
@@ -54,37 +61,58 @@ func randomScenario(t *testing.T, random *rand.Rand) *Scenario {
 
 func TestEveryCallIsAccountedForExactlyOnce(t *testing.T) {
 	for seed := range uint64(300) {
-		s := randomScenario(t, rand.New(rand.NewPCG(seed, 0)))
-		if err := s.Validate(); err != nil {
+		s, err := randomScenario(t, rand.New(rand.NewPCG(seed, 0))).prepared()
+		if err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
-		// Play past the last client call, until even abandoned work is done.
+		// Play past the last client call, until even abandoned work is done. Probes and autoscalers never stop.
 		e := newEngine(s, sim.Seed{Base: seed})
-		for len(e.agenda) > 0 {
-			next := e.agenda.pop()
-			if next.at < e.now {
-				t.Fatalf("seed %d: time ran back from %v to %v", seed, e.now, next.at)
+		for len(e.events) > 0 && (e.now < 10*time.Second || e.jobs.live > 0 || slices.ContainsFunc(e.events, isWork)) {
+			if next := e.events[0].at; next < e.now {
+				t.Fatalf("seed %d: time ran back from %v to %v", seed, e.now, next)
 			}
-			e.now = next.at
-			e.handle(next)
+			e.playNext()
 		}
 		r := e.tally.result()
-		if r.Calls == 0 || r.Unfinished != 0 || e.open != 0 || e.tasks.live != 0 {
-			t.Errorf("seed %d: of %d calls, %d are unfinished and %d open, with %d tasks left", seed, r.Calls, r.Unfinished, e.open, e.tasks.live)
+		if r.Calls == 0 || r.Unfinished != 0 || e.open != 0 || e.jobs.live != 0 || e.calls.live != 0 {
+			t.Errorf("seed %d: of %d calls, %d are unfinished and %d open, with %d jobs and %d calls left", seed, r.Calls, r.Unfinished, e.open, e.jobs.live, e.calls.live)
 		}
-		for _, st := range e.stations {
-			for _, replica := range st.replicas {
-				if replica.load() != 0 || st.queued != 0 {
-					t.Errorf("seed %d: service %s is left with %d busy and %d queued", seed, st.Name, replica.busy, st.queued)
-				}
-			}
-		}
-		for _, ed := range e.edges {
-			for i := range ed.guards {
-				if held := ed.guards[i].State(ed.rules, e.now).Retrying; held != 0 {
-					t.Errorf("seed %d: a guard still counts %d calls as retrying", seed, held)
-				}
-			}
+		for _, left := range leftovers(e) {
+			t.Errorf("seed %d: %s", seed, left)
 		}
 	}
+}
+
+func isWork(ev event) bool {
+	return !slices.Contains([]eventKind{probeDue, probeExpires, scalerDue}, ev.kind())
+}
+
+// leftovers names whatever is still held.
+func leftovers(e *engine) (left []string) {
+	expectNone := func(count int, what string) {
+		if count != 0 {
+			left = append(left, fmt.Sprint(count, " ", what))
+		}
+	}
+	for _, sv := range e.servers {
+		expectNone(sv.queued, "queued at "+sv.Name)
+		for _, replica := range sv.replicas {
+			expectNone(replica.load(), "requests on a replica of "+sv.Name)
+		}
+	}
+	for i, r := range e.routes {
+		expectNone(r.waiting, "waiting for a connection")
+		for _, p := range r.pools {
+			expectNone(p.inUse+p.waiters.size, "in a pool")
+		}
+		for _, b := range r.balancers {
+			for _, record := range b.replicas {
+				expectNone(int(record.inFlight), "in flight, as a balancer has it")
+			}
+		}
+		for _, guards := range e.links[i].guards {
+			expectNone(guards.State(e.links[i].rules, e.now).Retrying, "retrying, as a guard has it")
+		}
+	}
+	return left
 }

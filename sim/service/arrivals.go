@@ -8,7 +8,8 @@ import (
 
 // The streams of a run. Each client has one after these, so that its arrivals are the same under every policy.
 const (
-	jitterStream = iota
+	choiceStream = iota - 1 // shares, caches, and the timing of probes
+	jitterStream
 	serverStream
 	clientStreams
 )
@@ -55,5 +56,5 @@ func (a *arrivals) opening() time.Duration {
 
 // instance picks the process that an arrival belongs to.
 func (a *arrivals) instance() int32 {
-	return int32(a.random.Float64() * float64(max(1, a.Instances)))
+	return int32(a.random.Float64() * float64(a.Instances))
 }

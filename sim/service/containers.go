@@ -41,34 +41,32 @@ func (d *deque[T]) take(lifo bool) T {
 	return d.popFront()
 }
 
-const poolPage = 256
+const slabPage = 256
 
-// taskPool hands out tasks by number. It grows by pages, so a pointer to a task stays good.
-type taskPool struct {
-	pages      []*[poolPage]task
+// slab hands out items by number, and reuses them as they were left. It grows by
+// pages, so a pointer to an item stays good.
+type slab[T any] struct {
+	pages      []*[slabPage]T
 	free       []int32
 	live, peak int
 }
 
-func (p *taskPool) get(id int32) *task { return &p.pages[uint32(id)/poolPage][uint32(id)%poolPage] }
+func (s *slab[T]) get(id int32) *T { return &s.pages[uint32(id)/slabPage][uint32(id)%slabPage] }
 
-func (p *taskPool) acquire() *task {
-	p.live++
-	if last := len(p.free) - 1; last >= 0 {
-		id := p.free[last]
-		p.free = p.free[:last]
-		return p.get(id)
+func (s *slab[T]) acquire() (id int32) {
+	s.live++
+	if last := len(s.free) - 1; last >= 0 {
+		id, s.free = s.free[last], s.free[:last]
+		return id
 	}
-	if p.peak%poolPage == 0 {
-		p.pages = append(p.pages, new([poolPage]task))
+	if s.peak%slabPage == 0 {
+		s.pages = append(s.pages, new([slabPage]T))
 	}
-	t := p.get(int32(p.peak))
-	t.id = int32(p.peak)
-	p.peak++
-	return t
+	s.peak++
+	return int32(s.peak - 1)
 }
 
-func (p *taskPool) release(t *task) {
-	p.live--
-	p.free = append(p.free, t.id)
+func (s *slab[T]) release(id int32) {
+	s.live--
+	s.free = append(s.free, id)
 }

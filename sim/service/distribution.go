@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,10 @@ type Distribution struct {
 	Shape Shape
 	Mean  time.Duration
 	P99   time.Duration // for Lognormal
+
+	// These are set by ParseDistribution, for the measured shapes.
+	points  curve
+	longest time.Duration
 }
 
 // Shape is how a Distribution varies.
@@ -28,16 +33,29 @@ const (
 	Constant Shape = iota
 	Exponential
 	Lognormal
+	Percentiles // only from ParseDistribution
+	Histogram   // only from ParseDistribution
 )
 
-var shapeNames = []string{"constant", "exponential", "lognormal"}
+// shapeNames is indexed by Shape, and ends with the other way to write a histogram.
+var shapeNames = []string{"constant", "exponential", "lognormal", "percentiles", "histogram", "cumulative"}
+
+var (
+	startsWithPercentile = regexp.MustCompile(`^(lognormal )?(p\d|max ?=)`)
+	// Any other comma may be a decimal one, which must be refused.
+	separatingComma = regexp.MustCompile(`,([ pP])`)
+)
 
 // z99 is the 99th percentile of the standard normal distribution.
 const z99 = 2.3263478740408408
 
-// parseDistribution reads "exponential 10ms" or "lognormal 10ms p99=80ms". A bare time is constant.
-func parseDistribution(text string) (d Distribution, err error) {
-	text = strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(text, ", ", " "))), " ")
+// ParseDistribution reads "exponential 10ms", "lognormal 10ms p99=80ms", "p50=3ms p99=400ms"
+// or "histogram 5ms=900 50ms=90 1s=10". A bare time is constant.
+func ParseDistribution(text string) (d Distribution, err error) {
+	text = strings.Join(strings.Fields(strings.ToLower(separatingComma.ReplaceAllString(text, " $1"))), " ")
+	if startsWithPercentile.MatchString(text) {
+		return parsePercentiles(strings.TrimPrefix(text, "lognormal "))
+	}
 	if text != "" && text[0] >= 'a' {
 		name, rest, _ := strings.Cut(text, " ")
 		shape := slices.Index(shapeNames, name)
@@ -45,6 +63,12 @@ func parseDistribution(text string) (d Distribution, err error) {
 			return d, suggest.Unknown("distribution", name, shapeNames)
 		}
 		d.Shape, text = Shape(shape), rest
+	}
+	switch {
+	case d.Shape == Percentiles:
+		return parsePercentiles(text)
+	case d.Shape >= Histogram:
+		return parseHistogram(text, d.Shape > Histogram)
 	}
 	mean, tail, hasTail := strings.Cut(text, "p99")
 	if d.Mean, err = units.Duration(strings.TrimSpace(mean)); err == nil && hasTail {
@@ -56,14 +80,17 @@ func parseDistribution(text string) (d Distribution, err error) {
 func (d Distribution) validate() error {
 	widest := math.Exp(z99 * z99 / 2)
 	switch {
-	case d.Shape > Lognormal || d.Mean < 0 || d.Mean > maxDuration:
+	case d.Shape > Histogram || d.Shape >= Percentiles && d.points == nil:
+		return errors.New("a measured distribution must come from ParseDistribution")
+	case d.Mean < 0 || d.Mean > maxDuration:
 		return fmt.Errorf("the mean must be from 0s to %s", units.FormatDuration(maxDuration))
 	case d.Shape != Lognormal && d.P99 != 0:
 		return errors.New("only lognormal takes a p99")
 	case d.Shape == Lognormal && (d.P99 <= d.Mean || d.Mean == 0):
 		return errors.New("lognormal needs a mean and a p99 above it, as in: lognormal 10ms p99=80ms")
 	case d.Shape == Lognormal && float64(d.P99) > widest*float64(d.Mean):
-		return fmt.Errorf("no lognormal has a p99 above %.2f times its mean; the first time is the mean, not the median", widest)
+		return fmt.Errorf("no lognormal has a p99 above %.2f times its mean; if the first time is the median, write: p50=%s p99=%s",
+			widest, units.FormatDuration(d.Mean), units.FormatDuration(d.P99))
 	}
 	return nil
 }
@@ -71,12 +98,16 @@ func (d Distribution) validate() error {
 // sampler is a Distribution with its parameters worked out.
 type sampler struct {
 	shape        Shape
-	scale, sigma float64
+	scale, sigma float64 // for Percentiles, the scale is the longest time
+	points       curve
 }
 
 func (d Distribution) sampler() sampler {
-	s := sampler{shape: d.Shape, scale: float64(d.Mean)}
-	if d.Shape == Lognormal {
+	s := sampler{shape: d.Shape, scale: float64(d.Mean), points: d.points}
+	switch d.Shape {
+	case Percentiles:
+		s.scale = float64(d.longest)
+	case Lognormal:
 		// The smaller root of ln(p99/mean) = zσ − σ²/2.
 		s.sigma = z99 - math.Sqrt(max(0, z99*z99-2*math.Log(float64(d.P99)/float64(d.Mean))))
 		s.scale *= math.Exp(-s.sigma * s.sigma / 2)
@@ -85,14 +116,22 @@ func (d Distribution) sampler() sampler {
 }
 
 // draw returns a time, stretched by factor.
-func (s sampler) draw(random *sim.Random, factor float64) time.Duration {
+func (s *sampler) draw(random *sim.Random, factor float64) time.Duration {
 	nanoseconds := s.scale * factor
 	switch s.shape {
 	case Exponential:
 		nanoseconds *= random.ExpFloat64()
 	case Lognormal:
 		nanoseconds *= math.Exp(s.sigma * random.NormFloat64())
+	case Percentiles:
+		nanoseconds = min(nanoseconds, factor*math.Exp(s.points.at(random.NormFloat64())))
+	case Histogram:
+		nanoseconds = factor * s.points.at(random.Float64())
 	}
+	return toDuration(nanoseconds)
+}
+
+func toDuration(nanoseconds float64) time.Duration {
 	if nanoseconds < float64(horizon) {
 		return time.Duration(nanoseconds)
 	}

@@ -9,161 +9,206 @@ import (
 	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/internal/wire"
 )
 
 // Run plays a scenario once. Calls begun before its duration ends are run to their end.
 func Run(ctx context.Context, s *Scenario, seed sim.Seed) (Result, error) {
-	if err := s.Validate(); err != nil {
+	s, err := s.prepared()
+	if err != nil {
 		return Result{}, err
 	}
 	e := newEngine(s, seed)
-	e.shrink = simlimit.Divisor(ctx)
 	for !e.finished() {
 		e.play()
-		if err := cmp.Or(ctx.Err(), e.checkLimits()); err != nil {
+		if err := cmp.Or(ctx.Err(), e.checkLimits(simlimit.Divisor(ctx))); err != nil {
 			return Result{}, err
 		}
 	}
 	return e.tally.result(), nil
 }
 
+// engine drives the model in simulated time.
 type engine struct {
-	scenario *Scenario
-	now      time.Duration
-	agenda   agenda
-	tasks    taskPool
-	clients  []*client
-	stations []*station
-	edges    []*edge
-	jitter   *sim.Random
-	servers  *sim.Random
-	tally    *tally
-	open     int // client calls in progress
-
-	// For the limits.
-	shrink                   int
-	requests, scanned        int64
-	checkedAt                time.Duration
-	requestsBefore           int64 // at checkedAt
-	requestsAtLastCallEnding int64
+	model
+	links  []link // by route
+	jitter *sim.Random
 }
 
-type client struct {
-	*arrivals
-	edges []*edge
+// link is a route's retry loop and network.
+type link struct {
+	rules     *core.Rules
+	guards    []core.Guards // by instance
+	inTransit deque[envelope]
+	// timers holds the timeouts that were set in order, which is nearly all. Only the
+	// first is among the events, so the many that never fire cost almost nothing.
+	timers       deque[timer]
+	latestTimer  time.Duration
+	timersBooked bool
+}
+
+type timer struct {
+	at time.Duration
+	ticket
 }
 
 func newEngine(s *Scenario, seed sim.Seed) *engine {
-	e := &engine{scenario: s, tally: newTally(s), jitter: seed.Stream(jitterStream), servers: seed.Stream(serverStream), shrink: 1}
-	index := s.serviceIndex()
-	for i := range s.Services {
-		e.stations = append(e.stations, newStation(int32(i), &s.Services[i], e.tally.services[i]))
-		e.applyFaults(e.stations[i], 0)
-	}
-	for _, st := range e.stations {
-		st.edges = e.connect(st.spec.Calls, len(st.replicas), index)
-	}
-	for i, spec := range s.Clients {
-		instances := max(1, spec.Instances)
-		c := &client{s.arrivals(i, seed), e.connect(spec.Calls, instances, index)}
-		e.clients = append(e.clients, c)
-		if spec.Rate > 0 {
-			e.scheduleCall(c.after(0), clientArrival, int32(i), 0)
+	e := &engine{jitter: seed.Stream(jitterStream)}
+	e.model = newModel(s, seed, e)
+	for _, r := range e.routes {
+		rules, err := core.Compile(r.policy())
+		if err != nil {
+			panic(err) // Validate has checked it
 		}
-		for n := range spec.Users + spec.Batch {
-			e.scheduleCall(c.opening(), userReady, int32(i), int32(n%instances))
+		guards := make([]core.Guards, r.instances)
+		for i := range guards {
+			guards[i] = rules.NewGuards(0)
 		}
+		e.links = append(e.links, link{rules: rules, guards: guards})
 	}
-	e.scheduleTimeline(index)
 	return e
-}
-
-// scheduleTimeline books the first sample and the edges of the faults. Each comes
-// a nanosecond early, so that it is ahead of whatever else happens at that time.
-func (e *engine) scheduleTimeline(index map[string]int) {
-	e.agenda.push(newEvent(e.tally.step-1, stepEnds, 0, 0))
-	for _, f := range e.scenario.Faults {
-		for _, edge := range []time.Duration{f.At, f.At + f.For} {
-			if f.Kind != Surge && edge > 0 {
-				e.agenda.push(newEvent(edge-1, faultChanges, int32(index[f.Service]), 0))
-			}
-		}
-	}
-}
-
-func (e *engine) scheduleCall(at time.Duration, kind eventKind, client, instance int32) {
-	if at < e.scenario.Duration {
-		e.agenda.push(newEvent(at, kind, client, uint32(instance)))
-	}
 }
 
 // finished also gives up on calls that, with no new load, still retry without any ending.
 func (e *engine) finished() bool {
-	if len(e.agenda) == 0 || e.agenda[0].at >= horizon {
+	if len(e.events) == 0 || e.events[0].at >= horizon {
 		return true
 	}
-	return e.agenda[0].at >= e.scenario.Duration && (e.open == 0 || e.requests-e.requestsAtLastCallEnding > e.patience())
+	return e.events[0].at >= e.scenario.Duration && (e.open == 0 || e.effort.requests-e.effort.atLastEnding > e.patience())
 }
 
 // play handles events until it is time to check the limits.
 func (e *engine) play() {
-	for n := 0; n < 1<<14 && !e.finished(); n++ {
-		next := e.agenda.pop()
-		e.now = next.at
-		e.handle(next)
+	for n := 0; n < eventsPerCheck && !e.effort.overflowed && !e.finished(); n++ {
+		e.playNext()
 	}
 }
 
-func (e *engine) handle(ev event) {
-	switch subject := ev.subject(); ev.kind() {
-	case clientArrival:
-		c := e.clients[subject]
-		e.scheduleCall(c.after(e.now), clientArrival, subject, 0)
-		e.beginClientCall(subject, c.instance())
-	case userReady:
-		e.beginClientCall(subject, int32(ev.serial))
+func (e *engine) playNext() {
+	ev := e.events.pop()
+	e.now = ev.at
+	switch ev.kind() {
 	case requestArrives:
-		e.deliver(e.edges[subject])
-	case timersDue:
-		e.expireTimers(e.edges[subject])
-	case attemptDue:
-		e.attempt(e.tasks.get(subject))
-	case attemptExpires:
-		e.conclude(ev.ticket(), core.Timeout.Outcome())
-	case workDone:
-		e.finishWork(e.tasks.get(subject))
-	case choreDone:
-		e.freeWorker(e.stations[subject], int32(ev.serial))
-	case faultChanges:
-		e.applyFaults(e.stations[subject], e.now+1)
-	case stepEnds:
-		e.tally.sample()
-		if next := e.now + e.tally.step; next < e.scenario.Duration {
-			e.agenda.push(newEvent(next, stepEnds, 0, 0))
+		e.deliver(e.routes[ev.subject()], e.links[ev.subject()].inTransit.popFront())
+	case replyArrives:
+		if c := e.waiting(ev.ticket()); c != nil {
+			e.conclude(c, c.attempt.reply)
 		}
+	case timersDue:
+		e.expireTimers(ev.subject())
+	case attemptDue:
+		e.attempt(e.calls.get(ev.subject()))
+	case attemptExpires:
+		e.expire(ev.ticket())
 	default:
-		e.conclude(ev.ticket(), outcomes[ev.kind()-replyArrives])
+		e.handle(ev)
 	}
 }
 
-func (e *engine) beginClientCall(id, instance int32) {
-	c := e.clients[id]
-	t := e.tasks.acquire()
-	t.owner, t.instance, t.isClient, t.began, t.deadline = id, instance, true, e.now, core.Never
-	if c.Deadline > 0 {
-		t.deadline = e.now + c.Deadline
-	}
-	e.open++
-	e.tally.begin(e.now)
-	e.beginCall(t, c.edges[0])
+func (e *engine) makeCall(c *call) {
+	c.progress = core.Call{Began: e.now}
+	e.attempt(c)
 }
 
-func (e *engine) endClientCall(t *task, reason core.Reason) {
-	e.open--
-	e.requestsAtLastCallEnding = e.requests
-	e.tally.end(t.began, e.now, ebb.Reason(reason))
-	if c := e.clients[t.owner]; c.Users > 0 {
-		e.scheduleCall(c.after(e.now), userReady, t.owner, t.instance)
+func (e *engine) attempt(c *call) {
+	l := &e.links[c.route.id]
+	admitted, d := l.guards[c.job.instance].Admit(l.rules, &c.progress, e.now, c.job.deadline, e.jitter.Uint64())
+	e.effort.requests++
+	if !d.Admitted() {
+		e.follow(c, d)
+		return
 	}
-	e.tasks.release(t)
+	c.admitted = admitted
+	expires := e.expiry(c, d.Timeout)
+	if expires != core.Never {
+		e.setTimer(c.route.id, timer{expires, c.ticket()})
+	}
+	e.openAttempt(c, expires)
+}
+
+func (e *engine) carryRequest(r *route, env envelope) {
+	if r.Latency == 0 {
+		e.deliver(r, env)
+		return
+	}
+	e.links[r.id].inTransit.push(env)
+	e.schedule(e.now+r.Latency, requestArrives, r.id, 0)
+}
+
+func (e *engine) deliver(r *route, env envelope) {
+	if replica, accepted := e.connect(r.to, env.replica); accepted {
+		e.receive(r.to, replica, env.request)
+	} else {
+		e.answer(env.ticket, wire.Reply{Status: wire.Refused})
+	}
+}
+
+func (e *engine) carryReply(c *call, reply wire.Reply) {
+	if c.route.Latency == 0 {
+		e.conclude(c, reply)
+		return
+	}
+	c.attempt.reply = reply
+	e.events.push(newEvent(e.now+c.route.Latency, replyArrives, c.id, c.serial))
+}
+
+var outcomes = [...]core.Outcome{
+	wire.OK:       core.Success.Outcome(),
+	wire.Error:    core.Transient.Outcome(),
+	wire.Refused:  core.Refused.Outcome(),
+	wire.Limited:  core.RateLimited.Outcome(),
+	wire.TimedOut: core.Timeout.Outcome(),
+}
+
+func (e *engine) conclude(c *call, reply wire.Reply) {
+	e.closeAttempt(c, reply)
+	l, outcome := &e.links[c.route.id], outcomes[reply.Status]
+	outcome.After = reply.RetryAfter
+	e.follow(c, l.guards[c.job.instance].Next(l.rules, &c.progress, c.admitted, outcome, e.now, c.job.deadline, e.jitter.Uint64()))
+}
+
+func (e *engine) follow(c *call, d core.Decision) {
+	if d.Reason == 0 {
+		e.schedule(core.Later(e.now, d.Wait), attemptDue, c.id, 0)
+	} else {
+		e.endCall(c, ebb.Reason(d.Reason))
+	}
+}
+
+func (e *engine) expire(k ticket) {
+	if c := e.waiting(k); c != nil {
+		e.conclude(c, wire.Reply{Status: wire.TimedOut})
+	}
+}
+
+func (e *engine) setTimer(route int32, t timer) {
+	l := &e.links[route]
+	if t.at < l.latestTimer {
+		e.events.push(newEvent(t.at, attemptExpires, t.call, t.serial))
+		return
+	}
+	l.latestTimer = t.at
+	l.timers.push(t)
+	e.tendTimers(route)
+}
+
+// tendTimers drops the leading timers that no longer matter, and sees that the first has an event.
+func (e *engine) tendTimers(route int32) {
+	l := &e.links[route]
+	for l.timers.size > 0 && e.waiting(l.timers.at(0).ticket) == nil {
+		l.timers.popFront()
+	}
+	if l.timers.size > 0 && !l.timersBooked {
+		l.timersBooked = true
+		e.schedule(l.timers.at(0).at, timersDue, route, 0)
+	}
+}
+
+func (e *engine) expireTimers(route int32) {
+	l := &e.links[route]
+	for l.timers.size > 0 && l.timers.at(0).at <= e.now {
+		e.expire(l.timers.popFront().ticket)
+	}
+	l.timersBooked = false
+	e.tendTimers(route)
 }

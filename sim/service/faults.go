@@ -33,6 +33,13 @@ func (c condition) with(f Fault) condition {
 	return c
 }
 
+// flushedAt reports whether the caches in front of the service are empty at t. A flush that lasts no time covers its own instant.
+func (s *Scenario) flushedAt(service string, t time.Duration) bool {
+	return slices.ContainsFunc(s.Faults, func(f Fault) bool {
+		return f.Kind == Flush && f.Service == service && (t == f.At || f.activeAt(t))
+	})
+}
+
 // conditionsAt gives the condition of each of a service's replicas.
 func (s *Scenario) conditionsAt(service *Service, t time.Duration) []condition {
 	all := healthy
@@ -41,7 +48,7 @@ func (s *Scenario) conditionsAt(service *Service, t time.Duration) []condition {
 			all = all.with(f)
 		}
 	}
-	each := slices.Repeat([]condition{all}, max(1, service.Replicas))
+	each := slices.Repeat([]condition{all}, service.mostReplicas())
 	for _, f := range s.Faults {
 		if f.Service == service.Name && f.Replica > 0 && f.activeAt(t) {
 			each[f.Replica-1] = each[f.Replica-1].with(f)

@@ -12,7 +12,7 @@ import (
 	"github.com/ebbretry/ebb/sim/yamldoc"
 )
 
-// Parse reads a scenario from YAML or JSON, and validates it. Any error is an [*Error].
+// Parse reads a scenario from YAML or JSON, fills in its defaults and validates it. Any error is an [*Error].
 func Parse(data []byte) (*Scenario, error) {
 	if len(data) > simlimit.FileSize {
 		return nil, invalid("", "%w: the file is over %d MiB", sim.ErrLimit, simlimit.FileSize>>20)
@@ -35,11 +35,12 @@ func Parse(data []byte) (*Scenario, error) {
 	if p.err != nil {
 		return nil, p.err
 	}
+	s = s.withDefaults()
 	p.matchNames(s)
 	if err := p.numberReplicas(s); err != nil {
 		return nil, p.locate(err)
 	}
-	if err := s.Validate(); err != nil {
+	if err := s.validate(); err != nil {
 		return nil, p.locate(err)
 	}
 	return s, nil
@@ -73,10 +74,10 @@ func (p *parser) scenario(v value) *Scenario {
 		}),
 		required("duration", into(&s.Duration, units.Duration)),
 		required("clients", func(v value) {
-			v.named(func(name string, v value) { s.Clients = append(s.Clients, p.client(name, v)) })
+			v.named(func(name string, v value) { s.Clients = append(s.Clients, readClient(name, v)) })
 		}),
 		required("services", func(v value) {
-			v.named(func(name string, v value) { s.Services = append(s.Services, p.service(name, v)) })
+			v.named(func(name string, v value) { s.Services = append(s.Services, readService(name, v)) })
 		}),
 		optional("faults", func(v value) {
 			v.items(func(v value) { s.Faults = append(s.Faults, p.fault(len(s.Faults), v)) })
@@ -86,25 +87,25 @@ func (p *parser) scenario(v value) *Scenario {
 	return s
 }
 
-func (p *parser) client(name string, v value) Client {
+func readClient(name string, v value) Client {
 	c := Client{Name: name}
 	v.fields(
 		optional("rate", into(&c.Rate, aboveZero(units.Rate))),
 		optional("users", into(&c.Users, aboveZero(units.Count))),
-		optional("think", into(&c.Think, parseDistribution)),
+		optional("think", into(&c.Think, ParseDistribution)),
 		optional("batch", into(&c.Batch, aboveZero(units.Count))),
 		optional("deadline", into(&c.Deadline, aboveZero(units.Duration))),
 		optional("instances", into(&c.Instances, aboveZero(units.Count))),
-		required("calls", p.calls(&c.Calls)),
+		required("calls", func(v value) { c.Calls = readCalls(v) }),
 	)
 	return c
 }
 
-func (p *parser) service(name string, v value) Service {
+func readService(name string, v value) Service {
 	s := Service{Name: name}
 	v.fields(
 		required("workers", into(&s.Workers, aboveZero(units.Count))),
-		required("work", into(&s.Work, parseDistribution)),
+		required("work", into(&s.Work, ParseDistribution)),
 		optional("queue", into(&s.Queue, asQueue)),
 		optional("order", into(&s.Order, asWord[Order])),
 		optional("drop_expired", into(&s.DropExpired, asBool)),
@@ -112,29 +113,118 @@ func (p *parser) service(name string, v value) Service {
 		optional("limit", into(&s.Limit, aboveZero(units.Rate))),
 		optional("replicas", into(&s.Replicas, aboveZero(units.Count))),
 		optional("balance", into(&s.Balance, asWord[Balance])),
-		optional("calls", p.calls(&s.Calls)),
+		optional("calls", func(v value) { s.Calls = readCalls(v) }),
+		optional("slowdown", s.Slowdown.read),
+		optional("inherit_deadline", into(&s.InheritDeadline, asBool)),
+		optional("report_timeouts", into(&s.ReportTimeouts, asBool)),
+		optional("readiness", func(v value) { s.Readiness = readReadiness(v) }),
+		optional("autoscale", func(v value) { s.Autoscale = readAutoscale(v) }),
 	)
 	return s
 }
 
-func (p *parser) calls(calls *[]Call) func(value) {
-	return func(list value) {
-		list.items(func(v value) {
-			var c Call
-			if v.node.Kind == yamldoc.Scalar {
-				c.Service = v.node.Text
-			} else {
-				v.fields(
-					required("service", into(&c.Service, asText)),
-					optional("policy", into(&c.Policy, asPolicy)),
-					optional("pinned", into(&c.Pinned, asBool)),
-					optional("timeout", into(&c.Timeout, aboveZero(units.Duration))),
-					optional("latency", into(&c.Latency, units.Duration)),
-				)
-			}
-			*calls = append(*calls, c)
-		})
+func (s *Slowdown) read(v value) {
+	v.fields(
+		required("each", into(&s.Each, aboveZero(units.Share))),
+		optional("above", into(&s.Above, units.Count)),
+	)
+}
+
+func readReadiness(v value) *Readiness {
+	r := new(Readiness)
+	if !v.isOn(
+		optional("every", into(&r.Every, aboveZero(units.Duration))),
+		optional("timeout", into(&r.Timeout, aboveZero(units.Duration))),
+		optional("failures", into(&r.Failures, aboveZero(units.Count))),
+		optional("successes", into(&r.Successes, aboveZero(units.Count))),
+	) {
+		return nil
 	}
+	return r
+}
+
+func readAutoscale(v value) *Autoscale {
+	a := new(Autoscale)
+	v.fields(
+		required("max", into(&a.Max, aboveZero(units.Count))),
+		required("startup", into(&a.Startup, units.Duration)),
+		optional("target", into(&a.Target, aboveZero(units.Share))),
+		optional("min", into(&a.Min, aboveZero(units.Count))),
+		optional("every", into(&a.Every, aboveZero(units.Duration))),
+	)
+	return a
+}
+
+func readCalls(list value) (calls []Call) {
+	groups := 0
+	list.items(func(v value) {
+		if !v.hasKey("parallel") {
+			calls = append(calls, readCall(v, 0))
+			return
+		}
+		if len(v.node.Fields) > 1 {
+			v.fail(errors.New("parallel stands alone; give the other keys to the calls inside it"))
+		}
+		groups++
+		before := len(calls)
+		v.fields(required("parallel", func(group value) {
+			group.items(func(v value) { calls = append(calls, readCall(v, groups)) })
+			if len(calls) == before {
+				group.fail(errors.New("there must be at least one call"))
+			}
+		}))
+	})
+	return calls
+}
+
+func readCall(v value, group int) Call {
+	c := Call{Parallel: group}
+	if v.node.Kind == yamldoc.Scalar {
+		c.Service = v.node.Text
+		return c
+	}
+	v.fields(
+		required("service", into(&c.Service, asText)),
+		optional("policy", into(&c.Policy, asPolicy)),
+		optional("pinned", into(&c.Pinned, asBool)),
+		optional("timeout", into(&c.Timeout, aboveZero(units.Duration))),
+		optional("latency", into(&c.Latency, units.Duration)),
+		optional("share", into(&c.Share, aboveZero(units.Share))),
+		optional("times", into(&c.Times, aboveZero(units.Count))),
+		optional("optional", into(&c.Optional, asBool)),
+		optional("pool", into(&c.Pool, aboveZero(units.Count))),
+		optional("cache", func(v value) { c.Cache = readCache(v) }),
+		optional("balance", into(&c.Balance, asWord[Balance])),
+		optional("eject", func(v value) { c.Eject = readEject(v) }),
+		// Known here so that it is suggested for a misspelling.
+		optional("parallel", func(v value) {
+			v.fail(errors.New("these calls are already made at once; list them in the outer parallel"))
+		}),
+	)
+	return c
+}
+
+func readCache(v value) *Cache {
+	c := new(Cache)
+	v.fields(
+		required("hit", into(&c.Hit, aboveZero(units.Share))),
+		required("ttl", into(&c.TTL, aboveZero(units.Duration))),
+	)
+	return c
+}
+
+func readEject(v value) *Eject {
+	e, panics := new(Eject), true
+	if !v.isOn(
+		optional("after", into(&e.After, aboveZero(units.Count))),
+		optional("for", into(&e.For, aboveZero(units.Duration))),
+		optional("max", into(&e.Max, aboveZero(units.Share))),
+		optional("panic", into(&panics, asBool)),
+	) {
+		return nil
+	}
+	e.NoPanic = !panics
+	return e
 }
 
 func (p *parser) fault(index int, v value) Fault {
@@ -145,10 +235,13 @@ func (p *parser) fault(index int, v value) Fault {
 		optional("client", into(&f.Client, asText)),
 		required("kind", into(&f.Kind, asWord[FaultKind])),
 		required("at", into(&f.At, units.Duration)),
-		required("for", into(&f.For, aboveZero(units.Duration))),
+		optional("for", into(&f.For, aboveZero(units.Duration))),
 		optional("share", into(&f.Share, units.Share)),
 		optional("factor", into(&f.Factor, asFactor)),
 	)
+	if f.Kind != Flush && !v.has("for") {
+		v.fail(errors.New("for is missing"))
+	}
 	if (f.Kind == Errors || f.Kind == Lose) && !v.has("share") {
 		v.fail(fmt.Errorf("%s needs a share, such as 5%% or 100%%", f.Kind))
 	}
@@ -164,16 +257,10 @@ func (p *parser) fault(index int, v value) Fault {
 // matchNames lets a reference differ from its name in letter case.
 func (p *parser) matchNames(s *Scenario) {
 	service, client := nameMatcher(s.serviceNames()), nameMatcher(s.clientNames())
-	match := func(calls []Call) {
+	for _, calls := range s.callers() {
 		for i := range calls {
 			service(&calls[i].Service)
 		}
-	}
-	for _, c := range s.Clients {
-		match(c.Calls)
-	}
-	for _, owner := range s.Services {
-		match(owner.Calls)
 	}
 	for i := range s.Faults {
 		service(&s.Faults[i].Service)
@@ -199,7 +286,7 @@ func (p *parser) numberReplicas(s *Scenario) error {
 	index := s.serviceIndex()
 	last := func(f Fault) int {
 		if i, ok := index[f.Service]; ok {
-			return max(1, s.Services[i].Replicas)
+			return s.Services[i].Replicas
 		}
 		return 1
 	}

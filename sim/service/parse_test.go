@@ -73,17 +73,17 @@ func TestEveryKey(t *testing.T) {
 			{Client: "web", Kind: service.Surge, Factor: 3, At: 60 * s, For: 5 * s},
 		},
 	}
-	if got := parse(t, everyKey); !reflect.DeepEqual(got, want) {
+	if got := parse(t, everyKey); !reflect.DeepEqual(got, want.WithDefaults()) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }
 
-func edited(t *testing.T, from, to string) string {
+func edited(t *testing.T, file, from, to string) string {
 	t.Helper()
-	if !strings.Contains(everyKey, from) {
+	if !strings.Contains(file, from) {
 		t.Fatalf("the file has no %q", from)
 	}
-	return strings.ReplaceAll(everyKey, from, to)
+	return strings.ReplaceAll(file, from, to)
 }
 
 func TestFilesAsPeopleTypeThem(t *testing.T) {
@@ -97,7 +97,7 @@ func TestFilesAsPeopleTypeThem(t *testing.T) {
 		{"[{service: db}]", "[db]"}, {"[{service: db}]", "db"}, {"replica: 2", "replica: 0"}, {"workers: 3,", "workers: 3, queue: unbounded,"},
 		{"services:\n  api:\n    workers: 8", "x-big: &big {workers: 8}\nservices:\n  api:\n    <<: *big"},
 	} {
-		got, err := service.Parse([]byte(edited(t, edit[0], edit[1])))
+		got, err := service.Parse([]byte(edited(t, everyKey, edit[0], edit[1])))
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("with %q: %v, %+v", edit[1], err, got)
 		}
@@ -141,7 +141,7 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 		{"batch: 20", "batch: 5000000, calls: db}\n  other: {batch: 20", `line 3: clients: work limit: 5000030 users and batched calls`},
 		{"faults:", "---\nfaults:", `line 27: a second document`},
 	} {
-		_, err := service.Parse([]byte(edited(t, c.from, c.to)))
+		_, err := service.Parse([]byte(edited(t, everyKey, c.from, c.to)))
 		var located *service.Error
 		if !errors.As(err, &located) || !strings.HasPrefix(err.Error(), c.want) {
 			t.Errorf("with %q:\n got %v\nwant %s", c.to, err, c.want)
@@ -163,8 +163,12 @@ func TestSchemaHasTheReadersKeys(t *testing.T) {
 		t.Fatal(err)
 	}
 	schema.Definitions["top"] = schema.object
-	for part, key := range map[string]string{"top": "duration", "client": "deadline", "service": "queue", "call": "latency", "fault": "replica"} {
-		_, err := service.Parse([]byte(edited(t, key+":", "zzzzzzzz:")))
+	maps.Copy(schema.Definitions["call"].Properties, schema.Definitions["parallel"].Properties)
+	for part, key := range map[string]string{
+		"top": "duration", "client": "rate", "service": "workers", "call": "pool", "fault": "kind",
+		"cache": "ttl", "eject": "panic", "slowdown": "above", "readiness": "successes", "autoscale": "startup",
+	} {
+		_, err := service.Parse([]byte(strings.Replace(outageKeys, key+":", "zzzzzzzz:", 1)))
 		if err == nil {
 			t.Fatalf("%s: no error", part)
 		}
@@ -178,6 +182,7 @@ func TestSchemaHasTheReadersKeys(t *testing.T) {
 
 func FuzzScenario(f *testing.F) {
 	f.Add([]byte(everyKey))
+	f.Add([]byte(outageKeys))
 	for _, name := range examples.Names() {
 		data, _ := examples.Read(name)
 		parse(f, string(data))

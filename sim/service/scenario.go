@@ -5,7 +5,6 @@
 package service
 
 import (
-	"slices"
 	"time"
 
 	"github.com/ebbretry/ebb"
@@ -46,6 +45,32 @@ type Service struct {
 	Replicas    int           // 0 means 1
 	Balance     Balance
 	Calls       []Call
+
+	Slowdown        Slowdown
+	InheritDeadline bool // its calls end when its caller's attempt does
+	ReportTimeouts  bool // if a call of its own times out, it answers with a timeout
+	Readiness       *Readiness
+	Autoscale       *Autoscale
+}
+
+// Slowdown stretches a request's work by Each, for every other request on the replica past Above.
+type Slowdown struct {
+	Each  float64
+	Above int
+}
+
+// Readiness takes a replica out of service while it fails its probes. A field left at 0 has Kubernetes' default.
+type Readiness struct {
+	Every, Timeout      time.Duration
+	Failures, Successes int // in a row, to leave and to return
+}
+
+// Autoscale adds and removes replicas to keep a Target share of the workers busy.
+type Autoscale struct {
+	Min, Max int           // a Min of 0 means the service's Replicas
+	Target   float64       // 0 means 80%
+	Startup  time.Duration // until a new replica takes requests
+	Every    time.Duration // 0 means 15s
 }
 
 // Call is a dependency, and how it is retried.
@@ -55,6 +80,30 @@ type Call struct {
 	Pinned  bool          // WithPolicy leaves it alone
 	Timeout time.Duration // used if Policy sets none
 	Latency time.Duration // one way
+
+	// Parallel, if set, numbers a group: neighbours with the same number are made at once.
+	Parallel int
+	Share    float64 // of requests that make the call; 0 means all
+	Times    int     // 0 means 1
+	Optional bool    // its failure does not fail the caller
+	Pool     int     // if set, the most attempts in flight from one instance
+	Cache    *Cache
+	Balance  Balance // if set, each instance picks the replica itself
+	Eject    *Eject
+}
+
+// Cache stands in front of a call. All the caller's instances share it.
+type Cache struct {
+	Hit float64 // the share of lookups that hit while it is warm
+	TTL time.Duration
+}
+
+// Eject makes each instance stop using a replica that fails it. A field left at 0 has Envoy's default.
+type Eject struct {
+	After   int           // failures in a row
+	For     time.Duration // the first time; it grows with each ejection
+	Max     float64       // share of the replicas; one may always be ejected
+	NoPanic bool          // heed ejections even when under half of the replicas are left
 }
 
 // Fault is something that goes wrong for a while.
@@ -98,52 +147,14 @@ const (
 	Lose   FaultKind = "lose"   // a Share of requests are never answered
 	Slow   FaultKind = "slow"   // work takes Factor times as long
 	Surge  FaultKind = "surge"  // a client sends Factor times as much
+	Flush  FaultKind = "flush"  // the caches in front of the service are emptied, and stay so For
 )
 
 var (
 	orders     = []Order{FIFO, LIFO}
 	balances   = []Balance{Random, RoundRobin, LeastBusy}
-	faultKinds = []FaultKind{Pause, Refuse, Errors, Lose, Slow, Surge}
+	faultKinds = []FaultKind{Pause, Refuse, Errors, Lose, Slow, Surge, Flush}
 )
-
-// WithPolicy returns a copy in which every call that is not pinned has the policy.
-func (s *Scenario) WithPolicy(policy ebb.Policy) *Scenario {
-	return s.WithPolicies(func(ebb.Policy) ebb.Policy { return policy })
-}
-
-// WithPolicies returns a copy in which change has been applied to the policy of every call that is not pinned.
-func (s *Scenario) WithPolicies(change func(ebb.Policy) ebb.Policy) *Scenario {
-	replace := func(calls []Call) []Call {
-		calls = slices.Clone(calls)
-		for i, call := range calls {
-			if !call.Pinned {
-				calls[i].Policy = change(call.Policy)
-			}
-		}
-		return calls
-	}
-	c := *s
-	c.Clients, c.Services = slices.Clone(s.Clients), slices.Clone(s.Services)
-	for i := range c.Clients {
-		c.Clients[i].Calls = replace(c.Clients[i].Calls)
-	}
-	for i := range c.Services {
-		c.Services[i].Calls = replace(c.Services[i].Calls)
-	}
-	return &c
-}
-
-// Policies lists the different policies of the calls that are not pinned.
-func (s *Scenario) Policies() []ebb.Policy {
-	var policies []ebb.Policy
-	s.WithPolicies(func(p ebb.Policy) ebb.Policy {
-		if !slices.Contains(policies, p) {
-			policies = append(policies, p)
-		}
-		return p
-	})
-	return policies
-}
 
 // policy is the call's policy with its fallback timeout.
 func (c Call) policy() ebb.Policy {
@@ -151,6 +162,14 @@ func (c Call) policy() ebb.Policy {
 		c.Policy.Timeout = c.Timeout
 	}
 	return c.Policy
+}
+
+// mostReplicas is how many the service can come to have.
+func (s *Service) mostReplicas() int {
+	if s.Autoscale != nil {
+		return s.Autoscale.Max
+	}
+	return s.Replicas
 }
 
 func (s *Scenario) serviceIndex() map[string]int {

@@ -44,7 +44,15 @@ func at(path string, err error) error {
 }
 
 // Validate reports the first thing that keeps the scenario from running, as an [*Error].
-func (s *Scenario) Validate() error {
+func (s *Scenario) Validate() error { return s.withDefaults().validate() }
+
+// prepared returns the copy that a run plays.
+func (s *Scenario) prepared() (*Scenario, error) {
+	s = s.withDefaults()
+	return s, s.validate()
+}
+
+func (s *Scenario) validate() error {
 	err := cmp.Or(
 		timeWithin("duration", s.Duration, time.Millisecond),
 		listWithin("clients", len(s.Clients), 1), listWithin("services", len(s.Services), 1),
@@ -53,7 +61,7 @@ func (s *Scenario) Validate() error {
 	if err != nil {
 		return err
 	}
-	v := validator{s, s.serviceIndex()}
+	v := validator{s, s.serviceIndex(), map[string]bool{}}
 	for i, c := range s.Clients {
 		if s.clientIndex(c.Name) != i {
 			return invalid("clients."+c.Name, "two clients have this name")
@@ -87,7 +95,8 @@ func (s *Scenario) clientIndex(name string) int {
 
 type validator struct {
 	*Scenario
-	index map[string]int
+	index  map[string]int
+	cached map[string]bool // the services with a cache in front
 }
 
 func (v validator) client(path string, c Client) error {
@@ -100,12 +109,12 @@ func (v validator) client(path string, c Client) error {
 	if loads != 1 {
 		return invalid(path, "a client needs exactly one of rate, users and batch, above zero")
 	}
-	if c.Users == 0 && c.Think != (Distribution{}) {
+	if c.Users == 0 && (c.Think.Mean != 0 || c.Think.Shape != Constant) {
 		return invalid(path+".think", "only a client with users thinks")
 	}
 	return cmp.Or(
 		within(path+".rate", c.Rate, 0, maxRate), within(path+".users", c.Users, 0, simlimit.OpenCalls),
-		within(path+".batch", c.Batch, 0, simlimit.OpenCalls), within(path+".instances", c.Instances, 0, maxGuards),
+		within(path+".batch", c.Batch, 0, simlimit.OpenCalls), within(path+".instances", c.Instances, 1, maxGuards),
 		at(path+".think", c.Think.validate()), timeWithin(path+".deadline", c.Deadline, 0),
 		listWithin(path+".calls", len(c.Calls), 1), v.calls(path, c.Calls),
 	)
@@ -115,23 +124,83 @@ func (v validator) service(path string, s Service) error {
 	return cmp.Or(
 		within(path+".workers", s.Workers, 1, maxWorkers), at(path+".work", s.Work.validate()),
 		within(path+".queue", *cmp.Or(s.Queue, new(int)), 0, maxWorkers),
-		oneOf(path+".order", "order", cmp.Or(s.Order, FIFO), orders), timeWithin(path+".reject_cost", s.RejectCost, 0),
-		within(path+".limit", s.Limit, 0, maxRate), within(path+".replicas", s.Replicas, 0, maxReplicas),
-		oneOf(path+".balance", "balance", cmp.Or(s.Balance, Random), balances),
+		oneOf(path+".order", "order", s.Order, orders), timeWithin(path+".reject_cost", s.RejectCost, 0),
+		within(path+".limit", s.Limit, 0, maxRate), within(path+".replicas", s.Replicas, 1, maxReplicas),
+		oneOf(path+".balance", "balance", s.Balance, balances),
 		listWithin(path+".calls", len(s.Calls), 0), v.calls(path, s.Calls),
+		within(path+".slowdown.each", s.Slowdown.Each, 0, maxFactor), within(path+".slowdown.above", s.Slowdown.Above, 0, maxWorkers),
+		s.Readiness.validate(path+".readiness"), s.Autoscale.validate(path+".autoscale", s.Replicas),
+	)
+}
+
+func (r *Readiness) validate(path string) error {
+	switch {
+	case r == nil:
+		return nil
+	case r.Timeout > r.Every:
+		return invalid(path+".timeout", "a probe must end before the next begins, after %s", units.FormatDuration(r.Every))
+	}
+	return cmp.Or(
+		timeWithin(path+".every", r.Every, time.Millisecond), timeWithin(path+".timeout", r.Timeout, 1),
+		within(path+".failures", r.Failures, 1, maxList), within(path+".successes", r.Successes, 1, maxList),
+	)
+}
+
+func (a *Autoscale) validate(path string, replicas int) error {
+	switch {
+	case a == nil:
+		return nil
+	case a.Max < replicas:
+		return invalid(path+".max", "%d is below the %d replicas that the service starts with", a.Max, replicas)
+	case a.Min > replicas:
+		return invalid(path+".min", "%d is above the %d that the service starts with; raise replicas", a.Min, replicas)
+	}
+	return cmp.Or(
+		within(path+".max", a.Max, 1, maxReplicas), within(path+".min", a.Min, 1, replicas), shareWithin(path+".target", a.Target),
+		timeWithin(path+".startup", a.Startup, 0), timeWithin(path+".every", a.Every, time.Millisecond),
 	)
 }
 
 func (v validator) calls(owner string, calls []Call) error {
-	for i, c := range calls {
-		path := fmt.Sprintf("%s.calls[%d]", owner, i)
-		err := cmp.Or(v.knownService(path+".service", c.Service), at(path+".policy", c.Policy.Validate()),
-			timeWithin(path+".timeout", c.Timeout, 0), timeWithin(path+".latency", c.Latency, 0))
-		if err != nil {
+	made := 0
+	for i, path := range callPaths(owner, calls) {
+		if err := v.call(path, calls[i]); err != nil {
 			return err
+		}
+		if calls[i].Cache != nil {
+			v.cached[calls[i].Service] = true
+		}
+		if made += calls[i].Times; made > maxList {
+			return invalid(path+".times", "this makes %d calls for one request, and the most is %d", made, maxList)
 		}
 	}
 	return nil
+}
+
+func (v validator) call(path string, c Call) error {
+	return cmp.Or(
+		v.knownService(path+".service", c.Service), at(path+".policy", c.Policy.Validate()),
+		timeWithin(path+".timeout", c.Timeout, 0), timeWithin(path+".latency", c.Latency, 0),
+		shareWithin(path+".share", c.Share), within(path+".times", c.Times, 1, maxList), within(path+".pool", c.Pool, 0, maxWorkers),
+		c.Cache.validate(path+".cache"), oneOf(path+".balance", "balance", cmp.Or(c.Balance, Random), balances), c.Eject.validate(path+".eject"),
+	)
+}
+
+func (c *Cache) validate(path string) error {
+	switch {
+	case c == nil:
+		return nil
+	case !(c.Hit > 0 && c.Hit < 1):
+		return invalid(path+".hit", "it must be above 0%% and below 100%%, since an entry that has expired is missed")
+	}
+	return timeWithin(path+".ttl", c.TTL, time.Millisecond)
+}
+
+func (e *Eject) validate(path string) error {
+	if e == nil {
+		return nil
+	}
+	return cmp.Or(within(path+".after", e.After, 1, maxList), timeWithin(path+".for", e.For, time.Millisecond), shareWithin(path+".max", e.Max))
 }
 
 func (v validator) knownService(path, name string) error {
@@ -158,7 +227,11 @@ func (s *Scenario) clientNames() []string {
 }
 
 func (v validator) fault(path string, f Fault) error {
-	err := cmp.Or(oneOf(path+".kind", "kind", f.Kind, faultKinds), timeWithin(path+".at", f.At, 0), timeWithin(path+".for", f.For, 1))
+	shortest := time.Duration(1)
+	if f.Kind == Flush {
+		shortest = 0
+	}
+	err := cmp.Or(oneOf(path+".kind", "kind", f.Kind, faultKinds), timeWithin(path+".at", f.At, 0), timeWithin(path+".for", f.For, shortest))
 	if err != nil {
 		return err
 	}
@@ -171,7 +244,7 @@ func (v validator) fault(path string, f Fault) error {
 	case !takesFactor && f.Factor != 0:
 		return invalid(path+".factor", "%s takes no factor; slow and surge do", f.Kind)
 	case !(f.Share >= 0 && f.Share <= 1):
-		return invalid(path+".share", "%v%% is not from 0%% to 100%%", f.Share*100)
+		return shareWithin(path+".share", f.Share)
 	case takesFactor && !(f.Factor > 0 && f.Factor <= maxFactor):
 		return invalid(path+".factor", "%s needs a factor above 0 and at most %d, such as 3", f.Kind, maxFactor)
 	case f.Kind == Surge:
@@ -182,8 +255,13 @@ func (v validator) fault(path string, f Fault) error {
 	if err := v.knownService(path+".service", f.Service); err != nil {
 		return err
 	}
-	if replicas := max(1, v.Services[v.index[f.Service]].Replicas); f.Replica < 0 || f.Replica > replicas {
+	switch replicas := v.Services[v.index[f.Service]].Replicas; {
+	case f.Replica < 0 || f.Replica > replicas:
 		return invalid(path+".replica", "%s has only %d", f.Service, replicas)
+	case f.Kind == Flush && f.Replica != 0:
+		return invalid(path+".replica", "flush takes no replica; a cache stands in front of them all")
+	case f.Kind == Flush && !v.cached[f.Service]:
+		return invalid(path+".service", "no call to %s has a cache to flush", f.Service)
 	}
 	return nil
 }
@@ -207,9 +285,10 @@ func (v validator) cycle() error {
 	var visit func(trail []string) error
 	visit = func(trail []string) error {
 		name := trail[len(trail)-1]
-		for i, call := range v.Services[v.index[name]].Calls {
+		calls := v.Services[v.index[name]].Calls
+		for i, call := range calls {
 			if start := slices.Index(trail, call.Service); start >= 0 {
-				return invalid(fmt.Sprintf("services.%s.calls[%d].service", name, i),
+				return invalid(callPaths("services."+name, calls)[i]+".service",
 					"the calls form a cycle: %s → %s", strings.Join(trail[start:], " → "), call.Service)
 			}
 			if !clean[call.Service] {
@@ -234,6 +313,13 @@ func within[T int | float64](path string, value, least, most T) error {
 		return nil
 	}
 	return invalid(path, "%v is not from %v to %d", value, least, int64(most))
+}
+
+func shareWithin(path string, share float64) error {
+	if share >= 0 && share <= 1 {
+		return nil
+	}
+	return invalid(path, "%s is not from 0%% to 100%%", units.FormatShare(share))
 }
 
 func timeWithin(path string, value, least time.Duration) error {

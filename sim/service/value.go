@@ -59,7 +59,7 @@ func (v value) fields(known ...field) {
 		keys = append(keys, f.key)
 	}
 	if v.node.Kind != yamldoc.Map {
-		v.fail(fmt.Errorf("this is %v, and should be a mapping with keys such as %s", v.node.Kind, strings.Join(keys[:3], ", ")))
+		v.fail(fmt.Errorf("this is %v, and should be a mapping with keys such as %s", v.node.Kind, strings.Join(keys[:min(3, len(keys))], ", ")))
 		return
 	}
 	for _, given := range v.node.Fields {
@@ -83,6 +83,21 @@ func (v value) fields(known ...field) {
 			v.fail(fmt.Errorf("%s is missing", f.key))
 		}
 	}
+}
+
+// hasKey looks ahead, before the mapping is read.
+func (v value) hasKey(key string) bool {
+	return slices.ContainsFunc(v.node.Fields, func(f yamldoc.Field) bool { return sameKey(f.Key, key) })
+}
+
+// isOn reads a setting that is true, false, or a mapping of the fields in which it differs from its defaults.
+func (v value) isOn(known ...field) (on bool) {
+	if v.node.Kind != yamldoc.Map {
+		into(&on, asBool)(v)
+		return on
+	}
+	v.fields(known...)
+	return true
 }
 
 // named reads a mapping whose keys are names of the user's choosing.

@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed" // the standard scenario
 	"errors"
-	"math"
 	"slices"
 	"sync/atomic"
 
@@ -44,7 +43,7 @@ var noRetries = ebb.Policy{Attempts: 1, Budget: ebb.NoBudget}
 // SafeLoads sets the SafeLoad of each policy that can be simulated: the highest
 // share of capacity at which the scenario recovers. Equal policies share one search.
 func SafeLoads(ctx context.Context, policies []*Policy, s *service.Scenario, progress func(done, total int)) (Baselines, error) {
-	own := load(s)
+	own := s.Utilization()
 	switch {
 	case len(s.Faults) == 0:
 		return Baselines{}, errors.New("the scenario has no fault to recover from")
@@ -91,7 +90,7 @@ func safeLoad(ctx context.Context, s *service.Scenario, own float64) (float64, e
 	safe, unsafe := 0, LoadSteps
 	for unsafe-safe > 1 {
 		step := (safe + unsafe) / 2
-		ok, err := recovers(ctx, scaled(s, float64(step)/LoadSteps/own))
+		ok, err := recovers(ctx, s.WithLoad(float64(step)/LoadSteps/own))
 		if err != nil {
 			return 0, err
 		}
@@ -120,63 +119,4 @@ func endsWell(r service.Result, s *service.Scenario) bool {
 	last := r.Goodput[len(r.Goodput)*9/10:]
 	goodput := sim.Summarize(last, func(rate float64) float64 { return rate }).Mean
 	return goodput >= float64(r.Calls)/s.Duration.Seconds()/2
-}
-
-// scaled returns a copy with factor times the traffic.
-func scaled(s *service.Scenario, factor float64) *service.Scenario {
-	copied := *s
-	copied.Clients = slices.Clone(s.Clients)
-	for i := range copied.Clients {
-		c := &copied.Clients[i]
-		c.Rate *= factor
-		if c.Users > 0 {
-			c.Users = max(1, int(math.Round(float64(c.Users)*factor)))
-		}
-	}
-	return &copied
-}
-
-// load is the share of its capacity that first attempts ask of the busiest service, if nothing queues.
-func load(s *service.Scenario) float64 {
-	services := map[string]service.Service{}
-	for _, each := range s.Services {
-		services[each.Name] = each
-	}
-	// A worker is held for its own work and for its calls. Order has each service after those it calls.
-	held := map[string]float64{}
-	var order []string
-	var timeOf func(calls []service.Call) float64
-	timeOf = func(calls []service.Call) (seconds float64) {
-		for _, call := range calls {
-			if _, known := held[call.Service]; !known {
-				held[call.Service] = services[call.Service].Work.Mean.Seconds() + timeOf(services[call.Service].Calls)
-				order = append(order, call.Service)
-			}
-			seconds += held[call.Service] + 2*call.Latency.Seconds()
-		}
-		return seconds
-	}
-	arrivals := map[string]float64{}
-	send := func(rate float64, calls []service.Call) {
-		for _, call := range calls {
-			arrivals[call.Service] += rate
-		}
-	}
-	for _, c := range s.Clients {
-		cycle := c.Think.Mean.Seconds() + timeOf(c.Calls)
-		if c.Users > 0 && cycle > 0 {
-			send(float64(c.Users)/cycle, c.Calls)
-		}
-		send(c.Rate, c.Calls)
-	}
-	highest := 0.0
-	for _, name := range slices.Backward(order) {
-		each := services[name]
-		send(arrivals[name], each.Calls)
-		highest = max(highest, arrivals[name]*held[name]/float64(each.Workers*max(1, each.Replicas)))
-		if each.Limit > 0 {
-			highest = max(highest, arrivals[name]/each.Limit)
-		}
-	}
-	return highest
 }

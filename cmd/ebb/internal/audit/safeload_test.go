@@ -87,7 +87,7 @@ func TestLoad(t *testing.T) {
 		"{duration: 1m, clients: {a: {rate: 40/s, calls: [{service: api}]}}, services: {api: {workers: 1, work: constant 5ms, calls: [{service: db}]}, " + db + "}}":  0.6,
 		"{duration: 1m, clients: {a: {rate: 40/s, calls: [{service: api}]}}, services: {api: {workers: 99, work: constant 5ms, calls: [{service: db}]}, " + db + "}}": 0.2,
 	} {
-		if got := load(parseScenario(t, text)); math.Abs(got-want) > 1e-9 {
+		if got := parseScenario(t, text).Utilization(); math.Abs(got-want) > 1e-9 {
 			t.Errorf("load is %v, want %v, in %s", got, want, text)
 		}
 	}

@@ -50,10 +50,14 @@ func checkSize(s *service.Scenario) error {
 	}
 	callers := 0.0
 	for _, c := range s.Clients {
-		callers += float64(c.Users) + float64(c.Batch) + float64(max(1, c.Instances))*float64(len(c.Calls))
+		callers += float64(c.Users) + float64(c.Batch) + float64(c.Instances)*float64(len(c.Calls))
 	}
 	for _, each := range s.Services {
-		callers += float64(max(1, each.Replicas)) * float64(max(1, len(each.Calls)))
+		replicas := each.Replicas
+		if each.Autoscale != nil {
+			replicas = each.Autoscale.Max
+		}
+		callers += float64(replicas) * float64(max(1, len(each.Calls)))
 	}
 	if callers > maxCallers {
 		return fmt.Errorf("the lab takes up to %d instances, replicas, users and batched calls in all; use the command for more", maxCallers)
@@ -137,6 +141,12 @@ func callLabel(c service.Call) string {
 	var words []string
 	if c.Timeout > 0 {
 		words = append(words, "timeout "+units.FormatDuration(c.Timeout))
+	}
+	if c.Cache != nil {
+		words = append(words, "cached")
+	}
+	if c.Optional {
+		words = append(words, "optional")
 	}
 	if c.Pinned {
 		words = append(words, "pinned")

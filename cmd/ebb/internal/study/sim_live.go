@@ -11,6 +11,7 @@ import (
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/service/live"
 )
 
 // tooLate is the share of late timers past which a live run measures the machine, not the scenario.
@@ -20,7 +21,7 @@ func (j *Job) checkLive(s *service.Scenario, policies int) error {
 	if len(j.Files) == 0 {
 		return errors.New("--live takes real time, so it needs a short scenario, as in: ebb sim quick-pause --live")
 	}
-	if err := s.CheckLive(); err != nil {
+	if err := live.Check(s); err != nil {
 		return fmt.Errorf("%s: %w", j.Files[0].Name, err)
 	}
 	if total := s.Duration * time.Duration(policies); total > simlimit.LiveDuration {
@@ -40,15 +41,15 @@ func (j *Job) compareLive(ctx context.Context, variants []variant, simulated [][
 		warnings []string
 	)
 	for i, v := range variants {
-		live, err := service.RunLive(ctx, v.scenario, sim.Seed{Base: j.Seed})
+		played, err := live.Run(ctx, v.scenario, sim.Seed{Base: j.Seed})
 		if err != nil {
 			return nil, fmt.Errorf("%s, live: %w", v.Name, err)
 		}
 		names = append(names, namedPolicy{Name: v.Name + ", simulated", Text: v.Text}, namedPolicy{Name: v.Name + ", live", Text: v.Text})
-		results = append(results, simulated[i], []service.Result{live.Result})
-		if live.Late > tooLate {
+		results = append(results, simulated[i], []service.Result{played.Result})
+		if played.Late > tooLate {
 			warnings = append(warnings, fmt.Sprintf("this machine did not keep up under %s: %.1f%% of arrivals and work ran late, so the live figures are in doubt; lower the rate",
-				v.Name, 100*live.Late))
+				v.Name, 100*played.Late))
 		}
 	}
 	r := simReport(s, names, results)

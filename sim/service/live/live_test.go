@@ -1,4 +1,4 @@
-package service_test
+package live_test
 
 import (
 	"context"
@@ -9,11 +9,42 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/service/live"
 )
 
+func parse(t *testing.T, text string) *service.Scenario {
+	t.Helper()
+	s, err := service.Parse([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func example(t *testing.T, name string) *service.Scenario {
+	t.Helper()
+	data, _ := examples.Read(name)
+	return parse(t, string(data))
+}
+
+// bothWays plays a scenario in the simulator, then live.
+func bothWays(t *testing.T, text string) (simulated, played service.Result) {
+	t.Helper()
+	simulated, err := service.Run(t.Context(), parse(t, text), sim.Seed{Base: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := live.Run(t.Context(), parse(t, text), sim.Seed{Base: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return simulated, r.Result
+}
+
 // The counts in these cases do not depend on timing, so a loaded machine gives the same.
-func TestLiveCountsEqualTheSimulators(t *testing.T) {
+func TestCountsEqualTheSimulators(t *testing.T) {
 	for name, c := range map[string]struct{ client, api, fault string }{
 		"healthy":       {"rate: 200/s, instances: 3, calls: [{service: api, latency: 1ms}]", "replicas: 2, balance: least-busy", ""},
 		"layers":        {"batch: 5, calls: [{service: api, policy: textbook base=1ms}]", "order: lifo", "db, kind: errors, share: 100%"},
@@ -36,11 +67,7 @@ services:
 			if c.fault != "" {
 				text += fmt.Sprintf("faults: [{service: %s, at: 0s, for: 1h}]", c.fault)
 			}
-			want := once(t, text)
-			got, err := service.RunLive(t.Context(), parse(t, text), sim.Seed{Base: 1})
-			if err != nil {
-				t.Fatal(err)
-			}
+			want, got := bothWays(t, text)
 			if got.Calls != want.Calls || !maps.Equal(got.Endings, want.Endings) || len(got.Goodput) != len(want.Goodput) {
 				t.Errorf("live: %d calls, %v; simulated: %d calls, %v", got.Calls, got.Endings, want.Calls, want.Endings)
 			}
@@ -53,19 +80,19 @@ services:
 	}
 }
 
-func TestLiveStopsWithItsContext(t *testing.T) {
+func TestStopsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	if _, err := service.RunLive(ctx, example(t, "pause"), sim.Seed{}); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := live.Run(ctx, example(t, "pause"), sim.Seed{}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestLiveRefusesWhatItCannotPlay(t *testing.T) {
+func TestRefusesWhatItCannotPlay(t *testing.T) {
 	long, fast := example(t, "pause"), example(t, "blip")
 	long.Duration, fast.Clients[0].Rate = time.Hour, 1e5
 	for _, s := range []*service.Scenario{long, fast} {
-		if _, err := service.RunLive(t.Context(), s, sim.Seed{}); !errors.Is(err, sim.ErrLimit) {
+		if _, err := live.Run(t.Context(), s, sim.Seed{}); !errors.Is(err, sim.ErrLimit) {
 			t.Errorf("%s: got %v", s.Name, err)
 		}
 	}

@@ -1,0 +1,47 @@
+// Package wire is what the service model shares with the network under a live run,
+// so that the model need not import net/http.
+package wire
+
+import (
+	"context"
+	"time"
+
+	"github.com/ebbretry/ebb"
+)
+
+// Status is how an attempt ended.
+type Status uint8
+
+// The statuses.
+const (
+	OK       Status = iota
+	Error           // the service failed
+	Refused         // the connection was refused
+	Limited         // the service is over its rate limit
+	TimedOut        // the caller stopped waiting, or the service says that it did
+)
+
+// Reply is a service's answer.
+type Reply struct {
+	Status     Status
+	RetryAfter time.Duration
+}
+
+// Network carries the requests of a run in real time.
+type Network interface {
+	// Listen starts one service's server.
+	Listen(Handler) (Endpoint, error)
+}
+
+// Handler answers the request of that number, or gives up when ctx ends.
+type Handler func(ctx context.Context, request uint64) Reply
+
+// Endpoint returns a new caller of one server, with guards of its own.
+type Endpoint func(ebb.Policy) Caller
+
+// Caller makes one call, and says why it ended. It runs attempt for each of the call's attempts.
+type Caller func(ctx context.Context, attempt Attempt) ebb.Reason
+
+// Attempt plays all that lies between a caller and the socket. It uses exchange at
+// most once, to send a request and get its reply. A timeout of zero is no limit.
+type Attempt func(ctx context.Context, timeout time.Duration, exchange func(request uint64) Reply)

@@ -1,0 +1,3 @@
+package service
+
+func (s *Scenario) WithDefaults() *Scenario { return s.withDefaults() }

@@ -1,0 +1,52 @@
+// Package live plays a scenario in real time, over real sockets.
+//
+// Its clients and services are those that [service.Run] simulates. The retry loop is
+// [ebbhttp.Transport]'s, and each request and reply crosses loopback.
+package live
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ebbretry/ebb/internal/simlimit"
+	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/service"
+)
+
+// maxRate is the most requests a second that a scenario may plan.
+const maxRate = 5000
+
+// Result is a run in real time.
+type Result struct {
+	service.Result
+	// Late is the share of arrivals and pieces of work that the machine was too busy to time properly.
+	Late float64
+}
+
+// Check reports why the scenario cannot be run live, if it cannot.
+func Check(s *service.Scenario) error {
+	if err := s.Validate(); err != nil {
+		return err
+	}
+	if s.Duration > simlimit.LiveDuration {
+		return &service.Error{Path: "duration", Err: fmt.Errorf("%w: a live run takes real time, and the most is %v", sim.ErrLimit, simlimit.LiveDuration)}
+	}
+	if rate := s.Requests() / max(1, s.Duration.Seconds()); rate > maxRate {
+		return &service.Error{Path: "clients", Err: fmt.Errorf("%w: about %.0f requests a second, and the most for a live run is %d", sim.ErrLimit, rate, maxRate)}
+	}
+	return nil
+}
+
+// Run plays a scenario with an HTTP server on loopback for each service. Arrivals are
+// those of [service.Run] with the same seed. It connects to nothing else, and stops by itself.
+func Run(ctx context.Context, s *service.Scenario, seed sim.Seed) (Result, error) {
+	if err := Check(s); err != nil {
+		return Result{}, err
+	}
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	network := newLoopback(abort)
+	defer network.close()
+	result, late, err := service.RunOver(ctx, network, s, seed)
+	return Result{result, late}, err
+}

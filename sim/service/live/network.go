@@ -1,0 +1,154 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/ebbhttp"
+	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/internal/wire"
+)
+
+const (
+	// maxOnWire is the most attempts in flight, each with a socket at both ends.
+	maxOnWire = 8000
+	// requestHeader carries the number by which the model knows a request.
+	requestHeader = "Ebb-Request"
+)
+
+var errTooManyOnWire = fmt.Errorf("%w: a live run can have %d attempts on the wire; lower the load, or give the calls a timeout", sim.ErrLimit, maxOnWire)
+
+var statusCodes = map[wire.Status]int{
+	wire.OK:       http.StatusOK,
+	wire.Error:    http.StatusInternalServerError,
+	wire.Limited:  http.StatusTooManyRequests,
+	wire.TimedOut: http.StatusGatewayTimeout,
+}
+
+// loopback is a [wire.Network] of HTTP servers and retrying transports.
+type loopback struct {
+	abort   context.CancelCauseFunc
+	sockets *http.Transport
+	servers []*http.Server
+	serving sync.WaitGroup
+	onWire  atomic.Int64
+}
+
+func newLoopback(abort context.CancelCauseFunc) *loopback {
+	return &loopback{abort: abort, sockets: &http.Transport{MaxIdleConnsPerHost: maxOnWire}}
+}
+
+func (l *loopback) close() {
+	for _, server := range l.servers {
+		server.Close()
+	}
+	l.sockets.CloseIdleConnections()
+	l.serving.Wait()
+}
+
+func (l *loopback) Listen(handle wire.Handler) (wire.Endpoint, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	server := &http.Server{Handler: handler(handle), ReadHeaderTimeout: time.Minute}
+	l.servers = append(l.servers, server)
+	l.serving.Go(func() { l.abort(server.Serve(listener)) })
+	return func(policy ebb.Policy) wire.Caller {
+		c := &caller{network: l, address: &url.URL{Scheme: "http", Host: listener.Addr().String()}}
+		c.retrying = &ebbhttp.Transport{Policy: policy, Base: c, Observer: noteEnding}
+		return c.call
+	}, nil
+}
+
+func handler(handle wire.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		number, err := strconv.ParseUint(req.Header.Get(requestHeader), 10, 64)
+		if err != nil {
+			http.NotFound(w, req)
+			return
+		}
+		reply := handle(req.Context(), number)
+		if reply.RetryAfter > 0 {
+			w.Header().Set("Retry-After", strconv.Itoa(int(reply.RetryAfter.Seconds())))
+		}
+		w.WriteHeader(statusCodes[reply.Status])
+	}
+}
+
+// caller is one instance's way to one service. As a RoundTripper it lies under its own retrying transport.
+type caller struct {
+	network  *loopback
+	address  *url.URL
+	retrying *ebbhttp.Transport
+}
+
+// callState travels in a call's context.
+type callState struct {
+	attempt wire.Attempt
+	reason  ebb.Reason
+}
+
+type callKey struct{}
+
+func noteEnding(ctx context.Context, e ebb.Event) {
+	if e.Kind == ebb.EventEnd {
+		ctx.Value(callKey{}).(*callState).reason = e.Reason
+	}
+}
+
+func (c *caller) call(ctx context.Context, attempt wire.Attempt) ebb.Reason {
+	state := &callState{attempt, ebb.ReasonPermanent} // until the observer says otherwise
+	req := &http.Request{Method: http.MethodGet, URL: c.address, Header: http.Header{}}
+	if resp, err := c.retrying.RoundTrip(req.WithContext(context.WithValue(ctx, callKey{}, state))); err == nil {
+		_, _ = io.Copy(io.Discard, resp.Body) // only so that the connection is reused
+		resp.Body.Close()
+	}
+	return state.reason
+}
+
+func (c *caller) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	var resp *http.Response
+	var err error = &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED} // unless the model lets it connect
+	ctx.Value(callKey{}).(*callState).attempt(ctx, c.retrying.State(c.address).Timeout, func(number uint64) wire.Reply {
+		resp, err = c.network.exchange(req, number) //nolint:bodyclose // it is returned, or closed below
+		return replyOf(resp)
+	})
+	if ctx.Err() == nil {
+		return resp, err
+	}
+	if resp != nil {
+		resp.Body.Close()
+	}
+	return nil, ctx.Err()
+}
+
+func (l *loopback) exchange(req *http.Request, number uint64) (*http.Response, error) {
+	defer l.onWire.Add(-1)
+	if l.onWire.Add(1) > maxOnWire {
+		l.abort(errTooManyOnWire)
+	}
+	req = req.Clone(req.Context())
+	req.Header.Set(requestHeader, strconv.FormatUint(number, 10))
+	return l.sockets.RoundTrip(req)
+}
+
+func replyOf(resp *http.Response) wire.Reply {
+	for status, code := range statusCodes {
+		if resp != nil && resp.StatusCode == code {
+			return wire.Reply{Status: status}
+		}
+	}
+	return wire.Reply{Status: wire.Error}
+}

@@ -11,6 +11,7 @@ import (
 // route is one entry of a client's or service's calls.
 type route struct {
 	Call
+	caller    string
 	id        int32
 	instances int
 	to        *server
@@ -20,8 +21,8 @@ type route struct {
 	waiting   int              // attempts, in all the pools
 }
 
-func (m *model) addRoute(c Call, instances int, to *server) *route {
-	r := &route{Call: c, id: int32(len(m.routes)), instances: instances, to: to}
+func (m *model) addRoute(caller string, c Call, instances int, to *server) *route {
+	r := &route{Call: c, caller: caller, id: int32(len(m.routes)), instances: instances, to: to}
 	if c.Cache != nil {
 		r.cache = newCache(*c.Cache)
 		to.caches = append(to.caches, r.cache)

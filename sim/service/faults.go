@@ -71,14 +71,3 @@ func (s *Scenario) surgeAt(client string, t time.Duration) (factor float64, unti
 	}
 	return factor, until
 }
-
-// faultSpan is from the start of the first fault to the end of the last. With none, both are 0.
-func (s *Scenario) faultSpan() (from, to time.Duration) {
-	for i, f := range s.Faults {
-		if i == 0 || f.At < from {
-			from = f.At
-		}
-		to = max(to, f.At+f.For)
-	}
-	return from, to
-}

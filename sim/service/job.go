@@ -31,12 +31,12 @@ type step struct {
 }
 
 // plan makes the routes of one client or service, and returns its first step.
-func (m *model) plan(calls []Call, instances int, index map[string]int) (first *step) {
+func (m *model) plan(caller string, calls []Call, instances int, index map[string]int) (first *step) {
 	link := &first
 	for group := range inSteps(calls) {
 		st := &step{atOnce: group[0].Parallel != 0}
 		for _, c := range group {
-			st.routes = append(st.routes, m.addRoute(c, instances, m.servers[index[c.Service]]))
+			st.routes = append(st.routes, m.addRoute(caller, c, instances, m.servers[index[c.Service]]))
 		}
 		*link, link = st, &st.next
 	}
@@ -58,7 +58,7 @@ func (m *model) beginClientJob(id, instance int32) {
 		j.deadline = m.now + c.Deadline
 	}
 	m.open++
-	m.tally.begin(m.now)
+	c.tally.begin(m.now)
 	m.advance(j)
 }
 
@@ -116,8 +116,9 @@ func (m *model) endClientJob(j *job) {
 	if reason == 0 {
 		reason = ebb.ReasonSuccess
 	}
-	m.tally.end(j.began, m.now, reason)
-	if c := m.clients[j.owner]; c.Users > 0 {
+	c := m.clients[j.owner]
+	m.tally.end(c.tally, j.began, m.now, reason)
+	if c.Users > 0 {
 		m.scheduleClientCall(c.after(m.now), userReady, j.owner, j.instance)
 	}
 	m.jobs.release(j.id)

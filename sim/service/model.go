@@ -40,6 +40,7 @@ type driver interface {
 
 type client struct {
 	*arrivals
+	tally     *clientTally
 	firstStep *step
 }
 
@@ -51,10 +52,10 @@ func newModel(s *Scenario, seed sim.Seed, d driver) model {
 		m.servers = append(m.servers, newServer(int32(i), &s.Services[i], m.tally.services[i]))
 	}
 	for _, sv := range m.servers {
-		sv.firstStep = m.plan(sv.spec.Calls, len(sv.replicas), index)
+		sv.firstStep = m.plan(sv.spec.Name, sv.spec.Calls, len(sv.replicas), index)
 	}
 	for i, spec := range s.Clients {
-		m.clients = append(m.clients, &client{s.arrivals(i, seed), m.plan(spec.Calls, spec.Instances, index)})
+		m.clients = append(m.clients, &client{s.arrivals(i, seed), m.tally.clients[i], m.plan(spec.Name, spec.Calls, spec.Instances, index)})
 		m.startClient(int32(i))
 	}
 	for _, sv := range m.servers {
@@ -124,7 +125,7 @@ func (m *model) handle(ev event) {
 	case faultChanges:
 		m.applyFaults(m.servers[subject], m.now+1)
 	case stepEnds:
-		m.tally.sample()
+		m.tally.sample(m.routes)
 		if next := m.now + m.tally.step; next < m.scenario.Duration {
 			m.schedule(next, stepEnds, 0, 0)
 		}

@@ -95,23 +95,6 @@ faults: [{client: web, kind: surge, factor: 5, at: 10s, for: 20s}, {client: web,
 	near(t, "calls", runs, func(r service.Result) float64 { return float64(r.Calls) }, 10*(70+10*5+10*10+10*2))
 }
 
-func TestRecoveryFollowsItsDefinition(t *testing.T) {
-	const text = "duration: 100s\nclients: {web: {rate: 100/s, calls: [{service: db, policy: none}]}}\nservices: {db: {workers: 99, work: 1ms}}\nfaults: [%s]"
-	for faults, want := range map[string]string{
-		"": "NaN NaN",
-		"{service: db, kind: refuse, at: 0s, for: 5s}":      "NaN NaN",
-		"{service: db, kind: refuse, at: 50s, for: 50s}":    "NaN NaN",
-		"{service: db, kind: refuse, at: 10s, for: 5s}":     "1 0",
-		"{service: db, kind: refuse, at: 10s, for: 5250ms}": "1 0.75",
-		"{service: db, kind: refuse, at: 90s, for: 5s}":     "0 NaN", // the last tenth is half failures
-	} {
-		r := once(t, fmt.Sprintf(text, faults))
-		if got := fmt.Sprint(r.Recovered, r.Recovery); got != want {
-			t.Errorf("faults [%s]: recovered and recovery are %s, want %s", faults, got, want)
-		}
-	}
-}
-
 func TestPinnedCallsKeepTheirPolicy(t *testing.T) {
 	original := example(t, "gateway")
 	changed := under(t, original, "attempts=7")

@@ -15,18 +15,66 @@ type Result struct {
 	// Unfinished counts the rest: they hung with no timeout, or would have retried for ever.
 	Unfinished int
 
-	Latency  Latency
-	Services []Usage // in the scenario's order
+	Latency Latency
+	// MeanGoodput is the calls that succeeded before the duration ended, as a rate a second.
+	MeanGoodput float64
 
-	// Recovered is 1 or 0. It is NaN if there were no calls to compare, before the first fault or after the last.
+	Clients  []ClientResult // in the scenario's order
+	Services []Usage        // likewise
+	Pools    []PoolUsage
+
+	// Recovered is 1 if every client recovered, and 0 if any did not. It is NaN if no fault
+	// both begins and ends within the run, or if the calls after the last are too few to tell.
 	Recovered float64
-	// Recovery is the seconds from the end of the last fault until success is back to normal.
+	// Recovery is the seconds from the end of the last fault until every client is back to normal.
 	Recovery float64
 
 	// Step is the spacing of Goodput and of the services' Offered and Queue.
 	Step time.Duration
 	// Goodput is the client calls that succeed in each step, as a rate a second.
 	Goodput []float64
+}
+
+// ClientResult is one client's part in a run. Its figures are as in [Result].
+type ClientResult struct {
+	Name        string
+	Calls       int
+	Success     float64
+	MeanGoodput float64
+	Latency     Latency
+	Verdict
+}
+
+// Verdict is whether one client recovered.
+type Verdict struct {
+	Recovered, Recovery float64
+	// Symptom is how it fell short. With a Recovered of NaN, that may have been chance.
+	Symptom Symptom
+	// Before is its health before the faults, and AtEnd in the last tenth of the run.
+	Before, AtEnd Health
+}
+
+// Symptom is a way in which a client has not recovered.
+type Symptom string
+
+// The symptoms.
+const (
+	Failing    Symptom = "failing"    // too few of its calls succeed
+	Backlogged Symptom = "backlogged" // too many of its calls are open
+	Stalled    Symptom = "stalled"    // its users get too little done
+)
+
+// Health describes a client over some time.
+type Health struct {
+	Success float64 // the share of the calls begun
+	Goodput float64 // successes a second
+	Backlog float64 // calls open, on average
+}
+
+// PoolUsage is the pools of one call, over all the caller's instances.
+type PoolUsage struct {
+	Caller, Service string
+	Waiting         int // attempts without a connection, at the end of the last step
 }
 
 // Latency describes the client calls that succeeded, in seconds.

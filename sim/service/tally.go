@@ -11,36 +11,32 @@ import (
 )
 
 const (
-	// Success is back to normal when the calls of recoveryWindow seconds reach
-	// recoveryLevel of the share that succeeded before the first fault.
-	recoveryWindow = 10
-	recoveryLevel  = 0.9
-
 	maxSteps = 300 // in a timeline
+	// A latency histogram of three digits takes 300 KB, so more clients than this get two.
+	maxFineClients = 64
 )
 
 // tally keeps the score of a run, simulated or live.
 type tally struct {
-	duration             time.Duration
-	faultsFrom, faultsTo time.Duration
-	lastTenthFrom        time.Duration
-
-	calls             int
-	endings           [core.Reasons]int
-	before, lastTenth score
-	bySecond          []score // by when the call began
-	latency           *hdrhistogram.Histogram
-	latencySum        float64
-
-	step     time.Duration
-	goodput  []float64
-	sampled  int // successes at the last sample
+	duration time.Duration
+	endings  [core.Reasons]int
+	clients  []*clientTally
 	services []*serviceTally
+	pools    []PoolUsage
+
+	step    time.Duration
+	goodput []float64
+	sampled int // successes at the last sample
 }
 
-type score struct{ begun, succeeded int32 }
-
-func (s score) share() float64 { return float64(s.succeeded) / float64(s.begun) }
+type clientTally struct {
+	name         string
+	calls, ended int
+	inTime       int // successes before the duration ended
+	latency      *hdrhistogram.Histogram
+	latencySum   float64
+	history      *history // if there is an outage to recover from
+}
 
 type serviceTally struct {
 	Usage
@@ -61,12 +57,17 @@ func (s *serviceTally) worked(work time.Duration, wanted bool) {
 }
 
 func newTally(s *Scenario) *tally {
-	t := &tally{
-		duration: s.Duration, lastTenthFrom: s.Duration - s.Duration/10, step: timelineStep(s.Duration),
-		bySecond: make([]score, s.Duration/time.Second+1),
-		latency:  hdrhistogram.New(1, (10 * maxDuration).Microseconds(), 3),
+	t := &tally{duration: s.Duration, step: timelineStep(s.Duration)}
+	digits := 2 + bit(len(s.Clients) <= maxFineClients)
+	outage, hasOutage := s.outage()
+	flow := s.flow()
+	for i := range s.Clients {
+		c := &clientTally{name: s.Clients[i].Name, latency: hdrhistogram.New(1, (10 * maxDuration).Microseconds(), digits)}
+		if hasOutage {
+			c.history = newHistory(flow, &s.Clients[i], outage)
+		}
+		t.clients = append(t.clients, c)
 	}
-	t.faultsFrom, t.faultsTo = s.faultSpan()
 	for _, service := range s.Services {
 		t.services = append(t.services, &serviceTally{Usage: Usage{Name: service.Name}})
 	}
@@ -84,84 +85,86 @@ func timelineStep(duration time.Duration) time.Duration {
 	}
 }
 
-func (t *tally) begin(now time.Duration) {
-	t.calls++
-	t.credit(now, score{begun: 1})
+func (c *clientTally) begin(now time.Duration) {
+	c.calls++
+	if c.history != nil {
+		c.history.begin(now)
+	}
 }
 
-func (t *tally) end(began, now time.Duration, reason ebb.Reason) {
+func (t *tally) end(c *clientTally, began, now time.Duration, reason ebb.Reason) {
 	t.endings[reason]++
-	if reason != ebb.ReasonSuccess {
-		return
+	c.ended++
+	if c.history != nil {
+		c.history.end(began, now, reason == ebb.ReasonSuccess)
 	}
-	t.credit(began, score{succeeded: 1})
-	t.latencySum += float64(now - began)
-	_ = t.latency.RecordValue(min(now-began, 10*maxDuration).Microseconds()) // in range, so it cannot fail
-}
-
-func (t *tally) credit(began time.Duration, s score) {
-	t.bySecond[began/time.Second].add(s)
-	if began < t.faultsFrom {
-		t.before.add(s)
+	if reason == ebb.ReasonSuccess {
+		c.inTime += bit(now < t.duration)
+		c.latencySum += float64(now - began)
+		_ = c.latency.RecordValue(min(now-began, 10*maxDuration).Microseconds()) // in range, so it cannot fail
 	}
-	if began >= t.lastTenthFrom {
-		t.lastTenth.add(s)
-	}
-}
-
-func (s *score) add(other score) {
-	s.begun += other.begun
-	s.succeeded += other.succeeded
 }
 
 // sample closes one step of the timeline.
-func (t *tally) sample() {
+func (t *tally) sample(routes []*route) {
 	succeeded := t.endings[ebb.ReasonSuccess]
 	t.goodput, t.sampled = append(t.goodput, float64(succeeded-t.sampled)/t.step.Seconds()), succeeded
 	for _, s := range t.services {
 		s.Offered, s.sampled = append(s.Offered, float64(s.Attempts-s.sampled)/t.step.Seconds()), s.Attempts
 		s.Queue = append(s.Queue, float64(s.queued))
 	}
+	t.pools = t.pools[:0]
+	for _, r := range routes {
+		if r.pools != nil {
+			t.pools = append(t.pools, PoolUsage{Caller: r.caller, Service: r.Service, Waiting: r.waiting})
+		}
+	}
 }
 
+// result ends the tally.
 func (t *tally) result() Result {
-	r := Result{Calls: t.calls, Unfinished: t.calls, Endings: map[ebb.Reason]int{}, Step: t.step, Goodput: t.goodput}
+	r := Result{Endings: map[ebb.Reason]int{}, Pools: t.pools, Step: t.step, Goodput: t.goodput}
 	for reason, count := range t.endings {
 		if count > 0 {
 			r.Endings[ebb.Reason(reason)] = count
-			r.Unfinished -= count
 		}
 	}
 	for _, s := range t.services {
 		r.Services = append(r.Services, s.Usage)
 	}
-	r.Latency = Latency{math.NaN(), math.NaN(), math.NaN(), math.NaN()}
-	if n := t.latency.TotalCount(); n > 0 {
-		percentile := func(p float64) float64 { return float64(t.latency.ValueAtPercentile(p)) / 1e6 }
-		r.Latency = Latency{t.latencySum / float64(n) / 1e9, percentile(50), percentile(90), percentile(99)}
+	all := t.clients[0]
+	for _, c := range t.clients {
+		own := c.result(t.duration)
+		r.Clients = append(r.Clients, own)
+		r.Calls, r.Unfinished, r.MeanGoodput = r.Calls+c.calls, r.Unfinished+c.calls-c.ended, r.MeanGoodput+own.MeanGoodput
+		if r.Latency = own.Latency; c != all {
+			all.latency.Merge(c.latency)
+			all.latencySum += c.latencySum
+		}
 	}
-	r.Recovered, r.Recovery = t.recovery()
+	if len(t.clients) > 1 {
+		r.Latency = all.summarizeLatency()
+	}
+	r.Recovered, r.Recovery = systemVerdict(r.Clients)
 	return r
 }
 
-func (t *tally) recovery() (recovered, seconds float64) {
-	recovered, seconds = math.NaN(), math.NaN()
-	if t.before.succeeded == 0 {
-		return recovered, seconds
+func (c *clientTally) result(duration time.Duration) ClientResult {
+	r := ClientResult{
+		Name: c.name, Calls: c.calls, Success: float64(c.latency.TotalCount()) / float64(c.calls),
+		MeanGoodput: float64(c.inTime) / duration.Seconds(), Latency: c.summarizeLatency(), Verdict: noVerdict(),
 	}
-	normal := recoveryLevel * t.before.share()
-	for second := int((t.faultsTo + time.Second - 1) / time.Second); second < len(t.bySecond); second++ {
-		var window score
-		for _, s := range t.bySecond[second:min(second+recoveryWindow, len(t.bySecond))] {
-			window.add(s)
-		}
-		switch {
-		case window.begun == 0: // no evidence either way
-		case window.share() < normal || t.lastTenth.share() < normal:
-			recovered = 0
-		default:
-			return 1, (time.Duration(second)*time.Second - t.faultsTo).Seconds()
-		}
+	if c.history != nil {
+		r.Verdict = c.history.judge(c.calls - c.ended)
 	}
-	return recovered, seconds
+	return r
+}
+
+func (c *clientTally) summarizeLatency() Latency {
+	n := c.latency.TotalCount()
+	if n == 0 {
+		return Latency{math.NaN(), math.NaN(), math.NaN(), math.NaN()}
+	}
+	percentile := func(p float64) float64 { return float64(c.latency.ValueAtPercentile(p)) / 1e6 }
+	return Latency{c.latencySum / float64(n) / 1e9, percentile(50), percentile(90), percentile(99)}
 }

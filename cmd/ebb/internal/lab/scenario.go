@@ -105,7 +105,7 @@ func callGraph(_ context.Context, request graphRequest, _ func(int, int)) (any, 
 		}
 		for _, f := range s.Faults {
 			if client && f.Client == name || !client && f.Service == name {
-				n.Faults = append(n.Faults, fmt.Sprintf("%s at %s for %s", f.Kind, units.FormatDuration(f.At), units.FormatDuration(f.For)))
+				n.Faults = append(n.Faults, string(f.Kind)+" "+study.FaultTime(f))
 			}
 		}
 		g.Nodes = append(g.Nodes, n)

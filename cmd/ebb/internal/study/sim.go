@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
@@ -25,15 +24,21 @@ var Sim = Study{
 	Summary:  "Simulate services under faults, and see whether they recover",
 	Help: `SCENARIO is a YAML or JSON file, - for standard input, or the name of a built-in
 example. It runs under its own policies; each --policy replaces those of all the
-calls that are not pinned.
+calls that are not pinned. To change one call, name it as CALLER.SERVICE, as in
+--policy 'orders.db: none', and join several with semicolons.
 
 With no scenario, none, textbook and default are compared on the example "pause".`,
 	Examples: `  ebb sim
   ebb sim --list
   ebb sim gateway --policy textbook --policy default
+  ebb sim chain --policy 'textbook; orders.db: none' --load 2
   ebb sim quick-pause --live
   ebb sim pause --print > mine.yaml
   ebb sim mine.yaml --require 'recovered=1' --require 'success>=0.7'`,
+	defaults: Settings{Load: 1},
+	options: func(s *Settings) []*Option {
+		return []*Option{numberOption(&s.Load, "load", 1e-6, 1e6, "multiplies every client's traffic")}
+	},
 	run: runSim,
 }
 
@@ -44,8 +49,6 @@ const (
 	// By default a policy gets usualRuns, or as many as fit in usualWork.
 	usualRuns = 12
 	usualWork = 50e6
-	// A verdict mentions latency from longWait up.
-	longWait = 10 * time.Second
 )
 
 // variant is a scenario under one policy.
@@ -78,17 +81,21 @@ func (j *Job) variants() ([]variant, error) {
 	if err != nil {
 		return nil, err
 	}
+	if j.given("load") {
+		s = s.WithLoad(j.Load)
+		s.Name = fmt.Sprintf("%s, at %s times its load", strings.TrimSuffix(s.Name, "."), units.FormatNumber(j.Load))
+		if err := s.Validate(); err != nil {
+			return nil, fmt.Errorf("%s with --load: %w", file.Name, err)
+		}
+	}
 	if len(policies) == 0 {
 		return []variant{{ownPolicy(s), s}}, nil
 	}
-	if len(s.Policies()) == 0 {
-		return nil, fmt.Errorf("%s: every call is pinned, so --policy would change nothing", file.Name)
-	}
 	var variants []variant
 	for _, p := range policies {
-		v := variant{p, s.WithPolicy(p.Policy)}
-		if err := v.scenario.Validate(); err != nil {
-			return nil, fmt.Errorf("%s under %s: %w", file.Name, p.Name, err)
+		v, err := p.applyTo(s)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file.Name, err)
 		}
 		variants = append(variants, v)
 	}
@@ -137,7 +144,7 @@ func runSim(ctx context.Context, j *Job) (*report.Report, error) {
 		}
 	}
 	runs := j.runsOr(int(min(max(usualWork/s.Requests(), 3), usualRuns)))
-	if runCost(s)*float64(runs*len(variants)) > simWork || runs*len(variants)*len(s.Services) > 200_000 {
+	if runCost(s)*float64(runs*len(variants)) > simWork || runs*len(variants)*max(len(s.Services), len(s.Clients)/10) > 200_000 {
 		return nil, fmt.Errorf("%w: %d runs of this scenario are too many; lower --runs, or shorten it", sim.ErrLimit, runs*len(variants))
 	}
 	results, err := replicate(ctx, j, len(variants), func(ctx context.Context, i int, seed sim.Seed) (service.Result, error) {
@@ -164,7 +171,7 @@ func runSim(ctx context.Context, j *Job) (*report.Report, error) {
 
 // runCost is in requests. A run costs something however few it has: its guards, histogram and timeline.
 func runCost(s *service.Scenario) float64 {
-	cost := s.Requests() + 20_000 + s.Duration.Seconds() + 1000*float64(len(s.Services))
+	cost := s.Requests() + 20_000 + s.Duration.Seconds() + 1000*float64(len(s.Services)+len(s.Clients))
 	for _, c := range s.Clients {
 		cost += float64(c.Instances*len(c.Calls)) / 4
 	}
@@ -175,9 +182,10 @@ func simReport(s *service.Scenario, policies []namedPolicy, results [][]service.
 	measures := simMeasures(s)
 	r := &report.Report{Title: simTitle(s)}
 	for i, p := range policies {
+		settleDoubts(results[i])
 		row := p.result()
 		row.Figures = report.Figures(measures, results[i])
-		row.Verdict = simVerdict(row, len(results[i]))
+		row.Verdict = simVerdict(row, results[i])
 		r.Results = append(r.Results, row)
 	}
 	r.Columns = withoutEmptyEndings(report.Columns(measures), r.Results)
@@ -189,12 +197,20 @@ func simTitle(s *service.Scenario) string {
 	const mostFaults = 4
 	var faults []string
 	for _, f := range s.Faults[:min(len(s.Faults), mostFaults)] {
-		faults = append(faults, fmt.Sprintf("%s at %s for %s", faultLabel(f), units.FormatDuration(f.At), units.FormatDuration(f.For)))
+		faults = append(faults, faultLabel(f)+" "+FaultTime(f))
 	}
 	if len(s.Faults) > mostFaults {
 		faults = append(faults, fmt.Sprintf("%d more", len(s.Faults)-mostFaults))
 	}
 	return fmt.Sprintf("%s. %s of load; faults: %s.", strings.TrimSuffix(s.Name, "."), units.FormatDuration(s.Duration), cmp.Or(strings.Join(faults, ", "), "none"))
+}
+
+// FaultTime says when a fault is, as in "at 1m for 10s".
+func FaultTime(f service.Fault) string {
+	if f.For == 0 {
+		return "at " + units.FormatDuration(f.At)
+	}
+	return fmt.Sprintf("at %s for %s", units.FormatDuration(f.At), units.FormatDuration(f.For))
 }
 
 func faultLabel(f service.Fault) string {
@@ -209,28 +225,4 @@ func faultLabel(f service.Fault) string {
 		label += " (one replica)"
 	}
 	return label
-}
-
-func simVerdict(r report.Result, runs int) string {
-	success := fmt.Sprintf("%s%% of calls succeeded", report.Ratio.Number(100*r.Figure("success").Mean))
-	// With no deadline, a policy can make every call succeed by making it wait.
-	if p99 := r.Figure("p99_ms").Mean / 1000; p99 >= longWait.Seconds() {
-		success += fmt.Sprintf(", but the slowest 1%% of those took over %s s", report.Whole.Number(p99))
-	}
-	recovered, after := r.Figure("recovered"), r.Figure("recovery_s").Mean
-	took := report.Whole.Number(after)
-	if after < 10 {
-		took = report.Tenths.Number(after)
-	}
-	switch {
-	case !r.Figure("success").Exists():
-		return "no call was made"
-	case !recovered.Exists():
-		return success
-	case recovered.Mean == 0:
-		return "did not recover; " + success
-	case recovered.Mean < 1:
-		return fmt.Sprintf("did not always recover: %.0f%% of %d runs did, after %s s; %s", 100*recovered.Mean, runs, took, success)
-	}
-	return fmt.Sprintf("recovered after %s s; %s", took, success)
 }

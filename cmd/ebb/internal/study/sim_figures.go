@@ -1,6 +1,7 @@
 package study
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -24,7 +25,7 @@ var endingLabels = []struct {
 	{ebb.ReasonThrottle, "throttle"}, {ebb.ReasonRate, "send rate"},
 }
 
-// overallMeasures are the figures that do not depend on the scenario's services.
+// overallMeasures are the figures that do not depend on the scenario's clients and services.
 func overallMeasures() []simMeasure {
 	measures := []simMeasure{
 		measureOf("success", "success", report.Share, service.Result.Success),
@@ -32,6 +33,7 @@ func overallMeasures() []simMeasure {
 		measureOf("recovered", "recovered", report.Ratio, func(r service.Result) float64 { return r.Recovered }),
 		measureOf("recovery_s", "recovery, s", report.Tenths, func(r service.Result) float64 { return r.Recovery }),
 		measureOf("wasted", "work wasted", report.Ratio, service.Result.Wasted),
+		detail(measureOf("goodput", "goodput, /s", report.Tenths, func(r service.Result) float64 { return r.MeanGoodput })),
 		detail(measureOf("calls", "calls", report.Whole, func(r service.Result) float64 { return float64(r.Calls) })),
 		detail(measureOf("mean_ms", "mean latency, ms", report.Tenths, func(r service.Result) float64 { return 1000 * r.Latency.Mean })),
 		measureOf("p50_ms", "p50, ms", report.Tenths, func(r service.Result) float64 { return 1000 * r.Latency.P50 }),
@@ -48,6 +50,20 @@ func overallMeasures() []simMeasure {
 
 func simMeasures(s *service.Scenario) []simMeasure {
 	measures := overallMeasures()
+	for i, spec := range s.Clients {
+		of := func(key, label string, format report.Format, figure func(service.ClientResult) float64) simMeasure {
+			m := measureOf(key+"."+spec.Name, fmt.Sprintf(label, spec.Name), format, func(r service.Result) float64 { return figure(r.Clients[i]) })
+			m.Detail = len(s.Clients) == 1
+			return m
+		}
+		measures = append(measures,
+			of("success", "success of %s", report.Share, func(c service.ClientResult) float64 { return c.Success }),
+			of("recovered", "%s recovered", report.Ratio, func(c service.ClientResult) float64 { return c.Recovered }),
+			detail(of("recovery_s", "recovery of %s, s", report.Tenths, func(c service.ClientResult) float64 { return c.Recovery })),
+			detail(of("p99_ms", "p99 of %s, ms", report.Tenths, func(c service.ClientResult) float64 { return 1000 * c.Latency.P99 })),
+			detail(of("goodput", "goodput of %s, /s", report.Tenths, func(c service.ClientResult) float64 { return c.MeanGoodput })),
+		)
+	}
 	for i, spec := range s.Services {
 		amplification := measureOf("amplification."+spec.Name, "amplification at "+spec.Name, report.Ratio,
 			func(r service.Result) float64 { return r.PerCall(r.Services[i].Attempts) })

@@ -3,6 +3,7 @@ module github.com/ebbretry/ebb/cmd/ebb
 go 1.25.0
 
 require (
+	github.com/docker/go-units v0.5.0
 	github.com/ebbretry/ebb v0.0.0
 	github.com/ebbretry/ebb/sim v0.0.0
 	github.com/guptarohit/asciigraph v0.10.0

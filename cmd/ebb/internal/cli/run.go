@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"syscall"
@@ -19,23 +20,28 @@ import (
 
 const runHelp = `Run a command, and retry it until it succeeds.
 
-Every attempt gets the same standard input. A pipe or file gets only the successful
-attempt's output; the rest goes to standard error. EBB_ATTEMPT holds the attempt's number.
+Every attempt gets the same input. A pipe or file gets only the last attempt's output.
+EBB_ATTEMPT holds the attempt's number.
 
 The policy is --policy, or else $EBB_POLICY, or else: ` + defaultRunPolicy + `
 The flags --attempts, --base, --cap, --timeout and --within change it.
 
-The exit status is the command's last, or 124 after a timeout, 125 for ebb's own errors,
-126 if the command cannot be run, and 127 if it is not found.`
+The exit status is the command's last, or 124 after a timeout or the deadline, 125 for ebb's
+own errors, 126 if the command cannot be run, and 127 if it is not found.`
 
 type runOptions struct {
-	conditions             runConditions
-	grace                  time.Duration
-	stream, noInput, quiet bool
+	conditions                          runConditions
+	deadline, grace                     time.Duration
+	maxHeld                             byteSize
+	stream, showDropped, noInput, quiet bool
 }
 
+// defaultMaxHeld has room for a disk image or a database's dump, and stops a command that never ends.
+const defaultMaxHeld = 8 << 30
+
 func runCommand() *cobra.Command {
-	options := runOptions{grace: 5 * time.Second}
+	options := runOptions{grace: 5 * time.Second, maxHeld: defaultMaxHeld}
+	var relay bool
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARGUMENT...]",
 		Short: "Retry a command until it succeeds",
@@ -48,6 +54,10 @@ func runCommand() *cobra.Command {
 		DisableFlagsInUseLine: true,
 		Args:                  cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if relay {
+				_, err := io.Copy(os.Stdout, os.Stdin)
+				return err
+			}
 			policy, err := runPolicy(cmd.Flags())
 			if err = cmp.Or(err, options.conditions.validate(), checkCommandLine(args)); err != nil {
 				return &exitError{process.StatusOwnError, err}
@@ -63,14 +73,24 @@ func runCommand() *cobra.Command {
 	flags.SortFlags = false
 	flags.SetInterspersed(false)
 	addRunPolicyFlags(flags)
+	flags.Func("deadline", "end the whole run after this `TIME`, even in the middle of an attempt", func(text string) (err error) {
+		if options.deadline, err = units.Duration(text); err == nil && options.deadline == 0 {
+			err = errors.New("it must be above zero")
+		}
+		return err
+	})
 	options.conditions.addFlags(flags)
 	flags.Func("grace", "`TIME` between TERM and KILL (default "+units.FormatDuration(options.grace)+")", func(text string) (err error) {
 		options.grace, err = units.Duration(text)
 		return err
 	})
 	flags.BoolVar(&options.stream, "stream", false, "pass on every attempt's output as it comes, even into a pipe or file")
+	flags.BoolVar(&options.showDropped, "show-dropped", false, "write the output of an attempt that is retried to standard error")
+	flags.Var(&options.maxHeld, "max-held", "the most output to hold back, or input to record")
 	flags.BoolVarP(&options.noInput, "no-input", "n", false, "give the command no input, and leave standard input alone")
 	flags.BoolVarP(&options.quiet, "quiet", "q", false, "say nothing about retries")
+	flags.BoolVar(&relay, process.RelayFlag, false, "")
+	flags.Lookup(process.RelayFlag).Hidden = true
 	return cmd
 }
 
@@ -86,15 +106,21 @@ func checkCommandLine(args []string) error {
 
 // retryCommand returns the command's ending as an exitError, unless a signal ends this process.
 func retryCommand(args []string, policy ebb.Policy, options runOptions) error {
+	log := newRunLog(args[0], policy, options)
 	command := process.Command{
-		Args: args, Stdout: os.Stdout, Stderr: os.Stderr,
-		Stream: options.stream, Grace: options.grace, Patterns: options.conditions.patterns(),
+		Args: args, Stdout: os.Stdout, Stderr: os.Stderr, Stream: options.stream, MaxHeld: int64(options.maxHeld),
+		Grace: options.grace, Patterns: options.conditions.patterns(), Describe: log.describe,
 	}
 	if !options.noInput {
 		command.Stdin = os.Stdin
 	}
 	runner := process.NewRunner(command)
-	status, err := attemptAll(runner, policy, options.conditions, newRunLog(runner, args[0], policy, options.quiet))
+	log.runner = runner
+	status, err := attemptAll(runner, policy, options, log)
+	// A command's own failure says more than that nobody read its output.
+	if outputErr := runner.Finish(); status == 0 || !errors.Is(outputErr, process.ErrReaderGone) {
+		err = cmp.Or(err, outputErr)
+	}
 	runner.Close()
 
 	var notStarted *process.StartError
@@ -106,72 +132,13 @@ func retryCommand(args []string, policy ebb.Policy, options runOptions) error {
 		return &exitError{code: process.SignalStatus(syscall.SIGPIPE)}
 	case errors.As(err, &notStarted):
 		return &exitError{notStarted.Status, err}
+	case errors.Is(err, process.ErrTooLarge):
+		return &exitError{process.StatusOwnError, fmt.Errorf("the command was stopped, since its output passed %v, the most that is held back; "+
+			"use --stream to pass output on as it comes, or raise --max-held", options.maxHeld)}
 	case err != nil:
 		return &exitError{process.StatusOwnError, err}
 	case status != 0:
 		return &exitError{code: status}
 	}
 	return nil
-}
-
-var lateOutputFates = map[process.Late]string{process.LateToStderr: "goes to standard error", process.LateDropped: "is left out"}
-
-// attemptAll drives a Retrier, and returns the last attempt's status.
-func attemptAll(runner *process.Runner, policy ebb.Policy, conditions runConditions, log *runLog) (status int, err error) {
-	retrier := &ebb.Retrier{Policy: policy, Observer: log.observe}
-	call := retrier.Begin(runner.Context())
-	defer call.Close()
-	for call.Next() {
-		log.endCountdown()
-		attempt, err := runner.Attempt(call.Attempt(), call.Timeout())
-		if err != nil {
-			return 0, err
-		}
-		if runner.Interrupted() != 0 {
-			attempt.Reject() // even with status 0, its output may be cut short
-			return attempt.Status, nil
-		}
-		if conditions.succeeded(attempt) {
-			call.Report(ebb.Result{})
-			late, err := attempt.Accept()
-			if fate, astray := lateOutputFates[late]; astray {
-				log.say("a background process still holds the output, and what it writes from now on " + fate + "; to include it, use --stream, or have the command wait for it")
-			}
-			return 0, err
-		}
-		attempt.Reject()
-		if attempt.ReaderGone && attempt.Signal == syscall.SIGPIPE {
-			return 0, process.ErrReaderGone
-		}
-		status = attempt.Status
-		if status == 0 {
-			status = exitUnmet
-		}
-		call.Report(resultOf(attempt, call.Timeout(), conditions))
-	}
-	return status, nil
-}
-
-// attemptFailure is a failed attempt, in words.
-type attemptFailure struct {
-	what  string
-	final string // why it is not to be retried, or ""
-}
-
-func (f *attemptFailure) Error() string { return f.what }
-
-func resultOf(attempt *process.Attempt, timeout time.Duration, conditions runConditions) ebb.Result {
-	failure := &attemptFailure{final: conditions.objection(attempt)}
-	result := ebb.Result{Err: failure, Final: failure.final != ""}
-	switch {
-	case attempt.TimedOut:
-		failure.what, result.Class = "timed out after "+units.FormatDuration(timeout), ebb.ClassTimeout
-	case attempt.Signal != 0:
-		failure.what = fmt.Sprintf("was killed by %s (status %d)", process.SignalName(attempt.Signal), attempt.Status)
-	case attempt.Status == 0:
-		failure.what = "exited with 0, but its output matched --retry-on-output"
-	default:
-		failure.what = fmt.Sprintf("exited with %d", attempt.Status)
-	}
-	return result
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/ebbretry/ebb"
@@ -21,39 +22,85 @@ import (
 type runLog struct {
 	runner       *process.Runner
 	program      string
-	outOf        string
-	quiet        bool
+	policy       ebb.Policy // spelled out
+	options      runOptions
+	told         int // the last attempt whose retry has had its line
 	endCountdown func()
 }
 
-func newRunLog(runner *process.Runner, program string, policy ebb.Policy, quiet bool) *runLog {
-	log := &runLog{runner: runner, program: report.Printable(filepath.Base(program)), quiet: quiet, endCountdown: func() {}}
-	if rules, err := core.Compile(policy); err == nil && rules.Attempts != ebb.Unlimited {
-		log.outOf = fmt.Sprintf(" of %d", rules.Attempts)
-	}
-	return log
+func newRunLog(program string, policy ebb.Policy, options runOptions) *runLog {
+	return &runLog{program: report.Printable(filepath.Base(program)), policy: spelledOut(policy), options: options, endCountdown: func() {}}
 }
 
-func (l *runLog) say(message string) {
-	l.runner.Print("ebb: " + l.program + ": " + message + "\n")
+func (l *runLog) line(message string) string { return "ebb: " + l.program + ": " + message + "\n" }
+
+func (l *runLog) say(message string) { l.runner.Print(l.line(message)) }
+
+func (l *runLog) describe(notice process.Notice) string {
+	switch n := notice.(type) {
+	case process.Unstoppable:
+		return l.line(fmt.Sprintf("could not be stopped, since process %d belongs to another user; run ebb as that user, as in sudo ebb run", n))
+	case process.Undelivered:
+		return l.line(process.SignalName(syscall.Signal(n)) + " came between attempts, and reached nothing")
+	case process.HeldLong:
+		if !l.options.quiet {
+			return l.line("output has been held back for " + units.FormatDuration(time.Duration(n)) + ", in case of a retry; --stream passes it on as it comes")
+		}
+	}
+	return ""
 }
 
 func (l *runLog) observe(_ context.Context, e ebb.Event) {
 	l.endCountdown()
 	var failure *attemptFailure
-	if l.quiet || l.runner.Interrupted() != 0 || !errors.As(e.Err, &failure) {
+	if l.runner.Interrupted() != 0 || !errors.As(e.Err, &failure) {
 		return
 	}
-	attempt := fmt.Sprintf("attempt %d%s %s", e.Attempt, l.outOf, failure.what)
-	switch {
-	case e.Kind == ebb.EventWait && e.Duration == 0:
-		l.say(attempt + "; retrying now")
-	case e.Kind == ebb.EventWait:
-		l.say(attempt + "; retrying in " + roundedWait(e.Duration))
-		l.startCountdown(e.Duration)
-	case e.Kind == ebb.EventEnd:
-		l.say(attempt + "; giving up: " + cmp.Or(failure.final, core.Explain(core.Reason(e.Reason))))
+	// A wait for a turn at the rate follows the wait for the same retry.
+	retry := e.Kind == ebb.EventWait && e.Attempt > l.told
+	if retry {
+		l.told = e.Attempt
+		if l.options.showDropped {
+			failure.attempt.ShowHeld()
+		}
 	}
+	switch {
+	case l.options.quiet:
+		return
+	case retry:
+		l.say(l.retryLine(e, failure))
+	case e.Kind == ebb.EventEnd:
+		l.say(l.attemptWords(e, failure) + "; giving up: " + cmp.Or(failure.final, core.Explain(core.Reason(e.Reason))))
+	}
+	if e.Kind == ebb.EventWait {
+		l.startCountdown(e.Duration)
+	}
+}
+
+func (l *runLog) attemptWords(e ebb.Event, failure *attemptFailure) string {
+	if l.policy.Attempts == ebb.Unlimited {
+		return fmt.Sprintf("attempt %d %s", e.Attempt, failure.what)
+	}
+	return fmt.Sprintf("attempt %d of %d %s", e.Attempt, l.policy.Attempts, failure.what)
+}
+
+func (l *runLog) retryLine(e ebb.Event, failure *attemptFailure) string {
+	line := l.attemptWords(e, failure) + "; "
+	if held := failure.attempt.Held(); held > 0 {
+		line += fmt.Sprintf("dropping %v of output, and ", byteSize(held))
+	}
+	if e.Duration == 0 {
+		line += "retrying now"
+	} else {
+		line += "retrying in " + roundedWait(e.Duration)
+	}
+	if l.policy.Rate > 0 {
+		line += ", or when the rate allows"
+	}
+	if e.Attempt == 1 {
+		line += " (policy: " + l.policy.String() + ")"
+	}
+	return line
 }
 
 func roundedWait(wait time.Duration) string {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/explain"
+	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/suggest"
 )
 
@@ -90,4 +91,17 @@ func withRunDefaults(p ebb.Policy) (ebb.Policy, error) {
 		p.Attempts = defaults.Attempts
 	}
 	return p, err
+}
+
+// spelledOut is the same policy, with the waits and attempts that it left to the library's defaults filled in.
+func spelledOut(p ebb.Policy) ebb.Policy {
+	rules, err := core.Compile(p)
+	if err != nil {
+		return p
+	}
+	p.Attempts = rules.Attempts
+	if p.Curve != ebb.NoWait {
+		p.Base, p.Cap = cmp.Or(p.Base, rules.Base), cmp.Or(p.Cap, rules.Cap)
+	}
+	return p
 }

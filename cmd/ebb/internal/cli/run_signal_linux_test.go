@@ -149,10 +149,33 @@ func TestRunForwardsSignals(t *testing.T) {
 				grandchild := s.expectPID()
 				s.check(s.cmd.Process.Signal(c.sig))
 				s.ends(c.ending)
-				s.printed("partial", 1)
-				s.printed("caught", 1)
+				if out, _ := os.ReadFile(filepath.Join(s.cmd.Dir, "out")); string(out) != "partial\ncaught\n" {
+					t.Errorf("the output is %q, want all that the command wrote", out)
+				}
 				s.printed("ebb:", 0)
 				s.awaitState(grandchild, "Z")
+			})
+		}
+	}
+}
+
+func TestRunPassesOnOtherSignals(t *testing.T) {
+	for name, sig := range map[string]syscall.Signal{"USR1": syscall.SIGUSR1, "USR2": syscall.SIGUSR2, "ALRM": syscall.SIGALRM} {
+		for place, start := range map[string]func(*testing.T, string) *session{"detached": startDetached, "terminal": startOnTerminal} {
+			t.Run(name+"/"+place, func(t *testing.T) {
+				// The command lives through the first, and dies of the second. Its child gets neither.
+				s := start(t, `exec ebb run -- sh -c 'trap "trap - `+name+`; echo caught" `+name+`
+					(trap "" HUP; exec sleep 600) > /dev/null 2>&1 & echo pid $!; wait; wait'`)
+				child := s.expectPID()
+				defer func() { _ = syscall.Kill(child, syscall.SIGKILL) }()
+				s.check(s.cmd.Process.Signal(sig))
+				s.expect("caught")
+				s.check(s.cmd.Process.Signal(sig))
+				s.awaitState(s.cmd.Process.Pid, "Z")
+				s.awaitState(child, "S")
+				s.check(syscall.Kill(child, syscall.SIGKILL))
+				s.ends(fmt.Sprint("exit status ", 128+int(sig)))
+				s.printed("ebb:", 0)
 			})
 		}
 	}
@@ -167,11 +190,16 @@ func TestRunKillsWhatIgnoresASignal(t *testing.T) {
 }
 
 func TestRunEndsBySignalInAWait(t *testing.T) {
-	s := startDetached(t, `exec ebb run --policy 'base=1h jitter=none' -- false`)
-	s.expect("retrying in 1h\n")
+	s := startDetached(t, `exec ebb run --policy 'base=1h jitter=none' -- sh -c 'echo partial; false' > out`)
+	s.expect("retrying in 1h")
+	s.check(s.cmd.Process.Signal(syscall.SIGUSR1))
+	s.expect("SIGUSR1 came between attempts")
 	s.check(s.cmd.Process.Signal(syscall.SIGTERM))
 	s.ends("signal: terminated")
-	s.printed("ebb:", 1)
+	if out, _ := os.ReadFile(filepath.Join(s.cmd.Dir, "out")); string(out) != "partial\n" {
+		t.Errorf("the output is %q, want that of the attempt which turned out to be the last", out)
+	}
+	s.printed("ebb:", 2)
 	s.printed("next attempt in", 0)
 }
 
@@ -181,6 +209,13 @@ func TestRunEndsBySignalWhileItsReaderStalls(t *testing.T) {
 	s.check(s.cmd.Process.Signal(syscall.SIGTERM))
 	s.awaitState(s.cmd.Process.Pid, "Z")
 	s.ends("signal: terminated")
+}
+
+func TestRunEndedBySignalWaitsForASlowReader(t *testing.T) {
+	s := startDetached(t, `ebb run -- sh -c 'head -c 1500000 /dev/zero; kill -TERM $PPID; exec sleep 600' 2> /dev/null |
+		{ for i in $(seq 15); do head -c 100000; sleep 0.1; done; } | wc -c`)
+	s.expect(`\b1500000\n`)
+	s.ends("exit status 0")
 }
 
 func TestRunKeepsASignalIgnored(t *testing.T) {

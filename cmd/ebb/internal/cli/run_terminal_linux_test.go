@@ -171,7 +171,7 @@ func TestRunTakesTheTerminalBackFromAKilledShell(t *testing.T) {
 
 func TestRunCountsDownOnATerminal(t *testing.T) {
 	s := startOnTerminal(t, `exec ebb run --policy 'base=1h jitter=none' -- false`)
-	s.expect(`retrying in 1h\r\n\rnext attempt in \d`)
+	s.expect(`retrying in 1h .*\r\n\rnext attempt in \d`)
 	s.typeIn(ctrlC)
 	s.expect(`\r +\r`)
 	s.ends("signal: interrupt")

@@ -1,20 +1,32 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/term"
 )
 
 // ErrReaderGone means that the reader of standard output has closed its pipe.
 var ErrReaderGone = errors.New("nothing reads the output any more")
 
-// Attempt is one finished run of the command. The caller must Accept or Reject it.
+// Plan is how to run one attempt.
+type Plan struct {
+	Number  int
+	Timeout time.Duration // 0 for none
+	// Last promises that no attempt will follow, so that nothing need be held or recorded.
+	Last bool
+}
+
+// Attempt is one finished run of the command.
 type Attempt struct {
 	// Status is the exit status as a shell gives it, or StatusTimedOut.
 	Status int
@@ -24,47 +36,56 @@ type Attempt struct {
 	// ReaderGone means that the output of a further attempt could reach nobody.
 	ReaderGone bool
 
-	runner         *Runner
-	stdin          fs.FileInfo // nil for no input
-	stdout, stderr *output
+	runner    *Runner
+	outputs   []*output // standard error, standard output, and any others
+	stillRuns bool      // some of its processes could not be stopped
+	shown     bool
 }
 
-// Attempt runs the command to its end, or for timeout if that is not 0. The error
-// is a [*StartError], or a failure to carry the command's input or output.
-func (r *Runner) Attempt(number int, timeout time.Duration) (*Attempt, error) {
+// Attempt runs the command, and drops the held output of the attempt before. The
+// error is a [*StartError], or a failure to carry the command's input or output.
+func (r *Runner) Attempt(plan Plan) (*Attempt, error) {
 	cmd, err := lookUp(r.command.Args)
 	if err != nil {
 		return nil, err
 	}
-	cmd.Env = append(os.Environ(), "EBB_ATTEMPT="+strconv.Itoa(number))
+	cmd.Env = append(os.Environ(), "EBB_ATTEMPT="+strconv.Itoa(plan.Number))
 
 	streams, fail := context.WithCancelCause(context.Background())
 	defer fail(nil)
-	stdin, err := r.input.open()
+	files, err := r.streams.openInputs(plan.Last)
 	if err != nil {
 		return nil, err
 	}
 	a := &Attempt{runner: r}
-	if stdin != nil {
-		cmd.Stdin = stdin
-		a.stdin, _ = stdin.Stat()
-	}
-	if a.stdout, a.stderr, err = openOutputs(r.command, fail); err != nil {
-		return nil, err
-	}
-	cmd.Stdout, cmd.Stderr = a.stdout.commandEnd, a.stderr.commandEnd
+	err = a.openOutputs(streams, files, plan.Last, fail)
+	connect(cmd, files)
 
 	inForeground, restoreTerminal := r.terminal.inForeground(), r.terminal.saveModes()
-	g, err := startGroup(cmd, r.terminal)
-	a.stdout.started()
-	a.stderr.started()
-	if err != nil {
-		return nil, startError(r.command.Args[0], cmd.Path, err)
+	r.running.Store(true)
+	defer r.running.Store(false)
+	var g *group
+	if err == nil {
+		if g, err = startGroup(cmd, r.terminal); err != nil {
+			err = startError(r.command.Args[0], cmd.Path, err)
+		}
 	}
-	endInput := r.input.supply(fail)
-	defer endInput()
-	s := supervisor{group: g, grace: r.command.Grace, signals: r.unsent}
-	a.record(s.watch(cmd, timeout, streams.Done()), s.timedOut)
+	for _, o := range a.outputs {
+		o.started()
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.dropLatest()
+	endInputs := r.streams.supplyInputs(fail)
+	defer endInputs()
+	s := supervisor{group: g, grace: r.command.Grace, signals: r.unsent, messages: r.messages, notify: r.notify}
+	a.record(s.watch(cmd, plan.Timeout, streams.Done()), s.timedOut)
+	r.running.Store(false)
+	for len(r.messages) > 0 { // the next attempt would get them before it was ready
+		r.notify(Undelivered(<-r.messages))
+	}
+	a.stillRuns = s.refused && g.alive()
 	if inForeground {
 		r.terminal.reclaim()
 	}
@@ -72,8 +93,8 @@ func (r *Runner) Attempt(number int, timeout time.Duration) (*Attempt, error) {
 	if (s.stopping || a.Signal != 0) && !isPipe(r.command.Stdout) {
 		restoreTerminal()
 	}
-	// A command that takes over the terminal gets Ctrl-C alone.
-	if a.Signal == syscall.SIGINT && !a.TimedOut {
+	// A command that takes over the terminal gets Ctrl-C alone. One that dies of our caller's USR1 was meant to.
+	if (a.Signal == syscall.SIGINT || slices.Contains(s.passedOn, a.Signal)) && !a.TimedOut {
 		r.interrupt(interruption(a.Signal))
 	}
 
@@ -81,11 +102,41 @@ func (r *Runner) Attempt(number int, timeout time.Duration) (*Attempt, error) {
 		return nil, err
 	}
 	if err := context.Cause(streams); err != nil {
-		a.stdout.held.close()
+		a.drop()
 		return nil, err
 	}
 	a.ReaderGone = readerGone(r.command.Stdout)
+	r.latest = a
 	return a, nil
+}
+
+// openOutputs puts the command's end of each output into files.
+func (a *Attempt) openOutputs(running context.Context, files []*os.File, last bool, fail func(error)) error {
+	r, c := a.runner, a.runner.command
+	holding := sync.OnceFunc(func() {
+		timer := time.AfterFunc(heldLong, r.notifyHeldLong)
+		context.AfterFunc(running, func() { timer.Stop() })
+	})
+	for _, fd := range append([]int{stderrFD}, r.streams.outputs...) {
+		to, patterns := files[fd], c.Patterns
+		var o *output
+		switch {
+		case fd == stderrFD:
+			o = messageOutput(to)
+		case last || c.Stream || term.IsTerminal(int(to.Fd())) || needsNoHolding(to, c.Stderr):
+			o = liveOutput(to)
+		default:
+			o = heldOutput(to, c.MaxHeld, holding)
+		}
+		if fd > stderrFD {
+			patterns = nil
+		}
+		if err := o.open(patterns, fail); err != nil {
+			return err
+		}
+		a.outputs, files[fd] = append(a.outputs, o), o.commandEnd
+	}
+	return nil
 }
 
 func (a *Attempt) record(state *os.ProcessState, timedOut bool) {
@@ -110,40 +161,74 @@ func (a *Attempt) awaitOutputs(stopped bool) error {
 		deadline = deadline.Add(linger)
 	}
 	return a.runner.unlessInterrupted(func() error {
-		a.stdout.await(deadline)
-		a.stderr.await(deadline)
+		for _, o := range a.outputs {
+			o.await(deadline)
+		}
 		return nil
 	})
 }
 
 // Matched reports whether a line of the attempt's output matched p, which is one of the Command's patterns.
 func (a *Attempt) Matched(p *Pattern) bool {
-	return a.stdout.scanner.found[p] || a.stderr.scanner.found[p]
+	return slices.ContainsFunc(a.outputs, func(o *output) bool { return o.scanner.found[p] })
 }
 
-// Accept writes the output that was held back to standard output.
-func (a *Attempt) Accept() (Late, error) {
-	late, err := a.release(a.runner.command.Stdout)
-	switch {
-	case a.stdout.readerGone || isBrokenPipe(err):
-		return late, ErrReaderGone
-	case err != nil:
-		return late, fmt.Errorf("the command succeeded, but its output is incomplete: %w", err)
+// Unrepeatable says why a further attempt could not take this one's place, or is nil.
+func (a *Attempt) Unrepeatable() error {
+	if a.stillRuns {
+		return errors.New("part of it is still running")
 	}
-	return late, nil
+	return a.runner.streams.unrepeatable(a.runner.command.Args)
 }
 
-// Reject writes the output that was held back to standard error. Like any
-// message there, it is lost if that fails.
-func (a *Attempt) Reject() {
-	_, _ = a.release(a.runner.command.Stderr)
-	a.runner.midLine = a.stdout.held.midLine
+// Held is how many bytes of output are being held back.
+func (a *Attempt) Held() (size int64) {
+	for _, o := range a.outputs {
+		if o.held != nil {
+			size += o.held.size()
+		}
+	}
+	return size
 }
 
-func (a *Attempt) release(heldTo *os.File) (Late, error) {
-	err := a.runner.unlessInterrupted(func() error {
-		defer a.stdout.held.close()
-		return a.stdout.held.copyTo(heldTo)
-	})
-	return max(a.handOver(a.stdout, heldTo), a.handOver(a.stderr, nil)), err
+// ShowHeld copies the held output to standard error. Like any message there, it is lost if that fails.
+func (a *Attempt) ShowHeld() {
+	a.shown = true
+	for _, o := range a.outputs {
+		if o.held != nil && o.held.size() > 0 {
+			_ = a.runner.copyHeld(a.runner.command.Stderr, o.held)
+			a.runner.midLine.Store(o.held.midLine)
+		}
+	}
+}
+
+// drop discards the held output, and with it what background processes add later.
+func (a *Attempt) drop() {
+	for _, o := range a.outputs {
+		var late *os.File
+		if o.held == nil {
+			late = o.to
+		} else if a.shown {
+			late = a.runner.command.Stderr
+		}
+		_ = o.handOver(late) // the result does not rest on it
+	}
+}
+
+// passOn writes the held output to where it belongs. What background processes add later follows it.
+func (a *Attempt) passOn() (first error) {
+	for _, o := range a.outputs {
+		var err error
+		if o.held != nil {
+			err = a.runner.copyHeld(o.to, o.held)
+		}
+		err = cmp.Or(err, o.handOver(o.to))
+		if o.readerGone || isBrokenPipe(err) {
+			err = ErrReaderGone
+		} else if err != nil {
+			err = fmt.Errorf("the command has ended, but its output is incomplete: %w", err)
+		}
+		first = cmp.Or(first, err)
+	}
+	return first
 }

@@ -4,7 +4,9 @@ package process
 
 import (
 	"crypto/rand"
+	"errors"
 	"os/exec"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -17,11 +19,12 @@ import (
 // command would take the keyboard from a pager in the same pipeline, and Ctrl-C
 // from the calling script. They are then found through the process table.
 type group struct {
-	leader  int
-	ownID   int    // the process group made for the attempt, or 0
-	mark    string // an entry in the environment of each of its processes
-	known   map[int]bool
-	witness *witness
+	leader    int
+	ownID     int    // the process group made for the attempt, or 0
+	mark      string // an entry in the environment of each of its processes
+	known     map[int]bool
+	witness   *witness
+	refusedBy int // a process that the last signal could not reach, or 0
 }
 
 func startGroup(cmd *exec.Cmd, t *terminal) (*group, error) {
@@ -64,15 +67,32 @@ func (g *group) forward(sig syscall.Signal) (shared bool) {
 	return shared
 }
 
+// tell passes a signal such as USR1 to the command alone, where its sender meant it to go.
+func (g *group) tell(sig syscall.Signal) {
+	if g.ownID == 0 {
+		shared := g.sharedSignal()
+		if g.witness = startWitness(); shared {
+			return
+		}
+	}
+	_ = syscall.Kill(g.leader, sig) // it has ended, or belongs to another user
+}
+
+// refuses reports whether this process may not signal that one, as when sudo started it.
+func (g *group) refuses(id int) bool { return errors.Is(syscall.Kill(id, 0), syscall.EPERM) }
+
 // terminate also wakes stopped processes, which could not act on TERM.
 func (g *group) terminate() { g.signal(0, syscall.SIGTERM, syscall.SIGCONT) }
 
 func (g *group) kill() { g.signal(0, syscall.SIGKILL) }
 
-// signal reaches every process that is not in the process group spared. It
-// ignores errors: a process has ended, or belongs to another user.
+// signal reaches every process that is not in the process group spared, unless it has ended or refuses.
 func (g *group) signal(spared int, signals ...syscall.Signal) {
 	members := g.members() // first, while parents live to show who their children are
+	g.refusedBy = 0
+	if i := slices.IndexFunc(members, func(p entry) bool { return g.refuses(p.id) }); i >= 0 {
+		g.refusedBy = members[i].id
+	}
 	for _, sig := range signals {
 		if g.ownID != 0 {
 			_ = syscall.Kill(-g.ownID, sig)

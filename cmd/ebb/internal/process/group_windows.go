@@ -11,8 +11,9 @@ import (
 // group is the processes of one attempt, held in a job object. Windows has no
 // TERM, so they are ended with no grace period.
 type group struct {
-	leader *os.Process
-	job    windows.Handle
+	leader    *os.Process
+	job       windows.Handle
+	refusedBy int // always 0: a job object ends all that it holds
 }
 
 func startGroup(cmd *exec.Cmd, _ *terminal) (*group, error) {
@@ -38,6 +39,10 @@ func (g *group) sharedSignal() bool { return false }
 
 // forward has nothing to do: the console tells every process that is attached to it.
 func (g *group) forward(syscall.Signal) (shared bool) { return true }
+
+func (g *group) tell(syscall.Signal) {}
+
+func (g *group) refuses(int) bool { return false }
 
 func (g *group) terminate() { g.kill() }
 

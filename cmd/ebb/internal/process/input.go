@@ -11,37 +11,41 @@ import (
 
 // input gives each attempt the same bytes.
 type input interface {
-	// open returns one attempt's standard input.
-	open() (*os.File, error)
-	// supply sends that input its bytes, until end is called. If the input breaks
-	// meanwhile, fail is told. It must wait until the command has started: it closes
-	// descriptors, and if one below the command's is free when Go forks, Go moves a pipe
-	// of its own onto a number that the command may have been meant to inherit.
+	// open returns one attempt's input. No attempt follows the last, so that one's need not be recorded.
+	open(last bool) (*os.File, error)
+	// supply sends that input its bytes, until end is called. If the input breaks meanwhile, fail is told.
 	supply(fail func(error)) (end func())
+	// lost says why a further attempt could not get the same bytes, or is nil.
+	lost() error
 	close()
 }
 
-func newInput(f *os.File) input {
-	if f == nil {
-		return directInput{}
+func newInput(f *os.File, limit int64) input {
+	if f != nil && isPipe(f) && !writeOnly(f) {
+		return &pipedInput{file: f, source: newSource(f), taken: spool{limit: limit}}
 	}
-	if isPipe(f) && !writeOnly(f) {
-		return &pipedInput{source: newSource(f)}
-	}
-	if info, err := f.Stat(); err == nil && info.Mode()&(fs.ModeCharDevice|fs.ModeDir) == 0 {
-		if start, err := f.Seek(0, io.SeekCurrent); err == nil {
-			return fileInput{directInput{f}, start}
-		}
+	if start, ok := position(f); ok {
+		return fileInput{directInput{f}, start}
 	}
 	return directInput{f}
+}
+
+// position is where a file will next be read, if it can be rewound.
+func position(f *os.File) (offset int64, ok bool) {
+	if info, err := f.Stat(); err != nil || info.Mode()&(fs.ModeCharDevice|fs.ModeDir) != 0 {
+		return 0, false
+	}
+	offset, err := f.Seek(0, io.SeekCurrent)
+	return offset, err == nil
 }
 
 // directInput is a terminal, another device, or nothing.
 type directInput struct{ file *os.File }
 
-func (d directInput) open() (*os.File, error) { return d.file, nil }
-func (directInput) supply(func(error)) func() { return func() {} }
-func (directInput) close()                    {}
+func (d directInput) open(bool) (*os.File, error) { return d.file, nil }
+func (directInput) supply(func(error)) func()     { return func() {} }
+func (directInput) lost() error                   { return nil }
+func (directInput) close()                        {}
 
 // fileInput shares the file's position, so the next reader goes on where the last attempt stopped.
 type fileInput struct {
@@ -49,42 +53,81 @@ type fileInput struct {
 	start int64
 }
 
-func (f fileInput) open() (*os.File, error) {
+func (f fileInput) open(bool) (*os.File, error) {
 	_, err := f.file.Seek(f.start, io.SeekStart)
 	return f.file, err
 }
 
+// inheritedFileInput is opened afresh once its position has moved. To rewind it could upset
+// a calling script that reads on meanwhile, as in: while read -u 3; do ebb run ... & done 3< list
+type inheritedFileInput struct {
+	fileInput
+	reopened *os.File
+}
+
+func newInheritedFileInput(f *os.File) input {
+	if start, ok := position(f); ok {
+		return &inheritedFileInput{fileInput: fileInput{directInput{f}, start}}
+	}
+	return directInput{f}
+}
+
+func (f *inheritedFileInput) open(bool) (_ *os.File, err error) {
+	if now, _ := position(f.file); now == f.start {
+		return f.file, nil
+	}
+	f.close()
+	if f.reopened, err = os.Open(f.file.Name()); err == nil {
+		_, err = f.reopened.Seek(f.start, io.SeekStart)
+	}
+	return f.reopened, err
+}
+
+func (f *inheritedFileInput) close() { f.reopened.Close() }
+
 // pipedInput gives an attempt what earlier ones took from the source, and then more of the source.
 type pipedInput struct {
+	file   *os.File
 	source source
 	taken  spool
-	pipe   pipe // the current attempt's
+	pipe   pipe // the current attempt's, if it needs one
 }
 
 // source is a stream that can be read only once.
 type source interface {
-	// feed writes to the pipe until the stream or ctx ends, and adds to taken every byte that it removes from the stream.
-	feed(ctx context.Context, p pipe, taken *spool) error
+	// feed writes to the pipe until the stream or ctx ends, and records every byte that it removes from the stream.
+	feed(ctx context.Context, p pipe, record func([]byte)) error
 }
 
 type pipe struct{ readEnd, writeEnd *os.File }
 
-func (in *pipedInput) open() (stdin *os.File, err error) {
-	if in.taken.err != nil {
-		return nil, in.taken.err
+func (in *pipedInput) open(last bool) (_ *os.File, err error) {
+	if last {
+		if in.pipe.readEnd == nil { // it is also the first
+			return in.file, nil
+		}
+		in.taken.limit = 0
 	}
 	in.pipe.readEnd, in.pipe.writeEnd, err = os.Pipe()
 	return in.pipe.readEnd, err
 }
 
+// record lets the attempt go on when there is no room, which costs only the retries.
+func (in *pipedInput) record(p []byte) { _ = in.taken.add(p) }
+
+func (in *pipedInput) lost() error { return in.taken.err }
+
 func (in *pipedInput) supply(fail func(error)) (end func()) {
+	if in.pipe.readEnd == nil {
+		return func() {}
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		err := in.taken.copyTo(in.pipe.writeEnd)
 		if err == nil {
-			err = in.source.feed(ctx, in.pipe, &in.taken)
+			err = in.source.feed(ctx, in.pipe, in.record)
 		}
 		if err == nil {
 			in.pipe.writeEnd.Close()
@@ -106,7 +149,7 @@ func (in *pipedInput) close() {
 	in.taken.close()
 }
 
-func readError(err error) error { return fmt.Errorf("cannot read standard input: %w", err) }
+func readError(err error) error { return fmt.Errorf("cannot read the command's input: %w", err) }
 
 // readAhead is a source for systems that cannot look at a stream without consuming it.
 type readAhead struct {
@@ -115,7 +158,7 @@ type readAhead struct {
 	err    error
 }
 
-func (s *readAhead) feed(ctx context.Context, p pipe, taken *spool) error {
+func (s *readAhead) feed(ctx context.Context, p pipe, record func([]byte)) error {
 	if s.chunks == nil {
 		s.chunks = make(chan []byte)
 		go s.read() // it outlives the attempt, since a read cannot be called off
@@ -128,9 +171,7 @@ func (s *readAhead) feed(ctx context.Context, p pipe, taken *spool) error {
 			if !more {
 				return s.err
 			}
-			if err := taken.add(chunk); err != nil {
-				return err
-			}
+			record(chunk)
 			if _, err := p.writeEnd.Write(chunk); err != nil {
 				return err
 			}

@@ -16,6 +16,9 @@ const (
 	longestPoll  = 20 * time.Millisecond
 )
 
+// leavesUnreadInput means that replaying a descriptor takes nothing from its other readers.
+const leavesUnreadInput = true
+
 // lookAhead is a source that shows the command a copy of the stream's next bytes,
 // and removes from the stream only those that the command then reads.
 type lookAhead struct {
@@ -33,7 +36,7 @@ func newSource(f *os.File) source {
 	return &lookAhead{stream: stream, socket: err == nil, buffer: make([]byte, chunkSize)}
 }
 
-func (s *lookAhead) feed(ctx context.Context, p pipe, taken *spool) error {
+func (s *lookAhead) feed(ctx context.Context, p pipe, record func([]byte)) error {
 	ended, end, err := os.Pipe() // ctx, in a form that poll can wait for
 	if err != nil {
 		return err
@@ -44,7 +47,7 @@ func (s *lookAhead) feed(ctx context.Context, p pipe, taken *spool) error {
 	endedFD := int32(ended.Fd())
 
 	for shown := 0; ; {
-		if err := s.follow(ctx, p, shown, taken, endedFD); err != nil {
+		if err := s.follow(ctx, p, shown, record, endedFD); err != nil {
 			return err
 		}
 		shown, err = s.show(p.writeEnd)
@@ -78,7 +81,7 @@ func (s *lookAhead) show(writeEnd *os.File) (n int, err error) {
 }
 
 // follow consumes the bytes shown as the command reads them, until its pipe is empty or ctx ends.
-func (s *lookAhead) follow(ctx context.Context, p pipe, shown int, taken *spool, endedFD int32) error {
+func (s *lookAhead) follow(ctx context.Context, p pipe, shown int, record func([]byte), endedFD int32) error {
 	for began := time.Now(); ; {
 		ended := ctx.Err() // before counting, so that the last count misses no read
 		unread, err := unix.IoctlGetUint32(int(p.readEnd.Fd()), unix.TIOCINQ)
@@ -86,7 +89,7 @@ func (s *lookAhead) follow(ctx context.Context, p pipe, shown int, taken *spool,
 			return readError(err)
 		}
 		if read := shown - int(unread); read > 0 {
-			if err := s.consume(read, taken); err != nil {
+			if err := s.consume(read, record); err != nil {
 				return err
 			}
 			shown -= read
@@ -100,7 +103,7 @@ func (s *lookAhead) follow(ctx context.Context, p pipe, shown int, taken *spool,
 	}
 }
 
-func (s *lookAhead) consume(count int, taken *spool) error {
+func (s *lookAhead) consume(count int, record func([]byte)) error {
 	// If another reader shares the stream and has been quicker, a read for the full count would block.
 	present, err := unix.IoctlGetUint32(s.stream, unix.TIOCINQ)
 	if err != nil {
@@ -111,9 +114,10 @@ func (s *lookAhead) consume(count int, taken *spool) error {
 		if err != nil {
 			return readError(err)
 		}
-		if err := taken.add(s.buffer[:n]); err != nil || n == 0 {
-			return err
+		if n == 0 {
+			return nil
 		}
+		record(s.buffer[:n])
 		count -= n
 	}
 	return nil

@@ -24,7 +24,7 @@ func TestUnreadInputIsLeftInTheStream(t *testing.T) {
 				t.Fatal(err)
 			}
 			go send(w, data)
-			readInAttempts(t, newInput(r), data, counts...)
+			readInAttempts(t, newInput(r, int64(len(data))), data, counts...)
 			rest, err := io.ReadAll(r)
 			r.Close()
 			if want := data[min(slices.Max(counts), len(data)):]; err != nil || !bytes.Equal(rest, want) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -34,7 +35,7 @@ func readInAttempts(t *testing.T, in input, data []byte, counts ...int) {
 	t.Helper()
 	defer in.close()
 	for _, count := range counts {
-		stdin, err := in.open()
+		stdin, err := in.open(false)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -55,14 +56,14 @@ func TestReadAheadReplays(t *testing.T) {
 	}
 	defer r.Close()
 	go send(w, data)
-	readInAttempts(t, &pipedInput{source: &readAhead{stream: r}}, data, 0, 1, 100_000, 7, spoolMemory+1, len(data)+1, len(data)+1)
+	readInAttempts(t, &pipedInput{source: &readAhead{stream: r}, taken: spool{limit: math.MaxInt64}}, data, 0, 1, 100_000, 7, spoolMemory+1, len(data)+1, len(data)+1)
 }
 
 func TestBrokenInputIsAFailure(t *testing.T) {
 	broken := errors.New("broken")
 	in := &pipedInput{source: &readAhead{stream: io.MultiReader(strings.NewReader("part"), iotest.ErrReader(broken))}}
 	failed := make(chan error, 1)
-	if _, err := in.open(); err != nil {
+	if _, err := in.open(false); err != nil {
 		t.Fatal(err)
 	}
 	end := in.supply(func(err error) { failed <- err })

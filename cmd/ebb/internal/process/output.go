@@ -6,22 +6,20 @@ import (
 	"io"
 	"os"
 	"time"
-
-	"golang.org/x/term"
 )
 
 // chunkSize is what a pipe usually holds.
 const chunkSize = 64 << 10
 
-// output is one of an attempt's two output streams. When it need be neither held
+// output is one of an attempt's output streams. When it need be neither held
 // back nor searched, the command writes straight to the caller's file.
 type output struct {
+	to         *os.File // the caller's
 	commandEnd *os.File
-	live       *os.File // where the output goes as it comes, or nil if it is held
-	held       spool
+	held       *spool // nil if the output goes on as it comes
 	scanner    *scanner
 
-	pipe       *os.File // nil if the command writes straight to live
+	pipe       *os.File // nil if the command writes straight to the caller's file
 	pass       func([]byte) error
 	fail       func(error)
 	done       chan struct{}
@@ -29,39 +27,42 @@ type output struct {
 	readerGone bool
 }
 
-func openOutputs(c Command, fail func(error)) (stdout, stderr *output, err error) {
-	stdout = &output{live: c.Stdout, pass: func(p []byte) error {
-		if _, err := c.Stdout.Write(p); err != nil {
+func liveOutput(to *os.File) *output {
+	return &output{to: to, pass: func(p []byte) error {
+		if _, err := to.Write(p); err != nil {
 			return fmt.Errorf("cannot pass on the command's output: %w", err)
 		}
 		return nil
 	}}
-	if !c.Stream && !term.IsTerminal(int(c.Stdout.Fd())) && !needsNoHolding(c.Stdout, c.Stderr) {
-		stdout.live, stdout.pass = nil, func(p []byte) error {
-			if readerGone(c.Stdout) {
-				return ErrReaderGone
-			}
-			return stdout.held.add(p)
-		}
-	}
-	stderr = &output{live: c.Stderr, pass: func(p []byte) error {
-		_, _ = c.Stderr.Write(p) // a lost message is no reason to stop the command
+}
+
+// messageOutput is standard error. A lost message is no reason to stop the command.
+func messageOutput(to *os.File) *output {
+	return &output{to: to, pass: func(p []byte) error {
+		_, _ = to.Write(p)
 		return nil
 	}}
-	if err := stdout.open(c.Patterns, fail); err != nil {
-		return nil, nil, err
-	}
-	if err := stderr.open(c.Patterns, fail); err != nil {
-		stdout.started()
-		return nil, nil, err
-	}
-	return stdout, stderr, nil
+}
+
+// heldOutput calls holding before it holds anything.
+func heldOutput(to *os.File, limit int64, holding func()) *output {
+	held := &spool{limit: limit}
+	return &output{to: to, held: held, pass: func(p []byte) error {
+		if readerGone(to) {
+			return ErrReaderGone
+		}
+		holding()
+		if err := held.add(p); err != nil {
+			return fmt.Errorf("cannot hold back the command's output: %w", err)
+		}
+		return nil
+	}}
 }
 
 func (o *output) open(patterns []*Pattern, fail func(error)) (err error) {
 	o.scanner = newScanner(patterns)
-	if o.live != nil && len(patterns) == 0 {
-		o.commandEnd = o.live
+	if o.held == nil && len(patterns) == 0 {
+		o.commandEnd = o.to
 		return nil
 	}
 	if o.pipe, o.commandEnd, err = os.Pipe(); err != nil {
@@ -131,4 +132,17 @@ func (o *output) await(deadline time.Time) {
 			stopReading(o.pipe)
 		}
 	}
+}
+
+// handOver frees what is held, and sends what a background process writes later to w, or nowhere if w is nil.
+func (o *output) handOver(w *os.File) error {
+	if o.held != nil {
+		o.held.close()
+	}
+	if !o.stillOpen {
+		return nil
+	}
+	o.stillOpen = false
+	defer o.pipe.Close()
+	return relay(w, o.pipe)
 }

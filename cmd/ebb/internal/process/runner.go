@@ -2,14 +2,18 @@
 // terminal and signals behave as though it had run once.
 //
 // It decides nothing about retries. The caller asks a [Runner] for an [Attempt],
-// judges it, and then accepts or rejects its output.
+// judges it, and either asks for another or finishes. The last one's output is the output.
 package process
 
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"os/signal"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -25,52 +29,68 @@ type Command struct {
 	Grace time.Duration
 	// Patterns are looked for in standard output and standard error.
 	Patterns []*Pattern
+	// MaxHeld is the most bytes of one stream to hold back or record.
+	MaxHeld int64
+	// Describe gives the line that standard error gets for a notice, or "". Any goroutine may call it.
+	Describe func(Notice) string
 }
 
-// Runner runs the attempts of one command, one at a time. It catches the signals
-// that would end this process, until it is closed.
+// Runner runs the attempts of one command, one at a time. It catches signals on
+// the command's behalf, until it is closed.
 type Runner struct {
 	command  Command
-	input    input
+	streams  *streams
 	terminal *terminal // nil if this process has none
-	midLine  bool      // a rejected attempt's output has left standard error in the middle of a line
+	latest   *Attempt  // its output is still held
 
-	ctx        context.Context
-	interrupt  context.CancelCauseFunc
-	caught     chan os.Signal
-	brokenPipe chan os.Signal
-	unsent     chan syscall.Signal // caught, and not yet forwarded
+	saidHeldLong sync.Once
+	running      atomic.Bool  // an attempt is there to take signals
+	midLine      atomic.Bool  // output that was shown has left standard error in the middle of a line
+	copied       atomic.Int64 // bytes of held output that have been written
+
+	ctx       context.Context
+	interrupt context.CancelCauseFunc
+	caught    chan os.Signal
+	endings   atomic.Int32        // how many of endingSignals have been caught
+	unsent    chan syscall.Signal // those of them that are not yet forwarded
+	messages  chan syscall.Signal // likewise for messageSignals
 }
 
-// NewRunner prepares to run the command.
+// signalBacklog is how many signals can wait their turn.
+const signalBacklog = 16
+
+// NewRunner prepares to run the command. It takes over the descriptors that this process inherited.
 func NewRunner(command Command) *Runner {
 	r := &Runner{
-		command:    command,
-		input:      newInput(command.Stdin),
-		terminal:   openTerminal(),
-		caught:     make(chan os.Signal, len(endingSignals)),
-		brokenPipe: make(chan os.Signal, 1),
-		unsent:     make(chan syscall.Signal, len(endingSignals)),
+		command:  command,
+		streams:  newStreams(command),
+		terminal: openTerminal(),
+		caught:   make(chan os.Signal, signalBacklog),
+		unsent:   make(chan syscall.Signal, signalBacklog),
+		messages: make(chan syscall.Signal, signalBacklog),
 	}
 	r.ctx, r.interrupt = context.WithCancelCause(context.Background())
-	for _, sig := range endingSignals {
-		// Catching an ignored signal would undo nohup, for the command too.
-		if !signal.Ignored(sig) {
-			signal.Notify(r.caught, sig)
-		}
-	}
+	// Catching an ignored signal would undo nohup, for the command too.
+	signal.Notify(r.caught, slices.DeleteFunc(slices.Concat(endingSignals, messageSignals), signal.Ignored)...)
 	// A closed pipe must be an error from Write, and not death in the middle of an attempt.
-	signal.Notify(r.brokenPipe, syscall.SIGPIPE)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go r.catchSignals()
 	return r
 }
 
 func (r *Runner) catchSignals() {
 	for caught := range r.caught {
-		sig := caught.(syscall.Signal)
-		r.interrupt(interruption(sig))
+		sig, queue := caught.(syscall.Signal), r.messages
+		if slices.Contains(endingSignals, caught) {
+			r.endings.Add(1)
+			r.interrupt(interruption(sig))
+			queue = r.unsent
+		} else if !r.running.Load() {
+			go r.notify(Undelivered(sig))
+			continue
+		}
 		select {
-		case r.unsent <- sig:
+		case queue <- sig:
 		default:
 		}
 	}
@@ -90,10 +110,10 @@ func (r *Runner) Interrupted() syscall.Signal {
 	return syscall.Signal(sig)
 }
 
-// Print writes text to standard error, after ending any line that a rejected attempt left open.
+// Print writes text to standard error, after ending any line that an attempt's output left open.
 func (r *Runner) Print(text string) {
-	if r.midLine {
-		text, r.midLine = "\n"+text, false
+	if r.midLine.Swap(false) {
+		text = "\n" + text
 	}
 	_ = r.unlessInterrupted(func() error { // there is nowhere else to report a failure
 		_, err := r.command.Stderr.WriteString(text)
@@ -101,8 +121,23 @@ func (r *Runner) Print(text string) {
 	})
 }
 
-// unlessInterrupted runs work that a stalled reader can block for ever. After a
-// signal it waits only a little longer, and leaves the work to end with the process.
+func (r *Runner) copyHeld(w io.Writer, held *spool) error {
+	return r.unlessInterrupted(func() error { return held.copyTo(countingWriter{w, &r.copied}) })
+}
+
+type countingWriter struct {
+	w     io.Writer
+	count *atomic.Int64
+}
+
+func (c countingWriter) Write(p []byte) (int, error) {
+	n, err := c.w.Write(p)
+	c.count.Add(int64(n))
+	return n, err
+}
+
+// unlessInterrupted runs work that a stalled reader can block for ever. After a signal it
+// waits only while output moves and no further signal comes, and then leaves the work to end with the process.
 func (r *Runner) unlessInterrupted(work func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- work() }()
@@ -111,22 +146,38 @@ func (r *Runner) unlessInterrupted(work func() error) error {
 		return err
 	case <-r.ctx.Done():
 	}
-	select {
-	case err := <-done:
-		return err
-	case <-time.After(linger):
-		return context.Cause(r.ctx)
+	for endings := r.endings.Load(); ; {
+		copied := r.copied.Load()
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(linger):
+		}
+		if r.copied.Load() == copied || r.endings.Load() != endings {
+			return context.Cause(r.ctx)
+		}
 	}
 }
 
-// Close frees the recorded input, and stops catching signals.
-func (r *Runner) Close() {
-	signal.Stop(r.caught)
-	signal.Stop(r.brokenPipe)
-	close(r.caught)
-	r.input.close()
-	r.terminal.close()
+func (r *Runner) dropLatest() {
+	if r.latest != nil {
+		r.latest.drop()
+		r.latest = nil
+	}
 }
+
+// Finish passes on the output of the last attempt, however that ended, and frees the recorded input.
+func (r *Runner) Finish() error {
+	r.streams.close()
+	r.terminal.close()
+	if r.latest == nil {
+		return nil
+	}
+	return r.latest.passOn()
+}
+
+// Close stops catching the signals that end this process.
+func (r *Runner) Close() { signal.Stop(r.caught) }
 
 // Exit statuses, as shells and timeout(1) have them.
 const (

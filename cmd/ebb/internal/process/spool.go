@@ -1,17 +1,22 @@
 package process
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 )
 
 // spoolMemory is the most that a spool keeps in memory.
 const spoolMemory = 1 << 20
 
+// ErrTooLarge means that a stream has passed the Command's MaxHeld.
+var ErrTooLarge = errors.New("too large to hold")
+
 // spool records a stream: its start in memory, and the rest in a file with no name.
-// The zero value is empty.
 type spool struct {
+	limit    int64
 	head     []byte
 	tail     *os.File
 	tailSize int64
@@ -19,34 +24,45 @@ type spool struct {
 	err      error // once bytes are missing, the record is of no more use
 }
 
+func (s *spool) size() int64 { return int64(len(s.head)) + s.tailSize }
+
 func (s *spool) add(p []byte) error {
 	if s.err != nil || len(p) == 0 {
 		return s.err
 	}
 	s.midLine = p[len(p)-1] != '\n'
-	if s.tail == nil && len(s.head)+len(p) <= spoolMemory {
+	switch {
+	case s.size()+int64(len(p)) > s.limit:
+		s.err = ErrTooLarge
+	case s.tail == nil && len(s.head)+len(p) <= spoolMemory:
 		s.head = append(s.head, p...)
-	} else if err := s.addToTail(p); err != nil {
-		s.err = fmt.Errorf("cannot keep the command's input or output in a temporary file (TMPDIR chooses the folder): %w", err)
+	default:
+		s.err = s.addToTail(p)
+	}
+	if s.err != nil {
+		s.close()
 	}
 	return s.err
 }
 
 func (s *spool) addToTail(p []byte) (err error) {
 	if s.tail == nil {
-		if s.tail, err = createNamelessFile(); err != nil {
-			return err
-		}
+		s.tail, err = createNamelessFile()
 	}
-	n, err := s.tail.WriteAt(p, s.tailSize)
-	s.tailSize += int64(n)
-	return err
+	if err == nil {
+		_, err = s.tail.WriteAt(p, s.tailSize)
+	}
+	if err != nil {
+		return fmt.Errorf("no room in a temporary file (TMPDIR chooses the folder): %w", err)
+	}
+	s.tailSize += int64(len(p))
+	return nil
 }
 
-// copyTo writes all that has been recorded.
+// copyTo writes all that has been recorded, a chunk at a time.
 func (s *spool) copyTo(w io.Writer) error {
-	if len(s.head) > 0 {
-		if _, err := w.Write(s.head); err != nil {
+	for chunk := range slices.Chunk(s.head, chunkSize) {
+		if _, err := w.Write(chunk); err != nil {
 			return err
 		}
 	}

@@ -17,10 +17,14 @@ const (
 // supervisor sees one attempt to its end. Once it has asked the attempt to stop,
 // that is the end of every process in it, and not only of the first.
 type supervisor struct {
-	group   *group
-	grace   time.Duration
-	signals <-chan syscall.Signal
+	group    *group
+	grace    time.Duration
+	signals  <-chan syscall.Signal // that end the run
+	messages <-chan syscall.Signal // that do not
+	notify   func(Notice)
 
+	passedOn   []syscall.Signal // the messages so far
+	refused    bool             // a process may not be signalled
 	timedOut   bool
 	stopping   bool
 	terminated bool             // TERM has been sent
@@ -48,8 +52,12 @@ func (s *supervisor) watch(cmd *exec.Cmd, timeout time.Duration, streamFailed <-
 			}
 			return state
 		case <-expired:
-			s.timedOut = true
+			// A command that cannot be stopped runs to its own end, which may be a success that must not be repeated.
+			s.timedOut = !s.group.refuses(cmd.Process.Pid)
 			s.terminate()
+		case sig := <-s.messages:
+			s.group.tell(sig)
+			s.passedOn = append(s.passedOn, sig)
 		case <-streamFailed:
 			streamFailed = nil
 			s.terminate()
@@ -73,6 +81,8 @@ func (s *supervisor) awaitSharedSignal() {
 		select {
 		case <-s.signals:
 			s.stopping = true
+		case sig := <-s.messages:
+			s.passedOn = append(s.passedOn, sig)
 		case <-time.After(linger):
 		}
 	}
@@ -80,6 +90,9 @@ func (s *supervisor) awaitSharedSignal() {
 
 func (s *supervisor) forward(sig syscall.Signal) {
 	shared := s.group.forward(sig)
+	if !shared {
+		s.reportRefusal()
+	}
 	s.terminated = s.terminated || sig == syscall.SIGTERM
 	// What one Ctrl-C means is for the command to say: it may cancel a query, or start a long rollback.
 	if firstCtrlC := shared && sig == syscall.SIGINT && !s.stopping; !firstCtrlC {
@@ -91,9 +104,18 @@ func (s *supervisor) forward(sig syscall.Signal) {
 func (s *supervisor) terminate() {
 	if !s.terminated {
 		s.group.terminate()
+		s.reportRefusal()
 	}
 	s.stopping, s.terminated = true, true
 	s.startGrace()
+}
+
+// reportRefusal says at once, and once, that a signal has not reached every process.
+func (s *supervisor) reportRefusal() {
+	if id := s.group.refusedBy; id != 0 && !s.refused {
+		s.refused = true
+		s.notify(Unstoppable(id))
+	}
 }
 
 func (s *supervisor) startGrace() {
@@ -124,6 +146,7 @@ func (s *supervisor) stopSurvivors() {
 // and ports free. It repeats the signal for any that were born meanwhile.
 func (s *supervisor) kill() {
 	s.group.kill()
+	s.reportRefusal()
 	for deadline := time.Now().Add(linger); s.group.alive() && time.Now().Before(deadline); {
 		time.Sleep(survivorPoll)
 		s.group.kill()

@@ -7,18 +7,25 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-var endingSignals = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}
+var (
+	// endingSignals end the run.
+	endingSignals = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}
+	// messageSignals mean what the command takes them to mean.
+	messageSignals = []os.Signal{syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM}
+)
 
-// Die ends this process by sig, since a shell leaves a loop after Ctrl-C only if
-// its child died that way. It returns if it cannot: Go would answer QUIT with a stack dump.
+// Die ends this process by sig, since a shell leaves a loop after Ctrl-C only if its child
+// died that way. It returns if it cannot: Go would answer QUIT with a stack dump, and ignore USR1.
 func Die(sig syscall.Signal) {
-	if sig == syscall.SIGQUIT || signal.Ignored(sig) {
+	if sig == syscall.SIGQUIT || slices.Contains(messageSignals, os.Signal(sig)) || signal.Ignored(sig) {
 		return
 	}
 	signal.Reset(sig)
@@ -48,19 +55,39 @@ func createNamelessFile() (*os.File, error) {
 	return file, nil
 }
 
-// needsNoHolding reports whether holding output back would only delay it: it is
-// thrown away, or a failed attempt's would reach the same place through standard error.
-func needsNoHolding(stdout, stderr *os.File) bool {
-	out, _ := stdout.Stat()
-	errs, _ := stderr.Stat()
+// needsNoHolding reports whether output is thrown away, or shares a log with
+// standard error, which is live and whose lines must stay in order with it.
+func needsNoHolding(output, stderr *os.File) bool {
+	out, _ := output.Stat()
 	null, _ := os.Stat(os.DevNull)
-	return os.SameFile(out, errs) || os.SameFile(out, null)
+	return sameFile(output, stderr) || os.SameFile(out, null)
 }
 
-// writeOnly reports whether f was opened so that it cannot be read.
-func writeOnly(f *os.File) bool {
+// inheritedFiles lists the descriptors from 3 up that this process was started with, and nil
+// for the gaps. From now on they go only to a process that is given them.
+func inheritedFiles() (files []*os.File) {
+	entries, _ := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		// Go opens all of its own with close-on-exec.
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd <= stderrFD || err != nil || flags&unix.FD_CLOEXEC != 0 {
+			continue
+		}
+		unix.CloseOnExec(fd)
+		for len(files) < fd-stderrFD {
+			files = append(files, nil)
+		}
+		files[fd-stderrFD-1] = os.NewFile(uintptr(fd), "/dev/fd/"+entry.Name())
+	}
+	return files
+}
+
+func readOnly(f *os.File) bool  { return openedFor(f, unix.O_RDONLY) }
+func writeOnly(f *os.File) bool { return openedFor(f, unix.O_WRONLY) }
+
+func openedFor(f *os.File, mode int) bool {
 	flags, err := unix.FcntlInt(f.Fd(), unix.F_GETFL, 0)
-	return err == nil && flags&unix.O_ACCMODE == unix.O_WRONLY
+	return err == nil && flags&unix.O_ACCMODE == mode
 }
 
 func isBrokenPipe(err error) bool { return errors.Is(err, syscall.EPIPE) }
@@ -100,21 +127,5 @@ func copyBuffered(w io.Writer, pipe *os.File) (ended bool, err error) {
 	return ended, err
 }
 
-// relay leaves a process behind that copies pipe to w, or to nowhere if w is nil, for
-// as long as the pipe has writers. Without a reader their next write would kill them.
-func relay(w, pipe *os.File) bool {
-	cmd, err := lookUp([]string{"cat"})
-	if err != nil {
-		return false
-	}
-	cmd.Stdin, cmd.Dir = pipe, "/"
-	if w != nil {
-		cmd.Stdout = w
-	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if cmd.Start() != nil {
-		return false
-	}
-	go func() { _ = cmd.Wait() }()
-	return true
-}
+// detached keeps the terminal's signals from a process.
+func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

@@ -12,7 +12,10 @@ import (
 	"golang.org/x/term"
 )
 
-var endingSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+var (
+	endingSignals  = []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+	messageSignals []os.Signal
+)
 
 // Die returns at once, since Windows has no death by signal.
 func Die(syscall.Signal) {}
@@ -50,6 +53,9 @@ func createNamelessFile() (*os.File, error) {
 // needsNoHolding cannot tell: os.SameFile takes any two Windows pipes for the same one.
 func needsNoHolding(_, _ *os.File) bool { return false }
 
+func inheritedFiles() []*os.File { return nil }
+
+func readOnly(*os.File) bool  { return false }
 func writeOnly(*os.File) bool { return false }
 
 func isBrokenPipe(err error) bool {
@@ -67,4 +73,7 @@ func stopReading(pipe *os.File) {
 
 func copyBuffered(io.Writer, *os.File) (ended bool, err error) { return false, nil }
 
-func relay(_, _ *os.File) bool { return false }
+// detached keeps the console's Ctrl-C from a process.
+func detached() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
+}

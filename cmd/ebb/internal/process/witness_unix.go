@@ -18,7 +18,7 @@ type witness struct {
 
 // startWitness returns nil if there is no shell. Every signal is then forwarded.
 func startWitness() *witness {
-	cmd := exec.Command("/bin/sh", "-c", `trap "exit 1" HUP INT QUIT TERM; read line; exit 0`)
+	cmd := exec.Command("/bin/sh", "-c", `trap "exit 1" HUP INT QUIT TERM USR1 USR2 ALRM; read line; exit 0`)
 	cmd.Env = []string{}
 	stdin, err := cmd.StdinPipe()
 	if err != nil || cmd.Start() != nil {

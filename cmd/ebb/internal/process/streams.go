@@ -1,0 +1,162 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+)
+
+// The descriptors of the standard streams.
+const (
+	stdinFD = iota
+	stdoutFD
+	stderrFD
+)
+
+// streams is what the command inherits, and how each attempt is to get it.
+type streams struct {
+	files   []*os.File    // by descriptor; nil where there is none
+	inputs  map[int]input // those that are replayed
+	copies  map[int]int   // those that are the same pipe as an input, as after 3<&0, and which
+	outputs []int         // those that are held: standard output, and any like >(...)
+}
+
+// newStreams treats an inherited descriptor as it does the standard stream that it is like.
+func newStreams(c Command) *streams {
+	s := &streams{
+		files:   append([]*os.File{c.Stdin, c.Stdout, c.Stderr}, inheritedFiles()...),
+		inputs:  map[int]input{stdinFD: newInput(c.Stdin, c.MaxHeld)},
+		copies:  map[int]int{},
+		outputs: []int{stdoutFD},
+	}
+	for fd, f := range s.files {
+		if fd <= stderrFD || f == nil {
+			continue
+		}
+		named := namesDescriptor(c.Args, fd) || namesDescriptor(os.Environ(), fd)
+		switch {
+		case named && writeOnly(f) && isPipe(f):
+			s.outputs = append(s.outputs, fd)
+		case (named || leavesUnreadInput) && readOnly(f) && !s.isChannel(f):
+			s.addInput(fd, c.MaxHeld)
+		}
+	}
+	return s
+}
+
+func (s *streams) addInput(fd int, limit int64) {
+	f := s.files[fd]
+	if !isPipe(f) {
+		s.inputs[fd] = newInheritedFileInput(f)
+		return
+	}
+	for other := range s.inputs {
+		if sameFile(f, s.files[other]) {
+			s.copies[fd] = other
+			return
+		}
+	}
+	s.inputs[fd] = newInput(f, limit)
+}
+
+// isChannel reports whether the command can write to the pipe f as well. Such a
+// pipe, as make's for its job slots, carries messages that must not be repeated.
+func (s *streams) isChannel(f *os.File) bool {
+	return isPipe(f) && slices.ContainsFunc(s.files, func(other *os.File) bool {
+		return other != nil && !readOnly(other) && sameFile(f, other)
+	})
+}
+
+// namesDescriptor looks for a path such as /dev/fd/63, which a shell puts in the place of <(...).
+func namesDescriptor(words []string, fd int) bool {
+	path := fmt.Sprint("/fd/", fd)
+	return slices.ContainsFunc(words, func(word string) bool {
+		return slices.ContainsFunc(strings.Split(word, path)[1:], func(rest string) bool {
+			return rest == "" || rest[0] < '0' || rest[0] > '9'
+		})
+	})
+}
+
+// openInputs returns an attempt's files, by descriptor.
+func (s *streams) openInputs(last bool) (files []*os.File, err error) {
+	files = slices.Clone(s.files)
+	for _, fd := range slices.Sorted(maps.Keys(s.inputs)) { // to rewind standard input may rewind others
+		if files[fd], err = s.inputs[fd].open(last); err != nil {
+			return nil, readError(err)
+		}
+	}
+	for fd, original := range s.copies {
+		files[fd] = files[original]
+	}
+	return files, nil
+}
+
+func (s *streams) supplyInputs(fail func(error)) (end func()) {
+	var ends []func()
+	for _, in := range s.inputs {
+		ends = append(ends, in.supply(fail))
+	}
+	return func() {
+		for _, end := range ends {
+			end()
+		}
+	}
+}
+
+func connect(cmd *exec.Cmd, files []*os.File) {
+	if files[stdinFD] != nil {
+		cmd.Stdin = files[stdinFD]
+	}
+	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = files[stdoutFD], files[stderrFD], files[stderrFD+1:]
+}
+
+// unrepeatable says why a further attempt would not get the same input, or is nil.
+func (s *streams) unrepeatable(args []string) error {
+	for _, in := range s.inputs {
+		if err := in.lost(); err != nil {
+			return fmt.Errorf("its input cannot be replayed: %w", err)
+		}
+	}
+	for i, arg := range args[1:] {
+		// A path may follow --file= or @.
+		paths := strings.FieldsFunc(arg, func(r rune) bool { return r == '=' || r == '@' })
+		if slices.ContainsFunc(append(paths, arg), s.isOtherPipe) {
+			return fmt.Errorf("argument %d is a named pipe, which cannot be replayed", i+1)
+		}
+	}
+	return nil
+}
+
+// isOtherPipe reports whether path leads to a pipe, and not to an inherited one as /dev/stdout does.
+func (s *streams) isOtherPipe(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(s.files, func(f *os.File) bool {
+		inherited, _ := f.Stat()
+		return os.SameFile(info, inherited)
+	})
+}
+
+func (s *streams) close() {
+	for _, in := range s.inputs {
+		in.close()
+	}
+}
+
+func isPipe(f *os.File) bool {
+	info, err := f.Stat()
+	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
+}
+
+func sameFile(a, b *os.File) bool {
+	infoA, errA := a.Stat()
+	infoB, errB := b.Stat()
+	return errors.Join(errA, errB) == nil && os.SameFile(infoA, infoB)
+}

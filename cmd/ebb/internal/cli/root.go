@@ -68,6 +68,12 @@ func newRoot() *cobra.Command {
 	}
 	root.SetUsageTemplate(usageTemplate)
 	root.SetFlagErrorFunc(explainFlagError)
+	// Scripts call ebb run in loops, and need not wait for the other commands' flags.
+	if len(os.Args) > 1 && os.Args[1] == "run" {
+		root.CompletionOptions.DisableDefaultCmd = true
+		root.AddCommand(runCommand())
+		return root
+	}
 	root.AddCommand(
 		simulationCommand(study.Storm),
 		simulationCommand(study.Channel),

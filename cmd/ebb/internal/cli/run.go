@@ -23,7 +23,7 @@ const runHelp = `Run a command, and retry it until it succeeds.
 Every attempt gets the same input. A pipe or file gets only the last attempt's output.
 EBB_ATTEMPT holds the attempt's number.
 
-The policy is --policy, or else $EBB_POLICY, or else: ` + defaultRunPolicy + `
+The policy is --policy, or else $EBB_POLICY, or else: %v
 The flags --attempts, --base, --cap, --timeout and --within change it.
 
 The exit status is the command's last, or 124 after a timeout or the deadline, 125 for ebb's
@@ -45,7 +45,7 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARGUMENT...]",
 		Short: "Retry a command until it succeeds",
-		Long:  runHelp,
+		Long:  fmt.Sprintf(runHelp, defaultRunPolicy),
 		Example: `  ebb run -- curl -fsS https://example.com
   ebb run --policy 'base=1s attempts=8 timeout=30s' -- make deploy
   ebb run --within 2m --quiet -- pg_isready
@@ -98,7 +98,10 @@ func checkCommandLine(args []string) error {
 	if len(args) == 0 {
 		return errors.New("no command to run; put one after --, as in: ebb run -- make deploy")
 	}
-	if _, err := ebb.ParsePolicy(args[0]); err == nil && strings.Contains(args[0], "=") {
+	if !strings.Contains(args[0], "=") {
+		return nil
+	}
+	if _, err := ebb.ParsePolicy(args[0]); err == nil {
 		return fmt.Errorf("%s is a setting, not a command; a policy goes in quotes, as in --policy 'base=1s attempts=5'", suggest.Quote(args[0]))
 	}
 	return nil
@@ -108,11 +111,16 @@ func checkCommandLine(args []string) error {
 func retryCommand(args []string, policy ebb.Policy, options runOptions) error {
 	log := newRunLog(args[0], policy, options)
 	command := process.Command{
-		Args: args, Stdout: os.Stdout, Stderr: os.Stderr, Stream: options.stream, MaxHeld: int64(options.maxHeld),
+		Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Stream: options.stream, MaxHeld: int64(options.maxHeld),
 		Grace: options.grace, Patterns: options.conditions.patterns(), Describe: log.describe,
 	}
-	if !options.noInput {
-		command.Stdin = os.Stdin
+	if options.noInput {
+		null, err := os.Open(os.DevNull)
+		if err != nil {
+			return &exitError{process.StatusOwnError, err}
+		}
+		defer null.Close()
+		command.Stdin = null
 	}
 	runner := process.NewRunner(command)
 	log.runner = runner
@@ -121,7 +129,9 @@ func retryCommand(args []string, policy ebb.Policy, options runOptions) error {
 	if outputErr := runner.Finish(); status == 0 || !errors.Is(outputErr, process.ErrReaderGone) {
 		err = cmp.Or(err, outputErr)
 	}
-	runner.Close()
+	if err != nil { // to print it may block; otherwise this process is about to end, and Close is slow
+		runner.Close()
+	}
 
 	var notStarted *process.StartError
 	switch sig := runner.Interrupted(); {

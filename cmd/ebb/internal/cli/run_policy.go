@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -16,7 +17,7 @@ import (
 )
 
 // defaultRunPolicy waits for seconds, since what a command needs seldom returns sooner.
-const defaultRunPolicy = "base=1s cap=1m jitter=equal attempts=5"
+var defaultRunPolicy = ebb.Policy{Base: time.Second, Cap: time.Minute, Jitter: ebb.EqualJitter, Attempts: 5}
 
 // policyKeyFlags are the keys of a policy that are also flags.
 var policyKeyFlags = []struct{ key, usage string }{
@@ -51,7 +52,7 @@ func runPolicy(flags *pflag.FlagSet) (ebb.Policy, error) {
 	if err != nil || strings.TrimSpace(text) != "" {
 		return policy, err
 	}
-	return withRunDefaults(policy)
+	return withRunDefaults(policy), nil
 }
 
 func policyFlagWords(flags *pflag.FlagSet) (words string, err error) {
@@ -74,8 +75,8 @@ func policyFlagWords(flags *pflag.FlagSet) (words string, err error) {
 }
 
 // withRunDefaults fills in what the flags left unset. A default gives way to a flag that it would contradict.
-func withRunDefaults(p ebb.Policy) (ebb.Policy, error) {
-	defaults, err := ebb.ParsePolicy(defaultRunPolicy)
+func withRunDefaults(p ebb.Policy) ebb.Policy {
+	defaults := defaultRunPolicy
 	p.Jitter = defaults.Jitter
 	if p.Cap == 0 {
 		p.Cap = max(defaults.Cap, p.Base)
@@ -90,7 +91,7 @@ func withRunDefaults(p ebb.Policy) (ebb.Policy, error) {
 	default:
 		p.Attempts = defaults.Attempts
 	}
-	return p, err
+	return p
 }
 
 // spelledOut is the same policy, with the waits and attempts that it left to the library's defaults filled in.

@@ -14,7 +14,7 @@ import (
 func TestRunPolicyFromFlags(t *testing.T) {
 	t.Setenv("EBB_POLICY", "")
 	for flags, want := range map[string]string{
-		"":                             defaultRunPolicy,
+		"":                             "base=1s cap=1m jitter=equal attempts=5",
 		"--base 5m":                    "base=5m cap=5m jitter=equal attempts=5",
 		"--cap 10ms":                   "base=10ms cap=10ms jitter=equal attempts=5",
 		"--within 2m":                  "base=1s cap=1m jitter=equal attempts=unlimited within=2m",

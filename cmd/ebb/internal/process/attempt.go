@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -45,11 +46,11 @@ type Attempt struct {
 // Attempt runs the command, and drops the held output of the attempt before. The
 // error is a [*StartError], or a failure to carry the command's input or output.
 func (r *Runner) Attempt(plan Plan) (*Attempt, error) {
-	cmd, err := lookUp(r.command.Args)
+	path, err := lookUp(r.command.Args[0])
 	if err != nil {
 		return nil, err
 	}
-	cmd.Env = append(os.Environ(), "EBB_ATTEMPT="+strconv.Itoa(plan.Number))
+	env := setVariable(os.Environ(), "EBB_ATTEMPT", strconv.Itoa(plan.Number))
 
 	streams, fail := context.WithCancelCause(context.Background())
 	defer fail(nil)
@@ -59,15 +60,14 @@ func (r *Runner) Attempt(plan Plan) (*Attempt, error) {
 	}
 	a := &Attempt{runner: r}
 	err = a.openOutputs(streams, files, plan.Last, fail)
-	connect(cmd, files)
 
 	inForeground, restoreTerminal := r.terminal.inForeground(), r.terminal.saveModes()
 	r.running.Store(true)
 	defer r.running.Store(false)
 	var g *group
 	if err == nil {
-		if g, err = startGroup(cmd, r.terminal); err != nil {
-			err = startError(r.command.Args[0], cmd.Path, err)
+		if g, err = startGroup(path, r.command.Args, env, files, r.terminal); err != nil {
+			err = startError(r.command.Args[0], path, err)
 		}
 	}
 	for _, o := range a.outputs {
@@ -80,7 +80,7 @@ func (r *Runner) Attempt(plan Plan) (*Attempt, error) {
 	endInputs := r.streams.supplyInputs(fail)
 	defer endInputs()
 	s := supervisor{group: g, grace: r.command.Grace, signals: r.unsent, messages: r.messages, notify: r.notify}
-	a.record(s.watch(cmd, plan.Timeout, streams.Done()), s.timedOut)
+	a.record(s.watch(plan.Timeout, streams.Done()), s.timedOut)
 	r.running.Store(false)
 	for len(r.messages) > 0 { // the next attempt would get them before it was ready
 		r.notify(Undelivered(<-r.messages))
@@ -139,10 +139,16 @@ func (a *Attempt) openOutputs(running context.Context, files []*os.File, last bo
 	return nil
 }
 
-func (a *Attempt) record(state *os.ProcessState, timedOut bool) {
-	if state == nil {
+// setVariable replaces any value from an ebb run around this one.
+func setVariable(env []string, name, value string) []string {
+	env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+	return append(env, name+"="+value)
+}
+
+func (a *Attempt) record(status *syscall.WaitStatus, timedOut bool) {
+	if status == nil {
 		a.Signal = syscall.SIGKILL
-	} else if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
+	} else if status.Signaled() {
 		a.Signal = status.Signal()
 	}
 	switch a.TimedOut = timedOut; {
@@ -151,7 +157,7 @@ func (a *Attempt) record(state *os.ProcessState, timedOut bool) {
 	case a.Signal != 0:
 		a.Status = SignalStatus(a.Signal)
 	default:
-		a.Status = state.ExitCode()
+		a.Status = status.ExitStatus()
 	}
 }
 
@@ -219,7 +225,7 @@ func (a *Attempt) drop() {
 func (a *Attempt) passOn() (first error) {
 	for _, o := range a.outputs {
 		var err error
-		if o.held != nil {
+		if o.held != nil && o.held.size() > 0 {
 			err = a.runner.copyHeld(o.to, o.held)
 		}
 		err = cmp.Or(err, o.handOver(o.to))

@@ -3,14 +3,17 @@
 package process
 
 import (
-	"crypto/rand"
 	"errors"
-	"os/exec"
+	"math/rand/v2"
+	"os"
 	"slices"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
+
+const markName = "EBB_ATTEMPT_ID"
 
 // group is the processes of one attempt.
 //
@@ -27,15 +30,18 @@ type group struct {
 	refusedBy int // a process that the last signal could not reach, or 0
 }
 
-func startGroup(cmd *exec.Cmd, t *terminal) (*group, error) {
-	g := &group{mark: "EBB_ATTEMPT_ID=" + rand.Text()}
-	cmd.Env = append(cmd.Env, g.mark)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: t == nil}
-	endWithParent(cmd.SysProcAttr)
-	if err := cmd.Start(); err != nil {
+// startGroup goes below package os, which would first start a process of its own to try out pidfds.
+func startGroup(path string, args, env []string, files []*os.File, t *terminal) (_ *group, err error) {
+	id := strconv.FormatUint(rand.Uint64(), 36)
+	g := &group{mark: markName + "=" + id}
+	attr := &syscall.ProcAttr{Env: setVariable(env, markName, id), Sys: &syscall.SysProcAttr{Setpgid: t == nil}}
+	endWithParent(attr.Sys)
+	for _, f := range files {
+		attr.Files = append(attr.Files, f.Fd()) // nil gives one that is closed
+	}
+	if g.leader, err = syscall.ForkExec(path, args, attr); err != nil {
 		return nil, err
 	}
-	g.leader = cmd.Process.Pid
 	g.known = map[int]bool{g.leader: true}
 	if t == nil {
 		g.ownID = g.leader
@@ -43,6 +49,18 @@ func startGroup(cmd *exec.Cmd, t *terminal) (*group, error) {
 		g.witness = startWitness()
 	}
 	return g, nil
+}
+
+// wait returns how the command ended, or nil if that cannot be known.
+func (g *group) wait() *syscall.WaitStatus {
+	for {
+		var status syscall.WaitStatus
+		if _, err := syscall.Wait4(g.leader, &status, 0, nil); err == nil {
+			return &status
+		} else if !errors.Is(err, syscall.EINTR) {
+			return nil
+		}
+	}
 }
 
 // sharedSignal reports whether a signal has gone to our whole process group, and
@@ -79,7 +97,9 @@ func (g *group) tell(sig syscall.Signal) {
 }
 
 // refuses reports whether this process may not signal that one, as when sudo started it.
-func (g *group) refuses(id int) bool { return errors.Is(syscall.Kill(id, 0), syscall.EPERM) }
+func refuses(id int) bool { return errors.Is(syscall.Kill(id, 0), syscall.EPERM) }
+
+func (g *group) leaderRefuses() bool { return refuses(g.leader) }
 
 // terminate also wakes stopped processes, which could not act on TERM.
 func (g *group) terminate() { g.signal(0, syscall.SIGTERM, syscall.SIGCONT) }
@@ -90,7 +110,7 @@ func (g *group) kill() { g.signal(0, syscall.SIGKILL) }
 func (g *group) signal(spared int, signals ...syscall.Signal) {
 	members := g.members() // first, while parents live to show who their children are
 	g.refusedBy = 0
-	if i := slices.IndexFunc(members, func(p entry) bool { return g.refuses(p.id) }); i >= 0 {
+	if i := slices.IndexFunc(members, func(p entry) bool { return refuses(p.id) }); i >= 0 {
 		g.refusedBy = members[i].id
 	}
 	for _, sig := range signals {

@@ -2,7 +2,6 @@ package process
 
 import (
 	"os"
-	"os/exec"
 	"syscall"
 
 	"golang.org/x/sys/windows"
@@ -16,23 +15,32 @@ type group struct {
 	refusedBy int // always 0: a job object ends all that it holds
 }
 
-func startGroup(cmd *exec.Cmd, _ *terminal) (*group, error) {
+func startGroup(path string, args, env []string, files []*os.File, _ *terminal) (*group, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
 	}
 	g := &group{job: job}
-	if err := cmd.Start(); err != nil {
+	if g.leader, err = os.StartProcess(path, args, &os.ProcAttr{Env: env, Files: files}); err != nil {
 		g.close()
 		return nil, err
 	}
-	g.leader = cmd.Process
 	// This fails if the command has already ended, or is in a job that forbids it. Then kill has the leader alone.
 	if handle, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE, false, uint32(g.leader.Pid)); err == nil {
 		_ = windows.AssignProcessToJobObject(job, handle)
 		_ = windows.CloseHandle(handle)
 	}
 	return g, nil
+}
+
+// wait returns how the command ended, or nil if that cannot be known.
+func (g *group) wait() *syscall.WaitStatus {
+	state, err := g.leader.Wait()
+	if err != nil {
+		return nil
+	}
+	status := state.Sys().(syscall.WaitStatus)
+	return &status
 }
 
 func (g *group) sharedSignal() bool { return false }
@@ -42,7 +50,7 @@ func (g *group) forward(syscall.Signal) (shared bool) { return true }
 
 func (g *group) tell(syscall.Signal) {}
 
-func (g *group) refuses(int) bool { return false }
+func (g *group) leaderRefuses() bool { return false }
 
 func (g *group) terminate() { g.kill() }
 

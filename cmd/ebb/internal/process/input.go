@@ -21,7 +21,7 @@ type input interface {
 }
 
 func newInput(f *os.File, limit int64) input {
-	if f != nil && isPipe(f) && !writeOnly(f) {
+	if isPipe(f) && !writeOnly(f) {
 		return &pipedInput{file: f, source: newSource(f), taken: spool{limit: limit}}
 	}
 	if start, ok := position(f); ok {
@@ -39,7 +39,7 @@ func position(f *os.File) (offset int64, ok bool) {
 	return offset, err == nil
 }
 
-// directInput is a terminal, another device, or nothing.
+// directInput is a terminal or another device.
 type directInput struct{ file *os.File }
 
 func (d directInput) open(bool) (*os.File, error) { return d.file, nil }

@@ -20,9 +20,8 @@ type StartError struct {
 func (e *StartError) Error() string { return e.text }
 
 // lookUp finds the program as a shell would.
-func lookUp(args []string) (*exec.Cmd, error) {
-	name := args[0]
-	path, err := exec.LookPath(name)
+func lookUp(name string) (path string, err error) {
+	path, err = exec.LookPath(name)
 	if _, hasPath := os.LookupEnv("PATH"); !hasPath && errors.Is(err, exec.ErrNotFound) {
 		for _, folder := range []string{"/bin", "/usr/bin"} { // where execvp looks, as under env -i
 			if path, err = exec.LookPath(filepath.Join(folder, name)); err == nil {
@@ -32,7 +31,7 @@ func lookUp(args []string) (*exec.Cmd, error) {
 	}
 	// A relative folder in PATH is the user's own choice, for a command that the user typed.
 	if err == nil || errors.Is(err, exec.ErrDot) {
-		return &exec.Cmd{Path: path, Args: args}, nil
+		return path, nil
 	}
 	if errors.Is(err, exec.ErrNotFound) && filepath.Base(name) == name {
 		for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
@@ -41,7 +40,7 @@ func lookUp(args []string) (*exec.Cmd, error) {
 			}
 		}
 	}
-	return nil, startError(name, "", err)
+	return "", startError(name, "", err)
 }
 
 // startError explains err. The path is where the program was found, if it was.

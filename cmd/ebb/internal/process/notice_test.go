@@ -24,8 +24,8 @@ func TestOutputHeldLongIsMentionedOnce(t *testing.T) {
 	log := create("log")
 	r := NewRunner(Command{
 		// It goes on until the notice has come.
-		Args:   []string{"sh", "-c", `echo held; until test -s "$0"; do sleep 0.01; done; sleep 0.05`, log.Name()},
-		Stdout: create("out"), Stderr: log, MaxHeld: 100,
+		Args:  []string{"sh", "-c", `echo held; until test -s "$0"; do sleep 0.01; done; sleep 0.05`, log.Name()},
+		Stdin: os.Stdin, Stdout: create("out"), Stderr: log, MaxHeld: 100,
 		Describe: func(n Notice) string { return fmt.Sprintf("%T\n", n) },
 	})
 	defer r.Close()

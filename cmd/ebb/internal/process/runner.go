@@ -20,8 +20,7 @@ import (
 
 // Command is what to run, and what to connect it to.
 type Command struct {
-	Args []string
-	// Stdin is nil for no input.
+	Args                  []string
 	Stdin, Stdout, Stderr *os.File
 	// Stream passes standard output on as it is written, even into a pipe or file.
 	Stream bool

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 )
@@ -106,13 +105,6 @@ func (s *streams) supplyInputs(fail func(error)) (end func()) {
 			end()
 		}
 	}
-}
-
-func connect(cmd *exec.Cmd, files []*os.File) {
-	if files[stdinFD] != nil {
-		cmd.Stdin = files[stdinFD]
-	}
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = files[stdoutFD], files[stderrFD], files[stderrFD+1:]
 }
 
 // unrepeatable says why a further attempt would not get the same input, or is nil.

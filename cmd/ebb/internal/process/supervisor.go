@@ -1,8 +1,6 @@
 package process
 
 import (
-	"os"
-	"os/exec"
 	"syscall"
 	"time"
 )
@@ -31,29 +29,26 @@ type supervisor struct {
 	graceOver  <-chan time.Time // nil until the grace period starts
 }
 
-// watch returns the command's state, or nil if it could not be killed.
-func (s *supervisor) watch(cmd *exec.Cmd, timeout time.Duration, streamFailed <-chan struct{}) *os.ProcessState {
+// watch returns how the command ended, or nil if it could not be killed.
+func (s *supervisor) watch(timeout time.Duration, streamFailed <-chan struct{}) *syscall.WaitStatus {
 	defer s.group.close()
-	exited := make(chan *os.ProcessState, 1)
-	go func() {
-		_ = cmd.Wait() // the state says the same
-		exited <- cmd.ProcessState
-	}()
+	exited := make(chan *syscall.WaitStatus, 1)
+	go func() { exited <- s.group.wait() }()
 	var expired <-chan time.Time
 	if timeout > 0 {
 		expired = time.After(timeout)
 	}
 	for {
 		select {
-		case state := <-exited:
+		case status := <-exited:
 			s.awaitSharedSignal()
 			if s.stopping {
 				s.stopSurvivors()
 			}
-			return state
+			return status
 		case <-expired:
 			// A command that cannot be stopped runs to its own end, which may be a success that must not be repeated.
-			s.timedOut = !s.group.refuses(cmd.Process.Pid)
+			s.timedOut = !s.group.leaderRefuses()
 			s.terminate()
 		case sig := <-s.messages:
 			s.group.tell(sig)
@@ -66,8 +61,8 @@ func (s *supervisor) watch(cmd *exec.Cmd, timeout time.Duration, streamFailed <-
 		case <-s.graceOver:
 			s.kill()
 			select {
-			case state := <-exited:
-				return state
+			case status := <-exited:
+				return status
 			case <-s.signals: // the way out when the command runs as another user
 				return nil
 			}

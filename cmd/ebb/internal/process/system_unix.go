@@ -66,9 +66,14 @@ func needsNoHolding(output, stderr *os.File) bool {
 // inheritedFiles lists the descriptors from 3 up that this process was started with, and nil
 // for the gaps. From now on they go only to a process that is given them.
 func inheritedFiles() (files []*os.File) {
-	entries, _ := os.ReadDir("/dev/fd")
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
+	folder, err := os.Open("/dev/fd")
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(0)
+	for _, name := range names {
+		fd, _ := strconv.Atoi(name)
 		// Go opens all of its own with close-on-exec.
 		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd <= stderrFD || err != nil || flags&unix.FD_CLOEXEC != 0 {
 			continue
@@ -77,7 +82,7 @@ func inheritedFiles() (files []*os.File) {
 		for len(files) < fd-stderrFD {
 			files = append(files, nil)
 		}
-		files[fd-stderrFD-1] = os.NewFile(uintptr(fd), "/dev/fd/"+entry.Name())
+		files[fd-stderrFD-1] = os.NewFile(uintptr(fd), "/dev/fd/"+name)
 	}
 	return files
 }

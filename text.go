@@ -3,11 +3,11 @@ package ebb
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/ebbretry/ebb/internal/lazy"
 	"github.com/ebbretry/ebb/internal/preset"
 	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/internal/units"
@@ -15,7 +15,7 @@ import (
 
 const maxPolicyText = 4096
 
-var spacedSign = regexp.MustCompile(` ?([=/]) ?`)
+var spacedSign = lazy.Regexp(` ?([=/]) ?`)
 
 // ParsePolicy reads a policy's text form: an optional preset name, then
 // key=value words that change it.
@@ -64,7 +64,7 @@ func splitWords(text string) []string {
 	text = strings.TrimPrefix(text, "\ufeff")
 	text = strings.Join(strings.Fields(strings.ToLower(text)), " ")
 	var words []string
-	for phrase := range strings.SplitSeq(spacedSign.ReplaceAllString(text, "$1"), ",") {
+	for phrase := range strings.SplitSeq(spacedSign().ReplaceAllString(text, "$1"), ",") {
 		afterNumber := false
 		for word := range strings.FieldsSeq(phrase) {
 			if afterNumber && units.IsUnit(word) {

@@ -8,18 +8,18 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/ebbretry/ebb/internal/lazy"
 	"github.com/ebbretry/ebb/internal/suggest"
 )
 
 var (
-	decimal    = regexp.MustCompile(`^\+?(\d+(_\d+)*\.?\d*|\.\d+)(e[+-]?\d+)?$`)
-	spacedUnit = regexp.MustCompile(`\s+([^\d\s.])|([^\d\s.])\s+`)
-	unitWord   = regexp.MustCompile(`[a-z]+`)
+	decimal    = lazy.Regexp(`^\+?(\d+(_\d+)*\.?\d*|\.\d+)(e[+-]?\d+)?$`)
+	spacedUnit = lazy.Regexp(`\s+([^\d\s.])|([^\d\s.])\s+`)
+	unitWord   = lazy.Regexp(`[a-z]+`)
 	shortUnits = map[string]string{
 		"msec": "ms", "millisecond": "ms", "milliseconds": "ms",
 		"sec": "s", "secs": "s", "second": "s", "seconds": "s",
@@ -31,7 +31,7 @@ var (
 // tidy keeps a space between digits, so that "1 5s" is an error and not 15s.
 func tidy(text string) string {
 	text = strings.Join(strings.Fields(strings.ToLower(text)), " ")
-	return spacedUnit.ReplaceAllString(text, "$1$2")
+	return spacedUnit().ReplaceAllString(text, "$1$2")
 }
 
 func notA(text, wanted string) error {
@@ -45,7 +45,7 @@ func notA(text, wanted string) error {
 func Number(text string) (float64, error) {
 	clean := tidy(text)
 	n, err := strconv.ParseFloat(clean, 64)
-	if err != nil || !decimal.MatchString(clean) {
+	if err != nil || !decimal().MatchString(clean) {
 		return 0, notA(text, "a number, such as 2 or 1.5")
 	}
 	return n, nil
@@ -68,7 +68,7 @@ func Count(text string) (int, error) {
 
 // Duration reads a time such as 50ms, 1.5s or 2m30s. Only zero needs no unit.
 func Duration(text string) (time.Duration, error) {
-	clean := unitWord.ReplaceAllStringFunc(tidy(text), func(unit string) string {
+	clean := unitWord().ReplaceAllStringFunc(tidy(text), func(unit string) string {
 		if short, ok := shortUnits[unit]; ok {
 			return short
 		}
@@ -78,7 +78,7 @@ func Duration(text string) (time.Duration, error) {
 	switch {
 	case err == nil && d >= 0:
 		return d, nil
-	case decimal.MatchString(clean):
+	case decimal().MatchString(clean):
 		return 0, fmt.Errorf("%s has no unit; write %.20[2]sms or %.20[2]ss", suggest.Quote(text), clean)
 	}
 	return 0, notA(text, "a time, such as 50ms, 2s or 1h30m, of at most 290 years")

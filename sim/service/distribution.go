@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/ebbretry/ebb/internal/lazy"
 	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim"
@@ -41,9 +41,9 @@ const (
 var shapeNames = []string{"constant", "exponential", "lognormal", "percentiles", "histogram", "cumulative"}
 
 var (
-	startsWithPercentile = regexp.MustCompile(`^(lognormal )?(p\d|max ?=)`)
+	startsWithPercentile = lazy.Regexp(`^(lognormal )?(p\d|max ?=)`)
 	// Any other comma may be a decimal one, which must be refused.
-	separatingComma = regexp.MustCompile(`,([ pP])`)
+	separatingComma = lazy.Regexp(`,([ pP])`)
 )
 
 // z99 is the 99th percentile of the standard normal distribution.
@@ -52,8 +52,8 @@ const z99 = 2.3263478740408408
 // ParseDistribution reads "exponential 10ms", "lognormal 10ms p99=80ms", "p50=3ms p99=400ms"
 // or "histogram 5ms=900 50ms=90 1s=10". A bare time is constant.
 func ParseDistribution(text string) (d Distribution, err error) {
-	text = strings.Join(strings.Fields(strings.ToLower(separatingComma.ReplaceAllString(text, " $1"))), " ")
-	if startsWithPercentile.MatchString(text) {
+	text = strings.Join(strings.Fields(strings.ToLower(separatingComma().ReplaceAllString(text, " $1"))), " ")
+	if startsWithPercentile().MatchString(text) {
 		return parsePercentiles(strings.TrimPrefix(text, "lognormal "))
 	}
 	if text != "" && text[0] >= 'a' {

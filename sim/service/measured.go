@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
 
+	"github.com/ebbretry/ebb/internal/lazy"
 	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/internal/units"
 )
@@ -28,12 +28,12 @@ func (c curve) at(x float64) float64 {
 	return from.y + (to.y-from.y)*(x-from.x)/(to.x-from.x)
 }
 
-var spacedEquals = regexp.MustCompile(` ?= ?`)
+var spacedEquals = lazy.Regexp(` ?= ?`)
 
 // pairs reads "a=1 b=2". A number may stand apart from its unit.
 func pairs(text, example string) ([][2]string, error) {
 	var words []string
-	for word := range strings.FieldsSeq(spacedEquals.ReplaceAllString(text, "=")) {
+	for word := range strings.FieldsSeq(spacedEquals().ReplaceAllString(text, "=")) {
 		if unit, _, _ := strings.Cut(word, "="); len(words) > 0 && units.IsUnit(unit) {
 			words[len(words)-1] += word
 		} else {

@@ -26,7 +26,10 @@ func attemptAll(runner *process.Runner, policy ebb.Policy, options runOptions, l
 	defer call.Close()
 	for call.Next() {
 		log.endCountdown()
-		timeout, timedOut := attemptLimit(ctx, call.Timeout(), options.deadline)
+		timeout := call.Timeout()
+		if end, ok := ctx.Deadline(); ok {
+			timeout = min(cmp.Or(timeout, options.deadline), max(time.Until(end), 1))
+		}
 		attempt, err := runner.Attempt(process.Plan{Number: call.Attempt(), Timeout: timeout, Last: call.Attempt() == log.policy.Attempts})
 		switch {
 		case err != nil:
@@ -40,7 +43,7 @@ func attemptAll(runner *process.Runner, policy ebb.Policy, options runOptions, l
 			return 0, process.ErrReaderGone
 		}
 		status = cmp.Or(attempt.Status, exitUnmet)
-		call.Report(resultOf(attempt, timedOut, options))
+		call.Report(resultOf(attempt, call.Timeout(), timeout != call.Timeout(), options))
 	}
 	if call.Attempt() == 0 {
 		if errors.Is(call.Err(), context.DeadlineExceeded) {
@@ -49,17 +52,6 @@ func attemptAll(runner *process.Runner, policy ebb.Policy, options runOptions, l
 		return 0, call.Err()
 	}
 	return status, nil
-}
-
-// attemptLimit is the policy's timeout or the time until the deadline, whichever
-// is less, and the words for an attempt that reaches it.
-func attemptLimit(ctx context.Context, timeout, deadline time.Duration) (limit time.Duration, reached string) {
-	if end, ok := ctx.Deadline(); ok {
-		if left := max(time.Until(end), 1); timeout == 0 || left < timeout {
-			return left, "was stopped at the deadline of " + units.FormatDuration(deadline)
-		}
-	}
-	return timeout, "timed out after " + units.FormatDuration(timeout)
 }
 
 // attemptFailure is a failed attempt, and what to say of it.
@@ -71,7 +63,7 @@ type attemptFailure struct {
 
 func (f *attemptFailure) Error() string { return f.what }
 
-func resultOf(attempt *process.Attempt, timedOut string, options runOptions) ebb.Result {
+func resultOf(attempt *process.Attempt, timeout time.Duration, deadlineCameFirst bool, options runOptions) ebb.Result {
 	failure := &attemptFailure{attempt: attempt, final: options.conditions.objection(attempt)}
 	if failure.final == "" {
 		if err := attempt.Unrepeatable(); errors.Is(err, process.ErrTooLarge) {
@@ -82,8 +74,10 @@ func resultOf(attempt *process.Attempt, timedOut string, options runOptions) ebb
 	}
 	result := ebb.Result{Err: failure, Final: failure.final != ""}
 	switch {
+	case attempt.TimedOut && deadlineCameFirst:
+		failure.what, result.Class = "was stopped at the deadline of "+units.FormatDuration(options.deadline), ebb.ClassTimeout
 	case attempt.TimedOut:
-		failure.what, result.Class = timedOut, ebb.ClassTimeout
+		failure.what, result.Class = "timed out after "+units.FormatDuration(timeout), ebb.ClassTimeout
 	case attempt.Signal != 0:
 		failure.what = fmt.Sprintf("was killed by %s (status %d)", process.SignalName(attempt.Signal), attempt.Status)
 	case attempt.Status == 0:

@@ -2,11 +2,11 @@ package report
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/ebbretry/ebb/internal/lazy"
 	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/internal/units"
 )
@@ -18,11 +18,11 @@ type Requirement struct {
 	Value    float64
 }
 
-var requirementForm = regexp.MustCompile(`^\s*([^<>=]*[^<>=\s])\s*(<=|>=|==|<|>|=)\s*(\S.*?)\s*$`)
+var requirementForm = lazy.Regexp(`^\s*([^<>=]*[^<>=\s])\s*(<=|>=|==|<|>|=)\s*(\S.*?)\s*$`)
 
 // ParseRequirement reads a condition. Its value may be a percentage or, for a figure in s or ms, a time.
 func ParseRequirement(text string) (Requirement, error) {
-	parts := requirementForm.FindStringSubmatch(text)
+	parts := requirementForm().FindStringSubmatch(text)
 	if parts == nil {
 		return Requirement{}, fmt.Errorf("%s is not a condition; write one such as 'success>=0.99', in quotes so that the shell leaves > alone", suggest.Quote(text))
 	}

@@ -2,12 +2,12 @@ package study
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/internal/lazy"
 	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/sim/stability"
 )
@@ -97,10 +97,10 @@ func (j *Job) command() string {
 	return strings.Join(words, " ")
 }
 
-var shellSafe = regexp.MustCompile(`^[\w./:+-][\w./:=%+-]*$`)
+var shellSafe = lazy.Regexp(`^[\w./:+-][\w./:=%+-]*$`)
 
 func shellQuote(word string) string {
-	if shellSafe.MatchString(word) {
+	if shellSafe().MatchString(word) {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

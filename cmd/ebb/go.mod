@@ -7,6 +7,7 @@ require (
 	github.com/ebbretry/ebb v0.0.0
 	github.com/ebbretry/ebb/sim v0.0.0
 	github.com/guptarohit/asciigraph v0.10.0
+	github.com/magiconair/properties v1.19.0
 	github.com/rivo/uniseg v0.4.7
 	github.com/rogpeppe/go-internal v1.16.0
 	github.com/schollz/progressbar/v3 v3.19.1

@@ -18,11 +18,18 @@ type Result struct {
 	Policies []*Policy `json:"policies"`
 	Limits   []*Limit  `json:"limits"`
 	Findings []Finding `json:"findings"`
-	// Files are those that hold something known. PassedOver counts the others.
-	Files      []string `json:"files"`
-	PassedOver int      `json:"passed_over"`
-	// Unlisted counts the Envoy and Gateway API routes that set no retries.
-	Unlisted int `json:"routes_without_retries"`
+	// Accepted are the findings that a comment or the baseline has taken out of Findings.
+	Accepted []Finding `json:"accepted"`
+	// Files are those that hold something known. Those passed over have nothing to report.
+	Files           []string `json:"files"`
+	PassedOver      int      `json:"passed_over"`
+	PassedOverFiles []string `json:"passed_over_files"`
+	// Of the routes that have no retries of their own, Unlisted counts those that
+	// get none, and SetElsewhere those that do or may.
+	Unlisted     int `json:"routes_without_retries"`
+	SetElsewhere int `json:"routes_set_elsewhere"`
+
+	comments []acceptComment
 }
 
 // Place is a line of a file.
@@ -48,6 +55,9 @@ type Policy struct {
 	Fit   Fit      `json:"fit"`
 	// SafeLoad is a share of capacity, or nil if it was not simulated.
 	SafeLoad *float64 `json:"safe_load"`
+
+	limit   limiting
+	noLimit Finding // to report if the limit does not hold
 }
 
 // Setting is one value of a policy, and where it came from.
@@ -95,6 +105,13 @@ type Finding struct {
 	Severity Severity `json:"severity"`
 	Reason   string   `json:"reason"`
 	Fix      string   `json:"fix"`
+	// About tells this finding from others of its rule and file, whatever line it moves to.
+	About string `json:"about"`
+	// Paste has lines that give the policy a safe load of SafeLoad, if a simulation found any.
+	Paste    string  `json:"paste,omitempty"`
+	SafeLoad float64 `json:"safe_load,omitempty"`
+	// Acceptance is the reason in the comment that accepts it, or AcceptedByBaseline.
+	Acceptance string `json:"accepted,omitempty"`
 }
 
 // The rules. docs/check.md describes each.
@@ -109,6 +126,19 @@ const (
 	ruleDuplicateKey  = "duplicate-key"
 	ruleUnread        = "unread"
 )
+
+// Rules says what each rule means.
+var Rules = map[string]string{
+	ruleRejected:      "The tool refuses the configuration.",
+	ruleIgnored:       "A setting has no effect.",
+	ruleClamped:       "The tool silently changes a value.",
+	ruleNoJitter:      "Calls that fail together retry together.",
+	ruleNoLimit:       "Nothing bounds retries across calls.",
+	ruleCannotFit:     "Some attempts cannot start before the total timeout.",
+	ruleNonIdempotent: "A request that the server may have acted on is sent again.",
+	ruleDuplicateKey:  "A key is set twice.",
+	ruleUnread:        "Retries are set in a way that ebb does not read.",
+}
 
 // Severity orders findings. The zero value is none.
 type Severity int
@@ -142,6 +172,17 @@ func (r *Result) Count(least Severity) int {
 	count := 0
 	for _, f := range r.Findings {
 		if f.Severity >= least {
+			count++
+		}
+	}
+	return count
+}
+
+// Gaps counts the findings which mean that the policies shown may not be those that run.
+func (r *Result) Gaps() int {
+	count := 0
+	for _, f := range r.Findings {
+		if f.Rule == ruleUnread && f.Severity >= Warning || f.Severity == Error {
 			count++
 		}
 	}

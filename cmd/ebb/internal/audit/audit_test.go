@@ -57,7 +57,7 @@ func policyLines(r *Result) (lines []string) {
 }
 
 func allCases() []readerCase {
-	return slices.Concat(grpcCases, envoyCases, istioCases, gatewayCases, resilience4jCases, containerCases)
+	return slices.Concat(grpcCases, envoyCases, istioCases, gatewayCases, resilience4jCases, springCases, ingressCases, serverCases, containerCases)
 }
 
 func TestReaders(t *testing.T) {
@@ -93,6 +93,11 @@ var containerCases = []readerCase{
 		name:     "a kind that is not read",
 		text:     offRoute + "\n---\n{apiVersion: networking.istio.io/v1alpha3, kind: EnvoyFilter, spec: [{route: {retry_policy: {}}}]}",
 		policies: []string{once}, findings: []string{"3 unread"},
+	},
+	{
+		name:     "nginx in a ConfigMap",
+		text:     "apiVersion: v1\nkind: ConfigMap\ndata:\n  nginx.conf: |\n    http { include up.conf;\n      server { location / { proxy_pass http://a; } } }\n  up.conf: |\n    upstream a { server b; server c; }\n",
+		policies: []string{"2: curve=none attempts=2 timeout=1m budget=off"}, findings: []string{"6 no-limit"},
 	},
 	{
 		name: "another project's kind", text: offRoute + "\n---\n{apiVersion: gateway.solo.io/v1, kind: VirtualService, spec: {http: [{}]}}",
@@ -140,8 +145,8 @@ func TestFolder(t *testing.T) {
 	if want := []string{"broken.yaml warning unread", "chart/a.yaml info unread"}; !slices.Equal(findings, want) {
 		t.Errorf("findings are %q, want %q", findings, want)
 	}
-	if len(r.Files) != 6 || r.PassedOver != 4 {
-		t.Errorf("read %q and passed over %d, want 6 and 4", r.Files, r.PassedOver)
+	if len(r.Files) != 6 || !slices.Equal(r.PassedOverFiles, []string{"README.md", "other.json"}) {
+		t.Errorf("read %q and passed over %q", r.Files, r.PassedOverFiles)
 	}
 }
 
@@ -154,6 +159,10 @@ func TestSecretsStayOut(t *testing.T) {
 		"password: \"hunter2\nmethodConfig: []",
 		"password: *hunter2",
 		"password: hunter2",
+		"url: postgres://me:hunter2@db/x?max_retries=3",
+		"retry: {token: hunter2, times: 3}",
+		"location / { proxy_set_header Key hunter2; proxy_pass http://me:hunter2@api/hunter2; }",
+		"backend a\n  server s me:hunter2@api:80\n  retries hunter2",
 	} {
 		r, err := Check([]string{"-"}, strings.NewReader(text))
 		output, _ := json.Marshal(r)

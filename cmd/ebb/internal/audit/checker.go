@@ -1,8 +1,10 @@
 package audit
 
 import (
+	"bytes"
 	"cmp"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -12,140 +14,196 @@ import (
 // A checker gathers what the readers find. A route and the limit on its
 // retries may be in different files, so routes are judged in finish.
 type checker struct {
+	formats  []format
 	result   Result
-	known    map[string]bool // by identity of each file parsed: whether it held anything
+	files    []*inputFile
+	seen     map[string]*inputFile // by identity
+	folders  map[string]bool       // identities of those walked
 	reported map[Finding]bool
 	later    []func()
+	indexes  map[reflect.Type]any
 
-	clusters         map[string][]*backend // Envoy, by name
-	destinationRules map[string][]value    // Istio specs, by hostKeys
-	trafficPolicies  map[string][]*backend // Gateway API, by namespace/name of the Service
-	springFiles      map[source]springFile
+	claimed  map[*yamldoc.Node]bool // what a reader has looked at
+	searched []value                // documents in which to look for the rest
+}
+
+// An inputFile is a file that was named, or is in a folder that was.
+type inputFile struct {
+	name    string
+	below   string // its path below the folder that was named, which alone says what kind of file it is
+	known   bool   // it holds something in one of the formats
+	context bool   // it holds something that other files' routes may need, such as a Service
+	flagged bool   // it has a finding
+	named   bool
 }
 
 func newChecker() *checker {
 	return &checker{
-		result:           Result{Policies: []*Policy{}, Limits: []*Limit{}, Findings: []Finding{}, Files: []string{}},
-		known:            map[string]bool{},
-		reported:         map[Finding]bool{},
-		clusters:         map[string][]*backend{},
-		destinationRules: map[string][]value{},
-		trafficPolicies:  map[string][]*backend{},
-		springFiles:      map[source]springFile{},
+		formats: formats,
+		result: Result{
+			Policies: []*Policy{}, Limits: []*Limit{}, Findings: []Finding{}, Accepted: []Finding{},
+			Files: []string{}, PassedOverFiles: []string{},
+		},
+		seen: map[string]*inputFile{}, folders: map[string]bool{}, reported: map[Finding]bool{},
+		indexes: map[reflect.Type]any{}, claimed: map[*yamldoc.Node]bool{},
 	}
 }
 
-func (c *checker) add(f Finding) {
-	if !c.reported[f] {
-		c.reported[f] = true
-		c.result.Findings = append(c.result.Findings, f)
+// index returns the checker's one map of type M, in which a format keeps what it needs from other files.
+func index[M ~map[K]V, K comparable, V any](c *checker) M {
+	m, ok := c.indexes[reflect.TypeFor[M]()].(M)
+	if !ok {
+		m = M{}
+		c.indexes[reflect.TypeFor[M]()] = m
+	}
+	return m
+}
+
+func (s source) add(f Finding) {
+	s.input.flagged = true
+	if !s.reported[f] {
+		s.reported[f] = true
+		s.result.Findings = append(s.result.Findings, f)
 	}
 }
 
-// file reads one file, and reports whether it holds anything known.
-func (c *checker) file(name string, data []byte) (bool, error) {
-	known, err := c.text(source{checker: c, file: name}, data)
-	c.known[identity(name)] = known
-	if known {
-		c.result.Files = append(c.result.Files, name)
+// read reads a file, or a file inside a ConfigMap. It returns an error if that may be in one of the formats and does not parse.
+func (s source) read(text []byte) error {
+	name, folded := s.baseName(), foldText(text)
+	parse := parseYAML
+	if i := slices.IndexFunc(s.formats, func(f format) bool { return f.syntax != nil && f.syntax.recognises(name, text) }); i >= 0 && !hasYAMLName(name) {
+		s.syntax = s.formats[i].syntax
+		parse = s.syntax.parse
 	}
-	return known, err
-}
-
-func (c *checker) text(from source, data []byte) (known bool, err error) {
-	docs, err := yamldoc.ParseDocuments(data)
+	insists := s.inside == "" && s.input.named && (hasYAMLName(name) || name == stdinName)
+	mentioned := s.mentionsFormat(folded)
+	// Not parsing the rest saves time on a repository's data, and complaints about what is not valid.
+	mayBeYAML := hasYAMLName(name) || filepath.Ext(name) == "" || bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
+	worthParsing := mayBeYAML && (mentioned || mayNameRetries(folded) || containsAny(folded, contextMarks...))
+	if s.syntax == nil && !insists && !worthParsing {
+		s.searchText(text)
+		return nil
+	}
+	docs, err := parse(text)
+	if err != nil && s.rejectAsGRPC(text, err) {
+		return nil
+	}
+	isTree := func(doc yamldoc.Document) bool { return doc.Root.Kind != yamldoc.Scalar }
+	if err != nil || !slices.ContainsFunc(docs, isTree) {
+		s.searchText(text)
+		if insists || mentioned && (hasYAMLName(name) || s.syntax != nil) {
+			return err
+		}
+		return nil
+	}
+	s.notJSON = firstNonJSONLine(text)
 	for _, doc := range docs {
-		if !c.document(value{source: from, node: doc.Root, line: doc.Root.Line}) {
+		root := value{source: s, node: doc.Root, line: doc.Root.Line}
+		if mayNameRetries(folded) {
+			s.searched = append(s.searched, root)
+		}
+		if !s.document(root) {
 			continue
 		}
-		known = true
+		s.input.known = true
 		for _, d := range doc.Duplicates {
-			c.add(Finding{from.at(d.Line), ruleDuplicateKey, Warning,
-				"Here " + d.Message + ". ebb takes the last; tools differ, and some refuse the file.", "Remove one of the two."})
+			s.add(Finding{
+				Place: s.at(d.Line), Rule: ruleDuplicateKey, Severity: Warning,
+				Reason: "Here " + d.Message + ". ebb takes the last; tools differ, and some refuse the file.", Fix: "Remove one of the two.",
+			})
 		}
 	}
-	return known, err
+	return nil
 }
 
-// document gives a document to the reader of its format, and reports whether there is one.
+// contextMarks are in files that set no retries and still bear on those of others.
+var contextMarks = []string{"kind", "clusters", "patch", "replacements", "gateway", "rootnamespace", "exportto"}
+
+func parseYAML(text []byte) ([]yamldoc.Document, error) {
+	docs, err := yamldoc.ParseDocuments(text)
+	if err != nil && mavenProperty().Match(text) {
+		return yamldoc.ParseDocuments(escapeMavenProperties(text))
+	}
+	return docs, err
+}
+
+// document offers a document to every format, and reports whether any knows it.
 func (c *checker) document(doc value) (known bool) {
-	kind, group := doc.get("kind").text(), doc.get("apiVersion").text()
-	switch {
-	case doc.is(yamldoc.List) || strings.HasSuffix(kind, "List"):
+	kind := doc.get("kind").text()
+	doc.kubernetes = doc.kubernetes || kind != "" && (doc.get("apiVersion").set() || doc.get("metadata").set())
+	if doc.is(yamldoc.List) || strings.HasSuffix(kind, "List") {
 		for _, item := range doc.get("items").or(doc).items() {
 			known = c.document(item) || known
 		}
 		return known
-	case kind != "" && (group != "" || doc.get("metadata").set()):
-		return c.kubernetesObject(doc, kind, group)
 	}
-	return readGRPC(doc) || readResilience4j(doc) || readEnvoy(doc)
-}
-
-func (c *checker) kubernetesObject(object value, kind, group string) bool {
-	// Other projects have kinds of the same names.
-	in := func(want string) bool { return group == "" || strings.HasPrefix(group, want+"/") }
-	switch {
-	case kind == "VirtualService" && in("networking.istio.io"):
-		readVirtualService(object)
-	case kind == "DestinationRule" && in("networking.istio.io"):
-		readDestinationRule(object)
-	case kind == "HTTPRoute" && in("gateway.networking.k8s.io"):
-		readHTTPRoute(object)
-	case kind == "XBackendTrafficPolicy":
-		readTrafficPolicy(object)
-	case kind == "ConfigMap":
-		return c.configMap(object)
-	default:
-		if slices.Contains([]string{"EnvoyFilter", "BackendTrafficPolicy", "ServiceProfile", "MeshRetry"}, kind) &&
-			(kind == "MeshRetry" || object.holds("retry", "retryPolicy", "retryBudget", "isRetryable")) {
-			object.report(ruleUnread, Info, "This "+kind+" changes retries, and ebb does not read that kind.",
-				"If the proxy is Envoy, check what it runs: pipe its /config_dump into `ebb check -`.")
-		}
-		return false
+	if doc.isA("", "ConfigMap") && doc.inside == "" {
+		readConfigMap(doc)
 	}
-	return true
-}
-
-// configMap reads the files inside a ConfigMap, which is how a chart carries envoy.yaml or application.yml.
-func (c *checker) configMap(object value) (known bool) {
-	if object.inside != "" {
-		return false
-	}
-	for _, entry := range object.get("data").fields() {
-		data := []byte(entry.text())
-		if !hasConfigExtension(entry.key) || !mentionsKnownFormat(data) {
-			continue
-		}
-		inner := source{checker: c, file: object.file, inside: entry.key, start: entry.node.Line, oneLine: !entry.node.Block}
-		found, err := c.text(inner, data)
-		if err != nil {
-			entry.report(ruleUnread, Warning, "This entry was not checked. Within it: "+err.Error()+".", "Correct the entry.")
-		}
-		known = known || found
+	for _, f := range c.formats {
+		known = f.read(doc) || known
 	}
 	return known
+}
+
+// readConfigMap reads the files inside a ConfigMap, which is how a chart carries envoy.yaml or application.yml.
+func readConfigMap(object value) {
+	for _, entry := range object.get("data").fields() {
+		// A key with one word for its value is a setting, not a file.
+		if !entry.is(yamldoc.Scalar) || !strings.ContainsAny(entry.text(), "\n{=") && !hasYAMLName(entry.key) || isPlaceholder(entry.text()) && !entry.node.Block {
+			continue
+		}
+		entry.claim()
+		inner := entry.within()
+		inner.inside, inner.configMap = entry.key, object.node
+		if err := inner.read([]byte(entry.node.Text)); err != nil {
+			entry.report(ruleUnread, Warning, "This entry was not checked. Within it: "+err.Error()+".", "Correct the entry.")
+		}
+	}
 }
 
 func (c *checker) finish() *Result {
 	for _, judge := range c.later {
 		judge()
 	}
+	for _, doc := range c.searched {
+		doc.searchDocument()
+	}
 	r := &c.result
+	for _, f := range c.files {
+		if f.known {
+			r.Files = append(r.Files, f.name)
+		} else if !f.flagged {
+			r.PassedOverFiles = append(r.PassedOverFiles, f.name)
+		}
+	}
+	r.PassedOver = len(r.PassedOverFiles)
+	// What was not read may set retries for any route.
+	if slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Rule == ruleUnread }) {
+		r.SetElsewhere, r.Unlisted = r.SetElsewhere+r.Unlisted, 0
+	}
 	slices.Sort(r.Files)
+	slices.Sort(r.PassedOverFiles)
 	slices.SortStableFunc(r.Policies, func(a, b *Policy) int { return a.compare(b.Place) })
 	slices.SortStableFunc(r.Limits, func(a, b *Limit) int { return a.compare(b.Place) })
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return a.compare(b.Place) })
+	r.sortFindings()
 	return r
+}
+
+func (r *Result) sortFindings() {
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return a.compare(b.Place) })
 }
 
 func (p Place) compare(other Place) int {
 	return cmp.Or(cmp.Compare(p.File, other.File), cmp.Compare(p.Line, other.Line))
 }
 
-// nearest picks, among declarations of one name, the one whose path shares most
+// nearest picks, among declarations of one name, those whose path shares most
 // with file: prod/routes.yaml goes with prod/clusters.yaml, not with test/.
-func nearest[T interface{ place() Place }](file string, candidates []T) (best T) {
+func nearest[T interface{ place() Place }](file string, candidates []T) (best []T) {
+	if len(candidates) < 2 {
+		return candidates
+	}
 	parts, most := strings.Split(file, string(filepath.Separator)), -1
 	for _, candidate := range candidates {
 		other, shared := strings.Split(candidate.place().File, string(filepath.Separator)), 0
@@ -153,14 +211,11 @@ func nearest[T interface{ place() Place }](file string, candidates []T) (best T)
 			shared++
 		}
 		if shared > most {
-			best, most = candidate, shared
+			best, most = nil, shared
+		}
+		if shared == most {
+			best = append(best, candidate)
 		}
 	}
 	return best
-}
-
-// objectName is a Kubernetes object's name, after its namespace if it has one.
-func objectName(object value) string {
-	metadata := object.get("metadata")
-	return strings.TrimPrefix(metadata.get("namespace").text()+"/"+metadata.get("name").text(), "/")
 }

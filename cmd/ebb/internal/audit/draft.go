@@ -51,9 +51,12 @@ type draft struct {
 	inflight setting[int]
 	budget   float64 // earned by a success
 	reserve  int
+	breaker  ebb.Policy // only its Breaker fields
+	limit    limiting
 
-	fit   Fit
-	notes []string
+	findings []Finding
+	fit      Fit
+	notes    []string
 	// fitFix is the remedy for attempts that do not fit in the total timeout.
 	fitFix string
 }
@@ -62,6 +65,11 @@ func (d *draft) note(format string, args ...any) {
 	if note := fmt.Sprintf(d.at.spell(format), args...); !slices.Contains(d.notes, note) {
 		d.notes = append(d.notes, note)
 	}
+}
+
+// report adds a finding about the policy as a whole.
+func (d *draft) report(rule string, severity Severity, reason, fix string) {
+	d.findings = append(d.findings, d.at.finding(rule, severity, reason, fix))
 }
 
 func (d *draft) retries() bool { return d.attempts.value > 1 }
@@ -93,6 +101,21 @@ func (d *draft) publish() {
 	}
 	p.Notes = append([]string{}, d.notes...)
 	d.checkFit()
+	// With the policy in it, a baseline does not go on accepting a finding after the policy has changed.
+	about := d.name + ": " + p.Policy.String()
+	if d.retries() {
+		p.limit, p.noLimit = d.limit, d.at.finding(ruleNoLimit, Warning, strings.TrimSpace(noLimitReason+" "+d.limit.doubt), d.limit.fix)
+		if p.noLimit.About = about; d.limit.implicit {
+			p.noLimit.Severity = Info
+		}
+		if !d.limit.holds {
+			d.at.add(p.noLimit)
+		}
+	}
+	for _, f := range d.findings {
+		f.About = about
+		d.at.add(f)
+	}
 	d.at.result.Policies = append(d.at.result.Policies, p)
 }
 
@@ -109,6 +132,8 @@ func (d *draft) policy() ebb.Policy {
 	if d.budget > 0 {
 		p.Budget, p.BudgetKind, p.BudgetReserve = d.budget, ebb.PlainBudget, cmp.Or(d.reserve, ebb.NoReserve)
 	}
+	b := d.breaker
+	p.Breaker, p.BreakerWindow, p.BreakerVolume, p.BreakerOpen, p.BreakerProbes = b.Breaker, b.BreakerWindow, b.BreakerVolume, b.BreakerOpen, b.BreakerProbes
 	if d.base.value == 0 {
 		p.Curve = ebb.NoWait
 		return p
@@ -191,18 +216,14 @@ func (d *draft) checkFit() {
 			elapsed = core.Later(elapsed, rules.Shortest(n)/2+rules.Ceiling(n)/2)
 		}
 		if elapsed >= d.total.value {
-			d.at.report(ruleCannotFit, Warning, fmt.Sprintf("With average waits, only %d of the %d attempts can start within the total timeout of %s, %s.",
+			d.report(ruleCannotFit, Warning, fmt.Sprintf("With average waits, only %d of the %d attempts can start within the total timeout of %s, %s.",
 				n, d.attempts.value, units.FormatDuration(d.total.value), when), d.fitFix)
 			return
 		}
 	}
 }
 
-// noLimit reports that nothing bounds the share of traffic that is retries.
-func (d *draft) noLimit(severity Severity, fix string) {
-	d.at.report(ruleNoLimit, severity,
-		"Nothing limits retries across calls, so they multiply the load on a failing service just when it can least bear it.", fix)
-}
+const noJitterReason = "The waits have no jitter, so calls that failed together retry together."
 
 // some lists the first few of many names.
 func some(names []string) string {

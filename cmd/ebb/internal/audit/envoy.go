@@ -20,37 +20,49 @@ var envoyTool = &tool{
 
 // readEnvoy looks for virtual hosts and clusters at any depth, which covers a
 // bootstrap file, xDS resources and a config dump alike.
-func readEnvoy(v value) (known bool) {
+// In a Kubernetes object, such as Cilium's, it reads only what has one of Envoy's types.
+func readEnvoy(v value) (known bool) { return findEnvoy(v, !v.kubernetes) }
+
+func findEnvoy(v value, inEnvoy bool) (known bool) {
 	if !v.is(yamldoc.Map) && !v.is(yamldoc.List) {
 		return false
 	}
 	has := func(name string) bool { return v.get(name).set() }
+	protoType := v.get("@type").text()
+	inEnvoy = inEnvoy || strings.Contains(protoType, "/envoy.")
 	switch {
-	case v.get("routes").is(yamldoc.List) && (has("domains") || fold(v.key) == "virtualhosts"):
+	case !inEnvoy:
+	case has("routes") && (has("domains") || fold(v.key) == "virtualhosts"):
 		readVirtualHost(inEnvoyStyle(v))
 		return true
 	case has("match") && v.get("route").get("retryPolicy").set():
 		readEnvoyRoute(inEnvoyStyle(v), v.child("", v.line, nil), 0)
 		return true
-	case has("name") && slices.ContainsFunc([]string{"circuitBreakers", "loadAssignment", "edsClusterConfig", "lbPolicy"}, has):
+	case has("name") && (slices.ContainsFunc([]string{"circuitBreakers", "loadAssignment", "edsClusterConfig", "lbPolicy"}, has) ||
+		strings.HasSuffix(protoType, ".Cluster") || v.key == "clusters" && has("connectTimeout")):
 		readCluster(inEnvoyStyle(v))
 		return true
 	}
 	for _, inner := range v.children() {
 		// A config dump also shows what is on its way in or out.
-		if !slices.Contains([]string{"warmingstate", "drainingstate", "errorstate", "dynamicwarmingclusters"}, fold(inner.key)) {
-			known = readEnvoy(inner) || known
+		if slices.ContainsFunc(passingStates, func(state string) bool { return foldsAlike(state, inner.key) }) {
+			inner.claimAll()
+		} else {
+			known = findEnvoy(inner, inEnvoy) || known
 		}
 	}
 	return known
 }
+
+var passingStates = []string{"warmingState", "drainingState", "errorState", "dynamicWarmingClusters"}
 
 // inEnvoyStyle notes whether the file is in snake_case, as people write it, or camelCase, as it is generated.
 func inEnvoyStyle(v value) value {
 	if v.tool == nil {
 		v.tool, v.separator = envoyTool, "_"
 	}
-	for _, key := range []value{v, v.get("circuitBreakers"), v.get("retryPolicy"), v.get("route").get("retryPolicy")} {
+	peek := v.of(nil)
+	for _, key := range []value{v, peek.get("circuitBreakers"), peek.get("retryPolicy"), peek.get("route").get("retryPolicy")} {
 		if key.key != strings.ToLower(key.key) {
 			v.separator = ""
 		}
@@ -59,7 +71,7 @@ func inEnvoyStyle(v value) value {
 }
 
 func readVirtualHost(host value) {
-	for i, route := range host.get("routes").items() {
+	for i, route := range host.get("routes").repeated() {
 		readEnvoyRoute(inEnvoyStyle(route), host, i)
 	}
 }
@@ -68,11 +80,11 @@ func readEnvoyRoute(route, host value, index int) {
 	route.misplaced("Move it under `route`.", "retryPolicy")
 	action := route.get("route")
 	action.misplaced("Did you mean `retryPolicy`?", "retry", "retries")
-	// A route's policy replaces its host's. They do not merge.
-	retry := action.get("retryPolicy").or(host.get("retryPolicy"))
 	if !action.set() {
 		return
 	}
+	// A route's policy replaces its host's. They do not merge.
+	retry := action.get("retryPolicy").or(host.get("retryPolicy"))
 	if !retry.set() {
 		route.result.Unlisted++
 		return
@@ -98,13 +110,13 @@ func readEnvoyRoute(route, host value, index int) {
 	}
 	methods := envoyMethods(match.get("headers"), retry.get("retriableRequestHeaders"))
 	route.later = append(route.later, func() {
-		if d.retries() && !d.useBackends(envoyBackends(action)) {
-			d.noLimit(Warning, "In the cluster's `circuitBreakers.thresholds`, lower `maxRetries` or set a `retryBudget`.")
-		}
-		d.checkIdempotence(methods, "Match `:method` in `retriableRequestHeaders`, or keep `retryOn` to connect-failure, refused-stream and reset-before-request.")
+		d.useBackends(envoyBackends(action), "In the cluster's `circuitBreakers.thresholds`, lower `maxRetries` or set a `retryBudget`.")
+		d.checkIdempotence(methods, envoyIdempotenceFix)
 		d.publish()
 	})
 }
+
+const envoyIdempotenceFix = "Match `:method` in `retriableRequestHeaders`, or keep `retryOn` to connect-failure, refused-stream and reset-before-request."
 
 // envoyTime turns a duration written as its fields, {seconds: 1}, into the usual form.
 func envoyTime(v value) value {
@@ -122,7 +134,7 @@ func envoyRetry(d *draft, retry value) {
 		"rateLimitedRetryBackOff", "retriableHeaders", "retriableRequestHeaders", "refreshClusterOnRetry")
 	retries, ok := retry.get("numRetries").count(0)
 	d.attempts.state(retries+1, ok)
-	d.retryOn.state(envoyRetryOn(retry), true)
+	d.retryOn.state(envoyRetryOn(retry), retry.get("retryOn").set() || d.retryOn.origin == "")
 	if len(d.retryOn.value) == 0 && d.retries() {
 		d.attempts.state(1, true)
 		retry.ignore("`retryOn` names nothing to retry, so this policy does nothing unless a request carries x-envoy-retry-on.",
@@ -154,7 +166,7 @@ func envoyRetry(d *draft, retry value) {
 
 // envoyRetryOn lists what is retried, with status codes in the place of retriable-status-codes.
 func envoyRetryOn(retry value) (conditions []string) {
-	on, codes := retry.get("retryOn"), retry.get("retriableStatusCodes")
+	on := retry.get("retryOn")
 	if on.unrendered() {
 		return []string{unknownCondition}
 	}
@@ -174,20 +186,18 @@ func envoyRetryOn(retry value) (conditions []string) {
 			on.ignore("Envoy does not know "+suggest.Quote(word)+" in `retryOn`, and ignores it.", fix)
 		}
 	}
-	for _, name := range []string{"retriableStatusCodes", "retriableHeaders"} {
-		if list, word := retry.get(name), respell(name, "-"); len(list.list()) > 0 && !slices.Contains(conditions, word) {
-			list.ignore("`"+list.key+"` has no effect, because `retryOn` lacks "+word+".", "Add "+word+" to `retryOn`.")
-		}
+	if headers := retry.get("retriableHeaders"); len(headers.repeated()) > 0 && !slices.Contains(conditions, "retriable-headers") {
+		headers.ignore("`retriableHeaders` has no effect, because `retryOn` lacks retriable-headers.", "Add retriable-headers to `retryOn`.")
 	}
-	if i := slices.Index(conditions, "retriable-status-codes"); i >= 0 {
-		conditions = slices.Delete(conditions, i, i+1)
-		for _, code := range codes.items() {
-			if n, ok := code.count(0); ok {
-				conditions = append(conditions, strconv.Itoa(n))
-			}
-		}
+	return withStatusCodes(conditions, retry.get("retriableStatusCodes").repeated(), "retryOn")
+}
+
+// repeated reads a list as protobuf's JSON reader does, which takes one value for a list of one.
+func (v value) repeated() []value {
+	if v.set() && !v.is(yamldoc.List) {
+		return []value{v}
 	}
-	return conditions
+	return v.items()
 }
 
 func conditionFix(word string) string {
@@ -209,13 +219,13 @@ func envoyMethods(routeHeaders, retriable value) (methods []string) {
 		}
 		return matchedMethods(header.get("exactMatch"), header.get("safeRegexMatch").get("regex"))
 	}
-	for _, header := range retriable.items() {
+	for _, header := range retriable.repeated() {
 		methods = append(methods, matched(header)...)
 	}
 	if len(methods) > 0 && !slices.Contains(methods, "") {
 		return methods
 	}
-	for _, header := range routeHeaders.items() {
+	for _, header := range routeHeaders.repeated() {
 		if header.get("name").text() == ":method" {
 			return matched(header)
 		}

@@ -14,14 +14,10 @@ import (
 	"github.com/ebbretry/ebb/sim/yamldoc"
 )
 
-const (
-	stdinName    = "(standard input)"
-	knownFormats = "a gRPC service config, Envoy routes or clusters, an Istio VirtualService or DestinationRule, " +
-		"a Gateway API HTTPRoute, or resilience4j.retry in Spring YAML"
-)
+const stdinName = "(standard input)"
 
 // Check reads files, folders and, for "-", stdin. A path that cannot be read, or
-// holds nothing known, is an error. Unrelated files inside a folder are not.
+// has nothing to do with retries, is an error. Unrelated files inside a folder are not.
 func Check(paths []string, stdin io.Reader) (*Result, error) {
 	c := newChecker()
 	for _, path := range paths {
@@ -33,7 +29,13 @@ func Check(paths []string, stdin io.Reader) (*Result, error) {
 			return nil, err
 		}
 	}
-	return c.finish(), nil
+	r := c.finish()
+	for _, f := range c.files {
+		if f.named && !f.known && !f.context && !f.flagged {
+			return nil, fmt.Errorf("%s holds no retry configuration that ebb knows; it reads %s", f.name, Formats())
+		}
+	}
+	return r, nil
 }
 
 func (c *checker) path(path string, stdin io.Reader) error {
@@ -51,8 +53,19 @@ func (c *checker) path(path string, stdin io.Reader) error {
 	return c.named(filepath.Clean(path), file)
 }
 
+// open returns the source for a file, and whether this is the first path to it.
+func (c *checker) open(name string) (s source, first bool) {
+	id := identity(name)
+	if first = c.seen[id] == nil; first {
+		c.seen[id] = &inputFile{name: name, below: filepath.Base(name)}
+		c.files = append(c.files, c.seen[id])
+	}
+	return source{checker: c, input: c.seen[id], file: name}, first
+}
+
 func (c *checker) named(name string, from io.Reader) error {
-	if c.known[identity(name)] {
+	s, first := c.open(name)
+	if s.input.named = true; !first {
 		return nil
 	}
 	data, err := yamldoc.ReadAll(from)
@@ -62,15 +75,22 @@ func (c *checker) named(name string, from io.Reader) error {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return fmt.Errorf("%s is empty", name)
 	}
-	switch known, err := c.file(name, data); {
+	switch err := s.readFile(data); {
 	case err != nil && isTemplate(data):
 		return fmt.Errorf("%s: %w\n%s", name, err, renderFirst)
 	case err != nil:
 		return fmt.Errorf("%s: %w", name, err)
-	case !known:
-		return fmt.Errorf("%s holds no retry configuration that ebb knows; it reads %s", name, knownFormats)
 	}
 	return nil
+}
+
+func (s source) readFile(data []byte) error {
+	text, err := yamldoc.Text(data)
+	if err != nil {
+		return err
+	}
+	s.collectComments(text)
+	return s.read(text)
 }
 
 func (c *checker) folder(root string) error {
@@ -78,13 +98,14 @@ func (c *checker) folder(root string) error {
 	return filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-			c.unreadable(path, nil, err)
-		case entry.IsDir():
-			if filepath.Clean(path) != filepath.Clean(root) && slices.Contains(skippedFolders, entry.Name()) {
-				return filepath.SkipDir
-			}
-		case !hasConfigExtension(path) || !c.inFolder(path):
-			c.result.PassedOver++
+			s, _ := c.open(filepath.Clean(path))
+			s.unreadable(nil, err)
+		case !entry.IsDir():
+			c.inFolder(root, path)
+		case filepath.Clean(path) != filepath.Clean(root) && slices.Contains(skippedFolders, entry.Name()):
+			return filepath.SkipDir
+		default:
+			c.folders[identity(path)] = true
 		}
 		return nil
 	})
@@ -92,75 +113,82 @@ func (c *checker) folder(root string) error {
 
 var skippedFolders = []string{".git", ".hg", ".svn", "node_modules"}
 
-// inFolder reads a file that the user did not name, and reports whether it holds anything known.
-func (c *checker) inFolder(path string) bool {
-	if known, seen := c.known[identity(path)]; seen {
-		return known
+// inFolder reads a file that the user did not name.
+func (c *checker) inFolder(root, path string) {
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
+		c.linkedFolder(path)
+		return
 	}
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return false
+	s, first := c.open(path)
+	if !first || err == nil && !info.Mode().IsRegular() || isProse(path) {
+		return
 	}
-	data, err := readFile(path)
-	if err == nil && !mentionsKnownFormat(data) {
-		return false
-	}
-	known := false
+	s.input.below, _ = filepath.Rel(root, path)
+	var data []byte
 	if err == nil {
-		known, err = c.file(path, data)
+		data, err = readText(path)
+	}
+	if err == nil {
+		err = s.readFile(data)
 	}
 	if err != nil {
-		c.unreadable(path, data, err)
+		s.unreadable(data, err)
 	}
-	return known
 }
 
-func readFile(path string) ([]byte, error) {
+// linkedFolder reports a link to a folder, unless that is read by another path. Following it could lead anywhere.
+func (c *checker) linkedFolder(path string) {
+	c.later = append(c.later, func() {
+		if !c.folders[identity(path)] && !slices.Contains(skippedFolders, filepath.Base(path)) {
+			s, _ := c.open(path)
+			s.add(Finding{
+				Place: s.at(1), Rule: ruleUnread, Severity: Warning,
+				Reason: "This is a link to a folder, which ebb does not follow.", Fix: "Name it as a path of its own.",
+			})
+		}
+	})
+}
+
+// readText returns nothing for a binary file, which it tells as git does: by a zero near the start.
+func readText(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return yamldoc.ReadAll(file)
+	head, err := io.ReadAll(io.LimitReader(file, 8000))
+	if text, _ := yamldoc.Text(head); err != nil || bytes.IndexByte(text, 0) >= 0 && !hasYAMLName(path) {
+		return nil, err
+	}
+	return yamldoc.ReadAll(io.MultiReader(bytes.NewReader(head), file))
 }
 
 const renderFirst = "If this is a template, check what it renders: `helm template . | ebb check -`."
 
 // unreadable reports a file that may hold policies, so that it is not taken for a clean one.
-func (c *checker) unreadable(path string, data []byte, err error) {
-	f := Finding{Place{path, 1}, ruleUnread, Warning, "", "Correct the file, so that it can be checked."}
+func (s source) unreadable(data []byte, err error) {
+	f := Finding{Place: s.at(1), Rule: ruleUnread, Severity: Warning, Fix: "Correct the file, so that it can be checked."}
 	var syntax *yamldoc.Error
 	if errors.As(err, &syntax) {
 		f.Line, f.Reason = max(1, syntax.Line), fmt.Sprintf("The file was not checked: %s.", syntax.Message)
 	} else {
 		f.Reason, f.Fix = fmt.Sprintf("It was not checked: %v.", err), "Make it readable."
 	}
-	if isTemplate(data) {
+	// A template's lines that set retries have warnings of their own.
+	if isTemplate(data) && len(data) <= yamldoc.MaxBytes {
 		f.Severity, f.Fix = Info, renderFirst
 	}
-	c.add(f)
+	s.add(f)
 }
 
 func isTemplate(data []byte) bool { return bytes.Contains(data, []byte("{{")) }
 
-func hasConfigExtension(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+func hasExtension(name string, extensions ...string) bool {
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(name)))
 }
 
-// mentionsKnownFormat saves parsing a repository's lock files and data, and
-// complaining of those that are not valid.
-func mentionsKnownFormat(data []byte) bool {
-	// This is fold in one pass, since the file may be large. Without its zeros, UTF-16 is near enough.
-	text := make([]byte, 0, len(data))
-	for _, c := range data {
-		if c != '-' && c != '_' && c != 0 {
-			text = append(text, c|('a'-'A'))
-		}
-	}
-	return slices.ContainsFunc([]string{
-		"methodconfig", "virtualhosts", "retrypolicy", "circuitbreakers", "virtualservice", "destinationrule",
-		"httproute", "backendtrafficpolicy", "serviceprofile", "meshretry", "resilience4j",
-	}, func(word string) bool { return bytes.Contains(text, []byte(word)) })
-}
+func hasYAMLName(name string) bool { return hasExtension(name, ".yaml", ".yml", ".json") }
 
 // identity is the same for every path to one file, so that it is read once.
 func identity(path string) string {

@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/ebbretry/ebb/internal/units"
 )
 
 var gatewayDuration = lazyPattern(`^(\d{1,5}(h|m|s|ms)){1,4}$`)
@@ -22,15 +20,56 @@ var gatewayTool = &tool{
 	},
 }
 
+const gatewayGroup = "gateway.networking.k8s.io"
+
+func readGateway(doc value) bool {
+	switch {
+	case doc.isA(gatewayGroup, "HTTPRoute"):
+		readHTTPRoute(doc.of(gatewayTool))
+	case doc.isA("gateway.networking.x-k8s.io", "XBackendTrafficPolicy"):
+		readTrafficPolicy(doc.of(gatewayTool))
+	case doc.isA(gatewayGroup, "Gateway"):
+		if strings.Contains(doc.get("spec").get("gatewayClassName").text(), "istio") {
+			doc.setsRetriesFor(doc.name()) // Istio retries by default
+		}
+		doc.input.context = true
+		return false
+	default:
+		return false
+	}
+	return true
+}
+
+// retriedElsewhere has the names of the routes, gateways and services to which
+// some other object gives retries, or "*" if the files do not say which.
+type retriedElsewhere map[string]bool
+
+func (c *checker) setsRetriesFor(name string) { index[retriedElsewhere](c)[name] = true }
+
+// countRule counts a rule that has no retries of its own.
+func countRule(route, rule value) {
+	elsewhere := index[retriedElsewhere](route.checker)
+	named := func(ref value) bool { return elsewhere[ref.get("name").text()] }
+	parents := route.get("spec").get("parentRefs").items()
+	if elsewhere["*"] || elsewhere[route.name()] || slices.ContainsFunc(parents, named) || slices.ContainsFunc(rule.get("backendRefs").items(), named) ||
+		slices.ContainsFunc(parents, func(ref value) bool { return ref.get("kind").text() == "Service" }) || // the mesh decides
+		slices.ContainsFunc(rule.get("filters").items(), func(filter value) bool { return filter.get("extensionRef").set() }) {
+		route.result.SetElsewhere++
+	} else {
+		route.result.Unlisted++
+	}
+}
+
 func readHTTPRoute(route value) {
-	route = route.of(gatewayTool)
 	rules := route.get("spec").get("rules").list()
 	for _, rule := range rules {
 		rule.misplaced("Did you mean `retry`?", "retries", "retryPolicy")
 	}
 	// A rule without retry is worth a line only beside one with it, where it looks like "off".
 	if !slices.ContainsFunc(rules, func(rule value) bool { return rule.get("retry").set() }) {
-		route.result.Unlisted += len(rules)
+		for _, rule := range rules {
+			route.later = append(route.later, func() { countRule(route, rule) })
+		}
 		return
 	}
 	for i, rule := range rules {
@@ -44,8 +83,10 @@ func readHTTPRoute(route value) {
 		d.name = strings.TrimSpace(d.name + " " + cmp.Or(rule.get("name").text(), cmp.Or(paths...)))
 		d.checkIdempotence(methods, "Give idempotent requests their own rule with `matches.method`, and remove `codes` from this one.")
 		route.later = append(route.later, func() {
-			if d.retries() && !gatewayBudgets(d, rule, route.get("metadata").get("namespace").text()) {
-				d.noLimit(Warning, "Unless your gateway has a limit of its own, add an XBackendTrafficPolicy with `retryConstraint` for the Service.")
+			if limits := envoyGatewayLimits(route); len(limits) > 0 {
+				d.useBackends(limits, envoyGatewayLimitFix)
+			} else if d.retries() {
+				gatewayBudgets(d, rule, route.namespace())
 			}
 			d.publish()
 		})
@@ -92,39 +133,4 @@ func gatewayRule(rule value) *draft {
 	}
 	d.retryOn.state(conditions, true)
 	return d
-}
-
-// readTrafficPolicy reads the experimental retry budget of a Service.
-func readTrafficPolicy(policy value) {
-	policy = policy.of(gatewayTool)
-	constraint := policy.get("spec").get("retryConstraint")
-	if !constraint.set() {
-		return
-	}
-	constraint.allow("budget", "minRetryRate")
-	b := &backend{at: constraint, name: "XBackendTrafficPolicy " + objectName(policy), percent: 20}
-	if percent, ok := constraint.get("budget").get("percent").percent(); ok {
-		b.percent = percent
-	}
-	b.list(fmt.Sprintf("retries: %s%% of recent requests, or a minimum rate", units.FormatNumber(b.percent)))
-	for _, target := range policy.get("spec").get("targetRefs").list() {
-		key := policy.get("metadata").get("namespace").text() + "/" + target.get("name").text()
-		policy.trafficPolicies[key] = append(policy.trafficPolicies[key], b)
-	}
-}
-
-// gatewayBudgets reports whether every backend of a rule has a budget.
-func gatewayBudgets(d *draft, rule value, namespace string) bool {
-	var budget *backend
-	for _, ref := range rule.get("backendRefs").items() {
-		key := cmp.Or(ref.get("namespace").text(), namespace) + "/" + ref.get("name").text()
-		if budget = nearest(rule.file, rule.trafficPolicies[key]); budget == nil {
-			return false
-		}
-	}
-	if budget != nil {
-		d.differs(Harsher)
-		d.note("The budget at %s, %s%% of requests, is not modelled: ebb's budgets are earned by successes.", budget.place(), units.FormatNumber(budget.percent))
-	}
-	return budget != nil
 }

@@ -1,7 +1,10 @@
 package audit
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -16,7 +19,10 @@ import (
 
 var grpcTool = &tool{
 	format: "grpc", name: "gRPC", spells: strings.EqualFold, unknownKeys: ruleIgnored, wantsBareNumbers: "grpc-go",
-	duration: protoDuration, durationForm: protoDurationForm,
+	plainCounts: true, duration: protoDuration, durationForm: protoDurationForm,
+	misspelt: func(v value, name string) {
+		v.ignore("grpc-go reads "+suggest.Quote(v.key)+" in any letter case, but grpc-js and others drop it.", "Write `"+name+"`.")
+	},
 }
 
 const grpcMostAttempts = 5
@@ -41,10 +47,17 @@ func readGRPC(config value) bool {
 		return false
 	}
 	config = config.of(grpcTool)
+	if config.notJSON > 0 {
+		config.rejectJSON(config.notJSON)
+	}
 	throttling := config.get("retryThrottling")
 	budget, reserve := grpcThrottle(throttling)
 	seen := map[string]bool{}
 	for i, entry := range config.get("methodConfig").list() {
+		if entry.set() && !entry.is(yamldoc.Map) {
+			entry.mustBe("a list of objects")
+			continue
+		}
 		methods := grpcMethods(entry, seen)
 		d := &draft{
 			at: entry, name: fmt.Sprintf("methodConfig[%d]", i), attempts: byDefault(1), total: byDefault(time.Duration(0)),
@@ -57,6 +70,10 @@ func readGRPC(config value) bool {
 			d.name += fmt.Sprintf(" (+%d)", len(methods)-1)
 		}
 		d.total.state(entry.get("timeout").duration(0))
+		if d.total.origin == Stated && d.total.value == 0 {
+			entry.get("timeout").report(ruleRejected, Error, "A `timeout` of zero is not \"none\": grpc-go fails every call at once.", "Remove `timeout`, or raise it.")
+		}
+		grpcOtherSettings(entry)
 		entry.misplaced("Move it to the top level, beside `methodConfig`.", "retryThrottling")
 		entry.misplaced("Did you mean `retryPolicy`?", "retry", "retries")
 
@@ -71,19 +88,82 @@ func readGRPC(config value) bool {
 		case hedging.set():
 			grpcHedging(d, hedging)
 		}
-		if d.retries() && budget > 0 {
-			d.differs(Harsher)
-			d.note("`retryThrottling` is stricter than this budget: failures that are not retried cost a token too.")
-		} else if d.retries() && !throttling.set() {
-			d.noLimit(Warning, "Add `\"retryThrottling\": {\"maxTokens\": 10, \"tokenRatio\": 0.1}` beside `methodConfig`.")
-		}
+		grpcLimit(d, throttling)
 		d.publish()
 	}
 	return true
 }
 
+func firstNonJSONLine(text []byte) int {
+	var syntax *json.SyntaxError
+	if !errors.As(json.Unmarshal(text, new(json.RawMessage)), &syntax) {
+		return 0
+	}
+	return 1 + bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n"))
+}
+
+func (s source) rejectJSON(line int) {
+	s.add(Finding{
+		Place: s.at(line), Rule: ruleRejected, Severity: Error, Reason: "This is not valid JSON, so gRPC rejects the whole configuration.",
+		Fix: "Write JSON: no comments, no comma before a closing bracket, and double quotes around keys and strings.",
+	})
+}
+
+var startsLikeJSON = lazyPattern(`\A\s*[{/]`)
+
+// rejectAsGRPC reports a file that does not parse, if it was meant for a service config.
+func (s source) rejectAsGRPC(text []byte, err error) bool {
+	var syntax *yamldoc.Error
+	if !errors.As(err, &syntax) || syntax.Line == 0 || isTemplate(text) || !bytes.Contains(text, []byte(`"methodConfig"`)) ||
+		!hasExtension(s.baseName(), ".json") && !startsLikeJSON().Match(text) {
+		return false
+	}
+	s.input.known = true
+	s.rejectJSON(firstNonJSONLine(text))
+	return true
+}
+
+// grpcOtherSettings checks what has nothing to do with retries, since one bad value takes the policy down with it.
+func grpcOtherSettings(entry value) {
+	if wait := entry.get("waitForReady"); wait.set() && (wait.node.Quoted || wait.text() != "true" && wait.text() != "false") {
+		wait.mustBe("true or false")
+	}
+	entry.get("maxRequestMessageBytes").count(0)
+	entry.get("maxResponseMessageBytes").count(0)
+}
+
+func grpcLimit(d *draft, throttling value) {
+	d.limit = limiting{
+		holds: d.budget > 0 && d.budget < float64(d.attempts.value),
+		fix:   "Set `retryThrottling` beside `methodConfig`, such as `{\"maxTokens\": 10, \"tokenRatio\": 0.1}`.",
+		options: func(p ebb.Policy) (options []option) {
+			for _, p.Budget = range []float64{0.2, 0.1, 0.05, 0.01} {
+				p.BudgetKind, p.BudgetReserve = ebb.PlainBudget, 4
+				options = append(options, option{policy: p, lines: fmt.Sprintf(`"retryThrottling": {"maxTokens": 10, "tokenRatio": %v},`+"\n", p.Budget)})
+			}
+			return options
+		},
+	}
+	if d.budget > 0 && !d.limit.holds {
+		d.limit.doubt = fmt.Sprintf("With the `tokenRatio` at %s, one success pays for every attempt of another call.", throttling.place())
+	}
+	if d.retries() && d.budget > 0 {
+		d.differs(Harsher)
+		d.note("`retryThrottling` is stricter than this budget: failures that are not retried cost a token too.")
+	}
+}
+
 func grpcMethods(entry value, seen map[string]bool) (methods []string) {
 	for _, name := range entry.get("name").list() {
+		if name.set() && !name.is(yamldoc.Map) {
+			name.mustBe(`a list of objects, such as [{"service": "shop.Orders"}]`)
+			continue
+		}
+		for _, part := range []value{name.get("service"), name.get("method")} {
+			if part.set() && !part.node.Quoted && (part.notJSON == 0 || !part.is(yamldoc.Scalar)) {
+				part.mustBe("a string")
+			}
+		}
 		service, method := name.get("service").text(), name.get("method").text()
 		path := cmp.Or(service, "*") + "/" + cmp.Or(method, "*")
 		if service == "" && method != "" {
@@ -94,7 +174,7 @@ func grpcMethods(entry value, seen map[string]bool) (methods []string) {
 		seen[path] = true
 		methods = append(methods, path)
 	}
-	if len(methods) == 0 {
+	if names := entry.get("name"); !names.set() || names.is(yamldoc.List) && len(names.items()) == 0 {
 		entry.ignore("This entry has no `name`, so it applies to no method.", "For every method, add `\"name\": [{}]`.")
 	}
 	return methods
@@ -216,7 +296,7 @@ func grpcIdempotence(d *draft, methods []string) {
 		}
 	}
 	if d.retries() && len(codes) > 0 && len(writes) > 0 {
-		d.at.report(ruleNonIdempotent, severity,
+		d.report(ruleNonIdempotent, severity,
 			fmt.Sprintf("%s can come back after the server has acted, so %s may run twice.", some(codes), some(writes)),
 			"Unless the server drops repeats, give methods that write their own entry, without these `retryableStatusCodes`.")
 	}

@@ -19,7 +19,7 @@ var grpcUsual = []string{"4: " + grpcWaits + "attempts=4" + grpcGuards}
 
 var grpcCases = []readerCase{
 	{name: "grpc valid", text: grpcFile(), policies: grpcUsual},
-	{name: "grpc keys in any case", text: grpcFile("maxAttempts", "MaxAttempts", `"UNAVAILABLE"`, "14"), policies: grpcUsual},
+	{name: "grpc keys in any case", text: grpcFile("maxAttempts", "MaxAttempts", `"UNAVAILABLE"`, "14"), policies: grpcUsual, findings: []string{"2 ignored"}, mentions: "grpc-js"},
 	{name: "grpc in DNS", text: `[{"serviceConfig": ` + grpcFile() + "}]", policies: grpcUsual},
 	{name: "grpc snake case", text: grpcFile("maxAttempts", "max_attempts"), policies: grpcUsual, findings: []string{"2 ignored"}},
 	{name: "grpc lower-case code", text: grpcFile("UNAVAILABLE", "unavailable"), policies: grpcUsual, findings: []string{"2 rejected"}, mentions: "grpc-go"},
@@ -49,5 +49,13 @@ var grpcCases = []readerCase{
 		name: "grpc hedging", text: `{"methodConfig": [{"name": [{}], "hedgingPolicy": {"maxAttempts": 7, "hedgingDelay": "0.5s"}}]}`,
 		policies: []string{"5: curve=none attempts=5 timeout=500ms budget=off"}, findings: []string{"1 clamped", "1 no-limit"}, mentions: "Hedging is not modelled",
 	},
-	{name: "grpc name twice", text: "methodConfig:\n- name: [{service: a}]\n- name: [{service: a}]\n- {}", policies: []string{once, once, once}, findings: []string{"3 rejected", "4 ignored"}},
+	{name: "grpc name twice", text: `{"methodConfig": [{"name": [{"service": "a"}]},` + "\n" + `{"name": [{"service": "a"}]}, {}]}`, policies: []string{once, once, once}, findings: []string{"2 rejected", "2 ignored"}},
+	{name: "grpc trailing comma", text: grpcFile(`"UNAVAILABLE"`, `"UNAVAILABLE",`), policies: grpcUsual, findings: []string{"2 rejected"}, mentions: "not valid JSON"},
+	{name: "grpc comment", text: "// why\n" + grpcFile(), findings: []string{"1 rejected"}, mentions: "not valid JSON"},
+	{name: "grpc count with a point", text: grpcFile(": 4", ": 4.0"), policies: grpcUsual, findings: []string{"2 rejected"}},
+	{name: "grpc name as a string", text: grpcFile(`{"service": "shop.Orders", "method": "GetOrder"}`, `"a.B"`), policies: grpcUsual, findings: []string{"1 rejected"}},
+	{
+		name: "grpc zero timeout", text: grpcFile("10s", "0s"), findings: []string{"1 rejected"}, mentions: "fails every call",
+		policies: []string{"4: " + grpcWaits + "attempts=4 budget=10% budget.reserve=4 budget.kind=plain"},
+	},
 }

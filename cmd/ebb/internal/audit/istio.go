@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -16,66 +17,123 @@ var istioTool = &tool{
 	format: "istio", name: "Istio", unknownKeys: ruleRejected, wantsBareNumbers: "Kubernetes", spells: sameSpelling,
 	durationForm: "a time in whole milliseconds, such as 250ms or 2s",
 	duration: func(text string) (time.Duration, bool) {
-		d, err := time.ParseDuration(text)
-		return d, err == nil && d >= 0 && d%time.Millisecond == 0
+		d, ok := goDuration(text)
+		return d, ok && d%time.Millisecond == 0
 	},
 }
 
 func sameSpelling(key, name string) bool { return key == name }
 
+const istioGroup = "networking.istio.io"
+
 var istioDefaultConditions = []string{"connect-failure", "refused-stream", "unavailable", "cancelled"}
 
+func readIstio(doc value) bool {
+	switch object := doc.of(istioTool); {
+	case doc.isA(istioGroup, "VirtualService"):
+		readVirtualService(object)
+	case doc.isA(istioGroup, "DestinationRule"):
+		readDestinationRule(object)
+	case doc.isA(istioGroup, "EnvoyFilter"):
+		return readEnvoyFilter(doc)
+	case doc.isA(istioGroup, "ServiceEntry"):
+		entries := index[serviceEntries](doc.checker)
+		for _, host := range doc.get("spec").get("hosts").words() {
+			entries[host] = append(entries[host], doc)
+		}
+		doc.input.context = true
+		return false
+	default:
+		return readMesh(doc)
+	}
+	return true
+}
+
+// delegations has the routes that hand their requests to another VirtualService, by its namespace/name.
+type delegations map[string][]value
+
 func readVirtualService(service value) {
-	service = service.of(istioTool)
 	routes := service.get("spec").get("http").list()
 	for i, route := range routes {
-		if route.get("redirect").set() || route.get("directResponse").set() || route.get("delegate").set() {
-			continue
-		}
-		d := istioRoute(route)
-		d.name = objectName(service)
-		if name := route.get("name").text(); name != "" {
-			d.name += " " + name
+		name := objectName(service)
+		if own := route.get("name").text(); own != "" {
+			name += " " + own
 		} else if len(routes) > 1 {
-			d.name += fmt.Sprintf(" http[%d]", i)
+			name += fmt.Sprintf(" http[%d]", i)
 		}
-		var methods []string
-		for _, match := range route.get("match").items() {
-			methods = append(methods, matchedMethods(match.get("method").get("exact"), match.get("method").get("regex"))...)
-		}
-		service.later = append(service.later, func() {
-			if d.retries() && !d.useBackends(istioBackends(route, service.get("metadata").get("namespace").text())) {
-				severity := Warning
-				if !route.get("retries").set() {
-					severity = Info // the mesh default retries little that reached a server
+		route.misplaced("Did you mean `retries`?", "retry", "retryPolicy")
+		switch delegate := route.get("delegate"); {
+		case route.get("redirect").set() || route.get("directResponse").set():
+			route.get("retries").claim() // nothing is sent on, so nothing is retried
+		case delegate.set():
+			all, key := index[delegations](service.checker), cmp.Or(delegate.get("namespace").text(), service.namespace())+"/"+delegate.get("name").text()
+			all[key] = append(all[key], route)
+		default:
+			service.later = append(service.later, func() {
+				parents := nearest(service.file, index[delegations](service.checker)[service.namespace()+"/"+service.name()])
+				if len(parents) == 0 {
+					parents = []value{{}}
 				}
-				d.noLimit(severity, istioLimitFix)
-			}
-			d.checkIdempotence(methods, "Give idempotent requests their own route with `match.method`, or keep `retryOn` to connect-failure, refused-stream and reset-before-request.")
-			d.publish()
-		})
+				for _, parent := range parents {
+					judgeIstioRoute(name, service, route, parent)
+				}
+			})
+		}
 	}
 }
 
-func istioRoute(route value) *draft {
-	route.misplaced("Did you mean `retries`?", "retry", "retryPolicy")
-	retries := route.get("retries")
-	retries.allow("attempts", "perTryTimeout", "retryOn", "retryRemoteLocalities", "retryIgnorePreviousHosts", "backoff")
-	d := &draft{
-		at: retries.or(route), attempts: byDefault(3), total: byDefault(time.Duration(0)),
-		fitFix: "Raise the route's `timeout`, or lower `attempts`, `perTryTimeout` or `backoff`.",
+// judgeIstioRoute publishes a route, which inherits from the parent that delegates to it, if there is one.
+func judgeIstioRoute(name string, service, route, parent value) {
+	meshes := meshesOf(service)
+	own := route.get("retries")
+	stated := own.or(parent.get("retries"))
+	retries := stated.or(meshRetries(meshes))
+	d := istioDraft(own.or(route), retries, route.get("timeout").or(parent.get("timeout")))
+	d.name = name
+	switch {
+	case !retries.set():
+		d.limit.implicit = true // the mesh default retries little that reached a server
+		d.note("With no `retries`, this is the mesh default, unless meshConfig.defaultHttpRetryPolicy replaces it.")
+	case !own.set():
+		d.note("With no `retries`, this route has those at %s.", retries.place())
 	}
-	d.total.state(route.get("timeout").duration(0))
 	if route.get("mirror").set() || route.get("mirrors").set() {
 		d.note("Mirrored requests are not modelled.")
 	}
 	if route.get("fault").set() {
 		d.note("Injected faults are not modelled.")
 	}
+	var backends []*backend
+	for _, target := range route.get("route").items() {
+		to := target.get("destination")
+		for _, mesh := range meshes {
+			exportTo := service.get("spec").get("exportTo").or(mesh.get("defaultVirtualServiceExportTo")).words()
+			backends = append(backends, destination{to.get("host").text(), to.get("subset").text(), to.get("port").get("number").text()}.backends(service, mesh, exportTo)...)
+		}
+	}
+	d.useBackends(backends, istioLimitFix)
+	if mayWrite(istioMethods(parent)) {
+		d.checkIdempotence(istioMethods(route), "Give idempotent requests their own route with `match.method`, or keep `retryOn` to connect-failure, refused-stream and reset-before-request.")
+	}
+	d.publish()
+}
+
+func istioMethods(route value) (methods []string) {
+	for _, match := range route.get("match").items() {
+		methods = append(methods, matchedMethods(match.get("method").get("exact"), match.get("method").get("regex"))...)
+	}
+	return methods
+}
+
+func istioDraft(at, retries, timeout value) *draft {
+	retries.allow("attempts", "perTryTimeout", "retryOn", "retryRemoteLocalities", "retryIgnorePreviousHosts", "backoff")
+	d := &draft{
+		at: at, attempts: byDefault(3), total: byDefault(time.Duration(0)),
+		fitFix: "Raise the route's `timeout`, or lower `attempts`, `perTryTimeout` or `backoff`.",
+	}
+	d.total.state(timeout.duration(time.Millisecond))
 	if retries.set() {
 		istioAttempts(d, retries)
-	} else {
-		d.note("With no `retries`, this is the mesh default, unless meshConfig.defaultHttpRetryPolicy replaces it.")
 	}
 	if !d.retries() {
 		return d
@@ -113,6 +171,7 @@ func istioRetryOn(on value) (conditions []string) {
 		on.mustBe("one string, with commas between conditions")
 		return nil
 	}
+	on.checkString("Istio")
 	if on.unrendered() {
 		return []string{unknownCondition}
 	}

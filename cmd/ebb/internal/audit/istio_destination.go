@@ -2,132 +2,167 @@ package audit
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 )
 
-const clusterDomain = ".svc.cluster.local"
-
-// splitHost returns the service and namespace of a host in the cluster. A short
-// name is in the namespace of the object that uses it.
-func splitHost(host, namespace string) (service, in string, local bool) {
-	if name, found := strings.CutSuffix(host, clusterDomain); found {
-		service, in, _ = strings.Cut(name, ".")
-		return service, in, service != "*"
-	}
-	return host, namespace, !strings.ContainsAny(host, ".*")
-}
-
-// Rendered charts often leave out the namespace, so a missing one matches any.
-// A rule is filed under its own namespace and under "*".
-func ruleKeys(host, namespace string) []string {
-	if service, in, local := splitHost(host, namespace); local {
-		return []string{service + "/" + in, service + "/*"}
-	}
-	return []string{host}
-}
-
-// hostKeys lists the keys of the rules that could apply to a host, most specific first.
-func hostKeys(host, namespace string) []string {
-	keys := []string{host}
-	if service, in, local := splitHost(host, namespace); local {
-		keys = []string{service + "/" + in, service + "/"}
-		if in == "" {
-			keys[1] = service + "/*"
-		}
-		host = service + "." + cmp.Or(in, "default") + clusterDomain
-	}
-	for i, c := range host {
-		if c == '.' {
-			keys = append(keys, "*"+host[i:])
-		}
-	}
-	return append(keys, "*")
-}
+const istioLimitFix = "In a DestinationRule for the host, set `trafficPolicy.retryBudget` or `trafficPolicy.connectionPool.http.maxRetries`."
 
 func readDestinationRule(rule value) {
-	rule = rule.of(istioTool)
 	spec := rule.get("spec")
-	for _, key := range ruleKeys(spec.get("host").text(), rule.get("metadata").get("namespace").text()) {
-		rule.destinationRules[key] = append(rule.destinationRules[key], rule)
+	rules, host := index[destinationRules](rule.checker), fullHost(spec.get("host").text(), rule.namespace())
+	if rules[host] == nil {
+		rules[host] = map[string][]value{}
 	}
+	rules[host][rule.namespace()] = append(rules[host][rule.namespace()], rule)
 	for _, holder := range append([]value{spec}, spec.get("subsets").items()...) {
-		list := func(b *backend) {
-			if b.inflight.origin != "" {
+		holder.misplaced(istioLimitFix, "retryBudget", "connectionPool", "maxRetries")
+		policy := holder.get("trafficPolicy")
+		all := []trafficPolicy{policyForPort(policy, "")}
+		for _, port := range policy.get("portLevelSettings").items() {
+			port.misplaced(istioLimitFix, "retryBudget")
+			all = append(all, portPolicy(port))
+		}
+		for _, p := range all {
+			if b := istioBackend(rule, p); b.inflight.origin != "" {
 				b.name = strings.TrimSpace(b.name + " " + holder.get("name").text())
 				b.list(b.summary())
 			}
 		}
-		holder.misplaced(istioLimitFix, "retryBudget", "connectionPool", "maxRetries")
-		policy := holder.get("trafficPolicy")
-		list(istioBackend(rule, policy, policy.get("retryBudget")))
-		for _, port := range policy.get("portLevelSettings").items() {
-			port.misplaced(istioLimitFix, "retryBudget")
-			list(istioBackend(rule, port, value{}))
-		}
 	}
 }
 
-const istioLimitFix = "In a DestinationRule for the host, set `trafficPolicy.retryBudget` or `trafficPolicy.connectionPool.http.maxRetries`."
+// A trafficPolicy is the part of one that bears on retries.
+type trafficPolicy struct {
+	at                     value // the block in which a limit would take effect
+	pool, budget, outliers value
+	ofPort                 bool
+}
 
-// istioBackend reads a traffic policy, or one port's settings.
-func istioBackend(rule, settings, budget value) *backend {
+func portPolicy(settings value) trafficPolicy {
+	return trafficPolicy{at: settings, pool: settings.get("connectionPool"), outliers: settings.get("outlierDetection"), ofPort: true}
+}
+
+// policyForPort picks a port's settings, which replace the policy's own, budget included.
+func policyForPort(policy value, port string) trafficPolicy {
+	for _, settings := range policy.get("portLevelSettings").items() {
+		if port != "" && settings.get("port").get("number").text() == port {
+			return portPolicy(settings)
+		}
+	}
+	own := portPolicy(policy)
+	own.budget, own.ofPort = policy.get("retryBudget"), false
+	return own
+}
+
+// under applies a subset's policy. Its settings for a port clear the rule's pool, but not the rule's budget.
+func (p trafficPolicy) under(subset trafficPolicy) trafficPolicy {
+	if subset.ofPort || subset.pool.set() {
+		p.at, p.pool, p.ofPort = subset.at, subset.pool, subset.ofPort
+	}
+	if subset.ofPort || subset.outliers.set() {
+		p.outliers = subset.outliers
+	}
+	p.budget = subset.budget.or(p.budget)
+	return p
+}
+
+// limits returns the limits that a set of merged rules may give. Named is true if some rule names the host.
+func (l lookup) limits(rules []value, caller string, named bool) (backends []*backend) {
+	policies := oldest(rules, func(rule value) value { return rule.get("spec").get("trafficPolicy") })
+	subsets := oldest(rules, func(rule value) (found value) {
+		for _, subset := range rule.get("spec").get("subsets").items() {
+			if subset.get("name").text() == l.subset {
+				found = found.or(subset)
+			}
+		}
+		return found
+	})
+	for _, policy := range policies {
+		for _, subset := range subsets {
+			for _, port := range l.ports(policy.value, subset.get("trafficPolicy")) {
+				p := policyForPort(policy.value, port).under(policyForPort(subset.get("trafficPolicy"), port))
+				p.pool = p.pool.or(meshPool(l.mesh))
+				b := istioBackend(policy.rule.or(subset.rule).or(l.from), p)
+				b.lines = l.lines(p, rules, caller)
+				switch {
+				case len(rules) == 0 && named:
+					b.doubt = "A DestinationRule names this host, but does not reach every caller. Istio looks in the caller's namespace, " +
+						"then the service's, then the root one, and heeds `exportTo` and `workloadSelector`."
+				case p.ofPort:
+					b.doubt = fmt.Sprintf("The port's settings at %s replace those around them.", p.at.place())
+				case len(policies) > 1:
+					b.doubt = fmt.Sprintf("Several rules for the host have a `trafficPolicy`. Istio takes the oldest, which may be the one at %s.", policy.place())
+				case len(rules) > 0:
+					b.doubt = fmt.Sprintf("Callers get the DestinationRule at %s, and no other.", rules[0].place())
+				}
+				backends = append(backends, b)
+			}
+		}
+	}
+	return backends
+}
+
+// lines says where a limit would take effect for a caller.
+func (l lookup) lines(p trafficPolicy, rules []value, caller string) func(int) string {
+	switch {
+	case p.at.set():
+		where := p.at.place().String()
+		if p.budget.set() {
+			where += ", and remove the retryBudget at " + p.budget.place().String()
+		}
+		return func(n int) string {
+			return fmt.Sprintf("# Set this in the block at %s:\nconnectionPool:\n  http:\n    maxRetries: %d\n", where, n)
+		}
+	case len(rules) > 0:
+		return func(n int) string {
+			return fmt.Sprintf("# Add this to the spec at %s:\ntrafficPolicy:\n  connectionPool:\n    http:\n      maxRetries: %d\n", rules[0].get("spec").place(), n)
+		}
+	case l.mostSpecific(caller, func(rule value) bool { return selectorOf(rule).set() }) != nil:
+		return newDestinationRule(l.host, caller)
+	case l.home == otherNamespace:
+		return newDestinationRule(l.host, rootNamespace(l.mesh))
+	}
+	return newDestinationRule(l.host, l.home)
+}
+
+var notInAName = lazyPattern(`[^a-z0-9]+`)
+
+func newDestinationRule(host, namespace string) func(int) string {
+	host = strings.TrimSuffix(host, "."+clusterDomain) // a short name, in an unknown namespace
+	return func(n int) string {
+		name := strings.Trim(notInAName().ReplaceAllString(strings.ToLower(strings.TrimSuffix(host, clusterDomain)), "-"), "-")
+		metadata := fmt.Sprintf("name: %s-retries", cmp.Or(name, "all"))
+		if namespace != "" {
+			metadata += fmt.Sprintf(", namespace: %q", namespace)
+		}
+		return fmt.Sprintf("apiVersion: networking.istio.io/v1\nkind: DestinationRule\nmetadata: {%s}\nspec:\n  host: %q\n"+
+			"  trafficPolicy: {connectionPool: {http: {maxRetries: %d}}}\n", metadata, host, n)
+	}
+}
+
+func istioBackend(rule value, p trafficPolicy) *backend {
 	b := &backend{at: rule, name: "DestinationRule " + objectName(rule)}
-	pool := settings.get("connectionPool")
-	maxRetries := pool.get("http").get("maxRetries")
-	settings.misplaced(istioLimitFix, "maxRetries", "retries")
-	pool.misplaced(istioLimitFix, "maxRetries", "retryBudget")
-	pool.get("http").misplaced(istioLimitFix, "maxRetry", "retryBudget")
-	b.noteOthers(settings, "outlierDetection")
-	b.noteOthers(pool.get("tcp"), "maxConnections")
-	b.noteOthers(pool.get("http"), "http1MaxPendingRequests", "http2MaxRequests")
+	maxRetries := p.pool.get("http").get("maxRetries")
+	p.at.misplaced(istioLimitFix, "maxRetries", "retries")
+	p.pool.misplaced(istioLimitFix, "maxRetries", "retryBudget")
+	p.pool.get("http").misplaced(istioLimitFix, "maxRetry", "retryBudget")
+	if p.outliers.set() {
+		b.others = append(b.others, p.outliers.key)
+	}
+	b.noteOthers(p.pool.get("tcp"), "maxConnections")
+	b.noteOthers(p.pool.get("http"), "http1MaxPendingRequests", "http2MaxRequests")
 	// To Istio, 0 is unset.
-	if budget.set() {
-		budget.allow("percent", "minRetryConcurrency", "budgetInterval")
-		b.useRetryBudget(budget, budget.get("percent"), maxRetries)
+	if p.budget.set() {
+		p.budget.allow("percent", "minRetryConcurrency", "budgetInterval")
+		b.useRetryBudget(p.budget, p.budget.get("percent"), maxRetries)
 		if b.inflight.value == 0 {
 			b.inflight = byDefault(3)
 		}
 	} else if count, ok := maxRetries.count(0); ok && count == 0 {
 		maxRetries.ignore("`maxRetries: 0` is the same as leaving it out: there is no limit.", "To turn retries off, set `retries.attempts: 0` in the VirtualService.")
 	} else if ok {
-		b.at = maxRetries
-		b.inflight.state(count, true)
+		b.useMaxRetries(maxRetries)
 	}
 	return b
-}
-
-func istioBackends(route value, namespace string) (backends []*backend) {
-	for _, target := range route.get("route").items() {
-		destination := target.get("destination")
-		var rule value
-		for _, key := range hostKeys(destination.get("host").text(), namespace) {
-			rule = rule.or(nearest(route.file, route.destinationRules[key]))
-		}
-		// A subset's settings win over the rule's, and a port's over either.
-		port := destination.get("port").get("number").text()
-		policy := rule.get("spec").get("trafficPolicy")
-		settings, budget := portSettings(policy, port), policy.get("retryBudget")
-		for _, subset := range rule.get("spec").get("subsets").items() {
-			if subset.get("name").text() != destination.get("subset").text() {
-				continue
-			}
-			budget = subset.get("trafficPolicy").get("retryBudget").or(budget)
-			if own := portSettings(subset.get("trafficPolicy"), port); own.get("connectionPool").set() {
-				settings = own
-			}
-		}
-		backends = append(backends, istioBackend(rule, settings, budget))
-	}
-	return backends
-}
-
-// portSettings picks a port's settings. A route names no port when the service has only one.
-func portSettings(policy value, port string) value {
-	ports := policy.get("portLevelSettings").items()
-	for _, settings := range ports {
-		if settings.get("port").get("number").text() == port || port == "" && len(ports) == 1 {
-			return settings
-		}
-	}
-	return policy
 }

@@ -3,19 +3,17 @@ package audit
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/internal/units"
 )
 
-// This file has what Envoy, Istio and the Gateway API share.
+// This file has what Envoy and the tools that configure it share.
 
-const (
-	envoyBase = 25 * time.Millisecond
-	// noRealLimit is a number of concurrent retries that one proxy will hardly reach.
-	noRealLimit = 1000
-)
+const envoyBase = 25 * time.Millisecond
 
 var (
 	envoyConditions = []string{
@@ -40,7 +38,7 @@ func (d *draft) useTryTimeout(perTry value, least time.Duration) {
 	d.timeout = byDefault(time.Duration(0))
 	d.timeout.state(perTry.duration(least))
 	if d.total.value > 0 && d.timeout.value >= d.total.value {
-		perTry.ignore(fmt.Sprintf("`perTryTimeout` is not below the route's timeout of %s, so it never ends an attempt.", units.FormatDuration(d.total.value)),
+		perTry.ignore(fmt.Sprintf("`%s` is not below the route's timeout of %s, so it never ends an attempt.", perTry.key, units.FormatDuration(d.total.value)),
 			"Lower it, or raise the route's `timeout` to leave room for every attempt.")
 		d.timeout = byDefault(time.Duration(0))
 	}
@@ -59,9 +57,19 @@ func (d *draft) checkIdempotence(methods []string, fix string) {
 			risky = append(risky, c)
 		}
 	}
-	unsafe := len(methods) == 0 || slices.ContainsFunc(methods, func(m string) bool { return !slices.Contains(idempotentMethods, m) })
-	if d.retries() && unsafe && len(risky) > 0 {
-		d.at.report(ruleNonIdempotent, Warning,
+	if mayWrite(methods) {
+		d.repeatsWrites(risky, fix)
+	}
+}
+
+func mayWrite(methods []string) bool {
+	return len(methods) == 0 || slices.ContainsFunc(methods, func(m string) bool { return !slices.Contains(idempotentMethods, m) })
+}
+
+// repeatsWrites reports conditions on which a POST that the server may have acted on is sent again.
+func (d *draft) repeatsWrites(risky []string, fix string) {
+	if d.retries() && len(risky) > 0 {
+		d.report(ruleNonIdempotent, Warning,
 			fmt.Sprintf("The route retries on %s, which can follow work that the server did, and it is not limited to idempotent methods: a POST may run twice.", some(risky)), fix)
 	}
 }
@@ -76,78 +84,36 @@ func matchedMethods(exact, pattern value) []string {
 	return strings.Split(wordPattern.Replace(pattern.text()), "|")
 }
 
-// A backend is what one destination says about retries to it.
-type backend struct {
-	at       value
-	name     string
-	inflight setting[int] // no origin: no limit
-	percent  float64      // of active requests that may be retries, if that is more than inflight
-	others   []string     // keys that affect load and are not modelled
-}
-
-func (b *backend) place() Place { return b.at.place() }
-
-// useRetryBudget reads Envoy's budget, which takes the place of a fixed limit.
-func (b *backend) useRetryBudget(budget, percent, maxRetries value) {
-	b.at, b.percent, b.inflight = budget, 20, byDefault(3)
-	if stated, ok := percent.percent(); ok {
-		b.percent = stated
+// withStatusCodes puts codes in the place of retriable-status-codes, without which they have no effect.
+func withStatusCodes(conditions []string, codes []value, key string) []string {
+	const word = "retriable-status-codes"
+	i := slices.Index(conditions, word)
+	if i < 0 {
+		if len(codes) > 0 {
+			codes[0].ignore("`"+codes[0].key+"` has no effect, because `"+key+"` lacks "+word+".", "Add "+word+" to `"+key+"`.")
+		}
+		return conditions
 	}
-	b.inflight.state(budget.get("minRetryConcurrency").count(0))
-	if maxRetries.set() {
-		maxRetries.report(ruleIgnored, Info, "`retryBudget` overrides `maxRetries`.", "Remove `maxRetries`.")
-	}
-}
-
-func (b *backend) noteOthers(block value, names ...string) {
-	for _, name := range names {
-		if v := block.get(name); v.set() {
-			b.others = append(b.others, v.key)
+	conditions = slices.Delete(slices.Clone(conditions), i, i+1)
+	for _, code := range codes {
+		if n, ok := code.count(0); ok {
+			conditions = append(conditions, strconv.Itoa(n))
 		}
 	}
+	return conditions
 }
 
-func (b *backend) summary() string {
-	if b.percent > 0 {
-		return fmt.Sprintf("retries at once: %s%% of active requests, and at least %d", units.FormatNumber(b.percent), b.inflight.value)
-	}
-	return fmt.Sprintf("retries at once: at most %d", b.inflight.value)
-}
-
-func (b *backend) list(summary string) {
-	b.at.result.Limits = append(b.at.result.Limits, &Limit{b.place(), b.name, b.at.tool.format, summary})
-}
-
-func (b *backend) limited() bool { return b.inflight.origin != "" && b.inflight.value < noRealLimit }
-
-// useBackends applies the loosest limit among a route's destinations, and reports whether there is one.
-func (d *draft) useBackends(backends []*backend) bool {
-	if len(backends) == 0 {
-		return false
-	}
-	b := backends[0]
-	for _, other := range backends {
-		if b.limited() && (!other.limited() || other.inflight.value > b.inflight.value) {
-			b = other
+// conditionList reads a list of Envoy's conditions, where Kubernetes refuses any other word.
+func conditionList(list value) (conditions []string) {
+	for _, item := range list.list() {
+		switch word := item.text(); {
+		case slices.Contains(envoyConditions, word):
+			conditions = append(conditions, word)
+		case item.unrendered():
+			conditions = append(conditions, unknownCondition)
+		default:
+			item.reject(suggest.Quote(word)+" is not a condition", conditionFix(word))
 		}
 	}
-	if len(b.others) > 0 {
-		d.note("Not modelled, from %s: %s.", b.name, strings.Join(b.others, ", "))
-	}
-	if !b.limited() {
-		return false
-	}
-	d.inflight = b.inflight
-	switch {
-	case b.percent > 0:
-		d.inflight.value = max(1, b.inflight.value)
-		d.differs(Gentler)
-		d.note("The retry budget at %s grows to %s%% of active requests. Only its minimum is modelled.", b.place(), units.FormatNumber(b.percent))
-	case b.inflight.value == 0:
-		d.attempts.state(1, true)
-		d.at.ignore(fmt.Sprintf("The limit at %s allows no retries, so this policy does nothing.", b.place()), "Raise that limit, or remove this policy.")
-	case b.inflight.origin == Stated:
-		d.note("The limit of %d retries at once is set at %s.", b.inflight.value, b.place())
-	}
-	return true
+	return conditions
 }

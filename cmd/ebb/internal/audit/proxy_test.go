@@ -55,7 +55,20 @@ var envoyCases = []readerCase{
 	{
 		name:     "envoy route replaces its host's policy",
 		text:     "domains: ['*']\nretry_policy: &p {retry_on: unavailable, num_retries: 4}\nroutes:\n- route: {}\n- route: {" + safeRetry + "}\n- route: {retry_policy: {<<: *p, num_retries: 0}}\n- redirect: {}",
-		policies: []string{"5: base=25ms cap=250ms attempts=5 within=15s budget=off inflight=3", envoyDefault[0], envoyOnce},
+		policies: []string{"5: base=25ms cap=250ms attempts=5 within=15s budget=off", envoyUsual, envoyOnce},
+		findings: []string{"4 no-limit", "5 no-limit"}, mentions: "cluster is not among the files",
+	},
+	{name: "envoy priority picks the threshold", text: envoyFile("priority: HIGH, "+safeRetry, "max_retries: 2"), policies: []string{envoyUsual + " inflight=99"}, findings: []string{"5 no-limit"}, mentions: "too high"},
+	{name: "envoy budget of everything", text: envoyFile(safeRetry, "retry_budget: {budget_percent: {value: 100}}"), policies: []string{envoyUsual}, findings: []string{"5 no-limit"}},
+	{name: "envoy limit from a placeholder", text: envoyFile(safeRetry, "max_retries: '${N}'"), policies: []string{envoyUsual}, findings: []string{"5 no-limit", "7 unread"}},
+	{
+		name: "envoy one value for a list", text: "routes: {route: {cluster: a, " + safeRetry + "}}\ndomains: a\n---\n{name: a, circuit_breakers: {thresholds: {max_retries: 7}}}",
+		policies: []string{envoyUsual + " inflight=7"},
+	},
+	{
+		name: "envoy inside another resource", policies: envoyDefault,
+		text: "apiVersion: cilium.io/v2\nkind: CiliumEnvoyConfig\nspec:\n  resources:\n  - {'@type': type.googleapis.com/envoy.config.cluster.v3.Cluster, name: a}\n" +
+			"  - {'@type': type.googleapis.com/envoy.config.route.v3.RouteConfiguration, virtual_hosts: [{routes: [{route: {cluster: a, " + safeRetry + "}}]}]}",
 	},
 }
 
@@ -109,6 +122,23 @@ var istioCases = []readerCase{
 	{
 		name: "istio has no budget for a port", text: istioFile("", "host: api, trafficPolicy: {portLevelSettings: [{port: {number: 80}, retryBudget: {}}]}"),
 		policies: []string{meshDefault}, findings: []string{"4 no-limit", "8 rejected"},
+	},
+	{name: "istio zero timeout", text: istioFile("timeout: 0s", istioRule), policies: istioLimited, findings: []string{"4 rejected"}},
+	{name: "istio number for a string", text: istioFile("retries: {attempts: 2, retryOn: 409}", istioRule), policies: istioLimited, findings: []string{"4 rejected"}, mentions: "quotes"},
+	{name: "istio octal", text: istioFile("retries: {attempts: 010}", istioRule), policies: []string{"9: base=25ms cap=250ms attempts=9 budget=off inflight=5"}},
+	{name: "istio later merge wins", text: istioFile("retries: {attempts: 0, <<: {attempts: 2}}", istioRule), policies: istioLimited},
+	{
+		name: "istio limit that changes nothing", text: istioFile("", "host: api, trafficPolicy: {connectionPool: {http: {maxRetries: 999}}}"),
+		policies: []string{meshDefault + " inflight=999"}, findings: []string{"4 no-limit"}, mentions: "too high",
+	},
+	{
+		name: "istio delegate inherits", policies: []string{"8: base=25ms cap=250ms attempts=8 budget=off inflight=5"},
+		text: istioFile("", istioRule) + "\n---\n{kind: VirtualService, metadata: {}, spec: {http: [{delegate: {name: api, namespace: shop}, retries: {attempts: 7}}]}}",
+	},
+	{name: "istio delegate is missing", text: "{kind: VirtualService, metadata: {}, spec: {http: [{delegate: {name: api}, retries: {attempts: 7}}]}}", findings: []string{"1 unread"}},
+	{
+		name: "istio mesh's default", text: istioFile("", istioRule) + "\n---\nkind: ConfigMap\napiVersion: v1\ndata:\n  mesh: |\n    defaultHttpRetryPolicy: {attempts: 10}",
+		policies: []string{"11: base=25ms cap=250ms attempts=11 budget=off inflight=5", "11: base=25ms cap=250ms attempts=11 budget=off"}, findings: []string{"14 no-limit"},
 	},
 	{name: "istio redirect", text: istioFile("redirect: {uri: /}", istioRule)},
 }

@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/ebbretry/ebb/internal/units"
 )
 
 var springTool = &tool{
@@ -24,27 +22,22 @@ var retryProperties = []string{
 
 // readResilience4j adds a document to its file's layers, which are judged together at the end.
 func readResilience4j(doc value) bool {
-	if !slices.ContainsFunc(doc.fields(), func(f value) bool { return strings.HasPrefix(fold(f.key), "resilience4j") }) {
+	if !hasRootKey(doc, "resilience4j") {
 		return false
 	}
-	file := doc.springFiles[doc.source]
-	if file == nil {
-		file = springFile{"": layer{}}
-		doc.springFiles[doc.source] = file
-		doc.later = append(doc.later, func() { judgeSpringFile(doc.source, file) })
-	}
-	profile := profileOf(doc)
-	if file[profile] == nil {
-		file[profile] = layer{}
+	files, name := index[springFiles](doc.checker), springNameOf(doc.source)
+	if len(files[name]) == 0 {
+		doc.later = append(doc.later, func() { judgeSpringFile(files, name) })
 	}
 	own, before := layer{}, len(doc.result.Findings)
-	own.collect(doc.of(springTool), nil)
-	file[profile].collect(doc.of(springTool), nil)
+	own.collect(doc.of(springTool))
+	files[name] = append(files[name], springDocument{springRank(doc.source), profileOf(doc), own})
+	doc.input.context = true
 	return len(own.retryKeys()) > 0 || len(doc.result.Findings) > before
 }
 
 func (l layer) retryKeys() []entryKey {
-	keys := slices.DeleteFunc(slices.Collect(maps.Keys(l)), func(key entryKey) bool { return key.module != "retry" })
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(l)), func(key entryKey) bool { return key.module != "retry" || key.name == "" })
 	slices.SortFunc(keys, func(a, b entryKey) int {
 		return cmp.Or(cmp.Compare(l[a].at.line, l[b].at.line), cmp.Compare(a.String(), b.String()))
 	})
@@ -58,8 +51,16 @@ func (k entryKey) String() string {
 	return k.name
 }
 
-func judgeSpringFile(from source, file springFile) {
-	fileProfile, base := beneath(from)
+func judgeSpringFile(files springFiles, name springName) {
+	file := files.layers(name)
+	var base layer
+	// A file such as application-prod.yml overrides the application.yml beside it.
+	fileProfile, isProfile := strings.CutPrefix(name.stem, "application-")
+	if name.stem = "application"; isProfile {
+		base = files.layers(name)[""]
+	} else {
+		fileProfile = ""
+	}
 	for _, profile := range slices.Sorted(maps.Keys(file)) {
 		if profile == "" {
 			judgeLayer(file[""], base, fileProfile)
@@ -80,11 +81,16 @@ func judgeLayer(own, base layer, profile string) {
 	}
 	for _, key := range keys {
 		config := r.resolve(key)
-		if r.used[key] || config.changedAt.line == 0 {
+		// A profile may change only the breaker.
+		at := config.changedAt
+		if at.line == 0 {
+			at = r.changedBreaker(key)
+		}
+		if r.used[key] || at.line == 0 {
 			continue
 		}
 		d := config.draft
-		d.at, d.name, d.notes = config.changedAt, key.String(), slices.Clone(d.notes)
+		d.at, d.name, d.notes = at, key.String(), slices.Clone(d.notes)
 		if profile != "" {
 			d.name += " (profile " + profile + ")"
 		}
@@ -100,9 +106,7 @@ func (r *resolver) judge(d *draft, key entryKey, config *retryConfig) {
 	if config.inherited["retryExceptionPredicate"].set() {
 		on = append(on, "predicate")
 	}
-	for _, class := range append(listed.items(), listed) {
-		on = append(on, strings.FieldsFunc(class.text(), func(r rune) bool { return r == ',' || r == ' ' })...)
-	}
+	on = append(on, listed.words()...)
 	d.retryOn.state(on, len(on) > 0)
 	if config.inherited["resultPredicate"].set() {
 		d.retryOn.value = append(d.retryOn.value, "result predicate")
@@ -117,43 +121,13 @@ func (r *resolver) judge(d *draft, key entryKey, config *retryConfig) {
 	if !d.retries() {
 		return
 	}
-	if !r.noteNamesakes(d, key) {
-		d.noLimit(Warning, "resilience4j has no retry budget. Put a `resilience4j.circuitbreaker` of the same name on the same call.")
-	}
+	r.useNamesakes(d, key)
 	if d.spread.value == 0 && !config.inherited["intervalBiFunction"].set() {
-		d.at.report(ruleNoJitter, Warning, "The waits have no jitter, so calls that failed together retry together.",
+		d.report(ruleNoJitter, Warning, noJitterReason,
 			"Set `enableRandomizedWait: true` and a `randomizedWaitFactor`, in an entry that has a `waitDuration` above zero.")
 	}
-	if len(on) == 0 || slices.Contains(on, "java.lang.Exception") || slices.Contains(on, "java.lang.Throwable") {
-		d.at.report(ruleNonIdempotent, Info, "Any exception is retried, even one thrown after the other side has acted.",
+	if len(on) == 0 || slices.ContainsFunc(on, isAnyException) {
+		d.report(ruleNonIdempotent, Info, "Any exception is retried, even one thrown after the other side has acted.",
 			"Unless the call is idempotent, list in `retryExceptions` only those that are safe to repeat.")
 	}
-}
-
-// noteNamesakes names the other decorators that are likely on the same call, and reports whether one is a breaker.
-func (r *resolver) noteNamesakes(d *draft, key entryKey) (breaker bool) {
-	var found []string
-	for _, module := range []string{"circuitbreaker", "ratelimiter", "bulkhead", "timelimiter"} {
-		key.module = module
-		e, exists := r.entries[key]
-		if !exists {
-			continue
-		}
-		what := module
-		if module == "timelimiter" {
-			parent := r.entries[e.parentKey(module)]
-			if limit, ok := springDuration(e.get("timeoutDuration").or(parent.get("timeoutDuration")).text()); ok {
-				what += " of " + units.FormatDuration(limit)
-			}
-		}
-		breaker = breaker || module == "circuitbreaker"
-		found = append(found, what)
-	}
-	if len(found) > 0 {
-		d.note("Not modelled, since only the code says whether they wrap this call: the %s with this name.", strings.Join(found, ", "))
-	}
-	if breaker {
-		d.differs(Harsher)
-	}
-	return breaker
 }

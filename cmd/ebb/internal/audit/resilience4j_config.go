@@ -48,7 +48,7 @@ func (r *resolver) parent(key entryKey) *retryConfig {
 	switch {
 	case !baseConfig.set() && (!exists || key == parentKey):
 	case !exists && (r.partial || strings.Contains(name, "${")):
-		baseConfig.report(ruleUnread, Info, "`baseConfig` names a config that is not in these files. ebb shows the policy without it.", "Check the folder that holds application.yml too.")
+		baseConfig.report(ruleUnread, Warning, "`baseConfig` names a config that is not in these files. ebb shows the policy without it.", "Check the folder that holds application.yml too.")
 	case !exists:
 		baseConfig.reject("`baseConfig` names "+suggest.Quote(name)+", which is not under `configs`", "Add that config, or correct the name.")
 	case started && config == nil:
@@ -132,8 +132,11 @@ func (c *retryConfig) readCurve(e entry) {
 	// The random factor alone is not inherited.
 	get := func(name string) value { return c.inherited[name].or(e.get(name)) }
 	multiplier, maxWait, random := get("exponentialBackoffMultiplier"), get("exponentialMaxWaitDuration"), e.get("randomizedWaitFactor")
-	exponential, _ := springBool(get("enableExponentialBackoff"))
-	randomized, _ := springBool(get("enableRandomizedWait"))
+	exponential, _ := get("enableExponentialBackoff").boolean()
+	randomized, _ := get("enableRandomizedWait").boolean()
+	if (exponential || randomized) && c.base.origin == Stated && c.base.value == 0 {
+		e.get("waitDuration").reject("A wait that grows or varies must start from 1ms or more", "Raise `waitDuration`, or turn off `enableExponentialBackoff` and `enableRandomizedWait`.")
+	}
 	needs := func(v value, met bool, what string) bool {
 		if v.set() && !met {
 			v.ignore("`"+v.key+"` has no effect without "+what+".", "Add "+what+".")
@@ -160,10 +163,7 @@ func (c *retryConfig) readCurve(e entry) {
 	}
 	if exponential && needs(maxWait, multiplier.set(), "an `exponentialBackoffMultiplier`") &&
 		needs(maxWait, !randomized || random.set(), "a `randomizedWaitFactor` beside `waitDuration`") {
-		c.cap.state(maxWait.duration(0))
-		if c.cap.origin == Stated && c.cap.value == 0 {
-			c.base.value = 0
-		}
+		c.cap.state(maxWait.duration(time.Millisecond))
 		if c.spread.value > 0 {
 			c.note("resilience4j applies its cap after the jitter, so waits at the cap are all exactly that. Here they still spread below it.")
 		}

@@ -5,6 +5,7 @@ import (
 	_ "embed" // the standard scenario
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/ebbretry/ebb"
@@ -40,9 +41,10 @@ type Baselines struct {
 
 var noRetries = ebb.Policy{Attempts: 1, Budget: ebb.NoBudget}
 
-// SafeLoads sets the SafeLoad of each policy that can be simulated: the highest
-// share of capacity at which the scenario recovers. Equal policies share one search.
-func SafeLoads(ctx context.Context, policies []*Policy, s *service.Scenario, progress func(done, total int)) (Baselines, error) {
+// Simulate sets the SafeLoad of each policy that can be simulated: the highest share of
+// capacity at which the scenario recovers. Equal policies share one search. It then settles
+// the no-limit findings, with fixes that aim for the required safe load, if that is not 0.
+func (r *Result) Simulate(ctx context.Context, s *service.Scenario, required float64, progress func(done, total int)) (Baselines, error) {
 	own := s.Utilization()
 	switch {
 	case len(s.Faults) == 0:
@@ -54,27 +56,27 @@ func SafeLoads(ctx context.Context, policies []*Policy, s *service.Scenario, pro
 	case own == 0:
 		return Baselines{}, errors.New("the scenario has no load to vary; it needs a client with a rate or users, and a service that takes time")
 	}
+	search := &searcher{scenario: s, own: own, progress: progress}
 	distinct := []ebb.Policy{noRetries, {}}
 	position := map[ebb.Policy]int{noRetries: 0, {}: 1}
-	for _, p := range policies {
+	for _, p := range r.Policies {
 		if _, seen := position[p.Policy]; !seen && p.Fit != Unfitted {
 			position[p.Policy] = len(distinct)
 			distinct = append(distinct, p.Policy)
 		}
 	}
-	var done atomic.Int64
-	loads, err := parallel.Map(ctx, len(distinct), func(ctx context.Context, i int) (*float64, error) {
-		defer func() { progress(int(done.Add(1)), len(distinct)) }()
-		share, err := safeLoad(ctx, s.WithPolicy(distinct[i]), own)
-		if errors.Is(err, sim.ErrLimit) && distinct[i] != noRetries {
+	loads, err := runAll(ctx, search, distinct, func(ctx context.Context, policy ebb.Policy) (*float64, error) {
+		step, err := search.safeStep(ctx, policy)
+		if errors.Is(err, sim.ErrLimit) && policy != noRetries {
 			return nil, nil // the policy's fault, not the scenario's
 		}
+		share := float64(step) / LoadSteps
 		return &share, err
 	})
 	if err != nil {
 		return Baselines{}, err
 	}
-	for _, p := range policies {
+	for _, p := range r.Policies {
 		if p.Fit == Unfitted {
 			continue
 		}
@@ -82,15 +84,40 @@ func SafeLoads(ctx context.Context, policies []*Policy, s *service.Scenario, pro
 			p.Notes = append(p.Notes, "It makes too many attempts to simulate, so it has no safe load.")
 		}
 	}
-	return Baselines{loads[0], loads[1]}, nil
+	return Baselines{loads[0], loads[1]}, search.reviseLimits(ctx, r, required, toStep(*loads[0]))
 }
 
-// safeLoad bisects, taking it that a load which is safe makes every lower one so.
-func safeLoad(ctx context.Context, s *service.Scenario, own float64) (float64, error) {
+// A searcher tries policies on one scenario, each once at each load.
+type searcher struct {
+	scenario *service.Scenario
+	own      float64  // the share of capacity that the scenario asks for as written
+	tried    sync.Map // trial → func() (bool, error)
+
+	progress func(done, total int)
+	done     atomic.Int64
+	total    int
+}
+
+type trial struct {
+	policy ebb.Policy
+	step   int
+}
+
+// runAll does a job for each item, on every core.
+func runAll[In, Out any](ctx context.Context, s *searcher, items []In, job func(context.Context, In) (Out, error)) ([]Out, error) {
+	s.total += len(items)
+	return parallel.Map(ctx, len(items), func(ctx context.Context, i int) (Out, error) {
+		defer func() { s.progress(int(s.done.Add(1)), s.total) }()
+		return job(ctx, items[i])
+	})
+}
+
+// safeStep bisects, taking it that a load which is safe makes every lower one so.
+func (s *searcher) safeStep(ctx context.Context, policy ebb.Policy) (int, error) {
 	safe, unsafe := 0, LoadSteps
 	for unsafe-safe > 1 {
 		step := (safe + unsafe) / 2
-		ok, err := recovers(ctx, s.WithLoad(float64(step)/LoadSteps/own))
+		ok, err := s.recovers(ctx, policy, step)
 		if err != nil {
 			return 0, err
 		}
@@ -100,17 +127,21 @@ func safeLoad(ctx context.Context, s *service.Scenario, own float64) (float64, e
 			unsafe = step
 		}
 	}
-	return float64(safe) / LoadSteps, nil
+	return safe, nil
 }
 
-func recovers(ctx context.Context, s *service.Scenario) (bool, error) {
-	for run := range LoadRuns {
-		r, err := service.Run(simlimit.Divide(ctx, limitDivisor), s, sim.Seed{Base: 1, Run: run})
-		if err != nil || r.Recovered != 1 || !endsWell(r, s) {
-			return false, err
+func (s *searcher) recovers(ctx context.Context, policy ebb.Policy, step int) (bool, error) {
+	once, _ := s.tried.LoadOrStore(trial{policy, step}, sync.OnceValues(func() (bool, error) {
+		loaded := s.scenario.WithPolicy(policy).WithLoad(float64(step) / LoadSteps / s.own)
+		for run := range LoadRuns {
+			r, err := service.Run(simlimit.Divide(ctx, limitDivisor), loaded, sim.Seed{Base: 1, Run: run})
+			if err != nil || r.Recovered != 1 || !endsWell(r, loaded) {
+				return false, err
+			}
 		}
-	}
-	return true, nil
+		return true, nil
+	}))
+	return once.(func() (bool, error))()
 }
 
 // endsWell requires that most calls succeed at the end. Recovery alone is measured

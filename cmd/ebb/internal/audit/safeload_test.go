@@ -35,7 +35,7 @@ func safeLoads(t *testing.T, texts ...string) (loads []float64, searches int) {
 	}
 	s := parseScenario(t, strings.NewReplacer("exponential 10ms", "constant 100ms", "pause, at: 20s, for: 10s", "pause, at: 20s, for: 20s").Replace(string(StandardScenario)))
 	var count atomic.Int32
-	baselines, err := SafeLoads(t.Context(), policies, s, func(int, int) { count.Add(1) })
+	baselines, err := (&Result{Policies: policies}).Simulate(t.Context(), s, 0, func(int, int) { count.Add(1) })
 	if err != nil {
 		t.Fatal(err)
 	}

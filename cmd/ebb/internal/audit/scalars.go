@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,10 +20,10 @@ func scalar[T any](v value, wanted string, parse func(string) (T, bool)) (result
 	if !v.set() {
 		return result, false
 	}
-	text := v.text()
+	text := v.node.Text
 	if v.tool.resolve != nil {
-		if text, ok = v.tool.resolve(text); !ok {
-			v.report(ruleUnread, Info, "`"+v.key+"` is set at run time. ebb shows the policy without it.",
+		if text, ok = v.tool.resolve(v.text()); !ok {
+			v.report(ruleUnread, Warning, "`"+v.key+"` is set at run time. ebb shows the policy without it.",
 				"Give the placeholder a default, such as ${name:3}, or check the rendered file.")
 			return result, false
 		}
@@ -40,12 +41,16 @@ var settingLike = lazyPattern(`^[-+]?[\d.]{1,12} ?[a-zA-Z%]{0,7}$`)
 
 // unrendered reports a placeholder that Helm or envsubst would fill in before the tool saw it.
 func (v value) unrendered() bool {
-	found := strings.Contains(v.text(), "{{") || v.tool.resolve == nil && strings.Contains(v.text(), "${")
+	found := strings.Contains(v.text(), "{{") || v.tool.resolve == nil && isPlaceholder(v.text())
 	if found {
-		v.report(ruleUnread, Info, "`"+v.key+"` is a placeholder. ebb shows the policy without it.", renderFirst)
+		v.report(ruleUnread, Warning, "`"+v.key+"` is a placeholder. ebb shows the policy without it.", renderFirst)
 	}
 	return found
 }
+
+var placeholderText = lazyPattern(`\$[{(A-Z]|^\{\{|<%|@[\w.-]+@`)
+
+func isPlaceholder(text string) bool { return placeholderText().MatchString(text) }
 
 // unknownCondition stands for what a placeholder says to retry.
 const unknownCondition = "unknown"
@@ -58,7 +63,11 @@ func (v value) mustBe(wanted string) {
 	if settingLike().MatchString(v.text()) {
 		fault = fmt.Sprintf("`%s` is %s, which is not %s", v.key, suggest.Quote(v.text()), wanted)
 	}
-	v.reject(fault, fmt.Sprintf("Make it %s.", wanted))
+	if fix := fmt.Sprintf("Make it %s.", wanted); v.tool.ignoresBadValues {
+		v.ignore(fmt.Sprintf("%s, so %s ignores it.", fault, v.tool.name), fix)
+	} else {
+		v.reject(fault, fix)
+	}
 }
 
 func (v value) checkBare() {
@@ -69,17 +78,31 @@ func (v value) checkBare() {
 
 // count reads a whole number of at least least.
 func (v value) count(least int) (int, bool) {
+	if !v.set() {
+		return 0, false
+	}
 	v.checkBare()
 	return scalar(v, fmt.Sprintf("a whole number, %d or more", least), func(text string) (int, bool) {
-		n, err := units.Count(text)
-		return min(n, math.MaxInt32-1), err == nil && n >= least
+		n, err := units.Count(v.inDecimal(text))
+		if _, notPlain := strconv.Atoi(text); err == nil && notPlain != nil && v.tool.plainCounts {
+			v.mustBe("a whole number with no point or exponent")
+		}
+		return int(min(int64(n), math.MaxUint32, math.MaxInt-1)), err == nil && n >= least
 	})
+}
+
+// inDecimal rewrites 010 and 0x10, which are 8 and 16 in the YAML 1.1 that Kubernetes, Envoy and Spring read.
+func (v value) inDecimal(text string) string {
+	if n, err := strconv.ParseInt(text, 0, 64); err == nil && !v.node.Quoted {
+		return strconv.FormatInt(n, 10)
+	}
+	return text
 }
 
 func (v value) number(wanted string, valid func(float64) bool) (float64, bool) {
 	v.checkBare()
 	return scalar(v, wanted, func(text string) (float64, bool) {
-		n, err := units.Number(text)
+		n, err := units.Number(v.inDecimal(text))
 		return n, err == nil && valid(n)
 	})
 }
@@ -97,6 +120,9 @@ const longest = 100 * 365 * 24 * time.Hour
 
 // duration reads a time of at least least, in the tool's notation.
 func (v value) duration(least time.Duration) (time.Duration, bool) {
+	if !v.set() {
+		return 0, false
+	}
 	d, ok := scalar(v, v.tool.durationForm, v.tool.duration)
 	if meant, err := units.Duration(v.text()); !ok && err == nil {
 		d, ok = meant, true // reported, but clear enough to show the policy as it was meant
@@ -114,6 +140,31 @@ func (v value) list() []value {
 		v.mustBe("a list")
 	}
 	return v.items()
+}
+
+func (v value) boolean() (on, ok bool) {
+	return scalar(v, "true or false", func(text string) (bool, bool) {
+		i := slices.Index([]string{"true", "on", "yes", "1", "false", "off", "no", "0"}, strings.ToLower(text))
+		return i >= 0 && i < 4, i >= 0
+	})
+}
+
+// words reads a list, or one string with commas between its items.
+func (v value) words() (words []string) {
+	parts := []value{v}
+	if v.is(yamldoc.List) {
+		parts = v.items()
+	}
+	for _, item := range parts {
+		words = append(words, strings.FieldsFunc(item.text(), func(r rune) bool { return r == ',' || r == ' ' })...)
+	}
+	return words
+}
+
+// goDuration reads a time as Go does.
+func goDuration(text string) (time.Duration, bool) {
+	d, err := time.ParseDuration(text)
+	return d, err == nil && d >= 0
 }
 
 var protoSeconds = lazyPattern(`^(\d+(\.\d{0,9})?|\.\d{1,9})s$`)

@@ -37,53 +37,58 @@ type layer map[entryKey]entry
 func (l layer) over(base layer) layer {
 	merged := layer{}
 	maps.Copy(merged, base)
-	for key, e := range l {
-		properties := map[string]value{}
-		maps.Copy(properties, base[key].properties)
-		maps.Copy(properties, e.properties)
-		merged[key] = entry{e.at, properties}
-	}
+	merged.add(l)
 	return merged
 }
 
-// collect gathers the entries under v, whose key is the end of path. Any run of keys may be joined by dots.
-func (l layer) collect(v value, path []string) {
-	if len(path) > 0 && fold(path[0]) != "resilience4j" {
-		return
-	}
-	if len(path) >= 4 && slices.Contains([]string{"configs", "instances", "backends"}, fold(path[2])) {
-		key := entryKey{fold(path[1]), fold(path[2]) == "configs", path[3]}
-		e, seen := l[key]
-		if !seen {
-			e = entry{v, map[string]value{}}
-		}
-		if len(path) > 4 {
-			v.key, _, _ = strings.Cut(path[4], "[")
-			if strings.Contains(v.key, "-") {
-				e.at.separator, v.separator = "-", "-"
-			}
-			e.properties[fold(v.key)] = v
-		}
-		if l[key] = e; len(path) > 4 {
-			return
-		}
-	} else if len(path) >= 3 && fold(path[1]) == "retry" && !slices.Contains([]string{"configs", "instances", "backends", "tags", "retryaspectorder", "metrics"}, fold(path[2])) {
-		v.key = path[2]
-		v.unknown("Settings go under `instances.<name>` or `configs.<name>`.")
-		return
-	}
-	for _, field := range v.fields() {
-		// A name in brackets keeps its dots.
-		parts := []string{strings.Trim(field.key, "[]")}
-		if !strings.HasPrefix(field.key, "[") {
-			parts = strings.Split(field.key, ".")
-		}
-		l.collect(field, slices.Concat(path, parts))
+func (l layer) add(top layer) {
+	for key, e := range top {
+		properties := map[string]value{}
+		maps.Copy(properties, l[key].properties)
+		maps.Copy(properties, e.properties)
+		l[key] = entry{e.at, properties}
 	}
 }
 
-// A springFile has a layer for each profile that its documents name, and "" for the rest.
-type springFile map[string]layer
+// collect gathers the entries of a document. A module's own settings are in the entry with no name.
+func (l layer) collect(doc value) {
+	for _, module := range doc.nested().get("resilience4j").fields() {
+		own := entry{module, map[string]value{}}
+		for _, group := range module.fields() {
+			switch kind := fold(group.key); {
+			case slices.Contains([]string{"configs", "instances", "backends"}, kind):
+				for _, block := range group.fields() {
+					l[entryKey{fold(module.key), kind == "configs", block.key}] = newEntry(block)
+				}
+			case fold(module.key) == "retry" && !slices.Contains([]string{"tags", "retryaspectorder", "metrics"}, kind):
+				group.unknown("Settings go under `instances.<name>` or `configs.<name>`.")
+			default:
+				own.properties[kind] = group
+			}
+		}
+		l[entryKey{module: fold(module.key)}] = own
+		module.claimAll()
+	}
+}
+
+func newEntry(block value) entry {
+	e := entry{block, map[string]value{}}
+	for _, v := range block.fields() {
+		if strings.Contains(v.key, "-") {
+			e.at.separator, v.separator = "-", "-"
+		}
+		e.properties[fold(v.key)] = v
+	}
+	return e
+}
+
+// hasRootKey reports whether some key of a document is name, or starts with it and a dot.
+func hasRootKey(doc value, name string) bool {
+	return doc.node != nil && slices.ContainsFunc(doc.node.Fields, func(f yamldoc.Field) bool {
+		first, _, _ := strings.Cut(f.Key, ".")
+		return foldsAlike(first, name)
+	})
+}
 
 // property finds a dotted name, however its parts are nested.
 func property(v value, name string) (found value) {
@@ -109,21 +114,49 @@ func profileOf(doc value) string {
 	return strings.Join(names, ",")
 }
 
-var profileFile = lazyPattern(`^application-(.+)\.ya?ml$`)
+// A springName is a file less its extension. Spring reads application.properties and application.yml as one.
+type springName struct {
+	folder    string
+	configMap *yamldoc.Node
+	stem      string
+}
 
-// beneath returns, for a file such as application-prod.yml, its profile and the application.yml that it overrides.
-func beneath(s source) (profile string, base layer) {
-	match := profileFile().FindStringSubmatch(filepath.Base(s.file))
-	if match == nil {
-		return "", nil
-	}
-	for _, name := range []string{"application.yml", "application.yaml"} {
-		s.file = filepath.Join(filepath.Dir(s.file), name)
-		if file := s.springFiles[s]; file != nil {
-			return match[1], file[""]
+// springFiles has the documents of each such file.
+type springFiles map[springName][]springDocument
+
+type springDocument struct {
+	rank    int // the higher wins
+	profile string
+	layer
+}
+
+func springNameOf(s source) springName {
+	name := s.baseName()
+	return springName{filepath.Dir(s.file), s.configMap, strings.TrimSuffix(name, filepath.Ext(name))}
+}
+
+func springRank(s source) int {
+	return slices.Index([]string{".yaml", ".yml", ".properties"}, filepath.Ext(s.baseName()))
+}
+
+// layers has one for each profile that a file's documents name, and "" for the rest.
+func (files springFiles) layers(name springName) map[string]layer {
+	docs := slices.SortedStableFunc(slices.Values(files[name]), func(a, b springDocument) int { return a.rank - b.rank })
+	layers := map[string]layer{}
+	for _, doc := range docs {
+		if layers[doc.profile] == nil {
+			layers[doc.profile] = layer{}
 		}
+		layers[doc.profile].add(doc.layer)
 	}
-	return match[1], nil
+	return layers
+}
+
+var mavenProperty = lazyPattern(`(?m)(^\s*|[:,-][ \t]+|[\[{,])(@[\w.-]+@)`)
+
+// escapeMavenProperties makes YAML of a file that Maven has yet to fill in, where a value cannot start with @.
+func escapeMavenProperties(text []byte) []byte {
+	return mavenProperty().ReplaceAll(text, []byte("${1}_$2"))
 }
 
 var placeholder = lazyPattern(`\$\{[^${}:]*:([^${}]*)\}`)
@@ -134,7 +167,7 @@ func springPlaceholders(text string) (string, bool) {
 	for range deepest {
 		text = placeholder().ReplaceAllString(text, "$1")
 	}
-	return text, !strings.Contains(text, "${") && !strings.HasPrefix(text, "@")
+	return text, !strings.Contains(text, "${") && strings.Count(text, "@") < 2
 }
 
 var (
@@ -161,11 +194,4 @@ func springDuration(text string) (time.Duration, bool) {
 	count, _ := strconv.ParseUint("0"+days, 10, 15)
 	d, err := time.ParseDuration("0s" + rest)
 	return time.Duration(count)*24*time.Hour + min(d, longest), err == nil && days+rest != ""
-}
-
-func springBool(v value) (on, ok bool) {
-	return scalar(v, "true or false", func(text string) (bool, bool) {
-		i := slices.Index([]string{"true", "on", "yes", "1", "false", "off", "no", "0"}, strings.ToLower(text))
-		return i >= 0 && i < 4, i >= 0
-	})
 }

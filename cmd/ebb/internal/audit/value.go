@@ -1,7 +1,9 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -11,13 +13,26 @@ import (
 	"github.com/ebbretry/ebb/sim/yamldoc"
 )
 
-// A source is a file, or a file inside a ConfigMap.
+// A source is a file, or text inside one.
 type source struct {
 	*checker
-	file    string
-	inside  string // the ConfigMap's key
-	start   int    // the line of file after which this text begins
-	oneLine bool   // the text is one quoted string, so it has no lines of its own in file
+	input     *inputFile
+	file      string
+	syntax    *syntax       // nil for YAML and JSON
+	notJSON   int           // the line at which the text stops being JSON, or 0
+	oneLine   bool          // the text is one quoted string, so it has no lines of its own in file
+	start     int           // the line of file after which this text begins
+	inside    string        // the key, in a ConfigMap
+	configMap *yamldoc.Node // that ConfigMap
+}
+
+func (s source) baseName() string { return cmp.Or(s.inside, filepath.Base(s.file)) }
+
+// within is the source for the text of a scalar.
+func (v value) within() source {
+	s := v.source
+	s.start, s.oneLine, s.syntax = v.at(v.node.Line).Line, v.oneLine || !v.node.Block, nil
+	return s
 }
 
 func (s source) at(line int) Place {
@@ -32,12 +47,18 @@ type tool struct {
 	format, name string
 	// spells reports whether the tool takes key for name, of which it is some
 	// variation in letter case, dashes and underscores.
-	spells      func(key, name string) bool
+	spells func(key, name string) bool
+	// misspelt, if set, is told of a spelling that the tool takes, and that is not the usual one.
+	misspelt    func(v value, name string)
 	unknownKeys string // ruleIgnored or ruleRejected
 	// wantsBareNumbers names the program, if any, that refuses a number in quotes.
 	wantsBareNumbers string
-	duration         func(text string) (time.Duration, bool)
-	durationForm     string
+	// ignoresBadValues is set if the tool takes its default in place of a value that it cannot read.
+	ignoresBadValues bool
+	// plainCounts is set if the tool refuses a count such as 3.0 or 1e1.
+	plainCounts  bool
+	duration     func(text string) (time.Duration, bool)
+	durationForm string
 	// resolve, if set, fills in placeholders. It fails if the value is only known at run time.
 	resolve func(text string) (string, bool)
 }
@@ -51,6 +72,8 @@ type value struct {
 	node      *yamldoc.Node
 	key       string // as typed
 	line      int
+	// kubernetes is set within an object that Kubernetes parses, whose merge keys differ from YAML's.
+	kubernetes bool
 }
 
 func (v value) of(t *tool) value { v.tool = t; return v }
@@ -74,24 +97,55 @@ func (v value) child(key string, line int, node *yamldoc.Node) value {
 	return v
 }
 
+func (v value) field(f yamldoc.Field) value {
+	if v.kubernetes && f.Later != nil {
+		v.child(f.Key, f.Line, f.Value).claimAll()
+		f = *f.Later
+	}
+	return v.child(f.Key, f.Line, f.Value)
+}
+
 var foldKey = strings.NewReplacer("-", "", "_", "")
 
 // fold makes camelCase, kebab-case and snake_case alike.
 func fold(key string) string { return strings.ToLower(foldKey.Replace(key)) }
 
+// foldsAlike is fold(a) == fold(b) for ASCII, with no allocation, since it runs for every key.
+func foldsAlike(a, b string) bool {
+	for {
+		a, b = trimSeparators(a), trimSeparators(b)
+		if a == "" || b == "" || a[0]|0x20 != b[0]|0x20 {
+			return a == b
+		}
+		a, b = a[1:], b[1:]
+	}
+}
+
+func trimSeparators(key string) string {
+	for key != "" && (key[0] == '-' || key[0] == '_') {
+		key = key[1:]
+	}
+	return key
+}
+
 // get finds a key, given in camelCase, in any spelling, and reports one that the tool would not take.
+// If v has a tool, the key then counts as read.
 func (v value) get(name string) value {
 	if v.node != nil {
-		want := fold(name)
 		for _, f := range v.node.Fields {
-			if f.Key != name && (len(f.Key) < len(want) || fold(f.Key) != want) {
+			if !foldsAlike(f.Key, name) {
 				continue
 			}
-			found := v.child(f.Key, f.Line, f.Value)
-			if v.tool != nil && !v.tool.spells(f.Key, name) {
+			found := v.field(f)
+			if v.tool == nil {
+				return found
+			}
+			if found.claim(); !v.tool.spells(f.Key, name) {
 				found.report(v.tool.unknownKeys, Error,
 					fmt.Sprintf("%s does not know the spelling %s. ebb shows the policy as it was meant.", v.tool.name, suggest.Quote(f.Key)),
 					v.spell("Write `"+name+"`."))
+			} else if v.tool.misspelt != nil && f.Key != name {
+				v.tool.misspelt(found, name)
 			}
 			return found
 		}
@@ -103,7 +157,7 @@ func (v value) fields() (fields []value) {
 	if v.node != nil {
 		fields = make([]value, 0, len(v.node.Fields))
 		for _, f := range v.node.Fields {
-			fields = append(fields, v.child(f.Key, f.Line, f.Value))
+			fields = append(fields, v.field(f))
 		}
 	}
 	return fields
@@ -125,12 +179,6 @@ func (v value) children() []value {
 		return v.fields()
 	}
 	return v.items()
-}
-
-// holds reports whether one of the keys is set at any depth.
-func (v value) holds(names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return v.get(name).set() }) ||
-		slices.ContainsFunc(v.children(), func(inner value) bool { return inner.holds(names...) })
 }
 
 func (v value) text() string {
@@ -161,11 +209,20 @@ func respell(camel, separator string) string {
 
 // spell rewrites the `camelCase` keys in a message as this file writes its keys.
 func (v value) spell(message string) string {
+	if v.separator == "" {
+		return message
+	}
 	return codeSpan().ReplaceAllStringFunc(message, func(code string) string { return respell(code, v.separator) })
 }
 
 func (v value) report(rule string, severity Severity, reason, fix string) {
-	v.add(Finding{v.place(), rule, severity, v.spell(reason), v.spell(fix)})
+	f := v.finding(rule, severity, reason, fix)
+	f.About = strings.Join(v.numbers([]string{v.key}), " ")
+	v.add(f)
+}
+
+func (v value) finding(rule string, severity Severity, reason, fix string) Finding {
+	return Finding{Place: v.place(), Rule: rule, Severity: severity, Reason: v.spell(reason), Fix: v.spell(fix)}
 }
 
 // reject reports something for which the tool refuses the configuration.
@@ -175,13 +232,14 @@ func (v value) reject(fault, fix string) {
 
 func (v value) ignore(reason, fix string) { v.report(ruleIgnored, Warning, reason, fix) }
 
-// allow reports every key of a block that is not one of names.
+// allow reports every key of a block that is not one of names. All of the block then counts as read.
 func (v value) allow(names ...string) {
+	v.claimAll()
 	if v.set() && !v.is(yamldoc.Map) {
 		v.mustBe("a mapping")
 	}
 	for _, field := range v.fields() {
-		if slices.ContainsFunc(names, func(name string) bool { return fold(name) == fold(field.key) }) {
+		if slices.ContainsFunc(names, func(name string) bool { return foldsAlike(name, field.key) }) {
 			continue
 		}
 		field.unknown(keyFix(field.key, names))
@@ -205,6 +263,7 @@ func (v value) misplaced(fix string, names ...string) {
 }
 
 func (v value) unknown(fix string) {
+	v.claimAll()
 	if v.tool.unknownKeys == ruleRejected {
 		v.reject("There is no key "+suggest.Quote(v.key)+" here", fix)
 	} else {

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +20,8 @@ import (
 type checkReport struct {
 	*audit.Result
 	SafeLoad *safeLoadReport `json:"safe_load"`
+	// StaleBaseline counts the baseline's entries that match no finding.
+	StaleBaseline int `json:"stale_in_baseline"`
 }
 
 type safeLoadReport struct {
@@ -26,9 +30,10 @@ type safeLoadReport struct {
 }
 
 type checkOptions struct {
-	json, noSim, printScenario bool
-	scenario                   string
-	failOn                     severityFlag
+	json, sarif, noSim, printScenario bool
+	scenario, baseline, newBaseline   string
+	failOn                            severityFlag
+	require                           safeLoadFlag
 }
 
 type severityFlag struct{ audit.Severity }
@@ -40,44 +45,64 @@ func checkCommand() *cobra.Command {
 	var o checkOptions
 	cmd := &cobra.Command{
 		Use:   "check PATH...",
-		Short: "Audit the retries in gRPC, Envoy, Istio, Gateway API and resilience4j files",
-		Long: `Audit the retries in gRPC service configs, Envoy routes and clusters, Istio
-VirtualServices and DestinationRules, Gateway API HTTPRoutes, and resilience4j's
-Spring YAML.
-
+		Short: "Audit the retries in the configuration of meshes, proxies, gRPC and Spring",
+		Long: report.Terminal{Width: 84}.Wrap("Audit the retries in "+audit.Formats()+". Any other retry setting is reported as unread.") + `
 PATH is a file, a folder, or - for standard input. For each policy it shows what
 the tool really does, as policy text for ebb sim; its faults, with their fixes; and
-its safe load: the highest share of capacity at which it recovers from a pause.`,
+its safe load: the highest share of capacity at which it recovers from a pause.
+
+To accept a finding, put this comment on or above its line:
+
+  # ebb:accept RULE: why this is safe`,
 		Example: `  ebb check deploy/
   helm template . | ebb check -
   kubectl get virtualservices,destinationrules -A -o yaml | ebb check -
   ebb check . --no-sim --fail-on warning
-  ebb check --print-scenario > mine.yaml
-  ebb check envoy.yaml --scenario mine.yaml`,
+  ebb check deploy/ --scenario mine.yaml --require 'safe_load>=0.7'
+  ebb check . --write-baseline ebb-baseline.json
+  ebb check . --baseline ebb-baseline.json --fail-on warning --sarif > ebb.sarif`,
 		Args: cobra.ArbitraryArgs,
-		RunE: func(cmd *cobra.Command, paths []string) error { return o.run(cmd.Context(), paths) },
+		RunE: o.run,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.Var(&o.failOn, "fail-on", "exit with 1 if a finding is this severe or worse: info, warning or error")
+	flags.Var(&o.require, "require", "exit with 1 unless every policy meets this, such as 'safe_load>=0.7'")
+	flags.StringVar(&o.baseline, "baseline", "", "accept the findings listed in this `FILE`")
+	flags.StringVar(&o.newBaseline, "write-baseline", "", "list today's findings in this `FILE`, and accept them")
 	flags.StringVar(&o.scenario, "scenario", "", "find safe loads on this `SCENARIO`, a file or an example of ebb sim")
 	flags.BoolVar(&o.printScenario, "print-scenario", false, "print the standard scenario, as a starting point for your own")
 	flags.BoolVar(&o.noSim, "no-sim", false, "leave out safe loads")
 	flags.BoolVar(&o.json, "json", false, "print JSON")
+	flags.BoolVar(&o.sarif, "sarif", false, "print SARIF, for code review tools")
 	return cmd
 }
 
-func (o *checkOptions) run(ctx context.Context, paths []string) error {
+func (o *checkOptions) validate(paths []string) error {
 	switch {
-	case o.printScenario:
-		_, err := os.Stdout.Write(audit.StandardScenario)
-		return err
 	case len(paths) == 0:
 		return errors.New("check needs a file, a folder, or - for standard input, as in: ebb check deploy/")
 	case o.noSim && o.scenario != "":
 		return errors.New("--no-sim leaves --scenario nothing to do; leave out one or the other")
+	case o.noSim && len(o.require) > 0:
+		return errors.New("--require needs the safe loads that --no-sim leaves out; leave out one or the other")
+	case o.json && o.sarif:
+		return errors.New("--json and --sarif both write to standard output; choose one")
+	case o.baseline != "" && o.newBaseline != "":
+		return errors.New("--write-baseline lists every finding anew; leave out --baseline")
 	case o.scenario == "-" && slices.Contains(paths, "-"):
 		return errors.New("standard input cannot be both the scenario and a file to check")
+	}
+	return nil
+}
+
+func (o *checkOptions) run(cmd *cobra.Command, paths []string) error {
+	if o.printScenario {
+		_, err := os.Stdout.Write(audit.StandardScenario)
+		return err
+	}
+	if err := o.validate(paths); err != nil {
+		return err
 	}
 	result, err := audit.Check(paths, os.Stdin)
 	if err != nil {
@@ -85,22 +110,43 @@ func (o *checkOptions) run(ctx context.Context, paths []string) error {
 	}
 	r := checkReport{Result: result}
 	if !o.noSim && len(result.Policies) > 0 {
-		if r.SafeLoad, err = o.safeLoads(ctx, result.Policies); err != nil {
+		if r.SafeLoad, err = o.safeLoads(cmd.Context(), result); err != nil {
 			return err
 		}
 	}
-	if o.json {
+	if err := o.accept(&r); err != nil {
+		return err
+	}
+	switch {
+	case o.json:
 		err = report.WriteJSON(os.Stdout, r)
-	} else {
+	case o.sarif:
+		err = report.WriteJSON(os.Stdout, sarifOf(result, o.require.shortfalls(result), cmd.Root().Version))
+	default:
 		_, err = fmt.Print(r.text(stdoutTerminal()))
 	}
-	if count := result.Count(o.failOn.Severity); err == nil && o.failOn.Severity != 0 && count > 0 {
-		return &exitError{exitUnmet, fmt.Errorf("--fail-on %s: %s that severe or worse", o.failOn, report.Counted(count, "finding is", "findings are"))}
+	if unmet := o.unmet(result); err == nil && len(unmet) > 0 {
+		return &exitError{exitUnmet, errors.New(strings.Join(unmet, "\n"))}
 	}
 	return err
 }
 
-func (o *checkOptions) safeLoads(ctx context.Context, policies []*audit.Policy) (r *safeLoadReport, err error) {
+func (o *checkOptions) accept(r *checkReport) (err error) {
+	r.Accept()
+	if o.newBaseline != "" {
+		if err := r.WriteBaseline(o.newBaseline); err != nil {
+			return fmt.Errorf("--write-baseline: %w", err)
+		}
+	}
+	if path := cmp.Or(o.baseline, o.newBaseline); path != "" {
+		if r.StaleBaseline, err = r.AcceptBaseline(path); err != nil {
+			return fmt.Errorf("--baseline: %w", err)
+		}
+	}
+	return nil
+}
+
+func (o *checkOptions) safeLoads(ctx context.Context, result *audit.Result) (r *safeLoadReport, err error) {
 	data, assumptions := audit.StandardScenario, audit.StandardAssumptions
 	if o.scenario != "" {
 		defer func() {
@@ -119,6 +165,6 @@ func (o *checkOptions) safeLoads(ctx context.Context, policies []*audit.Policy) 
 	}
 	bar := newProgress()
 	defer bar.clear()
-	baselines, err := audit.SafeLoads(ctx, policies, scenario, bar.update)
+	baselines, err := result.Simulate(ctx, scenario, o.require.least(), bar.update)
 	return &safeLoadReport{baselines, assumptions + " Every failure is taken to be one that the policy retries."}, err
 }

@@ -102,9 +102,11 @@ func groupFindings(findings []audit.Finding) (groups []*findingGroup) {
 	first := map[audit.Finding]*findingGroup{}
 	for _, f := range findings {
 		anyLine := f
-		anyLine.Line = 0
+		anyLine.Line, anyLine.About = 0, ""
 		if group := first[anyLine]; group != nil {
-			group.also = append(group.also, strconv.Itoa(f.Line))
+			if line := strconv.Itoa(f.Line); f.Line != group.Line && (len(group.also) == 0 || group.also[len(group.also)-1] != line) {
+				group.also = append(group.also, line)
+			}
 			continue
 		}
 		first[anyLine] = &findingGroup{Finding: f}
@@ -114,8 +116,20 @@ func groupFindings(findings []audit.Finding) (groups []*findingGroup) {
 }
 
 func (g *findingGroup) text(t report.Terminal) string {
-	return heading(g.Place, g.Severity.String()+": "+g.Rule) + labelled(t, "also lines", strings.Join(g.also, ", ")) +
+	text := heading(g.Place, g.Severity.String()+": "+g.Rule) + labelled(t, "also lines", strings.Join(g.also, ", ")) +
 		labelled(t, "why", g.Reason) + labelled(t, "fix", g.Fix)
+	if g.Paste == "" {
+		return text
+	}
+	text += labelled(t, "paste", pasteCaption(g.Finding))
+	for line := range strings.Lines(g.Paste) {
+		text += strings.Repeat(" ", labelWidth) + report.Printable(strings.TrimSuffix(line, "\n")) + "\n"
+	}
+	return text
+}
+
+func pasteCaption(f audit.Finding) string {
+	return "In simulation, this raises the safe load to " + loadText(&f.SafeLoad) + ":"
 }
 
 func (r checkReport) closing(t report.Terminal) (blocks []string) {
@@ -130,6 +144,15 @@ func (r checkReport) closing(t report.Terminal) (blocks []string) {
 	errors, warnings := r.Count(audit.Error), r.Count(audit.Warning)
 	totals := fmt.Sprintf("%s in %s: %s, %s, %d info.", report.Counted(len(r.Policies), "policy", "policies"), report.Counted(len(r.Files), "file", "files"),
 		report.Counted(errors, "error", "errors"), report.Counted(warnings-errors, "warning", "warnings"), len(r.Findings)-warnings)
+	if len(r.Accepted) > 0 {
+		totals += " " + report.Counted(len(r.Accepted), "other finding is", "other findings are") + " accepted."
+	}
+	if r.StaleBaseline > 0 {
+		totals += " " + report.Counted(r.StaleBaseline, "entry of the baseline is", "entries of the baseline are") + " no longer needed."
+	}
+	if r.SetElsewhere > 0 {
+		totals += " " + report.Counted(r.SetElsewhere, "other route", "other routes") + " may get retries from elsewhere."
+	}
 	if r.Unlisted > 0 {
 		totals += " " + report.Counted(r.Unlisted, "other route sets", "other routes set") + " no retries."
 	}

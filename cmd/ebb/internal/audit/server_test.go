@@ -1,0 +1,61 @@
+package audit
+
+import (
+	"slices"
+	"testing"
+)
+
+// These cases are about reading. The counts of attempts are checked against the real programs, in dev/gate.
+
+func nginxWith(directives string) string {
+	return "http {\n  upstream api { server 10.0.0.1; server 10.0.0.2 backup; server 10.0.0.3; server 10.0.0.4 down; }\n" +
+		"  server { location / { proxy_pass http://api/v1; " + directives + " } }\n}\n"
+}
+
+var nginxUsual = []string{"3: curve=none attempts=3 timeout=1m budget=off"}
+
+var serverCases = []readerCase{
+	{name: "nginx defaults", text: nginxWith(""), policies: nginxUsual, findings: []string{"3 no-limit"}, mentions: "max_fails"},
+	{
+		name: "nginx times", text: nginxWith("proxy_read_timeout 1m30s; proxy_next_upstream_timeout 100;"),
+		policies: []string{"3: curve=none attempts=3 within=1m40s timeout=1m30s budget=off"}, findings: []string{"3 no-limit", "3 cannot-fit"},
+	},
+	{name: "nginx unknown condition", text: nginxWith("proxy_next_upstream error http_501;"), policies: nginxUsual, findings: []string{"3 no-limit", "3 rejected"}},
+	{name: "nginx another module's setting", text: nginxWith("grpc_next_upstream_tries 9;"), policies: nginxUsual, findings: []string{"3 no-limit", "3 unread"}},
+	{name: "nginx missing include", text: nginxWith("include proxy_params; include more.conf;"), policies: nginxUsual, findings: []string{"3 no-limit", "3 unread"}},
+	{
+		name: "nginx quotes, comments and Lua", policies: nginxUsual, findings: []string{"3 no-limit"},
+		text: nginxWith(`set $a "}; #"; set $b ${a}x; access_by_lua_block { local t = {} } # proxy_next_upstream off;` + "\n"),
+	},
+	{name: "nginx unknown addresses", text: "location / { proxy_pass http://api; proxy_next_upstream_tries 5; }", policies: []string{fiveByNginx}, findings: []string{"1 no-limit"}},
+	{name: "nginx one address", text: "location / { proxy_pass http://127.0.0.1:80; proxy_next_upstream_tries 5; }", policies: []string{"1: attempts=1 timeout=1m budget=off"}},
+	{name: "nginx setting with no route", text: "proxy_next_upstream error timeout;", findings: []string{"1 unread"}},
+
+	{name: "haproxy defaults", text: "backend a\n  server s a:80\nlisten stats\n  mode http", policies: []string{"4: curve=none attempts=4 budget=off"}, findings: []string{"1 no-limit"}},
+	{
+		name: "haproxy repeats POSTs", text: "defaults\n  mode http\n  timeout server 2000\nbackend a\n  retries 4\n  retry-on 503\n  server s a:80",
+		policies: []string{"5: curve=none attempts=5 timeout=2s budget=off"}, findings: []string{"4 no-limit", "4 non-idempotent"},
+	},
+	{
+		name: "haproxy retries that are not read", text: "resolvers dns\n  resolve_retries 3\nbackend a\n  retries 0\n  http-request set-retries 9\n  server s a:80",
+		policies: []string{once}, findings: []string{"5 unread"},
+	},
+	{name: "haproxy placeholder", text: "backend a\n  retries \"$N\"\n  server s a:80", policies: []string{"4: curve=none attempts=4 budget=off"}, findings: []string{"1 no-limit", "2 unread"}},
+}
+
+func TestNginxIncludes(t *testing.T) {
+	writeFiles(t, map[string]string{
+		"nginx/nginx.conf":            "http {\n  proxy_next_upstream_tries 2;\n  include /etc/nginx/conf.d/*.conf;\n}",
+		"nginx/conf.d/a.conf":         "server { location /a { include snippets/headers.conf; proxy_pass http://api; }\n location /b { include snippets/more; proxy_pass http://api; } }",
+		"nginx/conf.d/up.conf":        "upstream api { server a; server b; server c; server d; }",
+		"nginx/snippets/more":         "proxy_next_upstream_tries 3;\ninclude snippets/more;",
+		"nginx/snippets/headers.conf": "proxy_set_header A b;",
+	})
+	r, err := Check([]string{"nginx"}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := policyLines(r), []string{"2: curve=none attempts=2 timeout=1m budget=off", nginxUsual[0]}; !slices.Equal(got, want) || r.Gaps() > 0 {
+		t.Errorf("policies are %q, want %q, with %+v", got, want, r.Findings)
+	}
+}

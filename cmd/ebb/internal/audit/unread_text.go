@@ -1,0 +1,95 @@
+package audit
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// This file looks for retry settings in text of any syntax, a line at a time.
+
+var (
+	nameInText  = lazyPattern(`[-@]{0,2}[A-Za-z_][\w./-]*`)
+	commentText = lazyPattern(`^\s*(#|//|;|/\*|\*|<!--|-- |!)|\s(#|//)\s`)
+	// These match what follows a name. The first takes `= 3`, `": 3`, `(total=3`, ` int = 3`, `>3<`, `" value="3` and `", 3`.
+	assignedValue = lazyPattern(`^(?:(?:["'\]]*\s*(?:=>|:=|[=:])|\()\s*(?:\w+\s*[=:]\s*)?|\s+\w+\s*=\s*|>|["'],\s*|["']\s+\w+=)["']?([^\s"'=;)<&]+)`)
+	spacedValue   = lazyPattern(`^\s+["']?([^\s"';]+)`)
+	blockOpening  = lazyPattern(`^["']?(\s*[=:]\s*[{\[].*|\s+\{.*|:|\]+|>)\s*$`)
+)
+
+// A textLine is a line that those below it, if they are indented further, belong to.
+type textLine struct {
+	indent int
+	text   string
+}
+
+func (s source) searchText(text []byte) {
+	code := isCode(s.baseName())
+	if isJobFile(s.input.below) || !s.input.named && (isProse(s.baseName()) || code && isTestOrLibrary(s.input.below)) || !mayNameRetries(foldText(text)) {
+		return
+	}
+	var above []textLine
+	number := 0
+	for raw := range bytes.Lines(text) {
+		number++
+		line := string(raw)
+		if comment := commentText().FindStringIndex(line); comment != nil {
+			line = line[:comment[0]]
+		}
+		this := textLine{len(line) - len(strings.TrimLeft(line, " \t")), strings.TrimSpace(line)}
+		if this.text == "" {
+			continue
+		}
+		if this.indent == 0 && this.text[0] == '[' {
+			this.indent = -1 // a section's header
+		}
+		for len(above) > 0 && above[len(above)-1].indent >= this.indent {
+			above = above[:len(above)-1]
+		}
+		above = append(above, this)
+		if name, given := settingInLine(this.text, code); name != "" && !slices.ContainsFunc(above, textLine.isOtherSubject) {
+			s.reportUnread(number, name, settingLike().FindAllString(given, 1))
+		}
+	}
+}
+
+func (l textLine) isOtherSubject() bool {
+	const longest = 200 // a longer line has many subjects
+	return len(l.text) < longest && (strings.HasPrefix(l.text, "RUN ") ||
+		slices.ContainsFunc(nameInText().FindAllString(l.text, -1), func(name string) bool { return isOtherSubject(name, false) }))
+}
+
+// settingInLine finds a retry setting and its value. In code, where most such names are variables, the value must be a number.
+func settingInLine(line string, code bool) (part, given string) {
+	if !mayNameRetries(foldText([]byte(line))) {
+		return "", ""
+	}
+	for i, at := range nameInText().FindAllStringIndex(line, -1) {
+		name, rest := line[at[0]:at[1]], line[at[1]:]
+		if part = retrySetting(name, false); part == "" {
+			continue
+		}
+		isFlag := strings.HasPrefix(name, "--")
+		match := assignedValue().FindStringSubmatch(rest)
+		if match == nil && (isFlag || !code && (i == 0 || name == strings.ToUpper(name))) {
+			match = spacedValue().FindStringSubmatch(rest)
+		}
+		if given = ""; match != nil {
+			given = strings.TrimRight(match[1], ",}")
+		}
+		switch {
+		case code && (name == "@Retryable" || name == "@retry"): // resilience4j's @Retry only names an instance
+			return part, ""
+		case code:
+			isCounter := given == "1" && len(wordsOf(part)) == 1
+			if given != "" && '1' <= given[0] && given[0] <= '9' && !isCounter {
+				return part, given
+			}
+		case given != "" && isSettingValue(name, given), isFlag && name == line:
+			return part, given
+		case i == 0 && retrySetting(name, true) != "" && blockOpening().MatchString(rest):
+			return part, ""
+		}
+	}
+	return "", ""
+}

@@ -4,18 +4,22 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/explain"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/export"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/internal/preset"
 )
 
 func explainCommand() *cobra.Command {
 	var list, asJSON bool
+	var tool string
 	cmd := &cobra.Command{
 		Use:   "explain [POLICY]",
 		Short: "Show a policy's waits, worst case and guards",
@@ -28,16 +32,26 @@ A policy is an optional preset name, then key=value words:
   cap       the highest ceiling                 jitter    full, equal, none, a share, or decorrelated
   attempts  the first included, or unlimited    within    the latest that a retry may start
   timeout   for one attempt, or adaptive        budget    retries earned by each success, or off
-  inflight, breaker, throttle, rate             more guards, off unless set`,
+  inflight, breaker, throttle, rate             more guards, off unless set
+
+With --as, it prints the policy as another tool's configuration, and on standard
+error what that tool cannot express.`,
 		Example: `  ebb explain
   ebb explain 'base=50ms cap=5s attempts=8 timeout=2s'
   ebb explain ethernet jitter=none
+  ebb explain 'base=50ms attempts=3 timeout=1s inflight=2' --as istio > retries.yaml
   ebb explain --list`,
 		ValidArgs: preset.Names(),
 		Args:      cobra.ArbitraryArgs,
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if list && len(args) > 0 {
 				return errors.New("--list takes no policy; leave out one or the other")
+			}
+			if cmd.Flags().Changed("as") {
+				if list || asJSON {
+					return errors.New("--as prints the tool's own format; leave out --list and --json")
+				}
+				return explainAs(tool, strings.Join(args, " "))
 			}
 			if list {
 				return listPresets(asJSON)
@@ -55,7 +69,49 @@ A policy is an optional preset name, then key=value words:
 	}
 	cmd.Flags().BoolVar(&list, "list", false, "list the presets")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().StringVar(&tool, "as", "", "print the configuration for this `TOOL`: "+strings.Join(export.Tools(), ", "))
 	return cmd
+}
+
+func explainAs(tool, text string) error {
+	policy, err := ebb.ParsePolicy(text)
+	if err != nil {
+		return err
+	}
+	config, err := export.Write(tool, policy)
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Print(config.Text); err != nil {
+		return err
+	}
+	// Changes that have one reason share a line.
+	var reasons []string
+	from, to := map[string][]string{}, map[string][]string{}
+	for _, c := range config.Changes {
+		if !slices.Contains(reasons, c.Why) {
+			reasons = append(reasons, c.Why)
+		}
+		if c.From != "" {
+			from[c.Why] = append(from[c.Why], c.Key+"="+c.From)
+		}
+		if c.To != "" {
+			to[c.Why] = append(to[c.Why], c.Key+"="+c.To)
+		}
+	}
+	for _, why := range reasons {
+		change := strings.Join(from[why], " ") + " becomes " + strings.Join(to[why], " ")
+		if to[why] == nil {
+			change = strings.Join(from[why], " ") + " is left out"
+		} else if from[why] == nil {
+			change = strings.Join(to[why], " ") + " is added"
+		}
+		fmt.Fprintf(os.Stderr, "ebb: %s: %s.\n", change, why)
+	}
+	for _, note := range config.Notes {
+		fmt.Fprintln(os.Stderr, "ebb: note:", note)
+	}
+	return nil
 }
 
 func listPresets(asJSON bool) error {

@@ -72,6 +72,15 @@ func Text(text string) (*Explanation, error) {
 	return e, nil
 }
 
+// Resolve returns a policy's text with every default filled in.
+func Resolve(policy ebb.Policy) (string, error) {
+	rules, err := core.Compile(policy)
+	if err != nil {
+		return "", err
+	}
+	return resolved(rules), nil
+}
+
 // resolved also names the defaults that are zero in a Policy, and so absent from its text.
 func resolved(r *core.Rules) string {
 	p := core.Convert[ebb.Policy](r.Settings)

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptrace"
-	"sync/atomic"
+	"strings"
 	"time"
 
 	"github.com/ebbretry/ebb"
@@ -16,92 +14,100 @@ import (
 
 // attempt is what one sending of a request came to: a response or an error.
 type attempt struct {
-	resp *http.Response
-	err  error
-	// unsent means that no byte of the request left. It is worked out only for
-	// requests that could not otherwise be repeated.
-	unsent bool
+	resp   *http.Response
+	err    error
+	unsent bool // no byte of the request left
+	repeat bool // the server may have had the request before
 }
 
-// send makes the call's present attempt. It never changes req, and copies it
-// only when the attempt needs a body or a context of its own.
-func (t *Transport) send(call *ebb.Call, req *http.Request, body io.ReadCloser) attempt {
-	needsProof := !idempotent(req) && replayable(req)
-	if call.Attempt() == 1 && call.Timeout() == 0 && !needsProof && ebb.Attempt(req.Context()) == 1 {
-		return exchange(t.base(), req)
+// send makes the call's present attempt, and puts what it came to in a. It never changes
+// req, and copies it only when there is something to watch for or to tell Base.
+func (t *Transport) send(a *attempt, call *ebb.Call, link *link, req *http.Request, body io.ReadCloser) {
+	repeat := call.Attempt() > 1 || ebb.Attempt(req.Context()) > 1
+	if repeat || call.Timeout() > 0 || link.version() != http1 || !idempotentMethod(req.Method) || hasBody(req) && mayFailUnseen(body) {
+		*a = t.sendWatched(call, link, req, body)
+		a.repeat = a.repeat || repeat
+		return
+	}
+	if a.resp, a.err = t.exchange(req); a.resp == nil || a.resp.ProtoMajor == 2 { //nolint:bodyclose // it goes to the caller
+		link.note(a.resp)
+	}
+}
+
+func (t *Transport) sendWatched(call *ebb.Call, link *link, req *http.Request, body io.ReadCloser) (a attempt) {
+	// net/http checks this only for HTTP/1. An HTTP/2 server answers by resetting the stream.
+	if hasControl(req.URL.RawQuery) || hasControl(req.URL.Opaque) {
+		closeBody(body)
+		return attempt{err: ebb.Permanent(errors.New("ebbhttp: the URL holds a control character"))}
+	}
+	w := newWatch(call.Context(), link)
+	defer func() {
+		if a.resp == nil || a.resp.Body == nil || a.resp.Body == http.NoBody {
+			w.cancel(nil)
+		} else {
+			a.resp.Body = cancelOnClose(a.resp.Body, w.cancel)
+		}
+	}()
+	sent := req.WithContext(w.ctx)
+	if sent.Body = body; hasBody(req) && mayFailUnseen(body) {
+		sent.Body = &watchedBody{ReadCloser: body, watch: w}
 	}
 
-	ctx := call.Context()
-	var watch *connectionWatch
-	if needsProof {
-		watch = new(connectionWatch)
-		ctx = watch.attach(ctx)
+	a.resp, a.err = t.exchangeWithin(sent, call.Timeout(), w.cancel) //nolint:bodyclose // it goes to the caller
+	link.note(a.resp)
+	a.repeat = w.conns.Load() > 1
+	if a.resp != nil {
+		if a.resp.Request == sent {
+			a.resp.Request = req
+		}
+		return a
 	}
-	var cancel context.CancelCauseFunc
-	if call.Timeout() > 0 {
-		ctx, cancel = context.WithCancelCause(ctx)
+	a.unsent = w.provesUnsent(a.err)
+	if cause := w.cause.Load(); cause != nil {
+		a.err = *cause
+	} else if timedOut(req.Context(), a.err) && w.heardNothing() {
+		t.retireConnection(req)
 	}
-	sent := req.WithContext(ctx)
-	sent.Body = body
-
-	var a attempt
-	if cancel == nil {
-		a = exchange(t.base(), sent)
-	} else {
-		a = exchangeWithin(t.base(), sent, call.Timeout(), cancel)
-	}
-	if a.resp != nil && a.resp.Request == sent {
-		a.resp.Request = req
-	}
-	a.unsent = a.err != nil && needsProof && watch.provesUnsent(a.err)
 	return a
 }
 
-func exchange(base http.RoundTripper, req *http.Request) attempt {
-	resp, err := base.RoundTrip(req) //nolint:bodyclose // it goes to the caller, or to setAside
-	switch {
-	case err != nil:
-		return attempt{err: err}
-	case resp == nil:
-		return attempt{err: ebb.Permanent(fmt.Errorf("ebbhttp: Base (%T) returned neither a response nor an error", base))}
-	}
-	return attempt{resp: resp}
+func hasControl(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == 0x7f })
+}
+
+// timedOut asks the clock too, since http.Client's timer can fire before its context's.
+func timedOut(ctx context.Context, err error) bool {
+	var timeout interface{ Timeout() bool }
+	deadline, limited := ctx.Deadline()
+	return errors.As(err, &timeout) && timeout.Timeout() || limited && time.Until(deadline) <= 0
 }
 
 // exchangeWithin limits the time to the response's headers. It cannot use a
 // context deadline, which would go on to cut off the body.
-func exchangeWithin(base http.RoundTripper, req *http.Request, limit time.Duration, cancel context.CancelCauseFunc) attempt {
+func (t *Transport) exchangeWithin(req *http.Request, limit time.Duration, cancel context.CancelCauseFunc) (*http.Response, error) {
+	if limit == 0 {
+		return t.exchange(req)
+	}
 	timer := time.AfterFunc(limit, func() { cancel(timeoutError(limit)) })
-	a := exchange(base, req)
-	if !timer.Stop() {
-		cancel(timeoutError(limit))
-		if a.resp != nil {
-			closeBody(a.resp.Body)
-		}
-		return attempt{err: timeoutError(limit)}
+	resp, err := t.exchange(req)
+	if timer.Stop() {
+		return resp, err
 	}
-	if a.resp == nil || a.resp.Body == nil {
-		cancel(nil)
-	} else {
-		a.resp.Body = cancelOnClose(a.resp.Body, cancel)
+	cancel(timeoutError(limit))
+	if resp != nil {
+		closeBody(resp.Body)
 	}
-	return a
+	return nil, timeoutError(limit)
 }
 
-// connectionWatch sees whether an attempt ever had a connection to write to.
-type connectionWatch struct {
-	trace       httptrace.ClientTrace
-	sought, got atomic.Bool
-}
-
-func (w *connectionWatch) attach(ctx context.Context) context.Context {
-	w.trace.GetConn = func(string) { w.sought.Store(true) }
-	w.trace.GotConn = func(httptrace.GotConnInfo) { w.got.Store(true) }
-	return httptrace.WithClientTrace(ctx, &w.trace)
-}
-
-// provesUnsent needs evidence either way: silence may only mean that Base does not trace.
-func (w *connectionWatch) provesUnsent(err error) bool {
-	var op *net.OpError
-	return !w.got.Load() && (w.sought.Load() || errors.As(err, &op) && op.Op == "dial")
+// exchange returns either a response or an error, whatever Base does.
+func (t *Transport) exchange(req *http.Request) (*http.Response, error) {
+	resp, err := t.base().RoundTrip(req)
+	switch {
+	case err != nil:
+		return nil, err
+	case resp == nil:
+		return nil, ebb.Permanent(fmt.Errorf("ebbhttp: Base (%T) returned neither a response nor an error", t.Base))
+	}
+	return resp, nil
 }

@@ -3,13 +3,13 @@ package ebbhttp
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 )
 
-// A body that is longer or slower than this costs more than a new connection would.
+// To read a body that is longer or slower than this costs more than a new connection would.
 const (
 	drainBytes = 64 << 10
 	drainTime  = 250 * time.Millisecond
@@ -19,51 +19,89 @@ func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != htt
 
 func replayable(req *http.Request) bool { return !hasBody(req) || req.GetBody != nil }
 
+func rewind(req *http.Request) (io.ReadCloser, error) {
+	if !hasBody(req) {
+		return req.Body, nil
+	}
+	return req.GetBody()
+}
+
 func closeBody(body io.Closer) {
 	if body != nil {
 		body.Close()
 	}
 }
 
-// setAside frees the connection of a response that is to be retried. The body
-// stays readable, from memory, since a guard may yet stop the retry.
+// setAside frees the connection of a response that is to be retried, if its body is
+// short and quick. Either way the body stays whole, since a guard may yet stop the retry.
 func setAside(ctx context.Context, resp *http.Response) {
-	body := resp.Body
-	if body == nil || body == http.NoBody {
+	if resp.Body == nil || resp.Body == http.NoBody || resp.ContentLength > drainBytes {
 		return
 	}
-	defer body.Close() // this also ends a read that is still waiting
-	resp.Body = discardedBody{}
-	if resp.ContentLength > drainBytes {
-		return
-	}
-
-	drained := make(chan io.ReadCloser, 1)
-	go func() {
-		content, err := io.ReadAll(io.LimitReader(body, drainBytes+1))
-		if err != nil || len(content) > drainBytes {
-			drained <- discardedBody{}
-			return
-		}
-		drained <- io.NopCloser(bytes.NewReader(content))
-	}()
+	held := &heldBody{source: resp.Body, close: sync.OnceValue(resp.Body.Close), stopped: make(chan struct{})}
+	resp.Body = held
+	go held.readAhead()
 	timer := time.NewTimer(drainTime)
 	defer timer.Stop()
 	select {
-	case resp.Body = <-drained:
+	case <-held.stopped:
 	case <-timer.C:
 	case <-ctx.Done():
 	}
 }
 
-// discardedBody fails, so that a body that was lost is not taken for an empty one.
-type discardedBody struct{}
+// heldBody is a body whose start has been read into memory, or is being.
+type heldBody struct {
+	source  io.Reader
+	close   func() error  // it also ends a read that is still waiting
+	stopped chan struct{} // closed once readAhead has let go of source
 
-func (discardedBody) Read([]byte) (int, error) {
-	return 0, errors.New("ebbhttp: the body was discarded for a retry that a guard then stopped")
+	mu     sync.Mutex
+	ahead  bytes.Buffer
+	err    error // from source, to follow ahead
+	wanted bool  // the caller has begun to read
 }
 
-func (discardedBody) Close() error { return nil }
+func (b *heldBody) readAhead() {
+	defer close(b.stopped)
+	chunk := make([]byte, 4096)
+	for room := drainBytes + 1; room > 0; {
+		n, err := b.source.Read(chunk[:min(room, len(chunk))])
+		room -= n
+		b.mu.Lock()
+		b.ahead.Write(chunk[:n])
+		if b.err = err; err != nil || b.wanted {
+			room = 0
+		}
+		b.mu.Unlock()
+	}
+	if b.err != nil {
+		b.Close()
+	}
+}
+
+func (b *heldBody) Read(p []byte) (int, error) {
+	if n := b.take(p); n > 0 || len(p) == 0 {
+		return n, nil
+	}
+	<-b.stopped
+	if n := b.take(p); n > 0 {
+		return n, nil
+	}
+	if b.err != nil {
+		return 0, b.err
+	}
+	return b.source.Read(p)
+}
+
+func (b *heldBody) take(p []byte) int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.wanted = true
+	return copy(p, b.ahead.Next(len(p)))
+}
+
+func (b *heldBody) Close() error { return b.close() }
 
 // cancelOnClose keeps an attempt's context alive for as long as its body is.
 func cancelOnClose(body io.ReadCloser, cancel context.CancelCauseFunc) io.ReadCloser {
@@ -77,6 +115,15 @@ func cancelOnClose(body io.ReadCloser, cancel context.CancelCauseFunc) io.ReadCl
 type cancelingBody struct {
 	io.ReadCloser
 	cancel context.CancelCauseFunc
+}
+
+// Read lets go of the context at the end, since net/http lets a caller that reads it all forget Close.
+func (b *cancelingBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil {
+		b.cancel(nil)
+	}
+	return n, err
 }
 
 func (b *cancelingBody) Close() error {

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -22,7 +24,7 @@ func TestBodyIsRewoundWithNoCopy(t *testing.T) {
 	var made, seen []io.ReadCloser
 	req := newRequest(t, http.MethodPut, "http://service.test", nil)
 	req.GetBody = func() (io.ReadCloser, error) {
-		made = append(made, track(strings.NewReader("content")))
+		made = append(made, io.NopCloser(strings.NewReader("content")))
 		return made[len(made)-1], nil
 	}
 	req.Body, _ = req.GetBody()
@@ -113,6 +115,43 @@ func TestGetBodyFails(t *testing.T) {
 		t.Errorf("got %v; want both GetBody's error and the status", err)
 	}
 	s.wantRequests(t, 1)
+}
+
+func TestBodyThatCannotBeReadGetsOneAttemptAndDoesNotCount(t *testing.T) {
+	failing := func(err error) func(*testing.T) io.ReadCloser {
+		return func(*testing.T) io.ReadCloser {
+			return io.NopCloser(io.MultiReader(strings.NewReader("half"), iotest.ErrReader(err)))
+		}
+	}
+	eachProtocol(t, func(t *testing.T, p protocol) {
+		for name, open := range map[string]func(*testing.T) io.ReadCloser{
+			"its own error":         failing(errors.New("the archive is corrupt")),
+			"a network's own error": failing(io.ErrUnexpectedEOF),
+			"a folder": func(t *testing.T) io.ReadCloser {
+				folder, err := os.Open(t.TempDir())
+				if err != nil {
+					t.Fatal(err)
+				}
+				return folder
+			},
+		} {
+			t.Run(name, func(t *testing.T) {
+				s := p.serve(t, touchy, statuses(200))
+				s.base.DialContext = dialQuietly(t)
+				for _, method := range []string{http.MethodPut, http.MethodPost, http.MethodPut} {
+					if got := s.get(t); got.status != http.StatusOK {
+						t.Fatalf("got %v", got)
+					}
+					req := newRequest(t, method, s.URL, open(t))
+					req.GetBody = func() (io.ReadCloser, error) { return open(t), nil }
+					fetch(s.transport, req).wantEnding(t, ebb.ReasonPermanent, 1)
+					if attempts := s.events.of(ebb.EventAttempt); attempts[len(attempts)-1].Class != ebb.ClassPermanent {
+						t.Errorf("the attempts were %v", attempts)
+					}
+				}
+			})
+		}
+	})
 }
 
 func TestBodyIsClosedWhenNothingIsSent(t *testing.T) {
@@ -239,5 +278,44 @@ func TestLastResponseIsWholeHoweverLong(t *testing.T) {
 		})
 		s.get(t).want(t, 503, string(page))
 		s.wantRequests(t, 3)
+	})
+}
+
+// refusedAfterTheWait is a Transport whose first retry is planned, and then is too late for within.
+func refusedAfterTheWait(body io.ReadCloser) *ebbhttp.Transport {
+	return &ebbhttp.Transport{Policy: ebb.Policy{Within: time.Second}, Base: failOnceWith(body), Observer: func(_ context.Context, e ebb.Event) {
+		if e.Kind == ebb.EventWait {
+			time.Sleep(2 * time.Second)
+		}
+	}}
+}
+
+func TestBodyThatWasSetAsideGoesOnWhereItStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		body, server := io.Pipe()
+		broke := errors.New("the connection broke")
+		go func() {
+			for _, part := range []string{"one", "two", "ten"} {
+				fmt.Fprint(server, part)
+				time.Sleep(time.Minute)
+			}
+			server.CloseWithError(broke)
+		}()
+		start := time.Now()
+		resp, err := refusedAfterTheWait(body).RoundTrip(newRequest(t, http.MethodGet, "http://service.test", nil))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer resp.Body.Close()
+		for minute, want := range []string{"one", "two", "ten"} {
+			part := make([]byte, 100)
+			n, err := resp.Body.Read(part)
+			if at := time.Since(start); string(part[:n]) != want || err != nil || int(at.Minutes()) != minute {
+				t.Fatalf("read %q, %v at %v; want %q as soon as it was sent", part[:n], err, at, want)
+			}
+		}
+		if _, err := io.ReadAll(resp.Body); !errors.Is(err, broke) {
+			t.Errorf("the body ended with %v", err)
+		}
 	})
 }

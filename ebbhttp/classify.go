@@ -1,13 +1,8 @@
 package ebbhttp
 
 import (
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -26,15 +21,22 @@ func (t *Transport) judge(req *http.Request, a *attempt) ebb.Result {
 		if result.Class == ebb.ClassSuccess || result.Class == 0 && a.resp.StatusCode < http.StatusBadRequest {
 			return ebb.Result{}
 		}
-		if result.Class == 0 {
+		switch {
+		case result.Class != 0:
+		case a.resp.StatusCode == http.StatusConflict && a.repeat && keyed(req):
+			result.Class = ebb.ClassNotReady // an earlier attempt is still running
+		default:
 			result.Class, result.Final = statusClass(a.resp.StatusCode)
 		}
-		result.Err = &StatusError{a.resp.StatusCode}
+		// Base may hold another Transport, which has had its say.
+		if result.Err = Err(a.resp); result.Err == nil {
+			result.Err = &StatusError{a.resp.StatusCode}
+		}
 		result.Answered = a.resp.StatusCode < http.StatusInternalServerError
 		result.After = retryAfter(a.resp.Header)
 	} else {
 		if result.Class == 0 || result.Class == ebb.ClassSuccess {
-			result.Class = errorClass(req, a.err)
+			result.Class = errorClass(req, a)
 		}
 		result.Err = redact(nameSchemeMismatch(a.err), req.URL)
 	}
@@ -55,11 +57,12 @@ func (t *Transport) obstacle(req *http.Request, a *attempt, result ebb.Result) s
 	if limit <= 0 {
 		limit = defaultMaxRetryAfter
 	}
-	unprocessed := a.unsent || result.Class == ebb.ClassRefused || result.Class == ebb.ClassRateLimited
+	unprocessed := a.unsent || result.Class == ebb.ClassRefused || result.Class == ebb.ClassRateLimited ||
+		a.resp != nil && a.resp.StatusCode == http.StatusTooEarly // RFC 8470, section 5.2
 	switch {
 	case !replayable(req):
 		return "the request has a body and no GetBody"
-	case !unprocessed && !idempotent(req):
+	case !unprocessed && !idempotentMethod(req.Method) && !keyed(req):
 		return "the request may have been processed, and has no Idempotency-Key"
 	case result.After > limit:
 		return "the server asked for a longer wait than MaxRetryAfter"
@@ -67,12 +70,17 @@ func (t *Transport) obstacle(req *http.Request, a *attempt, result ebb.Result) s
 	return ""
 }
 
-// idempotent follows RFC 9110, section 9.2.2, and net/http's reading of the key headers.
-func idempotent(req *http.Request) bool {
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
+// idempotentMethod follows RFC 9110, section 9.2.2, and the definition of QUERY.
+func idempotentMethod(method string) bool {
+	switch method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete, "QUERY":
 		return true
 	}
+	return false
+}
+
+// keyed follows net/http's reading of the key headers.
+func keyed(req *http.Request) bool {
 	return hasKey(req.Header, "Idempotency-Key") || hasKey(req.Header, "X-Idempotency-Key")
 }
 
@@ -82,14 +90,27 @@ func hasKey(header http.Header, name string) bool {
 	return ok && (len(values) == 0 || strings.TrimSpace(values[0]) != "")
 }
 
-// statusClass takes a status of 400 or more.
+// Statuses that no RFC defines. The first five are Cloudflare's, and speak of the server behind it.
+const (
+	statusOriginError       = 520
+	statusOriginDown        = 521
+	statusConnectTimeout    = 522
+	statusOriginUnreachable = 523
+	statusOriginTimeout     = 524
+	statusOverloaded        = 529
+)
+
+// statusClass takes a status that is not a success.
 func statusClass(code int) (class ebb.Class, final bool) {
 	switch code {
-	case http.StatusRequestTimeout, http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable:
+	case http.StatusRequestTimeout, http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable,
+		statusOriginError, statusOriginDown, statusOriginUnreachable, statusOverloaded:
 		return ebb.ClassTransient, false
 	case http.StatusTooManyRequests:
 		return ebb.ClassRateLimited, false
-	case http.StatusGatewayTimeout:
+	case http.StatusTooEarly:
+		return ebb.ClassNotReady, false
+	case http.StatusGatewayTimeout, statusConnectTimeout, statusOriginTimeout:
 		return ebb.ClassTimeout, false
 	}
 	if code < http.StatusInternalServerError || code == http.StatusNotImplemented || code == http.StatusHTTPVersionNotSupported {
@@ -100,59 +121,14 @@ func statusClass(code int) (class ebb.Class, final bool) {
 }
 
 // errorClass returns 0 for what package ebb tells apart itself: timeouts, refused connections and the rest.
-func errorClass(req *http.Request, err error) ebb.Class {
+func errorClass(req *http.Request, a *attempt) ebb.Class {
 	select {
 	case <-req.Cancel: //nolint:staticcheck // deprecated, but a RoundTripper must still heed it
 		return ebb.ClassCanceled
 	default:
 	}
-	if hopeless(err) {
+	if hopeless(a.err) || a.unsent && proxyForbids(a.err) {
 		return ebb.ClassPermanent
 	}
 	return 0
-}
-
-// hopeless reports whether err would come again however long the wait.
-func hopeless(err error) bool {
-	var dns *net.DNSError
-	if errors.As(err, &dns) {
-		return dns.IsNotFound
-	}
-	text := err.Error()
-	return has[*tls.CertificateVerificationError](err) || has[tls.RecordHeaderError](err) ||
-		has[x509.UnknownAuthorityError](err) || has[x509.HostnameError](err) || has[x509.CertificateInvalidError](err) ||
-		has[*net.AddrError](err) ||
-		slices.ContainsFunc(hopelessTexts, func(part string) bool { return strings.Contains(text, part) })
-}
-
-func has[T error](err error) bool {
-	var target T
-	return errors.As(err, &target)
-}
-
-// hopelessTexts are errors to which net/http and crypto/tls give no exported type.
-var hopelessTexts = []string{
-	// The request is malformed.
-	"unsupported protocol scheme",
-	"http: no Host in request URL",
-	"http: nil Request.Header",
-	"http: invalid method",
-	"http: invalid header",
-	"http: invalid trailer",
-	"http: can't write control character",
-	"http: ContentLength=",
-	"http: Request.ContentLength=",
-	"request body larger than specified content length",
-	"request header list larger than",
-	// The two sides are set up to disagree.
-	"server response headers exceeded",
-	"server gave HTTP response to HTTPS client",
-	"Proxy Authentication Required",
-	"tls: bad certificate",
-	"tls: certificate required",
-	"tls: expired certificate",
-	"tls: unknown certificate",
-	"tls: handshake failure",
-	"tls: protocol version not supported",
-	"tls: server selected unsupported protocol version",
 }

@@ -29,7 +29,9 @@ func TestStatuses(t *testing.T) {
 			{400, 1, 1, ebb.ClassPermanent}, {404, 1, 1, ebb.ClassPermanent}, {409, 1, 1, ebb.ClassPermanent},
 			{408, 3, 1, ebb.ClassTransient}, {429, 3, 3, ebb.ClassRateLimited},
 			{500, 3, 1, ebb.ClassTransient}, {502, 3, 1, ebb.ClassTransient}, {503, 3, 1, ebb.ClassTransient},
-			{504, 3, 1, ebb.ClassTimeout},
+			{504, 3, 1, ebb.ClassTimeout}, {522, 3, 1, ebb.ClassTimeout}, {524, 3, 1, ebb.ClassTimeout},
+			{520, 3, 1, ebb.ClassTransient}, {521, 3, 1, ebb.ClassTransient}, {523, 3, 1, ebb.ClassTransient},
+			{529, 3, 1, ebb.ClassTransient}, {525, 1, 1, ebb.ClassTransient}, {425, 3, 3, ebb.ClassNotReady},
 			{501, 1, 1, ebb.ClassPermanent}, {505, 1, 1, ebb.ClassPermanent}, {507, 1, 1, ebb.ClassTransient},
 		} {
 			s := p.serve(t, quick, statuses(c.status))
@@ -57,7 +59,7 @@ func TestWhichRequestsAreRepeated(t *testing.T) {
 			want   int
 		}{
 			{"GET", nil, 2}, {"HEAD", nil, 2}, {"OPTIONS", nil, 2}, {"TRACE", nil, 2}, {"PUT", nil, 2}, {"DELETE", nil, 2},
-			{"POST", nil, 1}, {"PATCH", nil, 1}, {"LOCK", nil, 1},
+			{"QUERY", nil, 2}, {"POST", nil, 1}, {"PATCH", nil, 1}, {"LOCK", nil, 1},
 			{"POST", http.Header{"Idempotency-Key": {"k"}}, 2},
 			{"PATCH", http.Header{"X-Idempotency-Key": {"k"}}, 2},
 			{"POST", http.Header{"Idempotency-Key": nil}, 2},
@@ -175,10 +177,6 @@ func TestHopelessErrorsGetOneAttempt(t *testing.T) {
 				return nil, &net.OpError{Op: "dial", Err: &net.DNSError{Err: "no such host", IsNotFound: true}}
 			}
 		},
-		"proxy wants a password": func(t *testing.T, s *site, _ *http.Request) {
-			proxy := http1.serve(t, quick, statuses(http.StatusProxyAuthRequired))
-			s.base.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: proxy.Listener.Addr().String()})
-		},
 		"response headers too long": func(_ *testing.T, s *site, _ *http.Request) { s.base.MaxResponseHeaderBytes = 1 },
 		"unknown scheme":            func(_ *testing.T, _ *site, r *http.Request) { r.URL.Scheme = "gopher" },
 		"no host":                   func(_ *testing.T, _ *site, r *http.Request) { r.URL.Host = "" },
@@ -200,6 +198,88 @@ func TestHopelessErrorsGetOneAttempt(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRequestThatHTTP2FindsMalformedGetsOneAttempt(t *testing.T) {
+	for name, spoil := range map[string]func(*http.Request){
+		"upgrade":           func(r *http.Request) { r.Header.Set("Upgrade", "echo") },
+		"connection":        func(r *http.Request) { r.Header.Set("Connection", "note") },
+		"transfer encoding": func(r *http.Request) { r.Header.Set("Transfer-Encoding", "gzip") },
+		"trailer":           func(r *http.Request) { r.Trailer = http.Header{"Content-Length": nil} },
+		"path":              func(r *http.Request) { r.URL.Opaque = "items" },
+		"host":              func(r *http.Request) { r.Host = "a b" },
+		"foreign host":      func(r *http.Request) { r.Host = "é.xn--0.test" },
+		"control character": func(r *http.Request) { r.URL.RawQuery = "a=\x01" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := http2TLS.serve(t, quick, statuses(200))
+			s.get(t).want(t, 200, "answer 1")
+			req := newRequest(t, http.MethodGet, s.URL, nil)
+			spoil(req)
+			fetch(s.transport, req).wantEnding(t, ebb.ReasonPermanent, 1)
+			if class := s.events.of(ebb.EventAttempt)[1].Class; class != ebb.ClassPermanent || s.connections.Load() != 1 {
+				t.Errorf("classed %v, after %d connections", class, s.connections.Load())
+			}
+		})
+	}
+}
+
+func TestProxysAnswerToConnect(t *testing.T) {
+	for answer, attempts := range map[string]int{
+		"403 Forbidden": 1, "403 Access violation": 1, "403 Request blocked by Privoxy": 1, "400 Bad Request": 1,
+		"405 Method not allowed": 1, "407 Proxy Authentication Required": 1, "501 Not Implemented": 1, "302 Found": 1,
+		"429 Too Many Requests": 3, "502 Bad Gateway": 3, "503 Service Unavailable": 3, "500 Unable to connect": 3,
+	} {
+		t.Run(answer, func(t *testing.T) {
+			proxy := http1.serve(t, quick, func(_ int, w http.ResponseWriter, _ *http.Request) {
+				if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+					fmt.Fprintf(conn, "HTTP/1.1 %s\r\n\r\n", answer)
+					conn.Close()
+				}
+			})
+			s := http2TLS.serve(t, quick, statuses(200))
+			s.base.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: proxy.Listener.Addr().String()})
+			s.get(t)
+			proxy.wantRequests(t, attempts)
+			if class := s.events.of(ebb.EventAttempt)[0].Class; (class == ebb.ClassPermanent) != (attempts == 1) {
+				t.Errorf("classed %v", class)
+			}
+		})
+	}
+}
+
+func TestConflictAfterTheFirstAttemptMeansNotYet(t *testing.T) {
+	pay := func(t *testing.T, s *site, method, key string) reply {
+		req := newRequest(t, method, s.URL, strings.NewReader("payment"))
+		req.Header.Set("Idempotency-Key", key)
+		return fetch(s.transport, req)
+	}
+	eachProtocol(t, func(t *testing.T, p protocol) {
+		pay(t, p.serve(t, quick, statuses(504, 409, 201)), http.MethodPost, "k").want(t, 201, "answer 3")
+		pay(t, p.serve(t, quick, statuses(409, 201)), http.MethodPost, "k").want(t, 409, "answer 1")
+		pay(t, p.serve(t, quick, statuses(504, 409, 201)), http.MethodPut, "").want(t, 409, "answer 2")
+		pay(t, p.serve(t, quick, statuses(504, 409, 409)), http.MethodPost, "k").wantGaveUp(t, ebb.ReasonAttempts, 3)
+
+		s := p.serve(t, impatient, func(n int, w http.ResponseWriter, r *http.Request) {
+			if n == 1 {
+				hang(n, w, r)
+			} else if n <= 3 {
+				w.WriteHeader(http.StatusConflict)
+			}
+		})
+		pay(t, s, http.MethodPost, "k").want(t, 200, "")
+	})
+
+	// The repeat is net/http's own, within the first attempt, when a kept connection breaks.
+	s := http1.serve(t, quick, func(n int, w http.ResponseWriter, r *http.Request) {
+		if n == 2 {
+			_, _ = io.Copy(io.Discard, r.Body)
+			panic(http.ErrAbortHandler)
+		}
+		statuses(200, 0, 409, 201)(n, w, r)
+	})
+	s.get(t)
+	pay(t, s, http.MethodPost, "k").want(t, 201, "answer 4")
 }
 
 func TestHTTPSToAPlainServer(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// StatusError stands for a response that was not a success, in an [ebb.Event]
-// and in the error of a call whose context ended while it waited to retry.
+// StatusError stands for a response that was not a success, in an [ebb.Event], in
+// [Err], and in the error of a call whose context ended while it waited to retry.
 type StatusError struct {
 	Code int
 }

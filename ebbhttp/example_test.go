@@ -2,6 +2,7 @@ package ebbhttp_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -88,6 +89,25 @@ func ExampleTransport_classify() {
 
 	printStatus((&http.Client{Transport: transport}).Get(server.URL))
 	// Output: 200 OK
+}
+
+func ExampleErr() {
+	server := flakyServer(http.StatusInternalServerError)
+	defer server.Close()
+	resp, err := (&http.Client{Transport: &ebbhttp.Transport{}}).Post(server.URL, "text/plain", strings.NewReader("order"))
+	if err != nil {
+		panic(err)
+	}
+	defer resp.Body.Close()
+
+	fmt.Println(resp.Status, ebbhttp.Attempts(resp)) // how many were made, even for a success
+	var ending *ebb.Error
+	if errors.As(ebbhttp.Err(resp), &ending) { // nil for a success
+		fmt.Println(ending.Reason) // why there were no more
+	}
+	// Output:
+	// 500 Internal Server Error 1
+	// permanent
 }
 
 func ExampleWithPolicy() {

@@ -26,10 +26,11 @@ type hosts struct {
 
 type host struct {
 	retrier ebb.Retrier
+	link    link
 	used    atomic.Bool // since the hand last passed
 }
 
-func (t *Transport) retrier(u *url.URL) *ebb.Retrier {
+func (t *Transport) host(u *url.URL) *host {
 	// Most URLs spell their host as hostName does.
 	h := t.hosts.find(u.Host)
 	if h == nil {
@@ -43,7 +44,7 @@ func (t *Transport) retrier(u *url.URL) *ebb.Retrier {
 			h = t.hosts.add(&host{retrier: ebb.Retrier{Policy: t.Policy, Name: strings.Clone(name), Observer: t.Observer}}, limit)
 		}
 	}
-	return &h.retrier
+	return h
 }
 
 // hostName is u's host in lower case, without a port that is the usual one for HTTP or HTTPS.

@@ -11,42 +11,70 @@ import (
 
 // retryAfter is the wait that a response asks for, or 0. Retry-After-Ms comes
 // first, since servers that send both round Retry-After to a whole second.
+//
+// It reads more forms than RFC 9110 allows: to ignore one would be to retry early.
 func retryAfter(header http.Header) time.Duration {
-	if wait, ok := parseWait(header.Get("Retry-After-Ms"), time.Millisecond); ok {
+	if wait, ok := longestWait(header, "Retry-After-Ms", time.Millisecond); ok {
 		return wait
 	}
-	var longest time.Duration
-	for _, value := range header.Values("Retry-After") {
-		wait, ok := parseWait(value, time.Second)
-		if !ok {
-			wait = untilDate(value, header)
-		}
-		longest = max(longest, wait)
-	}
-	return longest
+	wait, _ := longestWait(header, "Retry-After", time.Second)
+	return wait
 }
 
-// decimal allows a fraction, which RFC 9110 does not: to ignore "2.0" would be to retry early.
+// longestWait splits at commas, with which a proxy joins repeated headers. That also parts a date from its weekday.
+func longestWait(header http.Header, name string, unit time.Duration) (longest time.Duration, found bool) {
+	for _, value := range header.Values(name) {
+		for text := range strings.SplitSeq(value, ",") {
+			if wait, ok := parseWait(strings.TrimSpace(text), unit, header); ok {
+				longest, found = max(longest, wait), true
+			}
+		}
+	}
+	return longest, found
+}
+
 var decimal = regexp.MustCompile(`^[0-9]+(\.[0-9]+)?$`)
 
-func parseWait(text string, unit time.Duration) (time.Duration, bool) {
-	text = strings.TrimSpace(text)
-	if !decimal.MatchString(text) {
-		return 0, false
-	}
-	count, _ := strconv.ParseFloat(text, 64) // out of range, it gives infinity
-	if wait := math.Ceil(count * float64(unit)); wait < math.MaxInt64 {
+// A count from here up is a Unix time. As a wait it would be 31 years, and as a time it is 2001.
+const (
+	leastUnixSeconds = 1e9
+	leastUnixMillis  = 1e12
+)
+
+// dateLayouts lack the weekday before a comma, and take GMT and UTC as +0000.
+var (
+	dateLayouts = []string{"2 Jan 2006 15:04:05 -0700", "02-Jan-06 15:04:05 -0700", time.ANSIC, time.RFC3339}
+	zoneNames   = strings.NewReplacer("GMT", "+0000", "UTC", "+0000")
+)
+
+func parseWait(text string, unit time.Duration, header http.Header) (time.Duration, bool) {
+	if decimal.MatchString(text) {
+		count, _ := strconv.ParseFloat(text, 64) // out of range, it gives infinity
+		if count >= leastUnixMillis {
+			unit = time.Millisecond
+		}
+		wait := math.Ceil(count * float64(unit))
+		switch {
+		case wait >= math.MaxInt64:
+			return math.MaxInt64, true
+		case wait >= leastUnixSeconds*float64(time.Second):
+			return until(time.Unix(0, int64(wait)).Round(time.Millisecond), header), true
+		}
 		return time.Duration(wait), true
 	}
-	return math.MaxInt64, true
+	if wait, err := time.ParseDuration(text); err == nil {
+		return wait, wait >= 0
+	}
+	for _, layout := range dateLayouts {
+		if date, err := time.Parse(layout, zoneNames.Replace(text)); err == nil {
+			return until(date, header), true
+		}
+	}
+	return 0, false
 }
 
-// untilDate measures from the response's own Date, since the two clocks may disagree.
-func untilDate(text string, header http.Header) time.Duration {
-	date, err := http.ParseTime(strings.TrimSpace(text))
-	if err != nil {
-		return 0
-	}
+// until measures from the response's own Date, since the two clocks may disagree.
+func until(date time.Time, header http.Header) time.Duration {
 	if sent, err := http.ParseTime(header.Get("Date")); err == nil {
 		return date.Sub(sent)
 	}

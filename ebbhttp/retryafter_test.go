@@ -36,11 +36,18 @@ func TestRetryAfter(t *testing.T) {
 		{"Sun, 06 Nov 1994 08:50:07 GMT", "", 30 * time.Second},
 		{"Sunday, 06-Nov-94 08:50:07 GMT", "", 30 * time.Second},
 		{"Sun Nov  6 08:50:07 1994", "", 30 * time.Second},
+		{"30, 30", "", 30 * time.Second}, {"10,30", "", 30 * time.Second}, {"", "1500, 1500", 1500 * time.Millisecond},
+		{"30s", "", 30 * time.Second}, {"1m30s", "", 90 * time.Second}, {"", "250ms", 250 * time.Millisecond},
+		{"Sun, 06 Nov 1994 08:50:07 UTC", "", 30 * time.Second},
+		{"Sun, 06 Nov 1994 08:50:07 +0000", "", 30 * time.Second},
+		{"Sun, 6 Nov 1994 10:50:07 +0200", "", 30 * time.Second},
+		{"1994-11-06T08:50:07Z", "", 30 * time.Second},
+		{"Sun, 06 Nov 1994 08:50:07 GMT, Sun, 06 Nov 1994 08:49:57 GMT", "", 30 * time.Second},
 		{"", "1500", 1500 * time.Millisecond},
 		{"1", "20.5", 20500 * time.Microsecond},
 		{"4", "soon", 4 * time.Second},
 
-		{"0", "", ignored}, {"-5", "", ignored}, {"soon", "", ignored}, {"", "", ignored},
+		{"0", "", ignored}, {"-5s", "", ignored}, {"-5", "", ignored}, {"soon", "", ignored}, {"", "", ignored},
 		{"NaN", "Inf", ignored}, {"1e3", "0x10", ignored},
 		{"Sun, 06 Nov 1994 08:00:00 GMT", "", ignored},
 
@@ -102,6 +109,15 @@ func TestRetryAfterInFakeTime(t *testing.T) {
 		date := http.Header{"Retry-After": {time.Now().Add(time.Minute).UTC().Format(http.TimeFormat)}}
 		if gap := gapBeforeRetry(t, &ebbhttp.Transport{Policy: exact}, date); gap != time.Minute {
 			t.Errorf("a date with no Date header gave %v", gap)
+		}
+		for value, want := range map[string]time.Duration{
+			"1800000030": 30 * time.Second, "1800000030.5": 30500 * time.Millisecond, "1800000030250": 30250 * time.Millisecond,
+			"1799999000": 250 * time.Millisecond, // past, so the policy's own wait
+		} {
+			unix := http.Header{"Retry-After": {value}, "Date": {time.Unix(1_800_000_000, 0).UTC().Format(http.TimeFormat)}}
+			if gap := gapBeforeRetry(t, &ebbhttp.Transport{Policy: exact}, unix); gap != want {
+				t.Errorf("the Unix time %s gave %v; want %v", value, gap, want)
+			}
 		}
 		hour := http.Header{"Retry-After": {"3600"}}
 		if gap := gapBeforeRetry(t, &ebbhttp.Transport{Policy: exact, MaxRetryAfter: time.Hour}, hour); gap != time.Hour {

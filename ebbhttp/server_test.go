@@ -27,8 +27,10 @@ type protocol struct {
 }
 
 var (
-	http1     = protocol{"http1", false, false}
-	protocols = []protocol{http1, {"http1-tls", true, false}, {"http2-tls", true, true}, {"http2-clear", false, true}}
+	http1      = protocol{"http1", false, false}
+	http2TLS   = protocol{"http2-tls", true, true}
+	http2Clear = protocol{"http2-clear", false, true}
+	protocols  = []protocol{http1, {"http1-tls", true, false}, http2TLS, http2Clear}
 )
 
 func eachProtocol(t *testing.T, test func(*testing.T, protocol)) {
@@ -111,6 +113,7 @@ type reply struct {
 	status int
 	body   string
 	err    error
+	resp   *http.Response
 }
 
 func fetch(transport http.RoundTripper, req *http.Request) reply {
@@ -120,7 +123,7 @@ func fetch(transport http.RoundTripper, req *http.Request) reply {
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
-	return reply{resp.StatusCode, string(body), err}
+	return reply{resp.StatusCode, string(body), err, resp}
 }
 
 func (s *site) get(t *testing.T) reply {
@@ -140,6 +143,12 @@ func (r reply) wantEnding(t *testing.T, reason ebb.Reason, attempts int) {
 	if !errors.As(r.err, &ending) || ending.Reason != reason || ending.Attempts != attempts {
 		t.Fatalf("got %d, error %v; want the ending %q after %d attempts", r.status, r.err, reason, attempts)
 	}
+}
+
+// wantGaveUp is wantEnding for a call that returned a response.
+func (r reply) wantGaveUp(t *testing.T, reason ebb.Reason, attempts int) {
+	t.Helper()
+	reply{status: r.status, err: ebbhttp.Err(r.resp)}.wantEnding(t, reason, attempts)
 }
 
 func (s *site) wantRequests(t *testing.T, want int) {

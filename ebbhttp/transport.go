@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/ebbretry/ebb"
@@ -40,7 +41,9 @@ type Transport struct {
 	// not been used lately is forgotten. The default is 4096.
 	MaxHosts int
 
-	hosts hosts
+	hosts          hosts
+	inDefault      atomic.Bool // http.DefaultTransport has been seen to lead here
+	closingDefault atomic.Bool
 }
 
 type policyKey struct{}
@@ -59,65 +62,58 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		closeBody(req.Body)
 		return nil, errors.New("ebbhttp: nil Request.URL")
 	}
-	ctx, retrier := req.Context(), t.retrier(req.URL)
-	call := retrier.Begin(ctx)
+	if t.Base == nil && t.cameBack(req) {
+		return startingDefault.RoundTrip(req)
+	}
+	ctx, h := req.Context(), t.host(req.URL)
+	call := h.retrier.Begin(ctx)
 	if policy, ok := ctx.Value(policyKey{}).(*ebb.Policy); ok {
-		call = retrier.BeginWith(ctx, *policy)
+		call = h.retrier.BeginWith(ctx, *policy)
 	}
 	defer call.Close()
 
+	// unclaimed is the body that neither Base nor the caller has been given: the request's, and then
+	// each response's. It is closed however the call ends, as by a panic in Observer or Classify.
+	unclaimed := req.Body
+	defer func() { closeBody(unclaimed) }()
+
 	var last attempt
 	for call.Next() {
-		body := req.Body
-		if call.Attempt() > 1 && hasBody(req) {
+		body := unclaimed
+		unclaimed = nil
+		if call.Attempt() > 1 {
+			closeBody(body)
 			var err error
-			if body, err = req.GetBody(); err != nil {
+			if body, err = rewind(req); err != nil {
 				err = fmt.Errorf("%w, and the body could not be read again: %w", call.Err(), redact(err, req.URL))
 				call.Report(ebb.Result{Err: err, Class: ebb.ClassPermanent})
 				return nil, call.Err()
 			}
 		}
-		last = t.send(&call, req, body)
-		if !call.Report(t.judge(req, &last)) {
-			if last.resp != nil {
-				return last.resp, nil
-			}
-			return nil, call.Err()
+		if t.send(&last, &call, &h.link, req, body); last.resp == nil {
+			call.Report(t.judge(req, &last))
+			continue
 		}
-		if last.resp != nil {
-			setAside(ctx, last.resp)
+		unclaimed = last.resp.Body
+		var result ebb.Result
+		if last.resp.StatusCode >= http.StatusBadRequest || t.Classify != nil {
+			result = t.judge(req, &last)
 		}
+		if !call.Report(result) {
+			unclaimed = nil
+			return handOver(last.resp, req, &call), nil
+		}
+		setAside(ctx, last.resp)
+		unclaimed = last.resp.Body
 	}
 
-	// The context or a guard stopped an attempt from starting.
-	if call.Attempt() == 0 {
-		closeBody(req.Body)
-	}
 	if err := call.Err(); last.resp == nil || ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) {
 		return nil, err
 	}
-	return last.resp, nil
+	// A guard stopped the retry after its wait.
+	unclaimed = nil
+	return handOver(last.resp, req, &call), nil
 }
 
 // State returns a snapshot of the guards of u's host.
-func (t *Transport) State(u *url.URL) ebb.State { return t.retrier(u).State() }
-
-// CloseIdleConnections closes the idle connections of Base, if it has that method.
-func (t *Transport) CloseIdleConnections() {
-	if base, ok := t.base().(interface{ CloseIdleConnections() }); ok {
-		base.CloseIdleConnections()
-	}
-}
-
-// startingDefault serves a Transport that has itself been made http.DefaultTransport.
-var startingDefault = http.DefaultTransport
-
-func (t *Transport) base() http.RoundTripper {
-	if t.Base != nil {
-		return t.Base
-	}
-	if http.DefaultTransport == http.RoundTripper(t) {
-		return startingDefault
-	}
-	return http.DefaultTransport
-}
+func (t *Transport) State(u *url.URL) ebb.State { return t.host(u).retrier.State() }

@@ -19,13 +19,6 @@ import (
 // touchy opens its breaker at the second failure, for longer than any test runs.
 var touchy = ebb.Policy{Base: time.Millisecond, Breaker: 0.5, BreakerVolume: 2, BreakerWindow: time.Hour, BreakerOpen: time.Hour}
 
-func TestZeroValueCanBeTheDefaultTransport(t *testing.T) {
-	s := http1.serve(t, quick, statuses(503, 200))
-	defer func(saved http.RoundTripper) { http.DefaultTransport = saved }(http.DefaultTransport)
-	http.DefaultTransport = new(ebbhttp.Transport)
-	fetch(nil, newRequest(t, http.MethodGet, s.URL, nil)).want(t, 200, "answer 2")
-}
-
 func TestWithPolicy(t *testing.T) {
 	s := http1.serve(t, touchy, statuses(503))
 	with := func(policy ebb.Policy) reply {
@@ -53,28 +46,31 @@ func TestCancelDuringAWait(t *testing.T) {
 	})
 }
 
-func TestGuardStopsTheRetryOfADrainedResponse(t *testing.T) {
-	for name, page := range map[string]string{"short": "sorry", "long": strings.Repeat("sorry", 20_000)} {
-		t.Run(name, func(t *testing.T) {
-			s := http1.serve(t, touchy, func(n int, w http.ResponseWriter, _ *http.Request) {
-				if n > 1 {
-					w.WriteHeader(http.StatusServiceUnavailable)
-					fmt.Fprint(w, page)
-				}
-			})
-			s.transport.Policy.BreakerVolume = 3
-			s.get(t).want(t, 200, "")
-			s.events.onWait = func() { s.get(t) } // another call fails, and opens the breaker
+func TestGuardStopsTheRetryOfAResponseThatWasSetAside(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, p protocol) {
+		for _, size := range []int{0, 5, 64 << 10, 64<<10 + 1, 64<<10 + 2, 300_000} {
+			for _, declared := range []bool{false, true} {
+				page := strings.Repeat("sorry", size)[:size]
+				s := p.serve(t, touchy, func(n int, w http.ResponseWriter, _ *http.Request) {
+					if n > 1 {
+						if declared {
+							w.Header().Set("Content-Length", fmt.Sprint(size))
+						}
+						w.WriteHeader(http.StatusServiceUnavailable)
+						fmt.Fprint(w, page)
+					}
+				})
+				s.transport.Policy.BreakerVolume = 3
+				s.get(t).want(t, 200, "")
+				s.events.onWait = func() { s.get(t) } // another call fails, and opens the breaker
 
-			got := s.get(t)
-			s.wantRequests(t, 3)
-			if name == "short" {
+				got := s.get(t)
 				got.want(t, 503, page)
-			} else if got.status != 503 || got.err == nil {
-				t.Errorf("got %d and %d bytes; want 503, and an error in place of a body that was cut", got.status, len(got.body))
+				got.wantGaveUp(t, ebb.ReasonBreaker, 1)
+				s.wantRequests(t, 3)
 			}
-		})
-	}
+		}
+	})
 }
 
 func TestBudgetHoldsAndRefills(t *testing.T) {
@@ -147,6 +143,49 @@ func TestPanicInBaseHoldsNothing(t *testing.T) {
 		}
 	}()
 	fetch(transport, req)
+}
+
+func TestPanicInAHookLeavesNothingOpen(t *testing.T) {
+	at := func(kind ebb.EventKind) func(*ebbhttp.Transport) {
+		return func(transport *ebbhttp.Transport) {
+			transport.Observer = func(_ context.Context, e ebb.Event) {
+				if e.Kind == kind {
+					panic("in Observer")
+				}
+			}
+		}
+	}
+	for name, spoil := range map[string]func(*ebbhttp.Transport){
+		"attempt": at(ebb.EventAttempt), "wait": at(ebb.EventWait), "end": at(ebb.EventEnd),
+		"classify": func(transport *ebbhttp.Transport) {
+			transport.Classify = func(*http.Request, *http.Response, error) ebb.Class { panic("in Classify") }
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := http1.serve(t, roomy, statuses(503, 200))
+			s.base.MaxConnsPerHost = 1 // so a response that is left open stops the next call
+			spoil(s.transport)
+			panics := 0
+			for range 10 {
+				func() {
+					ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+					t.Cleanup(cancel)
+					defer func() {
+						if recover() != nil {
+							panics++
+						}
+						if ctx.Err() != nil {
+							t.Fatal("the call got no connection")
+						}
+					}()
+					fetch(s.transport, newRequest(t, http.MethodGet, s.URL, nil).WithContext(ctx))
+				}()
+			}
+			if panics < 5 {
+				t.Errorf("%d panics came through", panics)
+			}
+		})
+	}
 }
 
 func TestCloseIdleConnections(t *testing.T) {

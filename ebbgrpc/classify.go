@@ -2,7 +2,7 @@ package ebbgrpc
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/ebbretry/ebb"
 )
@@ -30,21 +31,11 @@ var answers = []codes.Code{
 	codes.FailedPrecondition, codes.Aborted, codes.OutOfRange, codes.Unauthenticated,
 }
 
-// failure is how an attempt ended. With a nil err it succeeded after all.
-type failure struct {
-	err     error
-	trailer metadata.MD
-	unsent  bool // no stream was opened
-	expired bool // the policy's own timeout ran out
-}
-
-// judge says what an attempt means for the server, and whether it may be repeated.
-func (i *Interceptor) judge(ctx context.Context, conn *grpc.ClientConn, method string, f failure) ebb.Result {
-	if f.err == nil {
-		return ebb.Result{}
-	}
+// judge says what a failed attempt means for the server, and whether it may be repeated.
+func (i *Interceptor) judge(ctx context.Context, method string, f failure, got reach) ebb.Result {
 	s := status.Convert(f.err)
-	result := ebb.Result{Err: f.err, Answered: !f.unsent && slices.Contains(answers, s.Code())}
+	delay, hinted := retryDelay(s)
+	result := ebb.Result{Err: f.err, Answered: !f.unopened && slices.Contains(answers, s.Code())}
 	if i.Classify != nil {
 		result.Class = i.Classify(method, f.err)
 	}
@@ -54,12 +45,13 @@ func (i *Interceptor) judge(ctx context.Context, conn *grpc.ClientConn, method s
 	case result.Class != 0:
 	case s.Code() == codes.DeadlineExceeded && f.expired:
 		result.Class = ebb.ClassTimeout
+	case got == dropped:
+		result.Class = ebb.ClassPermanent
+	case got == disconnected:
+		result.Class, result.Final = ebb.ClassRefused, !i.retries(s.Code(), hinted)
 	default:
-		result.Final = !i.retries(s.Code())
+		result.Final = !i.retries(s.Code(), hinted)
 		result.Class = statusClass(s, !result.Final)
-		if s.Code() == codes.Unavailable && f.unsent && conn != nil && conn.GetState() == connectivity.TransientFailure {
-			result.Class = ebb.ClassRefused
-		}
 	}
 
 	limit := i.MaxPushback
@@ -67,16 +59,39 @@ func (i *Interceptor) judge(ctx context.Context, conn *grpc.ClientConn, method s
 		limit = defaultMaxPushback
 	}
 	wait, allowed := pushback(f.trailer)
-	result.After = max(wait, retryDelay(s))
+	result.After = max(wait, delay)
 	result.Final = result.Final || !allowed || result.After > limit
+
+	unprocessed := got != unknown || !f.headers && (result.Class == ebb.ClassRefused || result.Class == ebb.ClassRateLimited)
+	if !result.Final && !unprocessed && !i.idempotent(method) {
+		result.Final = true
+		// It is worth naming only if it is all that stops the retry.
+		if result.Class != ebb.ClassPermanent && ctx.Err() == nil {
+			result.Err = &statusError{fmt.Errorf("%w (the call may have run, and its method is not known to be idempotent)", f.err), s}
+		}
+	}
 	return result
 }
 
-func (i *Interceptor) retries(code codes.Code) bool {
+func (i *Interceptor) retries(code codes.Code, hinted bool) bool {
 	if len(i.Codes) == 0 {
-		return code == codes.Unavailable
+		return code == codes.Unavailable || code == codes.ResourceExhausted && hinted
 	}
 	return slices.Contains(i.Codes, code)
+}
+
+// idempotent finds the method's options in the registry that generated code fills.
+func (i *Interceptor) idempotent(method string) bool {
+	if i.Idempotent != nil && i.Idempotent(method) {
+		return true
+	}
+	name := strings.ReplaceAll(strings.TrimPrefix(method, "/"), "/", ".")
+	found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
+	if err != nil {
+		return false
+	}
+	options, _ := found.Options().(*descriptorpb.MethodOptions)
+	return options.GetIdempotencyLevel() != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
 }
 
 // statusClass counts a server's own failures against it, retried or not.
@@ -115,44 +130,11 @@ func pushback(trailer metadata.MD) (wait time.Duration, allowed bool) {
 	return time.Duration(ms) * time.Millisecond, true
 }
 
-func retryDelay(s *status.Status) time.Duration {
+func retryDelay(s *status.Status) (wait time.Duration, given bool) {
 	for _, detail := range s.Details() {
 		if info, ok := detail.(*errdetails.RetryInfo); ok {
-			return info.GetRetryDelay().AsDuration() // it saturates
+			return info.GetRetryDelay().AsDuration(), true // it saturates
 		}
 	}
-	return 0
+	return 0, false
 }
-
-// withStatus gives a call's ending the status that callers of gRPC look for.
-func withStatus(ctx context.Context, err error) error {
-	if err == nil {
-		return nil
-	}
-	var ending *ebb.Error
-	var s *status.Status
-	switch {
-	case !errors.As(err, &ending): // the policy is invalid
-		s = status.New(codes.Internal, err.Error())
-	case ending.Reason == ebb.ReasonPermanent && ending.Attempts == 1:
-		return ending.Err
-	case ending.Reason == ebb.ReasonCanceled && ctx.Err() != nil:
-		s = status.New(codes.Canceled, err.Error())
-	case ending.Reason == ebb.ReasonDeadline && errors.Is(err, context.DeadlineExceeded):
-		s = status.New(codes.DeadlineExceeded, err.Error())
-	case ending.Err == nil:
-		s = status.New(codes.Unavailable, err.Error())
-	default:
-		s = status.Convert(ending.Err)
-	}
-	return &statusError{err, s}
-}
-
-type statusError struct {
-	error
-	status *status.Status
-}
-
-func (e *statusError) GRPCStatus() *status.Status { return e.status }
-
-func (e *statusError) Unwrap() error { return e.error }

@@ -5,13 +5,16 @@
 //
 // # What is retried
 //
-// A call is retried after UNAVAILABLE, or when the policy's own timeout ends an
-// attempt. Either can follow work that the server has done, so give a method that
-// must not run twice one attempt, through [WithPolicy] or [Interceptor.Classify].
+// A call is retried if it never reached the server, or if the server refused it with
+// UNAVAILABLE, or with RESOURCE_EXHAUSTED and RetryInfo. After a broken connection or
+// the policy's own timeout it may have run, so it is retried only if its method is
+// idempotent, by its idempotency_level or by [Interceptor.Idempotent]. No call is
+// retried once the server has sent headers.
+//
 // The trailer grpc-retry-pushback-ms and the detail google.rpc.RetryInfo set the
 // least wait, and a pushback that is negative or malformed forbids the retry.
 //
-// A server stream is retried until the caller has had a message or the headers.
+// A server stream is retried as a unary call is.
 // A stream on which the client sends many messages is retried only while it opens.
 // The policy's timeout limits the opening of a stream, and never ends an open one.
 //
@@ -19,6 +22,6 @@
 //
 // The error has the last attempt's status: its code, message and details. If the
 // context ended first, the code is CANCELED or DEADLINE_EXCEEDED, and if a guard
-// allowed no attempt it is UNAVAILABLE. The error also wraps an [*ebb.Error],
-// except that a first attempt's error that is not retryable is returned as it came.
+// allowed no attempt it is UNAVAILABLE. The error also wraps an [*ebb.Error], except
+// after a stream's first message, or if a committed call would be safe to start afresh.
 package ebbgrpc

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -53,7 +54,25 @@ func Example() {
 	// Output: SERVING <nil>
 }
 
-// A method that must not run twice gets one attempt, and still answers to the guards.
+func ExampleInterceptor_idempotent() {
+	target, stop := flakyServer()
+	defer stop()
+
+	retries := &ebbgrpc.Interceptor{
+		Idempotent: func(method string) bool { return strings.HasPrefix(method, "/grpc.health.v1.Health/") },
+	}
+
+	conn, err := grpc.NewClient(target, append(retries.DialOptions(), grpc.WithTransportCredentials(insecure.NewCredentials()))...)
+	if err != nil {
+		panic(err)
+	}
+	defer conn.Close()
+	reply, err := grpc_health_v1.NewHealthClient(conn).Check(context.Background(), &grpc_health_v1.HealthCheckRequest{})
+	fmt.Println(reply.GetStatus(), err)
+	// Output: SERVING <nil>
+}
+
+// A call with one attempt still answers to the guards.
 func ExampleWithPolicy() {
 	target, stop := flakyServer()
 	defer stop()

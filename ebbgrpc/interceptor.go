@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -30,17 +29,24 @@ type Interceptor struct {
 	Name string
 	// Observer, if set, is told of attempts, waits, endings and changes in the guards.
 	Observer ebb.Observer
-	// Codes are the statuses to retry. The default is UNAVAILABLE alone.
+	// Codes are the statuses to retry. The default is UNAVAILABLE, and
+	// RESOURCE_EXHAUSTED when it carries RetryInfo.
 	Codes []codes.Code
+	// Idempotent, if set, names methods that are safe to run twice, beside those
+	// whose idempotency_level says so. Only these are repeated after a broken
+	// connection or a timeout. The method is in the form "/package.Service/Method".
+	Idempotent func(method string) bool
 	// Classify, if set, decides the class of a failed attempt, in place of Codes.
-	// The method is in the form "/package.Service/Method". Returning 0 leaves it
-	// to the usual rules.
+	// Returning 0 leaves it to the usual rules.
+	//
+	// A call that may have run is still not repeated, unless its method is idempotent or the
+	// class is ClassRefused or ClassRateLimited, which say that the server did not act on it.
 	Classify func(method string, err error) ebb.Class
 	// MaxPushback is the longest wait that a server may ask for. If it asks for
 	// more, the call ends at once. The default is two minutes.
 	MaxPushback time.Duration
 
-	retriers sync.Map // weak.Pointer[grpc.ClientConn] to *ebb.Retrier
+	byConn sync.Map // weak.Pointer[grpc.ClientConn] to *guards
 }
 
 // DialOptions installs Unary and Stream. It also turns off the retries that a
@@ -69,54 +75,61 @@ func (i *Interceptor) policy(ctx context.Context) ebb.Policy {
 	return i.Policy
 }
 
-func (i *Interceptor) begin(ctx context.Context, conn *grpc.ClientConn, policy ebb.Policy) ebb.Call {
-	if policy == i.Policy {
-		return i.retrier(conn).Begin(ctx)
-	}
-	return i.retrier(conn).BeginWith(ctx, policy)
-}
-
 // Unary is a [grpc.UnaryClientInterceptor].
 func (i *Interceptor) Unary(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	call := i.begin(ctx, conn, i.policy(ctx))
-	defer call.Close()
+	var c call
+	c.begin(ctx, i, conn, method, i.policy(ctx), opts)
+	defer c.Close()
 
-	var trailer metadata.MD
-	var server peer.Peer // set only by an attempt that got a stream
-	opts = append(slices.Clip(opts), grpc.Trailer(&trailer), grpc.Peer(&server))
+	var seen struct {
+		header, trailer metadata.MD
+		server          peer.Peer // set only by an attempt that got a stream
+	}
+	opts = append(c.opts, grpc.Header(&seen.header), grpc.Trailer(&seen.trailer), grpc.Peer(&seen.server)) //nolint:gocritic // c.opts has no room to share
 	send := func(ctx context.Context, limit time.Duration) failure {
-		trailer, server = nil, peer.Peer{}
-		deadline := time.Now().Add(limit)
+		seen.header, seen.trailer, seen.server = nil, nil, peer.Peer{}
+		var deadline time.Time
 		if limit > 0 {
 			var cancel context.CancelFunc
+			deadline = time.Now().Add(limit)
 			ctx, cancel = context.WithDeadline(ctx, deadline)
 			defer cancel()
 		}
 		err := invoke(ctx, method, req, reply, conn, opts...)
-		// By the clock, not the context: the server knows the deadline too, and may be first to say that it has passed.
-		return failure{err: err, trailer: trailer, unsent: server.Addr == nil, expired: limit > 0 && time.Until(deadline) <= 0}
+		return failure{
+			err: err, trailer: seen.trailer, unopened: seen.server.Addr == nil, headers: seen.header != nil,
+			expired: limit > 0 && time.Until(deadline) <= 0, // by the clock, since the server may be quicker than the context
+		}
 	}
-	for call.Next() {
-		call.Report(i.judge(ctx, conn, method, send(call.Context(), call.Timeout())))
+	for c.Next() {
+		c.report(send(c.attemptContext(), c.Timeout()))
 	}
-	return withStatus(ctx, call.Err())
+	err := c.ending()
+	c.finish(err)
+	return err
 }
 
 // State returns a snapshot of the guards of conn.
-func (i *Interceptor) State(conn *grpc.ClientConn) ebb.State { return i.retrier(conn).State() }
+func (i *Interceptor) State(conn *grpc.ClientConn) ebb.State { return i.guards(conn).retrier.State() }
 
-// retrier keeps a connection's guards for as long as the program keeps the connection.
-func (i *Interceptor) retrier(conn *grpc.ClientConn) *ebb.Retrier {
+// guards is what the calls of one connection share.
+type guards struct {
+	retrier ebb.Retrier
+	outage  outage
+}
+
+// guards keeps a connection's guards for as long as the program keeps the connection.
+func (i *Interceptor) guards(conn *grpc.ClientConn) *guards {
 	key := weak.Make(conn)
-	found, ok := i.retriers.Load(key)
+	found, ok := i.byConn.Load(key)
 	if !ok {
 		name := cmp.Or(i.Name, targetName(conn))
-		found, ok = i.retriers.LoadOrStore(key, &ebb.Retrier{Policy: i.Policy, Name: name, Observer: i.Observer})
+		found, ok = i.byConn.LoadOrStore(key, &guards{retrier: ebb.Retrier{Policy: i.Policy, Name: name, Observer: i.Observer}})
 		if !ok && conn != nil {
-			runtime.AddCleanup(conn, i.retriers.Delete, any(key))
+			runtime.AddCleanup(conn, i.byConn.Delete, any(key))
 		}
 	}
-	return found.(*ebb.Retrier)
+	return found.(*guards)
 }
 
 // targetName drops the parts of a target in which some resolvers take credentials.

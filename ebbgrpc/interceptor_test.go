@@ -3,6 +3,7 @@ package ebbgrpc_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"strings"
 	"sync"
@@ -58,6 +59,68 @@ func TestCodes(t *testing.T) {
 			s = serve(t, &ebbgrpc.Interceptor{Policy: quick, Codes: []codes.Code{code}}, fail(sent.Err()))
 			s.want(t, call(s, t.Context()), code, 3)
 		}
+	})
+}
+
+func TestAnswerReadsAsItWouldWithoutEbb(t *testing.T) {
+	eachKind(t, func(t *testing.T, call caller) {
+		sent := status.Error(codes.NotFound, "no such key")
+		err := call(serve(t, new(ebbgrpc.Interceptor), fail(sent)), t.Context())
+		if wantEnding(t, err, ebb.ReasonPermanent, 1); err.Error() != sent.Error() {
+			t.Errorf("got %q", err)
+		}
+	})
+}
+
+func TestResourceExhaustedIsRetriedWithRetryInfo(t *testing.T) {
+	eachKind(t, func(t *testing.T, call caller) {
+		quota, _ := status.New(codes.ResourceExhausted, "slow down").WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(time.Millisecond)})
+		s := serve(t, &ebbgrpc.Interceptor{Policy: quick}, firstThen(2, fail(quota.Err()), echo))
+		s.want(t, call(s, t.Context()), codes.OK, 3)
+
+		s = serve(t, &ebbgrpc.Interceptor{Policy: quick, Codes: []codes.Code{codes.Unavailable}}, fail(quota.Err()))
+		s.want(t, call(s, t.Context()), codes.ResourceExhausted, 1)
+	})
+}
+
+func TestGuardStopsTheRetryAfterItsWait(t *testing.T) {
+	eachKind(t, func(t *testing.T, call caller) {
+		sent, _ := status.New(codes.Unavailable, "busy").WithDetails(&errdetails.ErrorInfo{Reason: "DETAIL"})
+		var s *site
+		retries := &ebbgrpc.Interceptor{Policy: touchy, Observer: on(ebb.EventWait, func(ebb.Event) {
+			_ = s.unary(t.Context()) // another call fails, and opens the breaker
+		})}
+		retries.Policy.BreakerVolume = 3
+		s = serve(t, retries, firstThen(1, echo, func(n int, stream grpc.ServerStream) error {
+			stream.SetTrailer(metadata.Pairs("call", fmt.Sprint(n)))
+			return sent.Err()
+		}))
+		s.want(t, s.unary(t.Context()), codes.OK, 1)
+		var trailer metadata.MD
+		err := call(s, t.Context(), grpc.Trailer(&trailer))
+		wantEnding(t, err, ebb.ReasonBreaker, 1)
+		if got := status.Convert(err); !proto.Equal(got.Proto(), sent.Proto()) || strings.Join(trailer["call"], "") != "2" {
+			t.Errorf("got %v, with the trailer %v", got, trailer)
+		}
+	})
+}
+
+func TestPanicInAHookHoldsNothing(t *testing.T) {
+	eachKind(t, func(t *testing.T, call caller) {
+		failures := 0
+		retries := &ebbgrpc.Interceptor{Policy: quick, Classify: func(string, error) ebb.Class {
+			if failures++; failures == 2 {
+				panic("in Classify")
+			}
+			return 0
+		}}
+		s := serve(t, retries, fail(errUnavailable))
+		defer func() {
+			if recover() == nil || retries.State(s.conn).Retrying != 0 {
+				t.Error("the panic was lost, or the call still counts as retrying")
+			}
+		}()
+		_ = call(s, t.Context())
 	})
 }
 
@@ -141,7 +204,7 @@ func TestContextEnds(t *testing.T) {
 
 func TestAttemptTimeout(t *testing.T) {
 	impatient := ebb.Policy{Curve: ebb.NoWait, Attempts: 200, Timeout: 50 * time.Millisecond}
-	s := serve(t, &ebbgrpc.Interceptor{Policy: impatient}, firstThen(1, hang, echo))
+	s := serve(t, &ebbgrpc.Interceptor{Policy: impatient, Idempotent: everyMethod}, firstThen(1, hang, echo))
 	if err := s.unary(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -207,7 +270,7 @@ func TestNotFoundIsAHealthyAnswer(t *testing.T) {
 }
 
 func TestServerOutOfReach(t *testing.T) {
-	eachKind(t, func(t *testing.T, call caller) {
+	eachKindInFakeTime(t, func(t *testing.T, call caller) {
 		var classes []string
 		retries := &ebbgrpc.Interceptor{Policy: quick, Observer: on(ebb.EventAttempt, func(e ebb.Event) {
 			classes = append(classes, e.Name+" "+e.Class.String())
@@ -215,8 +278,7 @@ func TestServerOutOfReach(t *testing.T) {
 		s := &site{conn: connect(t, "passthrough://me:SECRET@registry.test/orders?token=SECRET", append(retries.DialOptions(), unreachable)...)}
 		err := call(s, t.Context())
 		s.want(t, err, codes.Unavailable, 0)
-		// grpc-go fails the first attempt a moment before it changes the connection's state.
-		if len(classes) != 3 || classes[2] != "registry.test/orders refused" || strings.Contains(err.Error(), "SECRET") {
+		if len(classes) != 3 || classes[0] != "registry.test/orders refused" || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("got %v after %q", err, classes)
 		}
 	})
@@ -257,7 +319,7 @@ func TestGuardsGoWithTheirConnection(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantEnding(t, (&site{conn: conn}).unary(t.Context()), ebb.ReasonAttempts, 3)
+	wantEnding(t, (&site{conn: conn}).unary(ebbgrpc.WithPolicy(t.Context(), ebb.Policy{Attempts: 1})), ebb.ReasonAttempts, 1)
 	conn.Close()
 	for start := time.Now(); guards.Value() != nil; {
 		if time.Since(start) > time.Minute {

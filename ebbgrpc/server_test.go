@@ -6,6 +6,7 @@ import (
 	"net"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc"
@@ -56,13 +57,13 @@ func serve(t *testing.T, retries *ebbgrpc.Interceptor, handle handler, opts ...g
 }
 
 // serveInMemory runs on fake time, where a goroutine that is left behind fails the test. It counts no calls.
-func serveInMemory(t *testing.T, retries *ebbgrpc.Interceptor, handle grpc.StreamHandler) *site {
+func serveInMemory(t *testing.T, retries *ebbgrpc.Interceptor, handle grpc.StreamHandler, opts ...grpc.DialOption) *site {
 	listener := bufconn.Listen(1 << 20)
 	server := grpc.NewServer(grpc.UnknownServiceHandler(handle))
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	dial := grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) })
-	return &site{conn: connect(t, "passthrough:///memory", append(retries.DialOptions(), dial)...)}
+	return &site{conn: connect(t, "passthrough:///memory", append(append(retries.DialOptions(), dial), opts...)...)}
 }
 
 func connect(t *testing.T, target string, opts ...grpc.DialOption) *grpc.ClientConn {
@@ -79,6 +80,13 @@ func connect(t *testing.T, target string, opts ...grpc.DialOption) *grpc.ClientC
 var unreachable = grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
 	return nil, errors.New("connection refused")
 })
+
+// outOfReach is for fake time, since its calls wait for a connection.
+func outOfReach(t *testing.T, retries *ebbgrpc.Interceptor) *site {
+	return &site{conn: connect(t, "passthrough:///service.test", append(retries.DialOptions(), unreachable)...)}
+}
+
+func everyMethod(string) bool { return true }
 
 func echo(_ int, stream grpc.ServerStream) error {
 	var m wrapperspb.StringValue
@@ -152,6 +160,10 @@ type caller func(*site, context.Context, ...grpc.CallOption) error
 func eachKind(t *testing.T, test func(*testing.T, caller)) {
 	t.Run("unary", func(t *testing.T) { test(t, (*site).unary) })
 	t.Run("stream", func(t *testing.T) { test(t, (*site).firstMessage) })
+}
+
+func eachKindInFakeTime(t *testing.T, test func(*testing.T, caller)) {
+	eachKind(t, func(t *testing.T, call caller) { synctest.Test(t, func(t *testing.T) { test(t, call) }) })
 }
 
 func (s *site) want(t *testing.T, err error, code codes.Code, calls int) {

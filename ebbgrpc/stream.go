@@ -1,10 +1,12 @@
 package ebbgrpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -25,38 +27,40 @@ func (i *Interceptor) Stream(ctx context.Context, desc *grpc.StreamDesc, conn *g
 		// The wait for a first message is no round trip, and would spoil the estimate for unary calls.
 		policy.Timeout, policy.TimeoutMin, policy.TimeoutMax = 0, 0, 0
 	}
-	s := &stream{
-		ctx: ctx, desc: desc, call: i.begin(ctx, conn, policy), committed: desc.ClientStreams,
-		open: func(ctx context.Context) (grpc.ClientStream, error) {
-			return streamer(ctx, desc, conn, method, opts...)
-		},
-		judge: func(f failure) ebb.Result { return i.judge(ctx, conn, method, f) },
+	s := &stream{desc: desc, streamer: streamer, committed: desc.ClientStreams}
+	s.call.begin(ctx, i, conn, method, policy, opts)
+	if !s.start() {
+		err := s.call.ending()
+		s.call.finish(err)
+		return nil, err
 	}
+	return s, nil
+}
+
+func (s *stream) start() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.nextAttempt() {
-		return nil, withStatus(ctx, s.call.Err())
+		return false
 	}
 	// A caller may cancel a stream and never touch it again.
-	s.stopWatching = context.AfterFunc(ctx, s.abandon)
-	return s, nil
+	s.stopWatching = context.AfterFunc(s.call.ctx.caller, s.abandon)
+	return true
 }
 
 // stream is a grpc.ClientStream made of one attempt after another.
 type stream struct {
-	ctx   context.Context
-	desc  *grpc.StreamDesc
-	open  func(context.Context) (grpc.ClientStream, error)
-	judge func(failure) ebb.Result
+	desc     *grpc.StreamDesc
+	streamer grpc.Streamer
 
 	// mu is held through the wait for a retry, but not while an attempt waits for the server.
 	mu           sync.Mutex
-	call         ebb.Call
+	call         call
 	current      *attempt
-	replay       []func(grpc.ClientStream) error // what the caller has sent
-	committed    bool                            // the present attempt cannot be replaced
-	settled      bool                            // the call has ended, though the stream may go on
-	err          error                           // why it ended, if it failed
+	replay       []func(*attempt) error // what the caller has sent
+	committed    bool                   // the present attempt cannot be replaced
+	settled      bool                   // the call has ended, though the stream may go on
+	err          error                  // why it ended, if it failed
 	stopWatching func() bool
 }
 
@@ -65,11 +69,19 @@ type attempt struct {
 	cancel context.CancelFunc
 	// receiving is needed because Header reads too, and may run beside RecvMsg.
 	receiving sync.Mutex
+	// unavailable is from a send during which grpc-go tried the stream again, and found no connection.
+	unavailable atomic.Pointer[error]
+	// finished ends when grpc-go has finished the stream, with result. It is nil if no caller wants to know.
+	finished context.Context
+	result   error
 }
 
 func (a *attempt) receive(m any) error {
 	a.receiving.Lock()
 	defer a.receiving.Unlock()
+	if err := a.unavailable.Load(); err != nil {
+		return *err
+	}
 	return a.RecvMsg(m)
 }
 
@@ -86,32 +98,39 @@ func (s *stream) nextAttempt() (opened bool) {
 			s.current = a
 			return true
 		}
-		s.call.Report(s.judge(f))
+		s.call.report(f)
 	}
 	return false
 }
 
 // openWithin cannot use a context deadline, which would go on to end the open stream.
 func (s *stream) openWithin(limit time.Duration) (*attempt, failure) {
-	ctx, cancel := context.WithCancel(s.call.Context())
+	ctx, cancel := context.WithCancel(s.call.attemptContext())
 	var timer *time.Timer
 	if limit > 0 {
 		timer = time.AfterFunc(limit, cancel)
 	}
-	opened, err := s.open(ctx)
-	f := failure{err: err, unsent: err != nil}
+	a, opts := &attempt{cancel: cancel}, s.call.opts
+	if s.call.onFinish != nil {
+		var finish context.CancelFunc
+		a.finished, finish = context.WithCancel(context.Background())
+		opts = append(opts, grpc.OnFinish(func(err error) { a.result = err; finish() }))
+	}
+	var err error
+	a.ClientStream, err = s.streamer(ctx, s.desc, s.call.conn, s.call.method, opts...)
+	f := failure{err: err, unopened: err != nil}
 	if timer != nil && !timer.Stop() {
 		f.expired, f.err = true, status.Errorf(codes.DeadlineExceeded, "the stream did not open within the attempt's timeout of %v", limit)
 	}
 	for _, send := range s.replay {
 		if f.err == nil {
-			f.err = send(opened)
+			f.err = send(a)
 		}
 	}
 	if f.err != nil {
 		cancel()
 	}
-	return &attempt{ClientStream: opened, cancel: cancel}, f
+	return a, f
 }
 
 func (s *stream) attempt() *attempt {
@@ -133,13 +152,15 @@ func (s *stream) SendMsg(m any) error {
 		}
 		a, err = s.sendAndKeep(func(to grpc.ClientStream) error { return to.SendMsg(m) })
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		// The client itself has ended the stream, and the caller need not call RecvMsg.
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.end(ebb.Result{Err: err, Class: ebb.ClassPermanent})
-		a.cancel()
+	if err == nil || errors.Is(err, io.EOF) {
+		return err
 	}
+	// The client itself has ended the stream, and the caller need not call RecvMsg.
+	defer s.call.finish(err)
+	defer a.cancel()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.end(ebb.Result{Err: err, Class: ebb.ClassPermanent})
 	return err
 }
 
@@ -150,8 +171,11 @@ func (s *stream) CloseSend() error {
 
 func (s *stream) sendAndKeep(send func(grpc.ClientStream) error) (*attempt, error) {
 	// io.EOF only means that the server has ended the stream; RecvMsg will say how.
-	quietly := func(to grpc.ClientStream) error {
-		if err := send(to); !errors.Is(err, io.EOF) {
+	quietly := func(to *attempt) error {
+		err := send(to.ClientStream)
+		if status.Code(err) == codes.Unavailable {
+			to.unavailable.Store(&err)
+		} else if !errors.Is(err, io.EOF) {
 			return err
 		}
 		return nil
@@ -162,13 +186,13 @@ func (s *stream) sendAndKeep(send func(grpc.ClientStream) error) (*attempt, erro
 	}
 	a := s.current
 	s.mu.Unlock()
-	return a, quietly(a.ClientStream)
+	return a, quietly(a)
 }
 
 func (s *stream) RecvMsg(m any) error {
 	for {
 		a := s.attempt()
-		if again, err := s.received(a, a.receive(m)); !again {
+		if again, err := s.receive(a, m); !again {
 			return err
 		}
 	}
@@ -185,7 +209,7 @@ func (s *stream) Header() (metadata.MD, error) {
 			continue
 		}
 		// The stream ended with no headers, so there is a status to read and no message to lose.
-		if again, _ := s.received(a, a.receive(new(emptypb.Empty))); !again {
+		if again, _ := s.receive(a, new(emptypb.Empty)); !again {
 			return nil, err
 		}
 	}
@@ -203,11 +227,22 @@ func (s *stream) commit() *attempt {
 	return s.current
 }
 
-// received takes the result of a read from a. It says whether another attempt
-// has taken a's place, and otherwise what the caller is to get.
+// receive reads from a. It says whether another attempt has taken a's place, and otherwise what the caller is to get.
+func (s *stream) receive(a *attempt, m any) (again bool, err error) {
+	again, err = s.received(a, a.receive(m))
+	switch {
+	case again:
+	case errors.Is(err, io.EOF):
+		s.call.finish(nil)
+	case err != nil || !s.desc.ServerStreams:
+		s.call.finish(err)
+	}
+	return again, err
+}
+
 func (s *stream) received(a *attempt, err error) (again bool, _ error) {
 	if err != nil || !s.desc.ServerStreams {
-		defer a.cancel()
+		a.cancel()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -229,32 +264,37 @@ func (s *stream) abandon() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.settled {
-		s.committed = true
-		s.failed(failure{err: status.FromContextError(s.ctx.Err()).Err()})
+		s.failed(failure{err: status.FromContextError(s.call.ctx.Err()).Err()})
 	}
 }
 
 // failed replaces the present attempt if it may, and otherwise ends the call with s.err.
 func (s *stream) failed(f failure) (replaced bool) {
-	result := s.judge(f)
-	result.Final = result.Final || s.committed
-	if s.call.Report(result) && s.nextAttempt() {
-		return true
-	}
-	s.settle()
-	s.err = withStatus(s.ctx, s.call.Err())
-	return false
+	defer func() {
+		if !replaced { // after a panic too
+			s.call.Close()
+			s.err = s.call.ending()
+			s.settle()
+		}
+	}()
+	header, _ := s.current.Header() // the stream is over, so this does not wait
+	f.headers, f.committed = header != nil, s.committed
+	return s.call.report(f) && s.nextAttempt()
 }
 
 // end reports a result that is not retried, unless the call has already ended.
 func (s *stream) end(result ebb.Result) {
 	if !s.settled {
+		defer s.settle()
 		s.call.Report(result)
-		s.settle()
 	}
 }
 
 func (s *stream) settle() {
 	s.settled, s.replay = true, nil
 	s.stopWatching()
+	// The stream may end when no one is reading it.
+	if a, err := s.current, s.err; a.finished != nil {
+		context.AfterFunc(a.finished, func() { s.call.finish(cmp.Or(err, a.result)) })
+	}
 }

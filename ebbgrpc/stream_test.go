@@ -116,21 +116,11 @@ func TestHeaderOfAStreamThatFails(t *testing.T) {
 	s.want(t, receive(stream, ""), codes.Unavailable, 3)
 }
 
-func TestNoRetryOnceTheCallerHasHeadersOrContext(t *testing.T) {
-	for calls, looks := range map[int][]func(grpc.ClientStream){
-		1: {func(s grpc.ClientStream) { _, _ = s.Header() }, func(s grpc.ClientStream) { s.Context() }},
-		3: {func(grpc.ClientStream) {}},
-	} {
-		for _, look := range looks {
-			s := serve(t, &ebbgrpc.Interceptor{Policy: quick}, func(_ int, stream grpc.ServerStream) error {
-				_ = stream.SendHeader(nil)
-				return errUnavailable
-			})
-			stream := s.mustWatch(t)
-			look(stream)
-			s.want(t, receive(stream, ""), codes.Unavailable, calls)
-		}
-	}
+func TestNoRetryOnceTheCallerHasTheContext(t *testing.T) {
+	s := serve(t, &ebbgrpc.Interceptor{Policy: quick}, fail(errUnavailable))
+	stream := s.mustWatch(t)
+	stream.Context()
+	s.want(t, receive(stream, ""), codes.Unavailable, 1)
 }
 
 func TestClientStreams(t *testing.T) {
@@ -180,9 +170,10 @@ func TestClientStreams(t *testing.T) {
 	})
 
 	t.Run("the opening is retried", func(t *testing.T) {
-		s := serve(t, &ebbgrpc.Interceptor{Policy: quick}, echo, unreachable)
-		_, err := s.conn.NewStream(t.Context(), twoWay, method)
-		wantEnding(t, err, ebb.ReasonAttempts, 3)
+		synctest.Test(t, func(t *testing.T) {
+			_, err := outOfReach(t, &ebbgrpc.Interceptor{Policy: quick}).conn.NewStream(t.Context(), twoWay, method)
+			wantEnding(t, err, ebb.ReasonAttempts, 3)
+		})
 	})
 }
 

@@ -32,6 +32,7 @@ type resetter struct {
 	url      string
 	answers  int64
 	requests atomic.Int64
+	goOn     atomic.Bool // it sends 100 Continue before a reset
 	oneEach  atomic.Bool // it turns away a connection's second request with GOAWAY
 }
 
@@ -56,6 +57,7 @@ func serveResets(t *testing.T, answers int64, policy ebb.Policy) (*resetter, *eb
 // serve follows RFC 9113, section 4.1: a frame is a length of 3 bytes, a type, flags, a stream of 4 bytes, and its content.
 func (r *resetter) serve(conn net.Conn) {
 	const headers, reset, settings, goAway, endStreamAndHeaders, status200, protocolError = 1, 3, 4, 7, 5, 0x88, 1
+	const endHeaders, literalStatus = 4, 8
 	write := func(kind, flags byte, stream []byte, content ...byte) {
 		_, _ = conn.Write(append(append([]byte{0, 0, byte(len(content)), kind, flags}, stream...), content...))
 	}
@@ -74,6 +76,9 @@ func (r *resetter) serve(conn net.Conn) {
 		case r.requests.Add(1) <= r.answers:
 			write(headers, endStreamAndHeaders, frame[5:], status200)
 		default:
+			if r.goOn.Load() {
+				write(headers, endHeaders, frame[5:], literalStatus, 3, '1', '0', '0')
+			}
 			write(reset, 0, frame[5:], 0, 0, 0, protocolError)
 		}
 	}
@@ -111,6 +116,15 @@ func TestResetStreamsAreNotSentForEver(t *testing.T) {
 	}
 }
 
+func TestContinueIsNoAnswer(t *testing.T) {
+	r, transport := serveResets(t, 0, quick)
+	r.goOn.Store(true)
+	fetch(transport, newRequest(t, http.MethodPost, r.url, strings.NewReader("order"))).wantEnding(t, ebb.ReasonPermanent, 1)
+	if sends := r.requests.Load(); sends > 2 {
+		t.Errorf("%d sends", sends)
+	}
+}
+
 func TestCrowdThatIsResetIsSentAFewTimes(t *testing.T) {
 	const calls = 50
 	r, transport := serveResets(t, 0, quick)
@@ -134,6 +148,28 @@ func TestPostsThatAClosingConnectionTurnsAwayAreSentAgain(t *testing.T) {
 	if got := r.requests.Load(); got != 10 {
 		t.Errorf("%d requests were taken", got)
 	}
+}
+
+func TestGetPassesAnyNumberOfDeadHTTP1Connections(t *testing.T) {
+	const kept = 40
+	var arrived sync.WaitGroup
+	arrived.Add(kept)
+	s := http1.serve(t, ebb.Policy{Attempts: 1, Timeout: time.Hour}, func(n int, _ http.ResponseWriter, _ *http.Request) {
+		switch {
+		case n <= kept:
+			arrived.Done()
+			arrived.Wait()
+		case n <= kept+kept/2:
+			panic(http.ErrAbortHandler)
+		}
+	})
+	s.base.MaxIdleConnsPerHost = kept
+	var calls sync.WaitGroup
+	for range kept {
+		calls.Go(func() { s.get(t) })
+	}
+	calls.Wait()
+	s.get(t).want(t, 200, "")
 }
 
 func TestBaseMayFollowRedirectsOverNewConnections(t *testing.T) {

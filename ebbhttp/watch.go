@@ -1,22 +1,13 @@
 package ebbhttp
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
-	"io"
 	"net"
-	"net/http"
 	"net/http/httptrace"
-	"os"
-	"reflect"
-	"strings"
 	"sync"
 	"sync/atomic"
-
-	"github.com/ebbretry/ebb"
 )
 
 // net/http sends a request again when an HTTP/2 server refuses it or is closing
@@ -39,25 +30,29 @@ type watch struct {
 	link   *link
 	epoch  uint64 // the link's, when the attempt began
 
-	sought atomic.Bool
-	conns  atomic.Int32          // that it has been given
-	wrote  atomic.Bool           // it has gone out, and has had no response, which a Base may itself follow up
-	cause  atomic.Pointer[error] // of a failure, if it is known better than Base can tell
+	sought   atomic.Bool
+	conns    atomic.Int32          // that it has been given
+	answered atomic.Bool           // on the latest, so it is Base that sends it again, as for a redirect
+	cause    atomic.Pointer[error] // of a failure, if it is known better than Base can tell
 
-	mu                  sync.Mutex
-	conn                net.Conn // the latest
-	first               bool     // it was the first request to go out on conn
-	unanswered, bounces int32
+	mu             sync.Mutex
+	conn           net.Conn // the latest
+	first          bool     // it was the first request to go out on conn
+	sends, bounces int32
 }
 
 func newWatch(ctx context.Context, link *link) *watch {
 	w := &watch{link: link, epoch: link.epoch.Load()}
-	w.trace = httptrace.ClientTrace{GetConn: w.getConn, GotConn: w.gotConn, WroteHeaders: w.wroteHeaders, GotFirstResponseByte: w.answered}
+	w.trace = httptrace.ClientTrace{
+		GetConn:              func(string) { w.sought.Store(true) },
+		GotConn:              w.gotConn,
+		WroteHeaders:         w.wroteHeaders,
+		GotFirstResponseByte: func() { w.answered.Store(true) },
+		Got100Continue:       func() { w.answered.Store(false) },
+	}
 	w.ctx, w.cancel = context.WithCancelCause(httptrace.WithClientTrace(ctx, &w.trace))
 	return w
 }
-
-func (w *watch) getConn(string) { w.sought.Store(true) }
 
 func (w *watch) gotConn(info httptrace.GotConnInfo) {
 	if !info.Reused {
@@ -65,11 +60,12 @@ func (w *watch) gotConn(info httptrace.GotConnInfo) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	bounced := !w.answered.Swap(false) && w.first
 	// HTTP/1 goes on only past kept connections that have died, of which there may be many.
-	if w.wrote.Swap(false) && (w.overHTTP2() || w.link.version() != http1) {
-		w.sentAgain()
+	if w.sends > 0 && (w.overHTTP2() || w.link.version() != http1) {
+		w.limitSends(bounced)
 	}
-	w.conn = info.Conn
+	w.conn, w.first = info.Conn, false
 	w.conns.Add(1)
 }
 
@@ -77,18 +73,15 @@ func (w *watch) wroteHeaders() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.first = w.link.wroteFirst(idOf(w.conn))
-	w.wrote.Store(true)
+	w.sends++
 }
 
-func (w *watch) answered() { w.wrote.Store(false) }
-
-func (w *watch) sentAgain() {
-	w.unanswered++
-	if w.first {
+func (w *watch) limitSends(bounced bool) {
+	if bounced {
 		w.bounces++
 		w.link.bounces.Add(1)
 	}
-	if max(w.bounces, w.link.bounces.Load()) >= maxBounces || w.unanswered >= maxSends && w.overHTTP2() {
+	if max(w.bounces, w.link.bounces.Load()) >= maxBounces || w.sends >= maxSends && w.overHTTP2() {
 		err := errors.New("net/http kept sending the request again, as it does when an HTTP/2 server resets its streams")
 		w.cause.CompareAndSwap(nil, &err)
 		w.cancel(err)
@@ -115,40 +108,4 @@ func (w *watch) heardNothing() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.conn != nil && w.overHTTP2() && w.link.epoch.CompareAndSwap(w.epoch, w.epoch+1)
-}
-
-// watchedBody tells a failure to read a request's body from a failure to send it.
-type watchedBody struct {
-	io.ReadCloser
-	watch  *watch
-	closed atomic.Bool
-}
-
-func (b *watchedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if err != nil && err != io.EOF && !b.closed.Load() && b.watch.ctx.Err() == nil {
-		cause := ebb.Permanent(fmt.Errorf("reading the request's body: %w", err))
-		b.watch.cause.CompareAndSwap(nil, &cause)
-	}
-	return n, err
-}
-
-func (b *watchedBody) Close() error {
-	b.closed.Store(true)
-	return b.ReadCloser.Close()
-}
-
-var nopCloser = reflect.TypeOf(io.NopCloser(http.NoBody))
-
-// mayFailUnseen is false for the bodies that net/http has a faster way to send, if they
-// are not wrapped: those in memory, which cannot fail, and files, whose errors have a type.
-func mayFailUnseen(body io.Reader) bool {
-	if reflect.TypeOf(body) == nopCloser {
-		body, _ = reflect.TypeAssert[io.Reader](reflect.ValueOf(body).Field(0))
-	}
-	switch body.(type) {
-	case *bytes.Reader, *bytes.Buffer, *strings.Reader, *os.File:
-		return false
-	}
-	return true
 }

@@ -15,17 +15,6 @@ const (
 	drainTime  = 250 * time.Millisecond
 )
 
-func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
-
-func replayable(req *http.Request) bool { return !hasBody(req) || req.GetBody != nil }
-
-func rewind(req *http.Request) (io.ReadCloser, error) {
-	if !hasBody(req) {
-		return req.Body, nil
-	}
-	return req.GetBody()
-}
-
 func closeBody(body io.Closer) {
 	if body != nil {
 		body.Close()

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"bytes"
 	"cmp"
 	"path/filepath"
 	"reflect"
@@ -78,7 +77,7 @@ func (s source) read(text []byte) error {
 	insists := s.inside == "" && s.input.named && (hasYAMLName(name) || name == stdinName)
 	mentioned := s.mentionsFormat(folded)
 	// Not parsing the rest saves time on a repository's data, and complaints about what is not valid.
-	mayBeYAML := hasYAMLName(name) || filepath.Ext(name) == "" || bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
+	mayBeYAML := hasYAMLName(name) || filepath.Ext(name) == "" || (mentioned || s.input.named || isYAMLLike(text)) && !isCode(name)
 	worthParsing := mayBeYAML && (mentioned || mayNameRetries(folded) || containsAny(folded, contextMarks...))
 	if s.syntax == nil && !insists && !worthParsing {
 		s.searchText(text)
@@ -97,15 +96,27 @@ func (s source) read(text []byte) error {
 		return nil
 	}
 	s.notJSON = firstNonJSONLine(text)
-	for _, doc := range docs {
-		root := value{source: s, node: doc.Root, line: doc.Root.Line}
-		if mayNameRetries(folded) {
-			s.searched = append(s.searched, root)
+	// Much that is not YAML parses as YAML, into a tree that means nothing.
+	if known := s.documents(docs); !known && !insists && !hasYAMLName(name) && s.syntax == nil && !isYAMLLike(text) {
+		s.searchText(text)
+	} else if mayNameRetries(folded) {
+		for _, doc := range docs {
+			s.searched = append(s.searched, s.root(doc))
 		}
-		if !s.document(root) {
+	}
+	return nil
+}
+
+func (s source) root(doc yamldoc.Document) value {
+	return value{source: s, node: doc.Root, line: doc.Root.Line}
+}
+
+func (s source) documents(docs []yamldoc.Document) (known bool) {
+	for _, doc := range docs {
+		if !s.document(s.root(doc)) {
 			continue
 		}
-		s.input.known = true
+		s.input.known, known = true, true
 		for _, d := range doc.Duplicates {
 			s.add(Finding{
 				Place: s.at(d.Line), Rule: ruleDuplicateKey, Severity: Warning,
@@ -113,7 +124,7 @@ func (s source) read(text []byte) error {
 			})
 		}
 	}
-	return nil
+	return known
 }
 
 // contextMarks are in files that set no retries and still bear on those of others.
@@ -130,7 +141,7 @@ func parseYAML(text []byte) ([]yamldoc.Document, error) {
 // document offers a document to every format, and reports whether any knows it.
 func (c *checker) document(doc value) (known bool) {
 	kind := doc.get("kind").text()
-	doc.kubernetes = doc.kubernetes || kind != "" && (doc.get("apiVersion").set() || doc.get("metadata").set())
+	doc.kubernetes = doc.kubernetes || doc.isObject()
 	if doc.is(yamldoc.List) || strings.HasSuffix(kind, "List") {
 		for _, item := range doc.get("items").or(doc).items() {
 			known = c.document(item) || known
@@ -150,7 +161,7 @@ func (c *checker) document(doc value) (known bool) {
 func readConfigMap(object value) {
 	for _, entry := range object.get("data").fields() {
 		// A key with one word for its value is a setting, not a file.
-		if !entry.is(yamldoc.Scalar) || !strings.ContainsAny(entry.text(), "\n{=") && !hasYAMLName(entry.key) || isPlaceholder(entry.text()) && !entry.node.Block {
+		if !entry.is(yamldoc.Scalar) || !strings.ContainsAny(entry.node.Text, "\n{=") && !hasYAMLName(entry.key) || isPlaceholder(entry.text()) && !entry.node.Block {
 			continue
 		}
 		entry.claim()

@@ -3,18 +3,65 @@ package audit
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/ebbretry/ebb/sim/yamldoc"
 )
 
 const istioLimitFix = "In a DestinationRule for the host, set `trafficPolicy.retryBudget` or `trafficPolicy.connectionPool.http.maxRetries`."
 
-func readDestinationRule(rule value) {
+// A destinationRule has what each lookup needs of one, read once.
+type destinationRule struct {
+	at                       value
+	name, namespace, created string
+	selector                 string
+	exportTo                 []string
+	policy                   value
+	subsets                  map[string]value
+	versions                 *[]*destinationRule    // of the same host, namespace and name
+	alone                    map[ruleUse][]*backend // its limits, where it is merged with no other
+}
+
+// A ruleUse is all else that a rule's limits depend on.
+type ruleUse struct {
+	subset, ports string
+	mesh          *yamldoc.Node
+}
+
+func (r *destinationRule) place() Place { return r.at.place() }
+
+func newRule(rule value) *destinationRule {
 	spec := rule.get("spec")
-	rules, host := index[destinationRules](rule.checker), fullHost(spec.get("host").text(), rule.namespace())
-	if rules[host] == nil {
-		rules[host] = map[string][]value{}
+	r := &destinationRule{
+		at: rule, name: rule.name(), namespace: rule.namespace(), created: rule.get("metadata").get("creationTimestamp").text(),
+		exportTo: slices.Sorted(slices.Values(spec.get("exportTo").words())), policy: spec.get("trafficPolicy"),
+		subsets: map[string]value{}, versions: new([]*destinationRule), alone: map[ruleUse][]*backend{},
 	}
-	rules[host][rule.namespace()] = append(rules[host][rule.namespace()], rule)
+	if selector := spec.get("workloadSelector"); selector.set() {
+		var labels []string
+		for _, label := range selector.get("matchLabels").fields() {
+			labels = append(labels, label.key+"="+label.text())
+		}
+		r.selector, r.exportTo = fmt.Sprint(slices.Sorted(slices.Values(labels))), []string{"."}
+	}
+	for _, subset := range slices.Backward(spec.get("subsets").items()) {
+		r.subsets[subset.get("name").text()] = subset
+	}
+	return r
+}
+
+func readDestinationRule(rule value) {
+	r, spec := newRule(rule), rule.get("spec")
+	rules, host := index[destinationRules](rule.checker), fullHost(spec.get("host").text(), r.namespace)
+	if rules[host] == nil {
+		rules[host] = map[string][]*destinationRule{}
+	}
+	if i := slices.IndexFunc(rules[host][r.namespace], func(other *destinationRule) bool { return other.name == r.name }); i >= 0 {
+		r.versions = rules[host][r.namespace][i].versions
+	}
+	*r.versions = append(*r.versions, r)
+	rules[host][r.namespace] = append(rules[host][r.namespace], r)
 	for _, holder := range append([]value{spec}, spec.get("subsets").items()...) {
 		holder.misplaced(istioLimitFix, "retryBudget", "connectionPool", "maxRetries")
 		policy := holder.get("trafficPolicy")
@@ -67,34 +114,38 @@ func (p trafficPolicy) under(subset trafficPolicy) trafficPolicy {
 	return p
 }
 
-// limits returns the limits that a set of merged rules may give. Named is true if some rule names the host.
-func (l lookup) limits(rules []value, caller string, named bool) (backends []*backend) {
-	policies := oldest(rules, func(rule value) value { return rule.get("spec").get("trafficPolicy") })
-	subsets := oldest(rules, func(rule value) (found value) {
-		for _, subset := range rule.get("spec").get("subsets").items() {
-			if subset.get("name").text() == l.subset {
-				found = found.or(subset)
-			}
-		}
-		return found
-	})
-	for _, policy := range policies {
-		for _, subset := range subsets {
-			for _, port := range l.ports(policy.value, subset.get("trafficPolicy")) {
-				p := policyForPort(policy.value, port).under(policyForPort(subset.get("trafficPolicy"), port))
+// limits returns the limits that a set of merged rules may give.
+func (l *lookup) limits(rules ruleSet, caller string) []*backend {
+	if len(rules) != 1 {
+		return l.findLimits(rules, caller)
+	}
+	use := ruleUse{l.subset, strings.Join(l.servicePorts, " "), l.mesh.node}
+	if rules[0].alone[use] == nil {
+		rules[0].alone[use] = l.findLimits(rules, caller)
+	}
+	return rules[0].alone[use]
+}
+
+func (l *lookup) findLimits(rules ruleSet, caller string) (backends []*backend) {
+	withPolicy := rules.oldest(func(rule *destinationRule) bool { return rule.policy.set() })
+	for _, rule := range withPolicy {
+		for _, withSubset := range rules.oldest(func(rule *destinationRule) bool { return rule.subsets[l.subset].set() }) {
+			subset := withSubset.subsets[l.subset].get("trafficPolicy")
+			for _, port := range l.ports(rule.policy, subset) {
+				p := policyForPort(rule.policy, port).under(policyForPort(subset, port))
 				p.pool = p.pool.or(meshPool(l.mesh))
-				b := istioBackend(policy.rule.or(subset.rule).or(l.from), p)
+				b := istioBackend(rule.at.or(withSubset.at).or(l.from), p)
 				b.lines = l.lines(p, rules, caller)
 				switch {
-				case len(rules) == 0 && named:
+				case len(rules) == 0 && len(l.rules) > 0:
 					b.doubt = "A DestinationRule names this host, but does not reach every caller. Istio looks in the caller's namespace, " +
 						"then the service's, then the root one, and heeds `exportTo` and `workloadSelector`."
 				case p.ofPort:
 					b.doubt = fmt.Sprintf("The port's settings at %s replace those around them.", p.at.place())
-				case len(policies) > 1:
-					b.doubt = fmt.Sprintf("Several rules for the host have a `trafficPolicy`. Istio takes the oldest, which may be the one at %s.", policy.place())
+				case len(withPolicy) > 1:
+					b.doubt = fmt.Sprintf("Several rules for the host have a `trafficPolicy`. Istio takes the oldest, which may be the one at %s.", rule.policy.place())
 				case len(rules) > 0:
-					b.doubt = fmt.Sprintf("Callers get the DestinationRule at %s, and no other.", rules[0].place())
+					b.doubt = fmt.Sprintf("A caller that gets the DestinationRule at %s gets no other.", rules[0].place())
 				}
 				backends = append(backends, b)
 			}
@@ -104,7 +155,7 @@ func (l lookup) limits(rules []value, caller string, named bool) (backends []*ba
 }
 
 // lines says where a limit would take effect for a caller.
-func (l lookup) lines(p trafficPolicy, rules []value, caller string) func(int) string {
+func (l *lookup) lines(p trafficPolicy, rules ruleSet, caller string) func(int) string {
 	switch {
 	case p.at.set():
 		where := p.at.place().String()
@@ -116,19 +167,21 @@ func (l lookup) lines(p trafficPolicy, rules []value, caller string) func(int) s
 		}
 	case len(rules) > 0:
 		return func(n int) string {
-			return fmt.Sprintf("# Add this to the spec at %s:\ntrafficPolicy:\n  connectionPool:\n    http:\n      maxRetries: %d\n", rules[0].get("spec").place(), n)
+			return fmt.Sprintf("# Add this to the spec at %s:\ntrafficPolicy:\n  connectionPool:\n    http:\n      maxRetries: %d\n", rules[0].at.get("spec").place(), n)
 		}
-	case l.mostSpecific(caller, func(rule value) bool { return selectorOf(rule).set() }) != nil:
-		return newDestinationRule(l.host, caller)
+	case l.host == anyHost:
+		return ruleLines("*.local", l.root)
+	case l.mostSpecific(caller, func(rule *destinationRule) bool { return rule.selector != "" }) != nil:
+		return ruleLines(l.host, caller)
 	case l.home == otherNamespace:
-		return newDestinationRule(l.host, rootNamespace(l.mesh))
+		return ruleLines(l.host, l.root)
 	}
-	return newDestinationRule(l.host, l.home)
+	return ruleLines(l.host, l.home)
 }
 
 var notInAName = lazyPattern(`[^a-z0-9]+`)
 
-func newDestinationRule(host, namespace string) func(int) string {
+func ruleLines(host, namespace string) func(int) string {
 	host = strings.TrimSuffix(host, "."+clusterDomain) // a short name, in an unknown namespace
 	return func(n int) string {
 		name := strings.Trim(notInAName().ReplaceAllString(strings.ToLower(strings.TrimSuffix(host, clusterDomain)), "-"), "-")

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -20,7 +19,7 @@ const (
 
 type (
 	// destinationRules has the rules by host, and then by namespace.
-	destinationRules map[string]map[string][]value
+	destinationRules map[string]map[string][]*destinationRule
 	// serviceEntries has the ServiceEntries by host.
 	serviceEntries map[string][]value
 )
@@ -50,46 +49,66 @@ type destination struct{ host, subset, port string }
 // A lookup is the search for one destination's rules.
 type lookup struct {
 	destination
-	from, mesh value
-	rules      []map[string][]value // for each of matchingHosts
-	home       string               // the service's namespace, or otherNamespace
+	from, mesh      value
+	root            string
+	defaultExportTo []string
+	rules           []map[string][]*destinationRule // by namespace, for each matching host that has any
+	home            string                          // the service's namespace, or otherNamespace
+	servicePorts    []string                        // that the request may go to, if the files say
 }
 
 // backends returns each limit that a request may meet. From is the object that holds the
 // route, and exportTo the namespaces that may use it: none for all.
 func (d destination) backends(from, mesh value, exportTo []string) (backends []*backend) {
-	l := lookup{destination: d, from: from, mesh: mesh}
-	l.host = fullHost(d.host, from.namespace())
-	hosts := matchingHosts(l.host)
-	l.home = l.findHome(hosts)
-	if service, namespace, local := splitHost(l.host); local && from.namespace() == "" && namespace != "" {
-		// A chart that leaves out its namespace is taken to be installed in its services'.
-		hosts, l.home = slices.Insert(hosts, 1, fullHost(service, "")), ""
-		if l.hasRuleIn(hosts, namespace) {
-			l.home = namespace
-		}
-	}
-	callers := map[string]bool{otherNamespace: true}
-	for _, host := range hosts {
-		byNamespace := index[destinationRules](from.checker)[host]
-		l.rules = append(l.rules, byNamespace)
-		for namespace := range byNamespace {
-			callers[namespace] = true
-		}
-	}
-	named := len(callers) > 1
+	l := newLookup(d, from, mesh)
+	var callers []string
 	if len(exportTo) > 0 && !slices.Contains(exportTo, "*") {
-		clear(callers)
 		for _, namespace := range exportTo {
-			callers[map[bool]string{true: from.namespace(), false: namespace}[namespace == "."]] = true
+			callers = append(callers, map[bool]string{true: from.namespace(), false: namespace}[namespace == "."])
+		}
+	} else {
+		// Only a namespace with a rule of its own can differ from the others.
+		callers = []string{otherNamespace}
+		for _, byNamespace := range l.rules {
+			callers = slices.AppendSeq(callers, maps.Keys(byNamespace))
 		}
 	}
-	for _, caller := range slices.Sorted(maps.Keys(callers)) {
-		for _, merged := range l.rulesFor(caller) {
-			backends = append(backends, l.limits(merged, caller, named)...)
+	slices.Sort(callers)
+	for _, caller := range slices.Compact(callers) {
+		for _, rules := range l.rulesFor(caller) {
+			backends = append(backends, l.limits(rules, caller)...)
 		}
 	}
 	return backends
+}
+
+func newLookup(d destination, from, mesh value) *lookup {
+	l := &lookup{destination: d, from: from, mesh: mesh, root: rootNamespace(mesh), defaultExportTo: mesh.get("defaultDestinationRuleExportTo").words()}
+	l.host = fullHost(d.host, from.namespace())
+	hosts := matchingHosts(l.host)
+	l.home = l.findHome(hosts)
+	service, namespace, local := splitHost(l.host)
+	if local && from.namespace() == "" && namespace != "" {
+		// A chart that leaves out its namespace is taken to be installed in its services'.
+		hosts, l.home = slices.Insert(hosts, 1, fullHost(service, "")), ""
+	}
+	for _, host := range hosts {
+		if byNamespace := index[destinationRules](from.checker)[host]; byNamespace != nil {
+			if l.rules = append(l.rules, byNamespace); local && len(byNamespace[namespace]) > 0 {
+				l.home = namespace
+			}
+		}
+	}
+	if l.port != "" {
+		l.servicePorts = []string{l.port}
+	} else if local {
+		for _, found := range from.findServices(namespace, service) {
+			for _, port := range found.get("spec").get("ports").items() {
+				l.servicePorts = append(l.servicePorts, port.get("port").text())
+			}
+		}
+	}
+	return l
 }
 
 func splitHost(host string) (service, namespace string, local bool) {
@@ -98,11 +117,7 @@ func splitHost(host string) (service, namespace string, local bool) {
 	return service, namespace, local
 }
 
-func (l lookup) hasRuleIn(hosts []string, namespace string) bool {
-	return slices.ContainsFunc(hosts, func(host string) bool { return len(index[destinationRules](l.from.checker)[host][namespace]) > 0 })
-}
-
-func (l lookup) findHome(hosts []string) string {
+func (l *lookup) findHome(hosts []string) string {
 	if _, namespace, local := splitHost(l.host); local {
 		return namespace
 	}
@@ -114,123 +129,95 @@ func (l lookup) findHome(hosts []string) string {
 	return otherNamespace
 }
 
-// rulesFor returns the sets of merged rules that a caller in a namespace may get. A set may be empty.
-func (l lookup) rulesFor(caller string) [][]value {
-	root := rootNamespace(l.mesh)
+// A ruleSet is the rules that Istio merges into one. It may be empty.
+type ruleSet []*destinationRule
+
+// rulesFor returns each set that a caller in a namespace may get.
+func (l *lookup) rulesFor(caller string) []ruleSet {
 	// In its own namespace a proxy sees private rules too. In the root one it looks first only at those.
-	own := l.mostSpecific(caller, func(rule value) bool {
-		return caller != root && l.exports(rule, caller) || caller == root && l.isPrivate(rule)
+	own := l.mostSpecific(caller, func(rule *destinationRule) bool {
+		return caller != l.root && l.exports(rule, caller) || caller == l.root && l.isPrivate(rule)
 	})
 	if len(own) > 0 {
 		return l.merge(own)
 	}
-	for _, namespace := range []string{l.home, root} {
-		exported := l.mostSpecific(namespace, func(rule value) bool { return !l.isPrivate(rule) })
-		if exported = slices.DeleteFunc(exported, func(rule value) bool { return !l.exports(rule, caller) }); len(exported) > 0 {
+	for _, namespace := range []string{l.home, l.root} {
+		exported := l.mostSpecific(namespace, func(rule *destinationRule) bool { return !l.isPrivate(rule) })
+		if exported = slices.DeleteFunc(exported, func(rule *destinationRule) bool { return !l.exports(rule, caller) }); len(exported) > 0 {
 			return l.merge(exported)
 		}
 	}
-	return [][]value{nil}
+	return []ruleSet{nil}
 }
 
-func (l lookup) mostSpecific(namespace string, keep func(rule value) bool) (rules []value) {
+func (l *lookup) mostSpecific(namespace string, keep func(*destinationRule) bool) (rules ruleSet) {
 	for _, byNamespace := range l.rules {
-		byName := map[string][]value{}
 		for _, rule := range byNamespace[namespace] {
-			byName[rule.name()] = append(byName[rule.name()], rule)
-		}
-		for _, name := range slices.Sorted(maps.Keys(byName)) {
-			for _, rule := range nearest(l.from.file, byName[name]) {
-				if keep(rule) {
-					rules = append(rules, rule)
-				}
+			// The same rule may be in the folder of each environment.
+			if keep(rule) && slices.Contains(nearest(l.from.file, *rule.versions), rule) {
+				rules = append(rules, rule)
 			}
 		}
 		if len(rules) > 0 {
 			break
 		}
 	}
+	slices.SortStableFunc(rules, func(a, b *destinationRule) int { return cmp.Compare(a.name, b.name) })
 	return rules
 }
 
-func selectorOf(rule value) value { return rule.get("spec").get("workloadSelector") }
-
-func (l lookup) exportTo(rule value) []string {
-	if selectorOf(rule).set() {
-		return []string{"."}
+func (l *lookup) exportTo(rule *destinationRule) []string {
+	if len(rule.exportTo) > 0 {
+		return rule.exportTo
 	}
-	return rule.get("spec").get("exportTo").or(l.mesh.get("defaultDestinationRuleExportTo")).words()
+	return l.defaultExportTo
 }
 
-func (l lookup) isPrivate(rule value) bool {
+func (l *lookup) isPrivate(rule *destinationRule) bool {
 	to := l.exportTo(rule)
-	return len(to) == 1 && (to[0] == "." || to[0] == rule.namespace())
+	return len(to) == 1 && (to[0] == "." || to[0] == rule.namespace)
 }
 
-func (l lookup) exports(rule value, caller string) bool {
+func (l *lookup) exports(rule *destinationRule, caller string) bool {
 	to := l.exportTo(rule)
-	return len(to) == 0 || slices.Contains(to, "*") || slices.Contains(to, caller) || caller == rule.namespace() && slices.Contains(to, ".")
+	return len(to) == 0 || slices.Contains(to, "*") || slices.Contains(to, caller) || caller == rule.namespace && slices.Contains(to, ".")
 }
 
 // merge groups the rules that Istio merges: those with the same selector and exportTo. Two versions
 // of one rule are not merged. A workload that no selector matches gets no rule at all.
-func (l lookup) merge(rules []value) (sets [][]value) {
-	position, versions := map[string]int{}, map[string]int{}
+func (l *lookup) merge(rules ruleSet) (sets []ruleSet) {
 	for _, rule := range rules {
-		var labels []string
-		for _, label := range selectorOf(rule).get("matchLabels").fields() {
-			labels = append(labels, label.key+"="+label.text())
+		i := slices.IndexFunc(sets, func(set ruleSet) bool {
+			last := set[len(set)-1]
+			return last.selector == rule.selector && slices.Equal(last.exportTo, rule.exportTo) && last.name != rule.name
+		})
+		if i < 0 {
+			i, sets = len(sets), append(sets, nil)
 		}
-		key := fmt.Sprint(slices.Sorted(slices.Values(labels)), slices.Sorted(slices.Values(l.exportTo(rule))), versions[rule.name()])
-		versions[rule.name()]++
-		if _, seen := position[key]; !seen {
-			position[key], sets = len(sets), append(sets, nil)
-		}
-		sets[position[key]] = append(sets[position[key]], rule)
+		sets[i] = append(sets[i], rule)
 	}
-	if !slices.ContainsFunc(rules, func(rule value) bool { return !selectorOf(rule).set() }) {
+	if !slices.ContainsFunc(rules, func(rule *destinationRule) bool { return rule.selector == "" }) {
 		sets = append(sets, nil)
 	}
 	return sets
 }
 
-// oldest returns what part finds in the oldest rule that has it or, if the files do not give the rules' ages, in each.
-func oldest(rules []value, part func(rule value) value) (found []ownedValue) {
-	created := func(o ownedValue) string { return o.rule.get("metadata").get("creationTimestamp").text() }
-	for _, rule := range rules {
-		if v := part(rule); v.set() {
-			found = append(found, ownedValue{rule, v})
-		}
-	}
+// oldest returns the oldest rule that has a part or, if the files do not give the rules' ages, each. With none, it returns an empty one.
+func (rules ruleSet) oldest(has func(*destinationRule) bool) ruleSet {
+	found := slices.DeleteFunc(slices.Clone(rules), func(rule *destinationRule) bool { return !has(rule) })
 	switch {
 	case len(found) == 0:
-		return []ownedValue{{}}
-	case slices.ContainsFunc(found, func(o ownedValue) bool { return created(o) == "" }):
+		return ruleSet{{}}
+	case slices.ContainsFunc(found, func(rule *destinationRule) bool { return rule.created == "" }):
 		return found
 	}
-	return []ownedValue{slices.MinFunc(found, func(a, b ownedValue) int { return cmp.Compare(created(a), created(b)) })}
-}
-
-// An ownedValue is a part of a DestinationRule.
-type ownedValue struct {
-	rule value
-	value
+	return ruleSet{slices.MinFunc(found, func(a, b *destinationRule) int { return cmp.Compare(a.created, b.created) })}
 }
 
 // ports lists those that a request may go to, with "" for one that has no settings of its own.
-func (l lookup) ports(policies ...value) (ports []string) {
-	if l.port != "" {
-		return []string{l.port}
-	}
-	if name, namespace, local := splitHost(l.host); local {
-		for _, service := range l.from.findServices(namespace, name) {
-			for _, port := range service.get("spec").get("ports").items() {
-				ports = append(ports, port.get("port").text())
-			}
-		}
-	}
-	if len(ports) > 0 {
-		return ports
+func (l *lookup) ports(policies ...value) (ports []string) {
+	if len(l.servicePorts) > 0 {
+		return l.servicePorts
 	}
 	for _, policy := range policies {
 		for _, settings := range policy.get("portLevelSettings").items() {

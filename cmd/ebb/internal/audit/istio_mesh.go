@@ -36,17 +36,14 @@ func readMesh(doc value) (known bool) {
 	return known
 }
 
+const anyHost = "(any).(any)" + clusterDomain
+
 // judgeMeshDefault publishes the policy of every service that has no VirtualService.
 func judgeMeshDefault(mesh, retries value) {
 	d := istioDraft(retries, retries, value{})
 	d.name = "meshConfig.defaultHttpRetryPolicy"
-	anyService := destination{host: "any-service.any-namespace" + clusterDomain}
+	anyService := destination{host: anyHost}
 	backends := anyService.backends(mesh, mesh, nil)
-	for _, b := range backends {
-		if b.inflight.origin == "" {
-			b.lines = newDestinationRule("*.local", rootNamespace(mesh))
-		}
-	}
 	d.useBackends(backends, "In a DestinationRule for *.local in the root namespace, set `trafficPolicy.connectionPool.http.maxRetries`.")
 	d.checkIdempotence(nil, "Keep the mesh's `retryOn` to connect-failure, refused-stream and reset-before-request.")
 	d.publish()

@@ -7,6 +7,10 @@ import (
 	"github.com/ebbretry/ebb/sim/yamldoc"
 )
 
+func (v value) isObject() bool {
+	return v.get("kind").text() != "" && (v.get("apiVersion").set() || v.get("metadata").set())
+}
+
 // isA reports whether v is a Kubernetes object of one of the kinds. Other projects have kinds of the same names.
 func (v value) isA(group string, kinds ...string) bool {
 	if !v.kubernetes || !slices.Contains(kinds, v.get("kind").text()) {

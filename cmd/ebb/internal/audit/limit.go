@@ -146,11 +146,14 @@ func (d *draft) useBackends(backends []*backend, fix string) {
 }
 
 func inflightOptions(p ebb.Policy, backends []*backend) (options []option) {
+	const mostBlocks = 10 // beyond these, the next run shows the rest
 	for _, p.Inflight = range []int{20, 10, 5, 3, 2, 1} {
 		var blocks []string
 		for _, b := range backends {
-			tooLoose := b.inflight.origin == "" || b.inflight.value > p.Inflight || b.percent > 0
-			if lines := b.lines(p.Inflight); tooLoose && !slices.Contains(blocks, lines) {
+			if tooLoose := b.inflight.origin == "" || b.inflight.value > p.Inflight || b.percent > 0; !tooLoose || len(blocks) == mostBlocks {
+				continue
+			}
+			if lines := b.lines(p.Inflight); !slices.Contains(blocks, lines) {
 				blocks = append(blocks, lines)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,19 +75,25 @@ func holdsNginx(block value) bool {
 }
 
 func judgeNginx(files []*nginxFile) {
-	isMain := func(f *nginxFile) bool { return f.of(nil).get("http").set() || f.of(nil).get("stream").set() }
+	folders := nginxFolders{}
+	for _, f := range files[0].files {
+		folders.add(filepath.ToSlash(f.name), nil)
+	}
+	for _, f := range files {
+		folders.add(f.path(), f)
+	}
 	// Main files go first, so that a part's own includes are taken from the main file's folder.
 	for _, main := range []bool{true, false} {
 		for _, f := range files {
-			if isMain(f) == main && !f.included {
-				(&includer{root: f, files: slices.DeleteFunc(slices.Clone(files), isMain)}).markIncluded(f.value)
+			if f.isMain() == main && !f.included {
+				(&includer{root: f, folders: folders}).markIncluded(f.value)
 			}
 		}
 	}
 	var passes []func()
 	for _, f := range files {
 		if !f.included && holdsNginx(f.value) {
-			in := &includer{root: f, files: slices.DeleteFunc(slices.Clone(files), isMain), room: yamldoc.MaxValues}
+			in := &includer{root: f, folders: folders, room: yamldoc.MaxValues}
 			passes = append(passes, nginxScope{}.enter(in, f.value)...)
 		}
 	}

@@ -18,18 +18,33 @@ type nginxFile struct {
 // nginxFiles has them all under the one key true.
 type nginxFiles map[bool][]*nginxFile
 
-// path is where the file is. Those of a ConfigMap are as if in a folder.
-func (f *nginxFile) path() string { return path.Join(filepath.ToSlash(f.file), f.inside) }
+// path is where the file is. Those of a ConfigMap or a dump are as if in a folder.
+func (f *nginxFile) path() string { return path.Join(filepath.ToSlash(f.file), f.inside, f.text()) }
+
+func (f *nginxFile) isMain() bool {
+	return f.of(nil).get("http").set() || f.of(nil).get("stream").set()
+}
 
 // stockIncludes come with nginx or with certbot, and set no retries.
 var stockIncludes = lazyPattern(`(mime\.types|_params|fastcgi\.conf|options-ssl-nginx\.conf)$|modules(-enabled)?/`)
 
 // An includer puts included files in place. It looks only among the files that were given.
 type includer struct {
-	root  *nginxFile
-	files []*nginxFile
-	open  []*nginxFile
-	room  int // for more directives, since includes can multiply them
+	root    *nginxFile
+	folders nginxFolders
+	open    []*nginxFile
+	room    int // for more directives, since includes can multiply them
+}
+
+// nginxFolders has every file that an include could name, by folder and name. One with nothing that ebb reads is nil.
+type nginxFolders map[string]map[string]*nginxFile
+
+func (folders nginxFolders) add(name string, f *nginxFile) {
+	folder := path.Dir(name)
+	if folders[folder] == nil {
+		folders[folder] = map[string]*nginxFile{}
+	}
+	folders[folder][path.Base(name)] = f
 }
 
 // directives returns those of a block, with each include replaced.
@@ -65,23 +80,46 @@ func (in *includer) directives(block value) (all []value) {
 // repository's, so it tries ever shorter ends of the path, from the root file's folder.
 func (in *includer) find(pattern string) (found []*nginxFile, exists bool) {
 	parts := strings.Split(strings.TrimPrefix(pattern, "/"), "/")
+	var tries []string
 	for i := range parts {
-		matches := func(name string) bool {
-			rest, within := strings.CutPrefix(name, strings.TrimPrefix(path.Dir(in.root.path())+"/", "./"))
-			ok, _ := path.Match(path.Join(parts[i:]...), rest)
-			return within && ok && name != in.root.path()
-		}
-		for _, f := range in.files {
-			if matches(f.path()) {
-				found = append(found, f)
+		tries = append(tries, path.Join(path.Dir(in.root.path()), path.Join(parts[i:]...)))
+	}
+	inDump := in.root.text() != ""
+	if inDump && path.IsAbs(pattern) {
+		tries = []string{path.Join(strings.TrimSuffix(in.root.path(), in.root.text()), pattern)}
+	}
+	for _, try := range tries {
+		folder, name := path.Split(try)
+		for _, folder := range matching(in.folders, path.Clean(folder)) {
+			for _, name := range matching(in.folders[folder], name) {
+				f := in.folders[folder][name]
+				if exists = exists || f != in.root; f != nil && f != in.root && !f.isMain() {
+					found = append(found, f)
+				}
 			}
 		}
-		// A file with nothing that ebb reads is not in in.files.
-		if len(found) > 0 || slices.ContainsFunc(in.root.files, func(f *inputFile) bool { return matches(filepath.ToSlash(f.name)) }) {
-			return found, true
+		if exists {
+			break
 		}
 	}
-	return nil, false
+	return found, exists || inDump
+}
+
+// matching returns the keys that a pattern matches, in order.
+func matching[M ~map[string]V, V any](m M, pattern string) (keys []string) {
+	if _, exact := m[pattern]; exact {
+		return []string{pattern}
+	}
+	if !strings.ContainsAny(pattern, "*?[") {
+		return nil
+	}
+	for key := range m {
+		if ok, _ := path.Match(pattern, key); ok {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
 }
 
 // markIncluded marks the files that a block includes, at any depth.

@@ -40,8 +40,13 @@ func word(text string, line int) *yamldoc.Node {
 // nginxToken is a comment, a quoted string, a word, or one character.
 var nginxToken = lazyPattern(`(?s)\A\s*(#[^\n]*|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s;{}"'#](?:\\.|\{\w+\}|[^\s;{])*|\$\{\w+\}[^\s;{]*|.)`)
 
+// dumpHeader starts each file in the output of nginx -T.
+var dumpHeader = lazyPattern(`^# configuration file (/.*):\r?$`)
+
+// parseNginx gives one document or, for a dump, one for each file, whose path is the root's Text.
 func parseNginx(text []byte) ([]yamldoc.Document, error) {
 	open := []*yamldoc.Node{{Kind: yamldoc.Map, Line: 1}}
+	docs := []yamldoc.Document{{Root: open[0]}}
 	var words []*yamldoc.Node
 	line, count := 1, 0
 	fail := func(message string) ([]yamldoc.Document, error) {
@@ -56,6 +61,10 @@ func parseNginx(text []byte) ([]yamldoc.Document, error) {
 		case count > yamldoc.MaxValues || len(open) > yamldoc.MaxDepth:
 			return fail("too many words, or too many levels")
 		case token[0] == '#':
+			if header := dumpHeader().FindStringSubmatch(token); header != nil && len(open) == 1 {
+				open[0] = &yamldoc.Node{Kind: yamldoc.Map, Line: line, Text: header[1]}
+				docs = append(docs, yamldoc.Document{Root: open[0]})
+			}
 		case token == "}" && len(words) == 0 && len(open) > 1:
 			open = open[:len(open)-1]
 		case token == "}" || token == `"` || token == "'" || (token == ";" || token == "{") && len(words) == 0:
@@ -79,7 +88,7 @@ func parseNginx(text []byte) ([]yamldoc.Document, error) {
 	if len(words) > 0 || len(open) > 1 {
 		return fail("the file ends where a ; or a } is due")
 	}
-	return []yamldoc.Document{{Root: open[0]}}, nil
+	return docs, nil
 }
 
 // luaBlock returns the text up to and including the brace that closes it.

@@ -29,6 +29,10 @@ var serverCases = []readerCase{
 	},
 	{name: "nginx unknown addresses", text: "location / { proxy_pass http://api; proxy_next_upstream_tries 5; }", policies: []string{fiveByNginx}, findings: []string{"1 no-limit"}},
 	{name: "nginx one address", text: "location / { proxy_pass http://127.0.0.1:80; proxy_next_upstream_tries 5; }", policies: []string{"1: attempts=1 timeout=1m budget=off"}},
+	{
+		name: "nginx dump", policies: []string{"2: curve=none attempts=2 timeout=1m budget=off"}, findings: []string{"4 no-limit"},
+		text: "# configuration file /etc/nginx/nginx.conf:\nhttp { proxy_next_upstream_tries 2; include /opt/*.conf; include none/*; }\n# configuration file /opt/a.conf:\nserver { location / { proxy_pass http://a; } }",
+	},
 	{name: "nginx setting with no route", text: "proxy_next_upstream error timeout;", findings: []string{"1 unread"}},
 
 	{name: "haproxy defaults", text: "backend a\n  server s a:80\nlisten stats\n  mode http", policies: []string{"4: curve=none attempts=4 budget=off"}, findings: []string{"1 no-limit"}},

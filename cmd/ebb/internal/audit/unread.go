@@ -31,9 +31,18 @@ func (v value) partlyClaimed() bool {
 }
 
 func (v value) searchDocument() {
-	if !isJobFile(v.input.below) && !v.isOwnFile() {
+	v.kubernetes = v.isObject()
+	if v.mayHoldUnclaimed(v.node) && !isJobFile(v.input.below) && !v.isOwnFile() {
 		v.search(true)
 	}
+}
+
+// mayHoldUnclaimed is a quick test that spares most documents the search.
+func (c *checker) mayHoldUnclaimed(node *yamldoc.Node) bool {
+	return mayName(node.Text) && !c.claimed[node] || slices.ContainsFunc(node.Items, c.mayHoldUnclaimed) ||
+		slices.ContainsFunc(node.Fields, func(f yamldoc.Field) bool {
+			return mayName(f.Key) && !c.claimed[f.Value] || f.Later != nil || c.mayHoldUnclaimed(f.Value)
+		})
 }
 
 // isOwnFile reports a scenario, a baseline or a report of ebb's, which describe retries and set none.
@@ -46,7 +55,7 @@ func (v value) isOwnFile() bool {
 func (v value) search(top bool) {
 	switch {
 	case v.is(yamldoc.Scalar):
-		if !v.claimed[v.node] && mayNameRetries(foldText([]byte(v.node.Text))) {
+		if !v.claimed[v.node] && mayName(v.node.Text) {
 			v.within().searchText([]byte(v.node.Text))
 		}
 		return
@@ -123,7 +132,7 @@ func (s source) reportUnread(line int, name string, numbers []string) {
 
 // isNotAboutRequests reports a job, whose retries run it again, or a schema.
 func (v value) isNotAboutRequests() bool {
-	return slices.ContainsFunc(jobKeys, func(key string) bool { return v.get(key).set() }) || v.isSchema()
+	return !v.kubernetes && slices.ContainsFunc(jobKeys, func(key string) bool { return v.get(key).set() }) || v.isSchema()
 }
 
 func (v value) isSchema() bool {

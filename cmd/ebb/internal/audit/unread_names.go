@@ -12,15 +12,26 @@ import (
 
 // mayNameRetries is a quick test of folded text, true wherever retrySetting could find something.
 func mayNameRetries(folded []byte) bool {
-	return containsAny(folded, "retr", "tries", "attempts", "pertry", "tryduration", "nextupstream", "redispatch", "hedg")
+	return containsAny(folded, "retr", "tries", "attempt", "pertry", "tryduration", "nextupstream", "redispatch", "hedg")
+}
+
+// mayName is mayNameRetries for one name or value. Each of those words has tr, pt, tc or dg in it.
+func mayName(text string) bool {
+	for i := 1; i < len(text); i++ {
+		switch string([]byte{text[i-1] | 0x20, text[i] | 0x20}) {
+		case "tr", "pt", "tc", "dg":
+			return mayNameRetries(foldText([]byte(text)))
+		}
+	}
+	return false
 }
 
 var retryWord = lazyPattern(`retry|retries|retriable|^tries$|maxtries|attempts$|redispatch|^hedging$|^hedged?$`)
 
 // retryPhrases speak of retries without the word.
-var retryPhrases = []string{"pertry", "tryduration", "nextupstream"}
+var retryPhrases = []string{"pertry", "tryduration", "nextupstream", "maxattempt", "attemptlimit"}
 
-// genericWords may end the name of a group of retry settings. "retry-policy" is one; "retry-worker" is a service.
+// genericWords end the names of settings, and not of things. "retry-policy" is a group of settings; "retry-worker" is a service.
 var genericWords = []string{
 	"policy", "policies", "config", "configuration", "options", "settings", "strategy", "budget", "backoff", "params", "spec",
 	"on", "mode", "codes", "statuses", "status", "methods", "conditions", "errors", "failure", "exceptions", "upstream", "constraint", "filter",
@@ -38,14 +49,14 @@ func wordsOf(name string) []string {
 // retrySetting returns the part of a dotted name that speaks of retrying requests, or "".
 // Only that part may be shown, since the rest could be anything.
 func retrySetting(name string, isBlock bool) string {
-	if !mayNameRetries(foldText([]byte(name))) || isOtherSubject(name, true) {
+	if !mayName(name) || isOtherSubject(name, true) {
 		return ""
 	}
 	parts := splitName(name)
 	for i, part := range parts {
 		words := wordsOf(part)
 		isGroup := isBlock || i < len(parts)-1
-		if speaksOfRetries(words) && (!isGroup || endsGenerically(words)) {
+		if speaksOfRetries(words) && (!isGroup || !strings.Contains(part, "-") || endsGenerically(words)) {
 			return strings.TrimLeft(part, "-")
 		}
 	}
@@ -58,7 +69,7 @@ func speaksOfRetries(words []string) bool {
 	}
 	joined := strings.Join(words, "")
 	switch {
-	case has("health", "healthcheck", "probe", "liveness", "readiness"), strings.HasSuffix(joined, "retryafter"):
+	case has("health", "healthcheck", "probe", "liveness", "readiness", "join"), strings.HasSuffix(joined, "retryafter"):
 		return false
 	case has("login", "password", "auth", "failed", "otp") && !strings.Contains(joined, "retr"): // a person's attempts
 		return false
@@ -72,14 +83,15 @@ func endsGenerically(words []string) bool {
 }
 
 var (
-	plainValue = lazyPattern(`^([-+]?\d|\$|\{\{|<%|(?i:true|false|yes|no|on|off|pt[\d.]+[hms])$)`)
+	plainValue = lazyPattern(`^([-+]?\d|\$|\{\{|<%|(?i:true|false|yes|no|on|off|pt[\d.]+[hms]|unlimited|infinite|forever|always|exponential|enabled)$)`)
+	version    = lazyPattern(`^\d+\.\d+\.`)
 	wordValue  = lazyPattern(`^[\w-]+(, ?[\w-]+)*$`)
 )
 
 // isSettingValue tells `retries: 3` and `retry_mode: adaptive` from `retry: Try again` and `retryTopic: orders`.
 func isSettingValue(name, text string) bool {
 	words := wordsOf(name)
-	return plainValue().MatchString(text) || len(words) > 1 && slices.Contains(genericWords, words[len(words)-1]) && wordValue().MatchString(text)
+	return plainValue().MatchString(text) && !version().MatchString(text) || len(words) > 1 && slices.Contains(genericWords, words[len(words)-1]) && wordValue().MatchString(text)
 }
 
 // isOtherSubject reports a name under which retries are not those of requests. Top is true for a name that has none above it.
@@ -94,7 +106,7 @@ func isOtherSubject(name string, top bool) bool {
 	return false
 }
 
-var otherSubjects = []string{"healthcheck", "healthchecks", "probe", "probes", "dependencies", "restartpolicy", "reschedulepolicy", "leaderelection", "openapiv3schema"}
+var otherSubjects = []string{"healthcheck", "healthchecks", "probe", "probes", "restartpolicy", "reschedulepolicy", "leaderelection", "openapiv3schema"}
 
 // jobKeys mark a job or a step of CI, or a task of Ansible.
 var jobKeys = []string{"script", "runsOn", "uses", "steps", "until"}
@@ -105,7 +117,7 @@ func isJobGroup(apiVersion string) bool {
 }
 
 var jobFile = lazyPattern(`(?i)(^|/)(\.(github|gitlab|circleci|buildkite|travis|drone|woodpecker)[^/]*(/.*)?|` +
-	`((azure|bitbucket)-pipelines|jenkinsfile|makefile|cloudbuild|buildspec)[^/]*|[^/]*([-.]lock(\.\w+)?|\.gradle(\.kts)?|\.versions\.toml)|pom\.xml)$`)
+	`((azure|bitbucket)-pipelines|jenkinsfile|makefile|cloudbuild|buildspec)[^/]*|[^/]*([-.]lock(\.\w+)?|\.gradle(\.kts)?|\.versions\.toml)|pom\.xml|package\.json|cargo\.toml|pyproject\.toml)$`)
 
 // isJobFile reports a file of CI or of a build, or a list of dependencies.
 func isJobFile(path string) bool { return jobFile().MatchString(filepath.ToSlash(path)) }

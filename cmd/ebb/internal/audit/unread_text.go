@@ -19,8 +19,9 @@ var (
 
 // A textLine is a line that those below it, if they are indented further, belong to.
 type textLine struct {
-	indent int
-	text   string
+	indent        int
+	text          string
+	judged, quiet bool // whether it, or a line that it belongs to, is about something else
 }
 
 func (s source) searchText(text []byte) {
@@ -36,7 +37,7 @@ func (s source) searchText(text []byte) {
 		if comment := commentText().FindStringIndex(line); comment != nil {
 			line = line[:comment[0]]
 		}
-		this := textLine{len(line) - len(strings.TrimLeft(line, " \t")), strings.TrimSpace(line)}
+		this := textLine{indent: len(line) - len(strings.TrimLeft(line, " \t")), text: strings.TrimSpace(line)}
 		if this.text == "" {
 			continue
 		}
@@ -47,10 +48,22 @@ func (s source) searchText(text []byte) {
 			above = above[:len(above)-1]
 		}
 		above = append(above, this)
-		if name, given := settingInLine(this.text, code); name != "" && !slices.ContainsFunc(above, textLine.isOtherSubject) {
+		if name, given := settingInLine(this.text, code); name != "" && !isQuiet(above) {
 			s.reportUnread(number, name, settingLike().FindAllString(given, 1))
 		}
 	}
+}
+
+// isQuiet judges the last of some lines, each of which belongs to the one before.
+func isQuiet(lines []textLine) bool {
+	if len(lines) == 0 {
+		return false
+	}
+	last := &lines[len(lines)-1]
+	if !last.judged {
+		last.judged, last.quiet = true, isQuiet(lines[:len(lines)-1]) || last.isOtherSubject()
+	}
+	return last.quiet
 }
 
 func (l textLine) isOtherSubject() bool {
@@ -61,7 +74,7 @@ func (l textLine) isOtherSubject() bool {
 
 // settingInLine finds a retry setting and its value. In code, where most such names are variables, the value must be a number.
 func settingInLine(line string, code bool) (part, given string) {
-	if !mayNameRetries(foldText([]byte(line))) {
+	if !mayName(line) {
 		return "", ""
 	}
 	for i, at := range nameInText().FindAllStringIndex(line, -1) {
@@ -70,6 +83,9 @@ func settingInLine(line string, code bool) (part, given string) {
 			continue
 		}
 		isFlag := strings.HasPrefix(name, "--")
+		if strings.HasPrefix(rest, ">") && !strings.HasSuffix(line[:at[0]], "<") && !strings.HasSuffix(line[:at[0]], ":") {
+			continue // a comparison, and not XML
+		}
 		match := assignedValue().FindStringSubmatch(rest)
 		if match == nil && (isFlag || !code && (i == 0 || name == strings.ToUpper(name))) {
 			match = spacedValue().FindStringSubmatch(rest)

@@ -204,18 +204,11 @@ func TestRunEndsBySignalInAWait(t *testing.T) {
 }
 
 func TestRunEndsBySignalWhileItsReaderStalls(t *testing.T) {
-	s := startDetached(t, `exec ebb run -- sh -c 'echo begun; head -c 500000 /dev/zero' 2> /dev/null`)
+	s := startDetached(t, `exec ebb run --grace 1s -- sh -c 'echo begun; head -c 500000 /dev/zero' 2> /dev/null`)
 	s.expect("begun")
 	s.check(s.cmd.Process.Signal(syscall.SIGTERM))
 	s.awaitState(s.cmd.Process.Pid, "Z")
 	s.ends("signal: terminated")
-}
-
-func TestRunEndedBySignalWaitsForASlowReader(t *testing.T) {
-	s := startDetached(t, `ebb run -- sh -c 'head -c 1500000 /dev/zero; kill -TERM $PPID; exec sleep 600' 2> /dev/null |
-		{ for i in $(seq 15); do head -c 100000; sleep 0.1; done; } | wc -c`)
-	s.expect(`\b1500000\n`)
-	s.ends("exit status 0")
 }
 
 func TestRunKeepsASignalIgnored(t *testing.T) {

@@ -39,8 +39,9 @@ type Attempt struct {
 
 	runner    *Runner
 	outputs   []*output // standard error, standard output, and any others
+	last      bool      // as planned
 	stillRuns bool      // some of its processes could not be stopped
-	shown     bool
+	shown     bool      // its held output has gone to standard error
 }
 
 // Attempt runs the command, and drops the held output of the attempt before. The
@@ -58,8 +59,8 @@ func (r *Runner) Attempt(plan Plan) (*Attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Attempt{runner: r}
-	err = a.openOutputs(streams, files, plan.Last, fail)
+	a := &Attempt{runner: r, last: plan.Last}
+	err = a.openOutputs(streams, files, fail)
 
 	inForeground, restoreTerminal := r.terminal.inForeground(), r.terminal.saveModes()
 	r.running.Store(true)
@@ -111,7 +112,7 @@ func (r *Runner) Attempt(plan Plan) (*Attempt, error) {
 }
 
 // openOutputs puts the command's end of each output into files.
-func (a *Attempt) openOutputs(running context.Context, files []*os.File, last bool, fail func(error)) error {
+func (a *Attempt) openOutputs(running context.Context, files []*os.File, fail func(error)) error {
 	r, c := a.runner, a.runner.command
 	holding := sync.OnceFunc(func() {
 		timer := time.AfterFunc(heldLong, r.notifyHeldLong)
@@ -123,7 +124,7 @@ func (a *Attempt) openOutputs(running context.Context, files []*os.File, last bo
 		switch {
 		case fd == stderrFD:
 			o = messageOutput(to)
-		case last || c.Stream || term.IsTerminal(int(to.Fd())) || needsNoHolding(to, c.Stderr):
+		case a.last || c.Stream || term.IsTerminal(int(to.Fd())) || needsNoHolding(to, c.Stderr):
 			o = liveOutput(to)
 		default:
 			o = heldOutput(to, c.MaxHeld, holding)
@@ -181,6 +182,9 @@ func (a *Attempt) Matched(p *Pattern) bool {
 
 // Unrepeatable says why a further attempt could not take this one's place, or is nil.
 func (a *Attempt) Unrepeatable() error {
+	if a.last { // its input went unrecorded by plan
+		return nil
+	}
 	if a.stillRuns {
 		return errors.New("part of it is still running")
 	}

@@ -8,7 +8,6 @@ package process
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -118,44 +117,6 @@ func (r *Runner) Print(text string) {
 		_, err := r.command.Stderr.WriteString(text)
 		return err
 	})
-}
-
-func (r *Runner) copyHeld(w io.Writer, held *spool) error {
-	return r.unlessInterrupted(func() error { return held.copyTo(countingWriter{w, &r.copied}) })
-}
-
-type countingWriter struct {
-	w     io.Writer
-	count *atomic.Int64
-}
-
-func (c countingWriter) Write(p []byte) (int, error) {
-	n, err := c.w.Write(p)
-	c.count.Add(int64(n))
-	return n, err
-}
-
-// unlessInterrupted runs work that a stalled reader can block for ever. After a signal it
-// waits only while output moves and no further signal comes, and then leaves the work to end with the process.
-func (r *Runner) unlessInterrupted(work func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- work() }()
-	select {
-	case err := <-done:
-		return err
-	case <-r.ctx.Done():
-	}
-	for endings := r.endings.Load(); ; {
-		copied := r.copied.Load()
-		select {
-		case err := <-done:
-			return err
-		case <-time.After(linger):
-		}
-		if r.copied.Load() == copied || r.endings.Load() != endings {
-			return context.Cause(r.ctx)
-		}
-	}
 }
 
 func (r *Runner) dropLatest() {

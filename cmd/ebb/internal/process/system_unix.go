@@ -78,6 +78,9 @@ func inheritedFiles() (files []*os.File) {
 		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd <= stderrFD || err != nil || flags&unix.FD_CLOEXEC != 0 {
 			continue
 		}
+		if nearFileLimit(fd) {
+			continue
+		}
 		unix.CloseOnExec(fd)
 		for len(files) < fd-stderrFD {
 			files = append(files, nil)
@@ -85,6 +88,14 @@ func inheritedFiles() (files []*os.File) {
 		files[fd-stderrFD-1] = os.NewFile(uintptr(fd), "/dev/fd/"+name)
 	}
 	return files
+}
+
+// nearFileLimit reports whether fd must be left to pass by itself: to hand descriptors
+// to a new process, Go needs some free numbers above the highest of them.
+func nearFileLimit(fd int) bool {
+	const room = 32
+	var limit unix.Rlimit
+	return unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && uint64(fd+room) >= uint64(limit.Cur) //nolint:unconvert // signed on FreeBSD
 }
 
 func readOnly(f *os.File) bool  { return openedFor(f, unix.O_RDONLY) }

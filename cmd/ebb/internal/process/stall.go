@@ -1,0 +1,47 @@
+package process
+
+import (
+	"context"
+	"io"
+	"sync/atomic"
+	"time"
+)
+
+// unlessInterrupted runs work that a stalled reader can block for ever. After a signal it gives up once no
+// output has moved for the grace period, or another signal comes, and leaves the work to end with the process.
+func (r *Runner) unlessInterrupted(work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		return err
+	case <-r.ctx.Done():
+	}
+	endings, copied, moved := r.endings.Load(), r.copied.Load(), time.Now()
+	for r.endings.Load() == endings && time.Since(moved) < max(linger, r.command.Grace) {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(survivorPoll):
+		}
+		if now := r.copied.Load(); now != copied {
+			copied, moved = now, time.Now()
+		}
+	}
+	return context.Cause(r.ctx)
+}
+
+func (r *Runner) copyHeld(w io.Writer, held *spool) error {
+	return r.unlessInterrupted(func() error { return held.copyTo(countingWriter{w, &r.copied}) })
+}
+
+type countingWriter struct {
+	w     io.Writer
+	count *atomic.Int64
+}
+
+func (c countingWriter) Write(p []byte) (int, error) {
+	n, err := c.w.Write(p)
+	c.count.Add(int64(n))
+	return n, err
+}

@@ -1,0 +1,72 @@
+package yamldoc
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// leaves flattens a tree into each scalar's path and text, and lists the paths of the mappings.
+func leaves(node *Node, path []string, into map[string]string) (mappings [][]string) {
+	switch node.Kind {
+	case Map:
+		mappings = append(mappings, append([]string{}, path...))
+		for _, f := range node.Fields {
+			mappings = append(mappings, leaves(f.Value, append(path, f.Key), into)...)
+		}
+	case List:
+		for i, item := range node.Items {
+			mappings = append(mappings, leaves(item, append(path, strconv.Itoa(i)), into)...)
+		}
+	default:
+		into[strings.Join(path, "/")] = node.Text
+	}
+	return mappings
+}
+
+func TestAnEditChangesOnlyItsOwnPlace(t *testing.T) {
+	for _, file := range []string{
+		"a: {k: old, n: 1}\nb:\n  - k: old\n  - {other: 2}\n",
+		"x: &shared {k: &text old, list: [{k: *text}]}\na: *shared\nb: *shared\nc: {k: *text}\n",
+		"x: &base {k: old, inner: &in {k: deep}}\ny: &more {<<: *base, n: 1}\na: {<<: [*more, *in]}\nb: {<<: *base, k: own}\n",
+		"a: &list\n  - &first {k: old}\n  - *first\nb: *list\n",
+		"\ufeff---\r\na:\r\n  k: |\r\n    old\r\n---\r\n",
+		"---\n---\na: {k: 'no'}\n",
+		`{"a": {"k": "old", "n": 1.5, "e": "\ud83d\ude00"}, "b": [{"t": true}]}`,
+	} {
+		roots, err := Parse([]byte(file))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, path := range leaves(roots[0], nil, map[string]string{}) {
+			const value = "new: 50%, {a} #b"
+			want, got := map[string]string{}, map[string]string{}
+			leaves(roots[0], nil, want)
+			want[strings.Join(append(path, "k"), "/")] = value
+			edited, err := Rewrite([]byte(file), []Edit{{path, "k", value}})
+			if err != nil {
+				t.Fatalf("%q at %q: %v", file, path, err)
+			}
+			again, err := Parse(edited)
+			if err != nil {
+				t.Fatalf("%q at %q: %v in\n%s", file, path, err, edited)
+			}
+			if leaves(again[0], nil, got); fmt.Sprint(got) != fmt.Sprint(want) {
+				t.Errorf("%q at %q gave\n%s", file, path, edited)
+			}
+		}
+	}
+}
+
+func TestRewriteKeepsComments(t *testing.T) {
+	const file = "# top\n\n# first\na:\n  k: old # why\n  calls: [db, {name: api}]\nb:\n  - cache # near\n"
+	const want = "# top\n\n# first\na:\n  k: new # why\n  calls: [{name: db}, {name: api}]\nb:\n  - {name: cache} # near\n"
+	got, err := Rewrite([]byte(file), []Edit{{[]string{"a"}, "k", "new"}, {[]string{"a", "calls", "0"}, "name", "db"}, {[]string{"b", "0"}, "name", "cache"}})
+	if string(got) != want {
+		t.Errorf("got %v and\n%s", err, got)
+	}
+	if _, err := Rewrite([]byte(file), []Edit{{Path: []string{"b", "1"}, Key: "k"}}); err == nil {
+		t.Error("an edit of a place that does not exist was accepted")
+	}
+}

@@ -20,16 +20,18 @@ var Files embed.FS
 // View is a report as web/types.js describes it. Figures are already text, so
 // that a page shows exactly what the terminal does.
 type View struct {
-	Title    string    `json:"title"`
-	Command  string    `json:"command"`
-	Settings []setting `json:"settings"`
-	Columns  []column  `json:"columns"`
-	Results  []result  `json:"results"`
-	Strips   []strip   `json:"strips"`
-	Charts   []chart   `json:"charts"`
-	Notes    []string  `json:"notes"`
-	Warnings []string  `json:"warnings"`
-	CSV      string    `json:"csv"`
+	Title    string        `json:"title"`
+	Command  string        `json:"command"`
+	Settings []setting     `json:"settings"`
+	Columns  []column      `json:"columns"`
+	Results  []result      `json:"results"`
+	Strips   []strip       `json:"strips"`
+	Charts   []chart       `json:"charts"`
+	Grids    []report.Grid `json:"grids"`
+	Files    []report.File `json:"files"`
+	Notes    []string      `json:"notes"`
+	Warnings []string      `json:"warnings"`
+	CSV      string        `json:"csv"`
 }
 
 type setting struct {
@@ -97,6 +99,8 @@ func NewView(r *report.Report) (*View, error) {
 		Results:  each(r.Results, func(row report.Result) result { return newResult(row, r.Columns) }),
 		Strips:   each(r.Strips, func(s report.Strip) strip { return strip{s.Name, s.Slots} }),
 		Charts:   each(r.Charts, newChart),
+		Grids:    append([]report.Grid{}, r.Grids...),
+		Files:    append([]report.File{}, r.Files...),
 		Notes:    []string{},
 		Warnings: append([]string{}, r.Warnings...),
 	}

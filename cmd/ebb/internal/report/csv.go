@@ -19,23 +19,34 @@ func (r *Report) WriteCSV(w io.Writer) error {
 	for _, column := range r.Columns {
 		header = append(header, textCell(column.Key), textCell(column.Key+"_ci95"))
 	}
+	if len(r.Results) > 0 {
+		for _, finding := range r.Results[0].Findings {
+			header = append(header, textCell(finding.Name))
+		}
+	}
 	rows := [][]string{header}
 	for _, result := range r.Results {
 		row := []string{textCell(result.Name), textCell(result.Policy)}
-		for _, s := range result.Point {
-			if text, ok := s.Value.(string); ok {
-				row = append(row, textCell(text))
-			} else {
-				row = append(row, fmt.Sprint(s.Value))
-			}
-		}
+		row = append(row, settingCells(result.Point)...)
 		for _, column := range r.Columns {
 			e := result.Figure(column.Key)
 			row = append(row, string(rounded(e.Mean)), string(rounded(e.CI95)))
 		}
-		rows = append(rows, row)
+		rows = append(rows, append(row, settingCells(result.Findings)...))
 	}
 	return csv.NewWriter(w).WriteAll(rows)
+}
+
+func settingCells(settings []Setting) []string {
+	var cells []string
+	for _, s := range settings {
+		if text, ok := s.Value.(string); ok {
+			cells = append(cells, textCell(text))
+		} else {
+			cells = append(cells, fmt.Sprint(s.Value))
+		}
+	}
+	return cells
 }
 
 func (r *Report) pointNames() []string {

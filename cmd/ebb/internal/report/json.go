@@ -20,15 +20,20 @@ func (r *Report) WriteJSON(w io.Writer) error {
 		for _, column := range r.Columns {
 			row = append(row, Setting{column.Key, figureJSON(result.Figure(column.Key))})
 		}
+		row = append(row, result.Findings...)
 		if result.Verdict != "" {
 			row = append(row, Setting{"verdict", result.Verdict})
 		}
 		results[i] = row
 	}
-	return WriteJSON(w, object{
+	whole := object{
 		{"command", r.Command}, {"settings", object(r.Settings)},
 		{"results", results}, {"notes", append([]string{}, r.Notes...)},
-	})
+	}
+	if len(r.Files) > 0 {
+		whole = append(whole, Setting{"files", r.Files})
+	}
+	return WriteJSON(w, whole)
 }
 
 // WriteJSON writes any value as every command does.

@@ -17,6 +17,8 @@ type Report struct {
 	Results  []Result
 	Strips   []Strip
 	Charts   []Chart
+	Grids    []Grid // with these, the results are too many for a table
+	Files    []File
 	Notes    []string // what happened and the theory, a paragraph each
 	Warnings []string // reasons to doubt the figures, for standard error
 }
@@ -37,12 +39,13 @@ type Column struct {
 
 // Result is one row: usually one policy, or one point of a sweep.
 type Result struct {
-	Name    string
-	Policy  string    // as text; empty if the model takes none
-	Point   []Setting // where in a sweep; every result has the same names
-	Figures map[string]sim.Estimate
-	Verdict string // a short sentence about this row, if any
-	Detail  bool   // left out of the terminal's table
+	Name     string
+	Policy   string    // as text; empty if the model takes none
+	Point    []Setting // where in a sweep; every result has the same names
+	Figures  map[string]sim.Estimate
+	Findings []Setting // text for JSON and CSV; every result has the same names
+	Verdict  string    // a short sentence about this row, if any
+	Detail   bool      // left out of the terminal
 }
 
 // Figure is the named figure, which does not exist if the result lacks it.
@@ -58,6 +61,12 @@ func (r Result) Figure(key string) sim.Estimate {
 }
 
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
+
+// File is one of the user's files, with the changes that the report advises.
+type File struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+}
 
 // Strip is a run of slots, each one of SlotSuccess, SlotCollision and SlotIdle.
 type Strip struct {

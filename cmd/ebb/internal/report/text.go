@@ -25,6 +25,12 @@ func (r *Report) WriteText(w io.Writer, t Terminal) error {
 			blocks = append(blocks, t.plot(chart))
 		}
 	}
+	for _, file := range r.Files {
+		blocks = append(blocks, t.file(file))
+	}
+	for _, grid := range r.Grids {
+		blocks = append(blocks, t.grid(grid))
+	}
 	blocks = append(blocks, t.strips(r.Strips), r.table(t), r.policies(t), r.verdicts(t))
 	for _, note := range r.Notes {
 		blocks = append(blocks, t.Wrap(note))
@@ -36,7 +42,7 @@ func (r *Report) WriteText(w io.Writer, t Terminal) error {
 
 // table has a row for each result or, if that takes fewer parts to fit, a column.
 func (r *Report) table(t Terminal) string {
-	if len(r.Results) == 0 {
+	if !slices.ContainsFunc(r.Results, func(result Result) bool { return !result.Detail }) {
 		return ""
 	}
 	shown := slices.DeleteFunc(slices.Clone(r.Columns), func(c Column) bool {
@@ -86,7 +92,7 @@ func (r *Report) policies(t Terminal) string {
 	var rows [][]string
 	for _, result := range r.Results {
 		row := []string{result.Name, result.Policy}
-		if result.Policy != "" && result.Policy != result.Name && !slices.ContainsFunc(rows, func(seen []string) bool { return slices.Equal(seen, row) }) {
+		if result.Policy != "" && result.Policy != result.Name && !result.Detail && !slices.ContainsFunc(rows, func(seen []string) bool { return slices.Equal(seen, row) }) {
 			rows = append(rows, row)
 		}
 	}
@@ -103,9 +109,19 @@ func (r *Report) policies(t Terminal) string {
 func (r *Report) verdicts(t Terminal) string {
 	var text strings.Builder
 	for _, result := range r.Results {
-		if result.Verdict != "" {
+		if result.Verdict != "" && !result.Detail {
 			text.WriteString(t.Wrap(result.Name + ": " + result.Verdict))
 		}
+	}
+	return text.String()
+}
+
+// file keeps the lines as they are, so that they can be copied.
+func (t Terminal) file(f File) string {
+	var text strings.Builder
+	text.WriteString(t.Wrap(f.Name + ", with the changes:"))
+	for line := range strings.Lines(f.Text) {
+		text.WriteString(strings.TrimRight("    "+Printable(line), " ") + "\n")
 	}
 	return text.String()
 }

@@ -1,21 +1,25 @@
 // The page that --html writes.
 
 import { card, fill, h } from "./dom.js";
-import { chartsCard, commandBox, figures, prose, stripsCard, verdicts } from "./sections.js";
-import { definitions } from "./table.js";
+import { heatMap } from "./heatmap.js";
+import { chartsCard, commandBox, figures, fileCard, prose, stripsCard, verdicts } from "./sections.js";
+import { definitions, table } from "./table.js";
 
 /** @type {{view: import("./types.js").View, inputs: {name: string, text: string}[]}} */
 const { view, inputs } = JSON.parse(document.querySelector("#data")?.textContent ?? "");
 
 const policies = new Map(view.results.filter(({ name, policy }) => policy && policy !== name).map(({ name, policy }) => [name, policy]));
 const settings = view.settings.filter(({ value }) => value !== "");
+const findings =
+  view.grids.length > 0
+    ? [...view.grids.map(heatMap), card("Results", prose(view.notes), h("details", {}, h("summary", {}, "Every figure"), table(view, view.columns))), chartsCard(view)]
+    : [chartsCard(view), stripsCard(view), card("Results", verdicts(view), figures(view), prose(view.notes))];
 
 fill(
   /** @type {HTMLElement} */ (document.querySelector("#report")),
   ...view.warnings.map((warning) => h("p", { class: "fault" }, `Warning: ${warning}`)),
-  chartsCard(view),
-  stripsCard(view),
-  card("Results", verdicts(view), figures(view), prose(view.notes)),
+  ...findings,
+  ...view.files.map(fileCard),
   card(
     "Settings",
     h("dl", { class: "settings" }, ...settings.map(({ name, value }) => h("div", {}, h("dt", {}, name), h("dd", {}, value)))),

@@ -48,6 +48,12 @@ export function figures(view) {
   );
 }
 
+/** @param {View["files"][number]} file */
+export function fileCard({ name, text }) {
+  const actions = h("div", { class: "actions" }, copyButton("Copy", () => text), downloadButton("Download tuned.yaml", "tuned.yaml", text));
+  return card(`${name}, with the changes`, h("pre", {}, text), actions);
+}
+
 /** @param {string[]} paragraphs */
 export function prose(paragraphs) {
   return h("div", { class: "prose" }, ...paragraphs.map((text) => h("p", {}, text)));

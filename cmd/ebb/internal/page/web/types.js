@@ -9,6 +9,8 @@
  * @property {Result[]} results
  * @property {Strip[]} strips
  * @property {Chart[]} charts
+ * @property {Grid[]} grids
+ * @property {{name: string, text: string}[]} files
  * @property {string[]} notes
  * @property {string[]} warnings
  * @property {string} csv
@@ -18,6 +20,8 @@
 /** @typedef {{key: string, label: string, detail: boolean}} Column */
 /** @typedef {{mean: string, interval: string}} Figure */
 /** @typedef {{name: string, slots: string}} Strip */
+/** @typedef {{title: string, columns: string[], rows: {name: string, cells: Cell[]}[]}} Grid */
+/** @typedef {{text: string, heat: number, failed: boolean, story: string}} Cell */
 /** @typedef {{label: string, from: number, to: number}} Band */
 
 /**

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/internal/platform"
 	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim"
@@ -187,6 +188,7 @@ func readCall(v value, group int) Call {
 		required("service", into(&c.Service, asText)),
 		optional("policy", into(&c.Policy, asPolicy)),
 		optional("pinned", into(&c.Pinned, asBool)),
+		optional("tunable", func(v value) { c.Tunable = readTunable(v) }),
 		optional("timeout", into(&c.Timeout, aboveZero(units.Duration))),
 		optional("latency", into(&c.Latency, units.Duration)),
 		optional("share", into(&c.Share, aboveZero(units.Share))),
@@ -202,6 +204,20 @@ func readCall(v value, group int) Call {
 		}),
 	)
 	return c
+}
+
+// readTunable takes the words as one text, or as a list.
+func readTunable(list value) string {
+	var words []string
+	list.items(func(v value) {
+		words = append(words, "")
+		into(&words[len(words)-1], asText)(v)
+	})
+	text := strings.Join(words, " ")
+	if _, err := platform.Parse(text); err != nil {
+		list.fail(err)
+	}
+	return text
 }
 
 func readCache(v value) *Cache {

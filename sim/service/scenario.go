@@ -78,6 +78,7 @@ type Call struct {
 	Service string
 	Policy  ebb.Policy
 	Pinned  bool          // WithPolicy leaves it alone
+	Tunable string        // if set, a platform or the keys that tuning may change
 	Timeout time.Duration // used if Policy sets none
 	Latency time.Duration // one way
 

@@ -16,7 +16,8 @@ type NamedCall struct {
 	// Name is CALLER.SERVICE. Calls that would share a name end in #1, #2 and so on.
 	Name string
 	// Path is its place in the file, such as services.api.calls[1].parallel[0].
-	Path string
+	Path   string
+	Caller string
 	Call
 }
 
@@ -28,7 +29,7 @@ func (s *Scenario) Calls() []NamedCall {
 		_, caller, _ := strings.Cut(owner, ".")
 		for i, path := range callPaths(owner, calls) {
 			name := caller + "." + calls[i].Service
-			all = append(all, NamedCall{name, path, calls[i]})
+			all = append(all, NamedCall{name, path, caller, calls[i]})
 			uses[name]++
 		}
 	}

@@ -51,7 +51,18 @@ func Rewrite(data []byte, edits []Edit) ([]byte, error) {
 		unshare(doc, value)
 		value.Kind, value.Style, value.Tag, value.Value = yaml.ScalarNode, 0, "!!str", edit.Value
 	}
+	spellNulls(doc)
 	return yaml.Dump(doc, yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1))
+}
+
+// spellNulls is needed because, inside { }, the library would write an absent value as an empty string.
+func spellNulls(node *yaml.Node) {
+	for _, inner := range node.Content {
+		if node.Style&yaml.FlowStyle != 0 && inner.Kind == yaml.ScalarNode && inner.ShortTag() == "!!null" {
+			inner.Value = "null"
+		}
+		spellNulls(inner)
+	}
 }
 
 // child finds an item or a key's value. A key that a merge supplies is first copied into the mapping.

@@ -31,7 +31,7 @@ func (p *page) results(command string) map[string]map[string]any {
 	results := map[string]map[string]any{}
 	for _, result := range report.Results {
 		name := fmt.Sprint(result["name"])
-		for _, point := range []string{"load", "clients", "stations"} {
+		for _, point := range []string{"load", "clients", "stations", "target", "fault"} {
 			if value, ok := result[point]; ok {
 				name += fmt.Sprint(" ", value)
 			}

@@ -109,6 +109,7 @@ func TestHTMLReports(t *testing.T) {
 		"ebb contend --clients 10 --runs 2",
 		"ebb stability --slots 1000 --stations 10 --load 0.3 --rule fixed:0.2",
 		"ebb tune mine.yaml --runs 2",
+		"ebb drill mine.yaml --runs 2 --policy none --policy default",
 		"ebb sim mine.yaml --runs 2 --policy none --policy default",
 	} {
 		p.openReport(command)
@@ -127,4 +128,19 @@ func TestHTMLReports(t *testing.T) {
 	p.shows("tbody th", markup)
 	p.has(0, "#report img")
 	equal(t, "CSV", p.downloaded("Download CSV", "ebb-storm.csv"), p.shell(command+" --csv"))
+}
+
+func TestHeatMap(t *testing.T) {
+	p := newPage(t)
+	const scenario = `{duration: 1s, clients: {web: {rate: 10/s, calls: [{service: "<img src=x>", timeout: 1s, policy: textbook}]}},
+  services: {"<img src=x>": {workers: 1, work: 60ms}}}`
+	p.check(nil, os.WriteFile(filepath.Join(p.dir, "mine.yaml"), []byte(scenario), 0o600))
+	p.openReport("ebb drill mine.yaml --runs 1")
+	p.has(6, ".heat button")
+	p.shows(".heat button.failed", "DOWN")
+	p.shows(".story", "pause: did not recover, kept down by the retries of web.<img src=x>")
+	eval[bool](p, `($$(".heat button")[2].click(), true)`)
+	p.shows(".story", "errors: ")
+	p.has(1, `.heat [aria-pressed="true"]`)
+	p.has(0, "#report img")
 }

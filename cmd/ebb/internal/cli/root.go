@@ -56,6 +56,7 @@ func newRoot() *cobra.Command {
 		Use:  "ebb",
 		Long: "ebb tests a retry policy in simulation, so that you can ship that same policy.",
 		Example: `  ebb sim
+  ebb drill
   ebb explain 'base=50ms attempts=5'
   ebb check deploy/
   ebb run -- curl -fsS https://example.com
@@ -80,6 +81,7 @@ func newRoot() *cobra.Command {
 		simulationCommand(study.Contend),
 		simulationCommand(study.Stability),
 		simCommand(),
+		drillCommand(),
 		checkCommand(),
 		tuneCommand(),
 		explainCommand(),

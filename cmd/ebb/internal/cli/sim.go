@@ -93,7 +93,15 @@ func listExamples() error {
 	return err
 }
 
+func drillCommand() *cobra.Command {
+	cmd, _ := newScenarioSimulation(study.Drill)
+	return cmd
+}
+
 func tuneCommand() *cobra.Command {
-	cmd, _ := newScenarioSimulation(study.Tune)
+	cmd, run := newScenarioSimulation(study.Tune)
+	cmd.Flags().BoolVar(&run.printFile, "print", false, "print only the scenario, with the changes; the report goes to standard error")
+	cmd.MarkFlagsMutuallyExclusive("print", "json")
+	cmd.MarkFlagsMutuallyExclusive("print", "csv")
 	return cmd
 }

@@ -17,6 +17,7 @@ import (
 type simulation struct {
 	job       *study.Job
 	json, csv bool
+	printFile bool // in place of the report
 	html      htmlFile
 }
 
@@ -68,6 +69,9 @@ func (s *simulation) execute(cmd *cobra.Command) error {
 	if s.json && s.csv {
 		return errors.New("--json and --csv both write to standard output; choose one")
 	}
+	if s.printFile && len(s.job.Files) != 1 {
+		return errors.New("--print needs one scenario, as in: ebb tune shop --print; --json has the files of several")
+	}
 	bar := newProgress()
 	s.job.Progress = bar.update
 	r, err := s.job.Run(cmd.Context())
@@ -93,6 +97,13 @@ func (s *simulation) execute(cmd *cobra.Command) error {
 
 func (s *simulation) write(r *report.Report) error {
 	switch {
+	case s.printFile:
+		file, rest := s.job.Files[0].Data, *r
+		if len(r.Files) > 0 {
+			file, rest.Files = []byte(r.Files[0].Text), nil
+		}
+		_, err := os.Stdout.Write(file)
+		return errors.Join(err, rest.WriteText(os.Stderr, report.Terminal{Width: textWidth}))
 	case s.json:
 		return r.WriteJSON(os.Stdout)
 	case s.csv:

@@ -4,6 +4,7 @@ package parallel
 import (
 	"context"
 	"runtime"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -27,4 +28,28 @@ func Map[T any](ctx context.Context, n int, job func(ctx context.Context, i int)
 		return nil, err
 	}
 	return results, nil
+}
+
+// First is the lowest i below n for which test holds, or -1. It tests on every core, and no further than it must.
+func First(ctx context.Context, n int, test func(ctx context.Context, i int) (bool, error)) (int, error) {
+	var mu sync.Mutex
+	first := n
+	_, err := Map(ctx, n, func(ctx context.Context, i int) (holds bool, err error) {
+		mu.Lock()
+		needed := i < first
+		mu.Unlock()
+		if needed {
+			holds, err = test(ctx, i)
+		}
+		if holds {
+			mu.Lock()
+			first = min(first, i)
+			mu.Unlock()
+		}
+		return holds, err
+	})
+	if err != nil || first == n {
+		return -1, err
+	}
+	return first, nil
 }

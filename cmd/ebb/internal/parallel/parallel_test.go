@@ -42,3 +42,12 @@ func TestMapStopsEarly(t *testing.T) {
 		}
 	}
 }
+
+func TestFirstIsTheLowest(t *testing.T) {
+	for from, want := range map[int]int{0: 0, 37: 37, 999: 999, 1000: -1} {
+		got, err := First(t.Context(), 1000, func(_ context.Context, i int) (bool, error) { return i >= from, nil })
+		if got != want || err != nil {
+			t.Errorf("got %d and %v, want %d", got, err, want)
+		}
+	}
+}

@@ -31,7 +31,7 @@ func sample() *report.Report {
 			{Name: "mine", Policy: "base=1s, attempts=5", Verdict: "recovered", Figures: map[string]sim.Estimate{
 				"requests": estimate(867.25, 1.44), "recovery_s": estimate(136, nan), "success": estimate(0.1+0.2, inf),
 			}},
-			{Name: "none", Policy: "none", Figures: map[string]sim.Estimate{"requests": sim.Estimate{Mean: 200}, "recovery_s": sim.Estimate{Mean: nan}}},
+			{Name: "none", Policy: "none", Figures: map[string]sim.Estimate{"requests": {Mean: 200}, "recovery_s": {Mean: nan}}},
 		},
 		Notes: []string{"A note."},
 	}

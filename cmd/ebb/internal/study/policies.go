@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -35,7 +36,8 @@ func parseNamedPolicy(text string) (namedPolicy, error) {
 			return namedPolicy{}, errors.New("the label has no policy after it; write 'NAME: TEXT', as in 'mine: attempts=5'")
 		}
 	}
-	if utf8.RuneCountInString(label) > maxLabel {
+	// Text for several calls has all but its last policy in the label.
+	if slices.ContainsFunc(strings.Split(label, ";"), func(part string) bool { return utf8.RuneCountInString(part) > maxLabel }) {
 		return namedPolicy{}, fmt.Errorf("the label is over %d characters long", maxLabel)
 	}
 	policy, err := ebb.ParsePolicy(text)

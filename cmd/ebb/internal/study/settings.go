@@ -26,6 +26,8 @@ type Settings struct {
 	Load                    float64
 	Rules                   []stability.Rule
 	Sweep, Saturated, Burst bool
+	Tunable                 string
+	Watch                   time.Duration
 
 	Protocol, PHY         string
 	Bitrate               float64

@@ -1,15 +1,15 @@
 package study
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
-	"slices"
 
-	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/drill"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/tune"
+	"github.com/ebbretry/ebb/internal/platform"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
@@ -20,77 +20,94 @@ var Tune = Study{
 	Name:     "tune",
 	Args:     "[SCENARIO...]",
 	MaxFiles: 32,
-	Summary:  "Search for the policy that does best on your scenarios",
-	Help: `It tries curves, attempts and guards on every call that is not pinned, for the
-highest mean success that meets each --require in each scenario. Timeouts and
-deadlines stay as they are. The best few are then run on seeds that the search did
-not use, beside the scenarios' own policy and any --policy.
+	Summary:  "Search for the policy that suits each call of your scenarios",
+	Help: `It changes curves, attempts and guards on the calls that are not pinned, to recover from
+the standard faults of ebb drill, and for the highest success under the scenarios' own.
+Timeouts and deadlines stay as they are. The best is then run and drilled on seeds
+that the search did not use, beside the current policies and any --policy. It never
+advises one that is much worse than the current policies under any standard fault.
 
-It exits with 1 if none of them meets the requirements. With no scenario, it tunes
-the example "pause".`,
+It exits with 1 if what it advises misses a --require. With no scenario, it tunes the
+example "pause".`,
 	Examples: `  ebb tune
+  ebb tune shop --print > tuned.yaml
   ebb tune quick-pause quick-flaky --require 'p99_ms<=2000'
-  ebb tune mine.yaml --require 'recovered=1' --json`,
+  ebb tune mine.yaml --tunable istio --require 'recovered=1' --json`,
+	options: func(s *Settings) []*Option {
+		parse := func(text string) (string, error) {
+			_, err := platform.Parse(text)
+			return text, err
+		}
+		return []*Option{{
+			Name: "tunable", Usage: "change only these keys, or those of istio, envoy, gateway-api, grpc or resilience4j; a call's own tunable comes first",
+			field: &single[string]{&s.Tunable, "KEYS", parse, func(text string) string { return text }},
+		}}
+	},
 	run: runTune,
 }
 
-// entrant is a policy in the final comparison.
-type entrant struct {
-	namedPolicy
+// tuning is what a job of Tune works on.
+type tuning struct {
+	*Job
+	files     []File
 	scenarios []*service.Scenario
-	runs      [][]service.Result // by scenario
-	row       report.Result
-	unmet     []string
+	plans     []*drill.Plan // nil for a scenario that cannot be drilled
+	undrilled []string      // their names
+	played    func()
 }
 
 func runTune(ctx context.Context, j *Job) (*report.Report, error) {
-	scenarios, err := j.tuneScenarios()
+	t, err := newTuning(j)
 	if err != nil {
 		return nil, err
 	}
-	found, err := tune.Search(ctx, tune.Problem{
-		Scenarios: scenarios, Seed: j.Seed, Progress: j.Progress,
-		Shortfall: func(i int, runs []service.Result) float64 {
-			shortfall, _ := j.shortfall(scenarios[i], runs)
-			return shortfall
-		},
-	})
+	entrants, err := t.givenEntrants()
 	if err != nil {
 		return nil, err
 	}
-	entrants := j.entrants(scenarios, found.Best)
-	results, err := replicate(ctx, j, len(entrants)*len(scenarios), func(ctx context.Context, i int, seed sim.Seed) (service.Result, error) {
-		return service.Run(ctx, entrants[i/len(scenarios)].scenarios[i%len(scenarios)], seed)
-	})
-	if err != nil {
-		return nil, err
-	}
-	for i, e := range entrants {
-		e.runs = results[i*len(scenarios):][:len(scenarios)]
-		for k, s := range scenarios {
-			_, unmet := j.shortfall(s, e.runs[k])
-			e.unmet = append(e.unmet, unmet...)
+	for _, e := range entrants {
+		if err := t.examine(ctx, e, entrants[0]); err != nil {
+			return nil, err
 		}
 	}
-	r := tuneReport(scenarios, entrants)
-	r.Notes = append(r.Notes, fmt.Sprintf("The search tried %d policies in %d runs, on other seeds. %s", found.Tried, found.Runs, j.averaged()))
-	j.unmet = func() []string { return entrants[0].unmet }
-	return r, nil
+	found, err := tune.Search(ctx, tune.Problem{
+		Scenarios: t.scenarios, Plans: t.plans, Tunable: j.Tunable, Seed: j.Seed, Played: t.played,
+		OwnShortfall:      func(i int, run service.Result) float64 { return shortfall(t.ownMisses(i, []service.Result{run})) },
+		StandardShortfall: func(i int, run drill.Run) float64 { return shortfall(t.standardMisses(i, []drill.Run{run})) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, scenarios := range found.Best {
+		e := &entrant{namedPolicy: namedPolicy{Name: "what the search found", Text: t.changesText(scenarios)}, scenarios: scenarios, found: true}
+		if err := t.examine(ctx, e, entrants[0]); err != nil {
+			return nil, err
+		}
+		entrants = append(entrants, e)
+		if len(e.dangers)+len(e.unmet)+len(e.down) == 0 {
+			break // the others are there in case it fails on these seeds
+		}
+	}
+	advised := advise(entrants)
+	j.unmet = func() []string { return advised.unmet }
+	return t.report(entrants, advised, found.Tried)
 }
 
-// tuneScenarios reads the job's files, and refuses a search that cannot work.
-func (j *Job) tuneScenarios() ([]*service.Scenario, error) {
-	files := j.Files
-	if len(files) == 0 {
+// newTuning reads the job's files, and refuses a search that cannot work.
+func newTuning(j *Job) (*tuning, error) {
+	t := &tuning{Job: j, files: j.Files}
+	if len(t.files) == 0 {
 		data, _ := examples.Read(firstExample)
-		files = []File{{firstExample, data}}
+		t.files = []File{{firstExample, data}}
 	}
 	var (
-		scenarios []*service.Scenario
-		columns   []report.Column
-		work      float64
+		columns  []report.Column
+		work     float64
+		estimate int
 	)
-	for _, file := range files {
+	entrants := 1 + tune.Finalists + len(j.Policies)
+	runs := tune.OwnRuns + j.runsOr(usualRuns)*entrants
+	for _, file := range t.files {
 		s, err := parseScenario(file)
 		if err != nil {
 			return nil, err
@@ -98,83 +115,79 @@ func (j *Job) tuneScenarios() ([]*service.Scenario, error) {
 		if len(s.Policies()) == 0 {
 			return nil, fmt.Errorf("%s: every call is pinned, so there is nothing to tune", file.Name)
 		}
-		scenarios, columns, work = append(scenarios, s), append(columns, report.Columns(simMeasures(s))...), work+runCost(s)
+		if work += runCost(s) * float64(runs); work > simWork {
+			return nil, fmt.Errorf("%w: tuning takes about %d runs, which is too many at this size; shorten the scenarios, or scale down their load and workers together",
+				sim.ErrLimit, runs)
+		}
+		plan, err := drill.NewPlan(s, 0)
+		if err == nil {
+			final := t.runsOf(plan) * entrants
+			err, estimate = checkDrillSize(plan, s, final, (tune.DrillRuns+final)*len(t.files)), estimate+(tune.DrillRuns+final)*len(plan.Cases)
+		}
+		if errors.Is(err, drill.ErrNoSteadyTraffic) {
+			t.undrilled = append(t.undrilled, s.Name)
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %w", file.Name, err)
+		}
+		t.scenarios, t.plans, columns = append(t.scenarios, s), append(t.plans, plan), append(columns, report.Columns(simMeasures(s))...)
 	}
-	if runs := tune.Runs + j.runsOr(usualRuns)*(5+len(j.Policies)); work*float64(runs) > simWork {
-		return nil, fmt.Errorf("%w: tuning takes about %d runs, which is too many at this size; shorten the scenarios, or scale down their load and workers together",
-			sim.ErrLimit, runs)
+	if err := tune.Check(t.scenarios, j.Tunable); err != nil {
+		return nil, err
 	}
-	return scenarios, j.checkRequirements(columns)
+	t.played = j.countUpTo(estimate + runs*len(t.files))
+	return t, j.checkRequirements(columns)
 }
 
-// shortfall is how far a scenario's runs miss the requirements, and in words which.
-func (j *Job) shortfall(s *service.Scenario, runs []service.Result) (shortfall float64, unmet []string) {
-	if len(j.Required) == 0 {
-		return 0, nil
+// runsOf is as many as ebb drill would make, so that it gives the same verdicts.
+func (t *tuning) runsOf(plan *drill.Plan) int {
+	if t.given("runs") {
+		return t.Runs
 	}
-	row := report.Result{Figures: report.Figures(simMeasures(s), runs)}
-	for _, q := range j.Required {
-		figure, applies := row.Figures[q.Key]
-		// A scenario with nothing to recover from cannot fail to recover.
-		if (q.Key == "recovered" || q.Key == "recovery_s") && !row.Figure("recovered").Exists() {
-			applies = false
-		}
-		if !applies || q.MetBy(row) {
-			continue
-		}
-		miss := 1.0
-		if figure.Exists() {
-			miss = math.Abs(figure.Mean-q.Value) / (math.Abs(figure.Mean) + math.Abs(q.Value) + 1e-9)
-		}
-		shortfall += 1 + miss
-		unmet = append(unmet, fmt.Sprintf("%v is not met in %q", q, s.Name))
-	}
-	return shortfall, unmet
+	return plan.UsualRuns()
 }
 
-// entrants are the scenarios' own policy, the user's, and those found.
-func (j *Job) entrants(scenarios []*service.Scenario, found []ebb.Policy) []*entrant {
-	current := &entrant{namedPolicy: ownPolicy(scenarios...), scenarios: scenarios}
-	current.Name = currentName
-	entrants := []*entrant{current}
-	enter := func(p namedPolicy, apply func(*service.Scenario, ebb.Policy) *service.Scenario) {
-		e := &entrant{namedPolicy: p}
-		for _, s := range scenarios {
-			e.scenarios = append(e.scenarios, apply(s, p.Policy))
-		}
-		entrants = append(entrants, e)
-	}
-	for _, p := range j.Policies {
-		enter(p, (*service.Scenario).WithPolicy)
-	}
-	var own []ebb.Policy
-	for _, s := range scenarios {
-		own = append(own, s.Policies()...)
-	}
-	for _, policy := range found {
-		// If the calls agree on their time limits, the text can carry them, ready to paste.
-		whole := tune.WithLimitsOf(own[0], policy)
-		if slices.ContainsFunc(own, func(p ebb.Policy) bool { return tune.WithLimitsOf(p, policy) != whole }) {
-			whole = policy
-		}
-		if slices.ContainsFunc(own, func(p ebb.Policy) bool { return tune.WithLimitsOf(p, policy) != p }) {
-			enter(namedPolicy{Text: whole.String(), Policy: policy}, tune.Apply)
-		}
-	}
-	return entrants
+// miss is a requirement that is not met, and by how much, from 0 to 1.
+type miss struct {
+	report.Requirement
+	distance float64
 }
 
-// rank puts those that meet the requirements first, then orders by success. A tie keeps the current policy ahead.
-func rank(entrants []*entrant) {
-	slices.SortStableFunc(entrants, func(a, b *entrant) int {
-		return cmp.Or(cmp.Compare(len(a.unmet), len(b.unmet)), cmp.Compare(b.row.Figure("success").Mean, a.row.Figure("success").Mean))
-	})
-	found := 0
-	for _, e := range entrants {
-		if e.Name == "" {
-			found++
-			e.Name = fmt.Sprintf("found %d", found)
-			e.row.Name = e.Name
+// shortfall is 0 with no misses, and more the further they are.
+func shortfall(misses []miss) (sum float64) {
+	for _, m := range misses {
+		sum += 1 + m.distance
+	}
+	return sum
+}
+
+// ownMisses checks runs of a scenario's own faults.
+func (t *tuning) ownMisses(scenario int, runs []service.Result) []miss {
+	if len(t.Required) == 0 {
+		return nil
+	}
+	settleDoubts(runs)
+	row := report.Result{Figures: report.Figures(simMeasures(t.scenarios[scenario]), runs)}
+	// A scenario with nothing to recover from cannot fail to recover.
+	return t.misses(row, func(key string) bool { return !isRecovery(key) || row.Figure("recovered").Exists() })
+}
+
+// standardMisses checks runs of a standard fault, to which only the requirements on recovery apply.
+func (t *tuning) standardMisses(scenario int, runs []drill.Run) []miss {
+	if len(t.Required) == 0 {
+		return nil
+	}
+	return t.misses(report.Result{Figures: report.Figures(drillMeasures(t.scenarios[scenario]), runs)}, isRecovery)
+}
+
+func (t *tuning) misses(row report.Result, applies func(key string) bool) (misses []miss) {
+	for _, q := range t.Required {
+		if figure, has := row.Figures[q.Key]; has && applies(q.Key) && !q.MetBy(row) {
+			distance := math.Abs(figure.Mean-q.Value) / (math.Abs(figure.Mean) + math.Abs(q.Value) + 1e-9)
+			if !figure.Exists() {
+				distance = 1
+			}
+			misses = append(misses, miss{q, distance})
 		}
 	}
+	return misses
 }

@@ -1,49 +1,80 @@
 package study
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/tune"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
-const (
-	currentName = "current"
-	// worthwhile is the least gain in success for which to change a policy.
-	worthwhile = 0.0005
-)
+var downColumn = report.Column{Key: "faults_down", Label: "standard faults not survived", Format: report.Whole}
 
-// tuneReport sorts the entrants, best first. The current policy comes in first.
-func tuneReport(scenarios []*service.Scenario, entrants []*entrant) *report.Report {
-	current := entrants[0]
-	measures := tuneMeasures(scenarios)
+// report puts the advised entrant first, and the others in order of merit. The current policy comes in first.
+func (t *tuning) report(entrants []*entrant, advised *entrant, tried int) (*report.Report, error) {
+	current, measures := entrants[0], tuneMeasures(t.scenarios)
 	for _, e := range entrants {
 		e.row = e.result()
 		e.row.Figures = report.Figures(measures, e.bySeed())
+		if len(t.undrilled) < len(t.scenarios) {
+			e.row.Figures[downColumn.Key] = sim.Estimate{Mean: float64(len(e.down))}
+		}
 	}
-	rank(entrants)
+	others := slices.DeleteFunc(slices.Clone(entrants), func(e *entrant) bool { return e == advised })
+	slices.SortStableFunc(others, func(a, b *entrant) int {
+		return cmp.Or(compareFlaws(a, b), cmp.Compare(b.row.Figure("success").Mean, a.row.Figure("success").Mean))
+	})
+	entrants = append([]*entrant{advised}, others...)
 
 	var names []string
-	for _, s := range scenarios {
-		names = append(names, s.Name)
+	for _, s := range t.scenarios {
+		names = append(names, strings.TrimSuffix(s.Name, "."))
 	}
-	r := &report.Report{Title: "Tuned for: " + strings.Join(names, "; ") + "."}
+	r, found := &report.Report{Title: "Tuned for: " + strings.Join(names, "; ") + "."}, 0
 	for _, e := range entrants {
-		e.row.Verdict = strings.Join(append(trade(e, current), e.unmet...), "; ")
+		if e.found {
+			found++
+			e.Name = fmt.Sprintf("found %d", found)
+		}
+		e.row.Name, e.row.Verdict = e.Name, strings.Join(slices.Concat(trade(e, current), e.drillVerdict(), e.unmet), "; ")
 		r.Results = append(r.Results, e.row)
 	}
-	r.Columns = withoutEmptyEndings(report.Columns(measures), r.Results)
-	r.Notes = []string{tuneConclusion(entrants[0], current)}
-	if len(scenarios) > 1 {
-		r.Notes = append(r.Notes, "Each figure is a mean over the scenarios that have it.")
+	r.Columns = withoutEmptyEndings(slices.Insert(report.Columns(measures), 1, downColumn), r.Results)
+	r.Notes = []string{fmt.Sprintf("The search tried %d sets of policies, on other seeds. %s", tried, t.averaged())}
+	if len(t.scenarios) > 1 {
+		r.Notes[0] += " Each is a mean over the scenarios that have it."
 	}
-	for i, s := range scenarios {
-		r.Charts = append(r.Charts, goodputChart(s, i, entrants))
+	if len(t.undrilled) > 0 {
+		r.Notes = append(r.Notes, "Not drilled, having no steady traffic, so the advice is not checked against the standard faults there: "+strings.Join(t.undrilled, "; ")+".")
 	}
-	return r
+	r.Notes = append(r.Notes, tuneConclusion(advised, current))
+	for i, file := range t.files {
+		r.Charts = append(r.Charts, goodputChart(t.scenarios[i], i, entrants))
+		text, err := service.Rewrite(file.Data, advised.scenarios[i])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file.Name, err)
+		}
+		if !bytes.Equal(text, file.Data) {
+			r.Files = append(r.Files, report.File{Name: file.Name, Text: string(text)})
+		}
+	}
+	return r, nil
+}
+
+func (e *entrant) drillVerdict() (verdict []string) {
+	if len(e.dangers) > 0 {
+		verdict = append(verdict, "NOT SAFE, being much worse under "+firstFew(e.dangers, ", "))
+	}
+	if len(e.down) > 0 {
+		verdict = append(verdict, "does not recover from "+firstFew(e.down, ", "))
+	}
+	return verdict
 }
 
 // bySeed regroups the runs, so that each group has one run of every scenario.
@@ -88,23 +119,22 @@ func trade(e, current *entrant) []string {
 		report.Whole.Number(mean(e, "p99_ms")), report.Whole.Number(mean(current, "p99_ms")))}
 }
 
-func tuneConclusion(best, current *entrant) string {
-	// Both saw the same arrivals, so their difference in each run is the sharpest test.
-	var gains []float64
-	theirs := current.bySeed()
-	for seed, group := range best.bySeed() {
-		gains = append(gains, sim.Summarize(group, service.Result.Success).Mean-sim.Summarize(theirs[seed], service.Result.Success).Mean)
-	}
-	gain := sim.Summarize(gains, func(g float64) float64 { return g })
+func tuneConclusion(advised, current *entrant) string {
+	var text string
 	switch {
-	case len(best.unmet) > 0:
-		return "No policy that was tried meets the requirements. The nearest is: " + best.Text
+	case len(advised.unmet) > 0:
+		text = "No policy that was tried meets the requirements and is safe. The nearest is: " + advised.Text
+	case advised == current:
+		text = fmt.Sprintf("Nothing beats the current policy by more than chance or %g points of success, and is safe. Keep it.", 100*tune.Worthwhile)
 	case len(current.unmet) > 0:
-		return "The current policy does not meet the requirements. This one does: " + best.Text
-	case !(gain.Mean >= worthwhile) || gain.Mean <= gain.CI95:
-		return fmt.Sprintf("Nothing beats the current policy by more than chance or %g points of success. Keep it.", 100*worthwhile)
+		text = "The current policy does not meet the requirements. This one does: " + advised.Text
+	default:
+		text = "Best: " + advised.Text
 	}
-	return "Best: " + best.Text + " (it suits these scenarios; try it on your others with ebb sim --policy)"
+	if len(advised.down) > 0 {
+		text += fmt.Sprintf(" (it still fails %s; see ebb drill)", plural(len(advised.down), "standard fault"))
+	}
+	return text
 }
 
 func goodputChart(s *service.Scenario, scenario int, entrants []*entrant) report.Chart {

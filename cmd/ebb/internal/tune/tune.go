@@ -1,36 +1,37 @@
-// Package tune searches for the retry policy that does best on some scenarios.
+// Package tune searches for the retry policy that suits each call of some scenarios.
 //
-// It is successive halving with hill climbing. Every candidate gets one run of
-// each scenario, and only the leaders get more. All see the same arrivals.
+// It climbs from the current policies. Each step takes one trial that goes badly, tries
+// every move on that trial alone, and plays all the trials only for the moves that help.
+// The trials include the standard faults of a drill, so no step makes one much worse.
 package tune
 
 import (
 	"cmp"
 	"context"
-	"errors"
-	"math"
 	"slices"
-	"sync/atomic"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/drill"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
 const (
-	scattered = 48 // random candidates, beside the default and its neighbours
-	climbs    = 4
-	// Leaders, and the runs that they are brought up to, after each climb and at the end.
-	climbLeaders, climbRuns = 8, 3
-	finalLeaders, finalRuns = 10, 8
+	// Worthwhile is the least gain in success for which to change a policy.
+	Worthwhile = 0.0005
+	// Finalists is the most candidates that a search offers.
+	Finalists = 3
+	// OwnRuns is about how often a search plays each scenario.
+	OwnRuns = 200
+	// DrillRuns is the same for each standard fault.
+	DrillRuns = 60
 
-	// Runs is about the most runs of each scenario that a search makes.
-	Runs = scattered + (climbs+1)*(30+climbLeaders*climbRuns) + finalLeaders*finalRuns
-
-	// Among policies that succeed alike, these prefer less load and fewer settings.
-	loadPenalty, settingPenalty = 1e-3, 2e-4
+	ownSeeds, standardSeeds = 3, 2
+	// On each seed, the search gives up after mostSteps, or once mostExhausted standard faults have found no remedy.
+	mostSteps, mostExhausted = 12, 3
+	// A step looks at up to mostExamined of the moves that help its trial, and compares up to mostCompared on all.
+	mostExamined, mostCompared = 16, 2
 
 	// firstSearchRun keeps the search's seeds apart from those that a report uses.
 	firstSearchRun = 1 << 30
@@ -39,161 +40,182 @@ const (
 // Problem is what to search for.
 type Problem struct {
 	Scenarios []*service.Scenario
-	Seed      uint64
-	// Shortfall is 0 if the runs of one scenario meet the requirements, and more the further they miss.
-	Shortfall func(scenario int, runs []service.Result) float64
-	Progress  func(done, total int) // optional
+	Plans     []*drill.Plan // by scenario; nil for one that cannot be drilled
+	// Tunable limits the calls that have no limit of their own.
+	Tunable string
+	Seed    uint64
+	// A shortfall is 0 if a run meets the requirements, and more the further it misses.
+	OwnShortfall      func(scenario int, run service.Result) float64
+	StandardShortfall func(scenario int, run drill.Run) float64
+	Played            func() // optional; called from any goroutine after each run
 }
 
 // Outcome is what a search found.
 type Outcome struct {
-	// Best has a few policies: the leaders, then any that gives up some success for less load or latency.
-	Best        []ebb.Policy
-	Tried, Runs int
-}
-
-// Apply gives policy to the calls that are not pinned, but leaves their time limits as they are.
-func Apply(s *service.Scenario, policy ebb.Policy) *service.Scenario {
-	return s.WithPolicies(func(own ebb.Policy) ebb.Policy { return WithLimitsOf(own, policy) })
-}
-
-// WithLimitsOf is policy with the timeout and within of own.
-func WithLimitsOf(own, policy ebb.Policy) ebb.Policy {
-	policy.Within, policy.Timeout, policy.TimeoutMin, policy.TimeoutMax = own.Within, own.Timeout, own.TimeoutMin, own.TimeoutMax
-	return policy
-}
-
-type candidate struct {
-	at       point
-	policy   ebb.Policy
-	runs     [][]service.Result // by scenario
-	hopeless bool               // it outgrew the limits
-
-	shortfall, success, load, latency float64
-}
-
-func (c *candidate) merit() float64 {
-	return c.success - loadPenalty*math.Log(max(1, c.load)) - settingPenalty*float64(c.at.changes())
+	// Best has the scenarios under each of a few candidates: the last, then some on the way to it.
+	Best  [][]*service.Scenario
+	Tried int
 }
 
 type search struct {
 	Problem
-	ranked []*candidate
-	seen   map[ebb.Policy]bool
-	done   atomic.Int64
+	calls []call
+	seen  map[string]*candidate
+	// trials starts with those that last rejected a candidate, since they are likely to reject the next.
+	trials, own   []*trial
+	current, best *candidate
+	path          []*candidate // every best so far
 }
 
 // Search is deterministic: the same problem gives the same outcome on any number of cores.
 func Search(ctx context.Context, p Problem) (Outcome, error) {
-	s := &search{Problem: p, seen: map[ebb.Policy]bool{}}
-	fresh := append([]point{{}}, point{}.neighbours()...)
-	random := sim.Seed{Base: p.Seed, Run: firstSearchRun - 1}.Stream(0)
-	for range scattered {
-		fresh = append(fresh, randomPoint(random))
-	}
-	for range climbs + 1 {
-		s.add(fresh)
-		if err := cmp.Or(s.evaluate(ctx, len(s.ranked), 1), s.evaluate(ctx, climbLeaders, climbRuns)); err != nil {
-			return Outcome{}, err
-		}
-		fresh = s.ranked[0].at.neighbours()
-	}
-	if err := s.evaluate(ctx, finalLeaders, finalRuns); err != nil {
+	s := &search{Problem: p, seen: map[string]*candidate{}}
+	var err error
+	if s.calls, err = tunableCalls(p.Scenarios, p.Tunable); err != nil {
 		return Outcome{}, err
 	}
-	return Outcome{s.finalists(), len(s.seen), int(s.done.Load())}, nil
+	blank := &candidate{policies: make([]ebb.Policy, len(s.calls))}
+	s.current = s.vary(blank, s.names(everyCall), func(i int) ebb.Policy { return s.calls[i].Policy })
+	s.best = s.current
+	for run := range ownSeeds {
+		for i := range p.Scenarios {
+			s.own = append(s.own, &trial{scenario: i, seed: s.seed(run)})
+		}
+	}
+	s.trials = slices.Clone(s.own)
+	// What holds on one seed is tried on another, and mended if it does not hold there.
+	for run := range standardSeeds {
+		s.addStandardTrials(s.seed(run))
+		if _, err := s.cost(ctx, s.current, s.trials); err != nil {
+			return Outcome{}, err
+		}
+		if err := s.climb(ctx); err != nil {
+			return Outcome{}, err
+		}
+	}
+	if err := s.prune(ctx); err != nil {
+		return Outcome{}, err
+	}
+
+	outcome := Outcome{Tried: len(s.seen) - 1}
+	for i, c := range slices.Backward(s.path) {
+		// The first step is the smallest change that helped, in case the later ones were only lucky.
+		if c != s.current && (len(outcome.Best) < Finalists-1 || i == 0) && !slices.Contains(s.path[i+1:], c) {
+			outcome.Best = append(outcome.Best, c.scenarios)
+		}
+	}
+	return outcome, nil
 }
 
-func (s *search) add(points []point) {
-	for _, at := range points {
-		if policy := at.policy(); !s.seen[policy] {
-			s.seen[policy] = true
-			s.ranked = append(s.ranked, &candidate{at: at, policy: policy, runs: make([][]service.Result, len(s.Scenarios))})
+func (s *search) seed(run int) sim.Seed { return sim.Seed{Base: s.Seed, Run: firstSearchRun + run} }
+
+func (s *search) addStandardTrials(seed sim.Seed) {
+	for i, plan := range s.Plans {
+		for k := 0; plan != nil && k < len(plan.Cases); k++ {
+			t := &trial{scenario: i, standard: &plan.Cases[k], seed: seed}
+			t.exhausted = slices.ContainsFunc(s.trials, func(other *trial) bool { return other.standard == t.standard && other.exhausted })
+			s.trials = append(s.trials, t)
 		}
 	}
 }
 
-// evaluate brings the leaders up to a number of runs, and ranks everyone again.
-func (s *search) evaluate(ctx context.Context, leaders, runs int) error {
-	type trial struct {
-		*candidate
-		scenario, run int
-	}
-	var trials []trial
-	for _, c := range s.ranked[:min(leaders, len(s.ranked))] {
-		for scenario, have := range c.runs {
-			for run := len(have); run < runs; run++ {
-				trials = append(trials, trial{c, scenario, run})
-			}
+// climb mends the standard faults that have a flaw, and then gains what it can on the scenarios' own.
+func (s *search) climb(ctx context.Context) error {
+	exhausted := 0
+	for range mostSteps + len(s.Scenarios) {
+		t, err := s.nextTarget(ctx, exhausted)
+		if t == nil {
+			return err
+		}
+		next, err := s.step(ctx, t)
+		switch {
+		case err != nil:
+			return err
+		case next != nil:
+			s.best, s.path = next, append(s.path, next)
+		case t.standard != nil:
+			t.exhausted, exhausted = true, exhausted+1
+		default:
+			t.exhausted = true
 		}
 	}
-	results, err := parallel.Map(ctx, len(trials), func(ctx context.Context, i int) (*service.Result, error) {
-		return s.play(ctx, s.Scenarios[trials[i].scenario], trials[i].policy, trials[i].run)
-	})
-	if err != nil {
-		return err
-	}
-	for i, t := range trials {
-		if t.hopeless = t.hopeless || results[i] == nil; !t.hopeless {
-			t.runs[t.scenario] = append(t.runs[t.scenario], *results[i])
-		}
-	}
-	s.ranked = slices.DeleteFunc(s.ranked, func(c *candidate) bool { return c.hopeless })
-	if len(s.ranked) == 0 {
-		return errors.New("every policy tried outgrew the limits on a run; shrink the scenario")
-	}
-	for _, c := range s.ranked {
-		s.score(c)
-	}
-	slices.SortStableFunc(s.ranked, func(a, b *candidate) int {
-		return cmp.Or(cmp.Compare(a.shortfall, b.shortfall), cmp.Compare(b.merit(), a.merit()))
-	})
 	return nil
 }
 
-// play returns nil for a run that outgrew limits cut to the scenario's size.
-func (s *search) play(ctx context.Context, scenario *service.Scenario, policy ebb.Policy, run int) (*service.Result, error) {
-	divisor := int(min(simlimit.OpenCalls/(4*scenario.Requests()+1), 100))
-	result, err := service.Run(simlimit.Divide(ctx, divisor), Apply(scenario, policy), sim.Seed{Base: s.Seed, Run: firstSearchRun + run})
-	if done, total := int(s.done.Add(1)), Runs*len(s.Scenarios); s.Progress != nil {
-		s.Progress(min(done, total-1), total)
+// nextTarget is the worst standard fault, whose remedy is likely to serve for the others.
+// If it had none, the mildest is next. It is nil when there is nothing left to try.
+func (s *search) nextTarget(ctx context.Context, exhausted int) (*trial, error) {
+	if _, err := s.cost(ctx, s.best, s.trials); err != nil {
+		return nil, err
 	}
-	if errors.Is(err, sim.ErrLimit) {
+	flawed := slices.DeleteFunc(slices.Clone(s.trials), func(t *trial) bool {
+		return t.standard == nil || t.exhausted || s.best.scoreOn(t).flaw == 0
+	})
+	byCost := func(a, b *trial) int { return cmp.Compare(s.best.scoreOn(a).sum(), s.best.scoreOn(b).sum()) }
+	switch {
+	case len(flawed) > 0 && (exhausted == 0 || s.best.scoreOn(slices.MaxFunc(flawed, byCost)).flaw >= dangerCost):
+		return slices.MaxFunc(flawed, byCost), nil
+	case len(flawed) > 0 && exhausted < mostExhausted:
+		return slices.MinFunc(flawed, byCost), nil
+	}
+	own := slices.DeleteFunc(slices.Clone(s.own[:len(s.Scenarios)]), func(t *trial) bool { return t.exhausted })
+	if len(own) == 0 {
 		return nil, nil
 	}
-	return &result, err
+	return slices.MaxFunc(own, byCost), nil
 }
 
-func (s *search) score(c *candidate) {
-	c.shortfall = 0
-	for scenario, runs := range c.runs {
-		c.shortfall += s.Shortfall(scenario, runs)
-	}
-	mean := func(figure func(service.Result) float64) float64 {
-		return sim.Summarize(c.runs, func(runs []service.Result) float64 { return sim.Summarize(runs, figure).Mean }).Mean
-	}
-	c.success, c.load = mean(service.Result.Success), mean(service.Result.Amplification)
-	c.latency = mean(func(r service.Result) float64 { return r.Latency.P99 })
-}
-
-// finalists are the leader, the best that behaves otherwise, the best with much less latency, and the best with much less load.
-func (s *search) finalists() []ebb.Policy {
-	leader := s.ranked[0]
-	picks := []*candidate{leader}
-	for _, differs := range []func(*candidate) bool{
-		func(c *candidate) bool {
-			return c.success != leader.success || c.latency != leader.latency && c.latency > 0
-		},
-		func(c *candidate) bool { return c.latency < leader.latency/4 },
-		func(c *candidate) bool { return c.load < leader.load*0.9 },
-	} {
-		if i := slices.IndexFunc(s.ranked, differs); i >= 0 && s.ranked[i].shortfall <= leader.shortfall && !slices.Contains(picks, s.ranked[i]) {
-			picks = append(picks, s.ranked[i])
+// prune takes back each change that does not earn its place: a call at a time, then a setting at a time.
+func (s *search) prune(ctx context.Context) error {
+	unpruned := s.best
+	for _, keys := range append([][]string{slices.Concat(settings...)}, settings...) {
+		for _, name := range s.names(everyCall) {
+			c := s.vary(s.best, []string{name}, func(i int) ebb.Policy { return restored(s.best.policies[i], s.calls[i].Policy, keys) })
+			if c == s.best {
+				continue
+			}
+			objection, err := s.objection(ctx, c)
+			if err == nil && objection == nil {
+				s.best, err = s.cheapest(ctx, []*candidate{s.best, c}, s.trials)
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
-	policies := make([]ebb.Policy, len(picks))
-	for i, c := range picks {
-		policies[i] = c.policy
+	if s.best != unpruned {
+		s.path = append(s.path, s.best)
 	}
-	return policies
+	return nil
+}
+
+// cheapest prefers the earlier on a tie.
+func (s *search) cheapest(ctx context.Context, among []*candidate, trials []*trial) (*candidate, error) {
+	costs := map[*candidate]float64{}
+	for _, c := range among {
+		cost, err := s.cost(ctx, c, trials)
+		if err != nil {
+			return nil, err
+		}
+		costs[c] = cost.sum()
+	}
+	return slices.MinFunc(among, func(a, b *candidate) int { return cmp.Compare(costs[a], costs[b]) }), nil
+}
+
+// objection finds a trial on which a candidate's flaw alone outweighs all that it could mend.
+func (s *search) objection(ctx context.Context, c *candidate) (*trial, error) {
+	best, err := s.cost(ctx, s.best, s.trials)
+	if err != nil {
+		return nil, err
+	}
+	i, err := parallel.First(ctx, len(s.trials), func(ctx context.Context, i int) (bool, error) {
+		result, err := s.play(ctx, c, s.trials[i])
+		return result.flaw > best.flaw, err
+	})
+	if i < 0 {
+		return nil, err
+	}
+	t := s.trials[i]
+	s.trials = slices.Insert(slices.Delete(s.trials, i, i+1), 0, t)
+	return t, nil
 }

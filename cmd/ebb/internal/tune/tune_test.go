@@ -1,6 +1,6 @@
 //go:build !race
 
-// These are long and share no memory, so "make test" runs them without the race detector.
+// These are long, so "make test" runs them without the race detector.
 
 package tune
 
@@ -10,52 +10,76 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/drill"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
 	"github.com/ebbretry/ebb/sim"
-	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
-func TestFindsAPolicyThatRidesOutThePause(t *testing.T) {
-	data, _ := examples.Read("pause")
-	s, err := service.Parse(data)
+func tuned(t *testing.T, text string) (before, after *service.Scenario) {
+	t.Helper()
+	s, err := service.Parse([]byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
-	// A third of the example, which only makes the pause a larger share of it.
-	s.Duration, s.Faults[0].At = 200*time.Second, 20*time.Second
-	found, err := Search(t.Context(), Problem{Scenarios: []*service.Scenario{s}, Seed: 1, Shortfall: func(int, []service.Result) float64 { return 0 }})
+	plan, err := drill.NewPlan(s, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	runs, err := parallel.Map(t.Context(), 6, func(ctx context.Context, run int) (service.Result, error) {
-		return service.Run(ctx, Apply(s, found.Best[0]), sim.Seed{Base: 1, Run: run})
+	found, err := Search(t.Context(), Problem{
+		Scenarios: []*service.Scenario{s}, Plans: []*drill.Plan{plan}, Seed: 1,
+		OwnShortfall: func(int, service.Result) float64 { return 0 }, StandardShortfall: func(int, drill.Run) float64 { return 0 },
 	})
-	if success := sim.Summarize(runs, service.Result.Success).Mean; err != nil || !(success >= 0.9) {
-		t.Errorf("%v has success %v (%v), want at least 0.9", found.Best[0], success, err)
+	if err != nil || len(found.Best) == 0 {
+		t.Fatalf("found %d; error %v", len(found.Best), err)
 	}
-	if found.Runs > 3*found.Tried || found.Runs > Runs {
-		t.Errorf("%d runs for %d policies; most should get only one", found.Runs, found.Tried)
+	return s, found.Best[0][0]
+}
+
+func success(t *testing.T, s *service.Scenario) float64 {
+	t.Helper()
+	runs, err := parallel.Map(t.Context(), 6, func(ctx context.Context, run int) (service.Result, error) {
+		return service.Run(ctx, s, sim.Seed{Base: 1, Run: run})
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return sim.Summarize(runs, service.Result.Success).Mean
+}
+
+// A quick breaker suits the slow database, and would be ruin for a service with one of two replicas down.
+func TestARemedyForOneCallDoesNotHarmAnother(t *testing.T) {
+	before, after := tuned(t, `
+duration: 3m
+clients:
+  web: {rate: 40/s, calls: [{service: auth, policy: textbook attempts=6}, {service: db, timeout: 1s, policy: textbook}]}
+services:
+  auth: {replicas: 2, workers: 99, work: 1ms}
+  db: {workers: 2, work: exponential 40ms}
+faults: [{service: db, kind: slow, factor: 4, at: 20s, for: 20s}]`)
+	if was, is := success(t, before), success(t, after); was > 0.3 || is < 0.85 {
+		t.Errorf("success went from %v to %v under %v", was, is, after.Policies())
+	}
+	everywhere := before.WithPolicy(ebb.Policy{Breaker: 0.5, BreakerWindow: 2 * time.Second})
+	for _, s := range []*service.Scenario{before, after, everywhere} {
+		s.Faults = []service.Fault{{Service: "auth", Replica: 1, Kind: service.Refuse, For: time.Hour}}
+	}
+	if was, is, rash := success(t, before), success(t, after), success(t, everywhere); is < was-drill.MuchWorse || rash > was-drill.MuchWorse {
+		t.Errorf("with a replica down, success went from %v to %v under %v; a breaker on every call gives %v", was, is, after.Policies(), rash)
 	}
 }
 
-func TestEveryCandidateIsValid(t *testing.T) {
-	random := sim.Seed{}.Stream(0)
-	for range 200 {
-		for _, at := range randomPoint(random).neighbours() {
-			if err := at.policy().Validate(); err != nil {
-				t.Fatalf("%v: %v", at, err)
-			}
-		}
+func TestOnlyTheCallThatNeedsItChanges(t *testing.T) {
+	before, after := tuned(t, `
+duration: 1m
+clients: {web: {rate: 30/s, calls: [{service: a, policy: none}, {service: b, policy: none, tunable: [attempts, inflight]}, {service: b, policy: none, pinned: true, share: 1%}]}}
+services: {a: {workers: 99, work: 1ms}, b: {workers: 99, work: 1ms}}
+faults: [{service: b, kind: errors, share: 20%, at: 0s, for: 1h}]`)
+	was, is := before.Calls(), after.Calls()
+	if b := is[1].Policy; b.Attempts < 3 || b.Budget != ebb.NoBudget || b.Inflight == 0 || is[2].Policy != was[2].Policy || success(t, after) < 0.98 {
+		t.Errorf("got %v", after.Policies())
 	}
-}
-
-func TestApplyLeavesTimeLimits(t *testing.T) {
-	own := ebb.Policy{Attempts: 9, Within: time.Minute, Timeout: ebb.AdaptiveTimeout, TimeoutMax: time.Second}
-	s := &service.Scenario{Clients: []service.Client{{Calls: []service.Call{{Policy: own}}}}}
-	want := own
-	want.Attempts = 2
-	if got := Apply(s, ebb.Policy{Attempts: 2}).Clients[0].Calls[0].Policy; got != want {
-		t.Errorf("got %v, want %v", got, want)
+	if is[0].Policy != was[0].Policy {
+		t.Errorf("%s became %v, though nothing happens to it", is[0].Name, is[0].Policy)
 	}
 }

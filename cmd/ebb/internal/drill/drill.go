@@ -1,0 +1,91 @@
+package drill
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
+	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/service"
+)
+
+// Cell is the runs of one case.
+type Cell struct {
+	Case
+	Runs []Run
+	// Sustainers are calls without whose retries the first failed run recovers.
+	Sustainers []service.NamedCall
+}
+
+// FirstFailure is the first run that did not recover, or -1.
+func (c Cell) FirstFailure() int {
+	return slices.IndexFunc(c.Runs, func(r Run) bool { return !r.Passed })
+}
+
+// Passed reports whether every run recovered.
+func (c Cell) Passed() bool { return c.FirstFailure() < 0 }
+
+// Failures counts the runs that did not recover.
+func (c Cell) Failures() int {
+	n := 0
+	for _, run := range c.Runs {
+		if !run.Passed {
+			n++
+		}
+	}
+	return n
+}
+
+// Success is the mean share of client calls that succeeded.
+func (c Cell) Success() float64 { return sim.Summarize(c.Runs, Run.Success).Mean }
+
+// Recovery is the mean seconds to recover, over the runs that did.
+func (c Cell) Recovery() float64 {
+	return sim.Summarize(c.Runs, func(r Run) float64 { return r.Watched.Recovery }).Mean
+}
+
+// Grid plays every case on every seed. The cells are in the order of the cases.
+func (p *Plan) Grid(ctx context.Context, s *service.Scenario, seeds []sim.Seed) ([]Cell, error) {
+	runs, err := parallel.Map(ctx, len(p.Cases)*len(seeds), func(ctx context.Context, i int) (Run, error) {
+		return p.Play(ctx, s, p.Cases[i/len(seeds)], seeds[i%len(seeds)])
+	})
+	if err != nil {
+		return nil, err
+	}
+	cells := make([]Cell, len(p.Cases))
+	for i, c := range p.Cases {
+		cells[i] = Cell{Case: c, Runs: runs[i*len(seeds):][:len(seeds)]}
+	}
+	return cells, nil
+}
+
+// Findings is the outcome of a whole drill.
+type Findings struct {
+	Cells []Cell // worst first
+	Headroom
+}
+
+// Run is deterministic: the same seeds give the same findings on any number of cores.
+func (p *Plan) Run(ctx context.Context, s *service.Scenario, seeds []sim.Seed) (Findings, error) {
+	cells, err := p.Grid(ctx, s, seeds)
+	if err != nil {
+		return Findings{}, err
+	}
+	calm := cells[0]
+	slices.SortStableFunc(cells, func(a, b Cell) int {
+		return cmp.Or(cmp.Compare(b.Failures(), a.Failures()), cmp.Compare(a.Success(), b.Success()))
+	})
+	_, err = parallel.Map(ctx, len(cells), func(ctx context.Context, i int) (_ struct{}, err error) {
+		if cell := &cells[i]; !cell.Passed() {
+			run := cell.FirstFailure()
+			cell.Sustainers, err = p.blame(ctx, s, cell.Case, cell.Runs[run], calm.Runs[run], seeds[run])
+		}
+		return struct{}{}, err
+	})
+	if err != nil {
+		return Findings{}, err
+	}
+	headroom, err := p.headroom(ctx, s, cells, seeds)
+	return Findings{cells, headroom}, err
+}

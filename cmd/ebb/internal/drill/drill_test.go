@@ -1,0 +1,140 @@
+package drill
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/service"
+)
+
+var oneSeed = []sim.Seed{{Base: 1}}
+
+func planned(t *testing.T, text string) (*service.Scenario, *Plan) {
+	t.Helper()
+	s, err := service.Parse([]byte("duration: 1s\n" + text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, err := NewPlan(s, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s, p
+}
+
+func caseNamed(p *Plan, name string) Case {
+	return p.Cases[slices.IndexFunc(p.Cases, func(c Case) bool { return c.String() == name })]
+}
+
+func played(t *testing.T, p *Plan, s *service.Scenario, name string) Run {
+	t.Helper()
+	run, err := p.Play(t.Context(), s, caseNamed(p, name), oneSeed[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	return run
+}
+
+func TestEveryServiceGetsEveryFaultThatItCanHave(t *testing.T) {
+	_, p := planned(t, `
+clients: {web: {rate: 9/s, calls: [a]}, eager: {users: 1, calls: [a]}, idle: {users: 9, think: 1s, calls: [a]}, job: {batch: 1, calls: [a]}}
+services: {a: {workers: 1, work: 1ms, calls: [{service: b, cache: {hit: 50%, ttl: 1s}}]}, b: {workers: 1, work: 1ms}}`)
+	var names []string
+	for _, c := range p.Cases {
+		names = append(names, c.String())
+	}
+	const want = "no fault, a pause, a slow, a errors, a dead, a hung, b pause, b slow, b errors, b dead, b hung, b flush, web surge, idle surge"
+	if got := strings.Join(names, ", "); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestTimesStretchForSlowWorkAndQuietClients(t *testing.T) {
+	_, slow := planned(t, "clients: {web: {rate: 10/s, calls: [a]}}\nservices: {a: {workers: 999, work: 20s}}")
+	if slow.Pause != 200*time.Second || slow.Start < 200*time.Second {
+		t.Errorf("with work of 20s: %+v", slow.Timing)
+	}
+	s, quiet := planned(t, "clients: {cron: {rate: 6/m, calls: [a]}}\nservices: {a: {workers: 1, work: 1ms}}")
+	if run := played(t, quiet, s, "a dead"); quiet.Start != 500*time.Second || quiet.Pause != 10*time.Second || !run.Passed {
+		t.Errorf("with a call every 10s: %+v, and passed is %v", quiet.Timing, run.Passed)
+	}
+}
+
+// With no retries, a hang of 30 s at utilization u drains in 30u/(1−u) s, which is the 300 s watch at u = 0.91.
+func TestHighestLoadIsWhereTheBacklogJustDrains(t *testing.T) {
+	s, p := planned(t, "clients: {web: {rate: 30/s, calls: [{service: db, timeout: 1s, policy: none}]}}\nservices: {db: {workers: 1, work: 20ms}}")
+	for _, from := range []float64{1, 3} { // from below, and from above
+		found, err := p.Run(t.Context(), s.WithLoad(from), oneSeed)
+		if safe, unsafe := 0.6*from*found.Load, 0.6*from*found.Beyond; err != nil || !(safe > 0.8 && safe < 0.93 && unsafe > 0.89 && unsafe < 1) {
+			t.Fatalf("from %v: safe at a utilization of %v, and not at %v; error %v", from, safe, unsafe, err)
+		}
+		for _, cell := range found.Cells {
+			if len(cell.Sustainers) > 0 || !played(t, p, s.WithLoad(from*found.Load), cell.String()).Passed {
+				t.Errorf("from %v: %v fails at the safe load, or is blamed on %v", from, cell, cell.Sustainers)
+			}
+		}
+		if played(t, p, s.WithLoad(from*found.Beyond), found.Limit.String()).Passed {
+			t.Errorf("from %v: %v is said to fail at %v, and does not", from, found.Limit, found.Beyond)
+		}
+	}
+}
+
+const layers = `
+clients: {web: {rate: 20/s, calls: [{service: mail, policy: textbook}, {service: api, policy: OUTER}]}}
+services:
+  mail: {workers: 99, work: 1ms}
+  api: {workers: 9999, work: 1ms, calls: [{service: db, timeout: 500ms, policy: INNER, pinned: true}]}
+  db: {workers: 1, work: 20ms}`
+
+// The database is at 40%, so it drains under two attempts a call and never under three.
+func TestBlame(t *testing.T) {
+	for _, row := range []struct{ outer, inner, want string }{
+		{"none", "textbook", "api.db"},
+		{"textbook", "none", "web.api"},
+		{"textbook", "textbook", "api.db web.api"},
+		{"textbook attempts=2", "textbook", "api.db"},
+		{"textbook", "textbook attempts=2", "web.api"},
+	} {
+		s, p := planned(t, strings.NewReplacer("OUTER", row.outer, "INNER", row.inner).Replace(layers))
+		failed := played(t, p, s, "db pause")
+		calls, err := p.blame(t.Context(), s, caseNamed(p, "db pause"), failed, played(t, p, s, Calm), oneSeed[0])
+		var names []string
+		for _, call := range calls {
+			names = append(names, call.Name)
+		}
+		if got := strings.Join(names, " "); failed.Passed || got != row.want || err != nil {
+			t.Errorf("%+v: passed is %v, and it blames %q; error %v", row, failed.Passed, got, err)
+		}
+	}
+}
+
+func TestAThriftyDrillGivesUpOnlyOnWhatIsNotImproving(t *testing.T) {
+	s, p := planned(t, "clients: {web: {rate: 40/s, calls: [{service: db, timeout: 1s, policy: none}]}}\nservices: {db: {workers: 1, work: 20ms}}")
+	p.Thrifty = true
+	if run := played(t, p, s, "db hung"); !run.Passed || math.Abs(run.Watched.Recovery-120) > 40 {
+		t.Errorf("a backlog that drains in about 120 s: passed is %v, after %v s", run.Passed, run.Watched.Recovery)
+	}
+	if run := played(t, p, s.WithPolicy(ebb.Policy{Budget: ebb.NoBudget}), "db hung"); run.Passed || run.Duration != p.Length {
+		t.Errorf("a storm: passed is %v, after %v", run.Passed, run.Duration)
+	}
+}
+
+// Under 30% errors, three attempts lose 2.7% of the calls and one loses 30%.
+func TestSetbackIsTheWorstClientsLoss(t *testing.T) {
+	s, p := planned(t, `
+clients: {big: {rate: 200/s, calls: [{service: db, policy: textbook, pinned: true}]}, small: {rate: 20/s, calls: [{service: db, policy: textbook}]}}
+services: {db: {workers: 9, work: 1ms}}`)
+	before, after := []Run{played(t, p, s, "db errors")}, []Run{played(t, p, s.WithPolicy(ebb.Policy{Attempts: 1}), "db errors")}
+	// Of 600 calls, so the standard error is 0.02.
+	if share, client := p.Setback(s, before, after); client != "small" || math.Abs(share-0.273) > 0.08 {
+		t.Errorf("%s loses %v", client, share)
+	}
+	if share, client := p.Setback(s, after, before); share != 0 {
+		t.Errorf("under the better policy, %s loses %v", client, share)
+	}
+}

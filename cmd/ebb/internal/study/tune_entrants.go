@@ -1,0 +1,153 @@
+package study
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/drill"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/tune"
+	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/service"
+)
+
+// entrant is a policy for each call, in the final comparison.
+type entrant struct {
+	namedPolicy
+	found     bool // by the search
+	scenarios []*service.Scenario
+	runs      [][]service.Result // by scenario
+	cells     [][]drill.Cell     // likewise
+	row       report.Result
+	// In words: the requirements that it misses, the standard faults that it does not
+	// recover from, and those under which it is much worse than the current policy.
+	unmet, down, dangers []string
+}
+
+// givenEntrants are the scenarios' own policies, then the user's.
+func (t *tuning) givenEntrants() ([]*entrant, error) {
+	entrants := []*entrant{{namedPolicy: namedPolicy{Name: "current", Text: ownPolicy(t.scenarios...).Text}, scenarios: t.scenarios}}
+	for _, p := range t.Policies {
+		e := new(entrant)
+		for i, s := range t.scenarios {
+			v, err := p.applyTo(s)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", t.files[i].Name, err)
+			}
+			e.namedPolicy, e.scenarios = v.namedPolicy, append(e.scenarios, v.scenario)
+		}
+		entrants = append(entrants, e)
+	}
+	return entrants, nil
+}
+
+// changesText is as --policy takes it: one policy if every call has it, or else one for each call that changed.
+// Where scenarios differ on a call, no such text can serve, and it names the files.
+func (t *tuning) changesText(changed []*service.Scenario) string {
+	if all := ownPolicy(changed...).Text; !strings.Contains(all, ";") {
+		return all
+	}
+	var parts, byFile []string
+	policies, agree := map[string]string{}, true
+	for i, s := range changed {
+		before := t.scenarios[i].Calls()
+		for k, call := range s.Calls() {
+			if call.Policy == before[k].Policy {
+				continue
+			}
+			text := call.Policy.String()
+			if earlier, seen := policies[call.Name]; seen {
+				agree = agree && earlier == text
+			} else {
+				policies[call.Name], parts = text, append(parts, call.Name+": "+text)
+			}
+			byFile = append(byFile, fmt.Sprintf("%s in %s: %s", call.Name, t.files[i].Name, text))
+		}
+	}
+	if !agree {
+		parts = byFile
+	}
+	return strings.Join(parts, "; ")
+}
+
+// examine runs and drills an entrant on the report's seeds. The current policy must be first.
+func (t *tuning) examine(ctx context.Context, e, current *entrant) error {
+	for i, s := range e.scenarios {
+		seeds := t.seeds(t.Runs)
+		runs, err := parallel.Map(ctx, len(seeds), func(ctx context.Context, run int) (service.Result, error) {
+			defer t.played()
+			return service.Run(ctx, s, seeds[run])
+		})
+		var cells []drill.Cell
+		if plan := t.plans[i]; plan != nil && err == nil {
+			plan.Played = t.played
+			cells, err = plan.Grid(ctx, s, t.seeds(t.runsOf(plan)))
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", e.Name, err)
+		}
+		settleDoubts(runs)
+		e.runs, e.cells = append(e.runs, runs), append(e.cells, cells)
+		for _, m := range t.ownMisses(i, runs) {
+			e.unmet = append(e.unmet, fmt.Sprintf("%v is not met in %q", m.Requirement, s.Name))
+		}
+		t.judgeDrill(e, i, current.cells[i])
+	}
+	return nil
+}
+
+func (t *tuning) judgeDrill(e *entrant, scenario int, current []drill.Cell) {
+	s, missed := e.scenarios[scenario], map[report.Requirement][]string{}
+	for k, cell := range e.cells[scenario] {
+		name := cell.String()
+		if len(e.scenarios) > 1 {
+			name += fmt.Sprintf(" in %q", s.Name)
+		}
+		if !cell.Passed() {
+			e.down = append(e.down, name)
+		}
+		if setback, client := t.plans[scenario].Setback(s, current[k].Runs, cell.Runs); setback > drill.MuchWorse {
+			e.dangers = append(e.dangers, fmt.Sprintf("%s (%s loses %.0f points)", name, client, 100*min(1, setback)))
+		} else if cell.Failures() > current[k].Failures() {
+			e.dangers = append(e.dangers, name+" (the current policy recovers more often)")
+		}
+		for _, m := range t.standardMisses(scenario, cell.Runs) {
+			missed[m.Requirement] = append(missed[m.Requirement], name)
+		}
+	}
+	for _, q := range t.Required {
+		if len(missed[q]) > 0 {
+			e.unmet = append(e.unmet, fmt.Sprintf("%v is not met under %s", q, firstFew(missed[q], ", ")))
+		}
+	}
+}
+
+// advise keeps the earlier of two entrants, the current one first of all, unless the later is clearly better.
+// The current one has no dangers, so neither has the result.
+func advise(entrants []*entrant) *entrant {
+	best := entrants[0]
+	for _, e := range entrants[1:] {
+		if order := compareFlaws(e, best); order < 0 || order == 0 && e.succeedsMoreThan(best) {
+			best = e
+		}
+	}
+	return best
+}
+
+func compareFlaws(a, b *entrant) int {
+	return cmp.Or(cmp.Compare(len(a.dangers), len(b.dangers)), cmp.Compare(len(a.unmet), len(b.unmet)), cmp.Compare(len(a.down), len(b.down)))
+}
+
+// succeedsMoreThan compares run by run, which is the sharpest test, since both saw the same arrivals.
+func (e *entrant) succeedsMoreThan(other *entrant) bool {
+	var gains []float64
+	theirs := other.bySeed()
+	for seed, group := range e.bySeed() {
+		gains = append(gains, sim.Summarize(group, service.Result.Success).Mean-sim.Summarize(theirs[seed], service.Result.Success).Mean)
+	}
+	gain := sim.Summarize(gains, func(g float64) float64 { return g })
+	return gain.Mean >= tune.Worthwhile && !(gain.Mean <= gain.CI95)
+}

@@ -1,0 +1,116 @@
+package tune
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/drill"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
+	"github.com/ebbretry/ebb/internal/simlimit"
+	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/service"
+)
+
+// What a trial costs a candidate. Flaws outweigh losses, which are shares of the calls.
+const (
+	dangerCost      = 1e6 // for being much worse than the current policy
+	requirementCost = 10
+	downCost        = 1 // for a standard fault that it does not recover from
+
+	// The standard faults together weigh this much beside the scenarios' own.
+	standardWeight = 0.25
+	// Among policies that succeed alike, these prefer less load and fewer changes.
+	loadCost, changeCost = 1e-3, Worthwhile
+
+	// The search keeps this far inside the limit, so that what it finds passes on other seeds too.
+	margin = 0.8
+)
+
+// A trial is one run of a scenario, with its own faults or with a standard one.
+type trial struct {
+	scenario int
+	standard *drill.Case
+	seed     sim.Seed
+	current  []drill.Run // of a standard fault under the current policy, once it is known
+	// exhausted is set once no move has helped it.
+	exhausted bool
+}
+
+type score struct{ flaw, loss float64 }
+
+// play scores a candidate on a trial, once. The current policy must be first to play each.
+func (s *search) play(ctx context.Context, c *candidate, t *trial) (score, error) {
+	if known, ok := c.scores.Load(t); ok {
+		return known.(score), nil
+	}
+	play := s.playOwn
+	if t.standard != nil {
+		play = s.playStandard
+	}
+	result, err := play(ctx, c.scenarios[t.scenario], t)
+	if err == nil {
+		c.scores.Store(t, result)
+	}
+	if s.Played != nil {
+		s.Played()
+	}
+	return result, err
+}
+
+// playOwn cuts the limits to the scenario's size, so that a hopeless policy costs little.
+func (s *search) playOwn(ctx context.Context, scenario *service.Scenario, t *trial) (score, error) {
+	err := scenario.Validate()
+	var r service.Result
+	if err == nil {
+		r, err = service.Run(simlimit.Divide(ctx, int(min(simlimit.OpenCalls/(4*scenario.Requests()+1), 100))), scenario, t.seed)
+	}
+	switch {
+	case errors.Is(err, sim.ErrLimit):
+		return score{flaw: dangerCost, loss: 1}, nil
+	case err != nil || r.Calls == 0:
+		return score{}, err
+	}
+	return score{requirementCost * s.OwnShortfall(t.scenario, r), 1 - r.Success() + loadCost*math.Log(max(1, r.Amplification()))}, nil
+}
+
+func (s *search) playStandard(ctx context.Context, scenario *service.Scenario, t *trial) (score, error) {
+	plan := *s.Plans[t.scenario]
+	plan.Thrifty, plan.Played = true, nil
+	run, err := plan.Play(ctx, scenario, *t.standard, t.seed)
+	if err != nil {
+		return score{}, err
+	}
+	if t.current == nil {
+		t.current = []drill.Run{run}
+	}
+	result := score{flaw: requirementCost * s.StandardShortfall(t.scenario, run), loss: 1}
+	if success := run.Success(); !math.IsNaN(success) {
+		result.loss -= success
+	}
+	if run.Passed {
+		result.loss += run.Watched.Recovery / plan.Watch.Seconds()
+	} else {
+		result.flaw, result.loss = result.flaw+downCost, result.loss+1
+	}
+	if setback, _ := plan.Setback(scenario, t.current, []drill.Run{run}); setback > margin*drill.MuchWorse || t.current[0].Passed && !run.Passed {
+		result.flaw += dangerCost
+	}
+	return result, nil
+}
+
+// cost is a candidate's weighted score over some trials, with its changes.
+func (s *search) cost(ctx context.Context, c *candidate, trials []*trial) (score, error) {
+	scores, err := parallel.Map(ctx, len(trials), func(ctx context.Context, i int) (score, error) { return s.play(ctx, c, trials[i]) })
+	total := score{loss: changeCost * float64(c.changes)}
+	for i, each := range scores {
+		weight := 1 / float64(len(s.own))
+		if trials[i].standard != nil {
+			weight = standardWeight / float64(len(s.trials)-len(s.own))
+		}
+		total = score{total.flaw + each.flaw, total.loss + weight*each.loss}
+	}
+	return total, err
+}
+
+func (s score) sum() float64 { return s.flaw + s.loss }

@@ -67,15 +67,16 @@ func TestEveryCallIsAccountedForExactlyOnce(t *testing.T) {
 		}
 		// Play past the last client call, until even abandoned work is done. Probes and autoscalers never stop.
 		e := newEngine(s, sim.Seed{Base: seed})
-		for len(e.events) > 0 && (e.now < 10*time.Second || e.jobs.live > 0 || slices.ContainsFunc(e.events, isWork)) {
-			if next := e.events[0].at; next < e.now {
+		e.open++ // so that the run does not count as finished
+		for !e.finished() && (e.now < 10*time.Second || e.jobs.live > 0 || slices.ContainsFunc(e.events.heap[:e.events.size], isWork)) {
+			if next := e.events.next(); next < e.now {
 				t.Fatalf("seed %d: time ran back from %v to %v", seed, e.now, next)
 			}
-			e.playNext()
+			e.play(1)
 		}
 		r := e.tally.result()
-		if r.Calls == 0 || r.Unfinished != 0 || e.open != 0 || e.jobs.live != 0 || e.calls.live != 0 {
-			t.Errorf("seed %d: of %d calls, %d are unfinished and %d open, with %d jobs and %d calls left", seed, r.Calls, r.Unfinished, e.open, e.jobs.live, e.calls.live)
+		if r.Calls == 0 || r.Unfinished != 0 || e.open != 1 || e.jobs.live != 0 || e.calls.live != 0 {
+			t.Errorf("seed %d: of %d calls, %d are unfinished and %d open, with %d jobs and %d calls left", seed, r.Calls, r.Unfinished, e.open-1, e.jobs.live, e.calls.live)
 		}
 		for _, left := range leftovers(e) {
 			t.Errorf("seed %d: %s", seed, left)

@@ -101,15 +101,14 @@ func (m *model) notEjected(b *callerBalancer, among []int32) []int32 {
 }
 
 // tellBalancer records how an attempt went at the replica that the caller picked.
-func (m *model) tellBalancer(c *call) {
-	r := c.route
-	b := &r.balancers[c.job.instance]
-	record := &b.replicas[c.attempt.replica]
+func (m *model) tellBalancer(r *route, c *call) {
+	b := &r.balancers[c.instance]
+	record := &b.replicas[c.replica]
 	record.inFlight--
 	if r.Eject == nil || m.now < record.ejectedUntil {
 		return
 	}
-	if status := c.attempt.reply.Status; status == wire.OK || status == wire.Limited {
+	if status := c.reply.Status; status == wire.OK || status == wire.Limited {
 		record.failures = 0
 	} else if record.failures++; int(record.failures) >= r.Eject.After {
 		record.failures = 0

@@ -10,52 +10,52 @@ import (
 
 // route is one entry of a client's or service's calls.
 type route struct {
-	Call
-	caller    string
 	id        int32
-	instances int
 	to        *server
 	cache     *cache
 	pools     []pool           // by instance, if the call has a pool
 	balancers []callerBalancer // by instance, if the caller picks the replica
 	waiting   int              // attempts, in all the pools
+	caller
+	Call
 }
 
-func (m *model) addRoute(caller string, c Call, instances int, to *server) *route {
-	r := &route{Call: c, caller: caller, id: int32(len(m.routes)), instances: instances, to: to}
+// caller describes the client or service that a route belongs to.
+type caller struct {
+	name        string
+	instances   int
+	hasDeadline bool
+}
+
+func (m *model) addRoute(from caller, c Call, to *server) *route {
+	r := &route{id: int32(len(m.routes)), to: to, caller: from, Call: c}
 	if c.Cache != nil {
 		r.cache = newCache(*c.Cache)
 		to.caches = append(to.caches, r.cache)
 	}
 	if c.Pool > 0 {
-		r.pools = make([]pool, instances)
+		r.pools = make([]pool, from.instances)
 	}
 	if c.picksReplica() {
-		r.balancers = make([]callerBalancer, instances)
+		r.balancers = make([]callerBalancer, from.instances)
 	}
 	m.routes = append(m.routes, r)
 	return r
 }
 
-// call is a job's use of a route, from its first attempt to its last.
+// call is a job's use of a route, from its first attempt to its last. It is one cache line, with no pointer.
 type call struct {
-	job   *job
-	route *route
-	id    int32
-	// serial changes when an attempt closes, which voids that attempt's tickets.
-	serial  uint32
-	attempt attempt // the present one, or else the last
+	id, job, route int32
+	instance       int32 // the job's
+
+	// These are of the present attempt, or else the last.
+	replica int32
+	reply   wire.Reply
+	sent    bool // and so not waiting in a pool
 
 	// These are the engine's. In a live run the transport keeps its own.
 	progress core.Call
 	admitted core.Attempt
-}
-
-type attempt struct {
-	expires time.Duration
-	reply   wire.Reply
-	replica int32
-	sent    bool // and so not waiting in a pool
 }
 
 // ticket names one attempt. Queues and timers hold tickets, and nothing is ever
@@ -65,15 +65,10 @@ type ticket struct {
 	serial uint32
 }
 
-func (c *call) ticket() ticket { return ticket{c.id, c.serial} }
+func (m *model) ticket(c *call) ticket { return ticket{c.id, m.serials[c.id]} }
 
-// waiting returns the ticket's call, or nil if its attempt has closed.
-func (m *model) waiting(k ticket) *call {
-	if c := m.calls.get(k.call); c.serial == k.serial {
-		return c
-	}
-	return nil
-}
+// waiting reports whether the ticket's attempt is still open.
+func (m *model) waiting(k ticket) bool { return m.serials[k.call] == k.serial }
 
 // request is what an attempt tells the service.
 type request struct {
@@ -102,66 +97,74 @@ func (m *model) beginCall(j *job, r *route) {
 		m.effort.overflowed = true
 		return
 	}
-	j.pending++
 	id := m.calls.acquire()
+	if int(id) == len(m.serials) {
+		m.serials = append(m.serials, 0)
+	}
+	j.pending++
 	c := m.calls.get(id)
-	c.id, c.job, c.route = id, j, r
-	m.driver.makeCall(c)
+	c.id, c.job, c.route, c.instance, c.reply = id, j.id, r.id, j.instance, wire.Reply{}
+	m.driver.makeCall(r, c)
+}
+
+// deadline is when the call must have ended.
+func (m *model) deadline(r *route, c *call) time.Duration {
+	if r.hasDeadline {
+		return m.jobs.get(c.job).deadline
+	}
+	return core.Never
 }
 
 // expiry is when an attempt that starts now must end. A timeout of zero is no limit.
-func (m *model) expiry(c *call, timeout time.Duration) time.Duration {
+func (m *model) expiry(deadline, timeout time.Duration) time.Duration {
 	if timeout > 0 {
-		return min(c.job.deadline, core.Later(m.now, timeout))
+		return min(deadline, core.Later(m.now, timeout))
 	}
-	return c.job.deadline
+	return deadline
 }
 
 // openAttempt sends an attempt that the policy has admitted, as soon as it has a connection.
-func (m *model) openAttempt(c *call, expires time.Duration) {
-	c.attempt = attempt{expires: expires, replica: anyReplica}
-	if c.route.pools == nil || m.takeConnection(c) {
-		m.send(c)
+func (m *model) openAttempt(r *route, c *call, req request) {
+	if r.pools == nil || m.takeConnection(r, c, req) {
+		m.send(r, c, req)
 	}
 }
 
-func (m *model) send(c *call) {
-	r := c.route
+func (m *model) send(r *route, c *call, req request) {
+	c.replica, c.sent = anyReplica, true
 	if r.balancers != nil {
-		c.attempt.replica = m.pickForCaller(r, c.job.instance)
+		c.replica = m.pickForCaller(r, c.instance)
 	}
-	c.attempt.sent = true
 	r.to.Attempts++
-	m.driver.carryRequest(r, envelope{request{c.ticket(), c.attempt.expires}, c.attempt.replica})
+	m.driver.carryRequest(r, envelope{req, c.replica})
 }
 
 func (m *model) answer(k ticket, reply wire.Reply) {
-	if c := m.waiting(k); c != nil {
-		m.driver.carryReply(c, reply)
+	if m.waiting(k) {
+		m.driver.carryReply(k.call, reply)
 	}
 }
 
 // closeAttempt gives back what the attempt held. One that had no reply in time closes with TimedOut.
-func (m *model) closeAttempt(c *call, reply wire.Reply) {
-	c.serial++
-	c.attempt.reply = reply
-	if c.route.pools != nil {
-		m.leavePool(c)
+func (m *model) closeAttempt(r *route, c *call, reply wire.Reply) {
+	m.serials[c.id]++
+	c.reply = reply
+	if r.pools != nil {
+		m.leavePool(r, c)
 	}
-	if c.attempt.replica >= 0 {
-		m.tellBalancer(c)
+	if c.replica >= 0 {
+		m.tellBalancer(r, c)
 	}
 }
 
-func (m *model) endCall(c *call, reason ebb.Reason) {
-	j, r := c.job, c.route
+func (m *model) endCall(r *route, c *call, reason ebb.Reason) {
+	j := m.jobs.get(c.job)
 	switch {
 	case reason == ebb.ReasonSuccess && r.cache != nil:
 		r.cache.refill(m.now)
 	case reason != ebb.ReasonSuccess && !r.Optional && j.failure == 0:
-		j.failure, j.timedOut = reason, c.attempt.reply.Status == wire.TimedOut
+		j.failure, j.timedOut = reason, c.reply.Status == wire.TimedOut
 	}
-	c.attempt.reply.Status = wire.OK // for the slot's next call, which may make no attempt
 	m.calls.release(c.id)
 	if j.pending--; j.pending == 0 {
 		m.advance(j)

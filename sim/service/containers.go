@@ -8,6 +8,8 @@ type deque[T any] struct {
 
 func (d *deque[T]) at(i int) *T { return &d.items[(d.head+i)&(len(d.items)-1)] }
 
+func (d *deque[T]) full() bool { return d.size == len(d.items) }
+
 func (d *deque[T]) push(item T) {
 	if d.size == len(d.items) {
 		d.grow()

@@ -20,7 +20,7 @@ func Run(ctx context.Context, s *Scenario, seed sim.Seed) (Result, error) {
 	}
 	e := newEngine(s, seed)
 	for !e.finished() {
-		e.play()
+		e.play(eventsPerCheck)
 		if err := cmp.Or(ctx.Err(), e.checkLimits(simlimit.Divisor(ctx))); err != nil {
 			return Result{}, err
 		}
@@ -37,19 +37,15 @@ type engine struct {
 
 // link is a route's retry loop and network.
 type link struct {
+	route     *route
 	rules     *core.Rules
 	guards    []core.Guards // by instance
 	inTransit deque[envelope]
 	// timers holds the timeouts that were set in order, which is nearly all. Only the
 	// first is among the events, so the many that never fire cost almost nothing.
-	timers       deque[timer]
+	timers       deque[request]
 	latestTimer  time.Duration
 	timersBooked bool
-}
-
-type timer struct {
-	at time.Duration
-	ticket
 }
 
 func newEngine(s *Scenario, seed sim.Seed) *engine {
@@ -64,66 +60,63 @@ func newEngine(s *Scenario, seed sim.Seed) *engine {
 		for i := range guards {
 			guards[i] = rules.NewGuards(0)
 		}
-		e.links = append(e.links, link{rules: rules, guards: guards})
+		e.links = append(e.links, link{route: r, rules: rules, guards: guards})
 	}
 	return e
 }
 
 // finished also gives up on calls that, with no new load, still retry without any ending.
 func (e *engine) finished() bool {
-	if len(e.events) == 0 || e.events[0].at >= horizon {
-		return true
-	}
-	return e.events[0].at >= e.scenario.Duration && (e.open == 0 || e.effort.requests-e.effort.atLastEnding > e.patience())
+	next := e.events.next()
+	return next >= e.scenario.Duration && (next >= horizon || e.open == 0 || e.effort.requests-e.effort.atLastEnding > e.patience())
 }
 
-// play handles events until it is time to check the limits.
-func (e *engine) play() {
-	for n := 0; n < eventsPerCheck && !e.effort.overflowed && !e.finished(); n++ {
-		e.playNext()
-	}
-}
-
-func (e *engine) playNext() {
-	ev := e.events.pop()
-	e.now = ev.at
-	switch ev.kind() {
-	case requestArrives:
-		e.deliver(e.routes[ev.subject()], e.links[ev.subject()].inTransit.popFront())
-	case replyArrives:
-		if c := e.waiting(ev.ticket()); c != nil {
-			e.conclude(c, c.attempt.reply)
+// play handles up to so many events.
+func (e *engine) play(events int) {
+	for ; events > 0 && !e.finished(); events-- {
+		ev := e.events.pop()
+		e.now = ev.at
+		switch subject := ev.subject(); ev.kind() {
+		case workDone: // the commonest, which can do without a second switch
+			e.finishWork(e.jobs.get(subject))
+		case requestArrives:
+			e.deliver(e.routes[subject], e.links[subject].inTransit.popFront())
+		case replyArrives:
+			if c := e.calls.get(subject); e.waiting(ev.ticket()) {
+				e.conclude(c, c.reply)
+			}
+		case timersDue:
+			e.expireTimers(&e.links[subject])
+		case attemptDue:
+			e.attempt(e.calls.get(subject))
+		case attemptExpires:
+			e.expire(ev.ticket())
+		default:
+			e.handle(ev)
 		}
-	case timersDue:
-		e.expireTimers(ev.subject())
-	case attemptDue:
-		e.attempt(e.calls.get(ev.subject()))
-	case attemptExpires:
-		e.expire(ev.ticket())
-	default:
-		e.handle(ev)
 	}
 }
 
-func (e *engine) makeCall(c *call) {
+func (e *engine) makeCall(_ *route, c *call) {
 	c.progress = core.Call{Began: e.now}
 	e.attempt(c)
 }
 
 func (e *engine) attempt(c *call) {
-	l := &e.links[c.route.id]
-	admitted, d := l.guards[c.job.instance].Admit(l.rules, &c.progress, e.now, c.job.deadline, e.jitter.Uint64())
+	l := &e.links[c.route]
+	deadline := e.deadline(l.route, c)
+	var d core.Decision
+	c.admitted, d = l.guards[c.instance].Admit(l.rules, &c.progress, e.now, deadline, e.jitter.Uint64())
 	e.effort.requests++
 	if !d.Admitted() {
-		e.follow(c, d)
+		e.follow(l, c, d)
 		return
 	}
-	c.admitted = admitted
-	expires := e.expiry(c, d.Timeout)
-	if expires != core.Never {
-		e.setTimer(c.route.id, timer{expires, c.ticket()})
+	req := request{e.ticket(c), e.expiry(deadline, d.Timeout)}
+	if req.deadline != core.Never {
+		e.setTimer(l, req)
 	}
-	e.openAttempt(c, expires)
+	e.openAttempt(l.route, c, req)
 }
 
 func (e *engine) carryRequest(r *route, env envelope) {
@@ -143,13 +136,14 @@ func (e *engine) deliver(r *route, env envelope) {
 	}
 }
 
-func (e *engine) carryReply(c *call, reply wire.Reply) {
-	if c.route.Latency == 0 {
-		e.conclude(c, reply)
+func (e *engine) carryReply(id int32, reply wire.Reply) {
+	c := e.calls.get(id)
+	if latency := e.routes[c.route].Latency; latency > 0 {
+		c.reply = reply
+		e.events.push(newEvent(e.now+latency, replyArrives, id, e.serials[id]))
 		return
 	}
-	c.attempt.reply = reply
-	e.events.push(newEvent(e.now+c.route.Latency, replyArrives, c.id, c.serial))
+	e.conclude(c, reply)
 }
 
 var outcomes = [...]core.Outcome{
@@ -161,54 +155,54 @@ var outcomes = [...]core.Outcome{
 }
 
 func (e *engine) conclude(c *call, reply wire.Reply) {
-	e.closeAttempt(c, reply)
-	l, outcome := &e.links[c.route.id], outcomes[reply.Status]
-	outcome.After = reply.RetryAfter
-	e.follow(c, l.guards[c.job.instance].Next(l.rules, &c.progress, c.admitted, outcome, e.now, c.job.deadline, e.jitter.Uint64()))
+	l := &e.links[c.route]
+	e.closeAttempt(l.route, c, reply)
+	outcome := outcomes[reply.Status]
+	outcome.After = time.Duration(reply.RetryAfter) * time.Second
+	e.follow(l, c, l.guards[c.instance].Next(l.rules, &c.progress, c.admitted, outcome, e.now, e.deadline(l.route, c), e.jitter.Uint64()))
 }
 
-func (e *engine) follow(c *call, d core.Decision) {
+func (e *engine) follow(l *link, c *call, d core.Decision) {
 	if d.Reason == 0 {
-		e.schedule(core.Later(e.now, d.Wait), attemptDue, c.id, 0)
+		e.events.push(newEvent(core.Later(e.now, d.Wait), attemptDue, c.id, 0))
 	} else {
-		e.endCall(c, ebb.Reason(d.Reason))
+		e.endCall(l.route, c, ebb.Reason(d.Reason))
 	}
 }
 
 func (e *engine) expire(k ticket) {
-	if c := e.waiting(k); c != nil {
-		e.conclude(c, wire.Reply{Status: wire.TimedOut})
+	if e.waiting(k) {
+		e.conclude(e.calls.get(k.call), wire.Reply{Status: wire.TimedOut})
 	}
 }
 
-func (e *engine) setTimer(route int32, t timer) {
-	l := &e.links[route]
-	if t.at < l.latestTimer {
-		e.events.push(newEvent(t.at, attemptExpires, t.call, t.serial))
+func (e *engine) setTimer(l *link, req request) {
+	if req.deadline < l.latestTimer {
+		e.events.push(newEvent(req.deadline, attemptExpires, req.call, req.serial))
 		return
 	}
-	l.latestTimer = t.at
-	l.timers.push(t)
-	e.tendTimers(route)
+	l.latestTimer = req.deadline
+	l.timers.push(req)
+	if !l.timersBooked || l.timers.full() {
+		e.tendTimers(l)
+	}
 }
 
 // tendTimers drops the leading timers that no longer matter, and sees that the first has an event.
-func (e *engine) tendTimers(route int32) {
-	l := &e.links[route]
-	for l.timers.size > 0 && e.waiting(l.timers.at(0).ticket) == nil {
+func (e *engine) tendTimers(l *link) {
+	for l.timers.size > 0 && !e.waiting(l.timers.at(0).ticket) {
 		l.timers.popFront()
 	}
 	if l.timers.size > 0 && !l.timersBooked {
 		l.timersBooked = true
-		e.schedule(l.timers.at(0).at, timersDue, route, 0)
+		e.schedule(l.timers.at(0).deadline, timersDue, l.route.id, 0)
 	}
 }
 
-func (e *engine) expireTimers(route int32) {
-	l := &e.links[route]
-	for l.timers.size > 0 && l.timers.at(0).at <= e.now {
+func (e *engine) expireTimers(l *link) {
+	for l.timers.size > 0 && l.timers.at(0).deadline <= e.now {
 		e.expire(l.timers.popFront().ticket)
 	}
 	l.timersBooked = false
-	e.tendTimers(route)
+	e.tendTimers(l)
 }

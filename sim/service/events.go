@@ -1,6 +1,10 @@
 package service
 
-import "time"
+import (
+	"time"
+
+	"github.com/ebbretry/ebb/internal/core"
+)
 
 // event is 16 bytes with no pointer, so that the queue is quick to sift and invisible to the collector.
 type event struct {
@@ -53,46 +57,47 @@ func (e event) subject() int32  { return int32(e.what >> kindBits) }
 func (e event) ticket() ticket  { return ticket{e.subject(), e.detail} }
 
 // eventQueue is a 4-ary heap of events, earliest first. container/heap would box each one.
-type eventQueue []event
+type eventQueue struct {
+	// heap is padded with noEvent, so that a parent always has four children to compare.
+	heap []event
+	size int
+}
+
+var noEvent = event{at: core.Never}
+
+// next is the time of the first event, or Never. The queue must have held one.
+func (q *eventQueue) next() time.Duration { return q.heap[0].at }
 
 func (q *eventQueue) push(e event) {
-	*q = append(*q, e)
-	h, i := *q, len(*q)-1
-	for i > 0 && h[(i-1)/4].at > e.at {
+	if q.size+4 >= len(q.heap) {
+		q.heap = append(q.heap, noEvent, noEvent, noEvent, noEvent)
+	}
+	h, i := q.heap, uint(q.size)
+	for q.size++; i > 0 && h[(i-1)/4].at > e.at; i = (i - 1) / 4 {
 		h[i] = h[(i-1)/4]
-		i = (i - 1) / 4
 	}
 	h[i] = e
 }
 
 func (q *eventQueue) pop() event {
-	h := *q
-	n := len(h) - 1
+	q.size--
+	h, n := q.heap, q.size
 	first, moved := h[0], h[n]
-	*q = h[:n]
-	i := 0
-	for child := 1; child < n; child = 4*i + 1 {
-		least := child + earliest(h[child:min(child+4, n)])
-		if h[least].at >= moved.at {
+	hole := &h[0]
+	for child := 1; child < n; {
+		// The comparisons have no branches, which a processor could not predict.
+		four := (*[4]event)(h[child : child+4])
+		leftAt, rightAt := min(four[0].at, four[1].at), min(four[2].at, four[3].at)
+		if min(leftAt, rightAt) >= moved.at {
 			break
 		}
-		h[i], i = h[least], least
+		left, right := bit(four[1].at < four[0].at), 2+bit(four[3].at < four[2].at)
+		least := (left + (right-left)*bit(rightAt < leftAt)) & 3
+		*hole, hole, child = four[least], &four[least], 4*(child+least)+1
 	}
-	h[i] = moved
+	*hole = moved
+	h[n] = noEvent
 	return first
-}
-
-// earliest compares a full set of four without branches, which a processor could not predict.
-func earliest(e []event) int {
-	if len(e) == 4 {
-		left, right := bit(e[1].at < e[0].at), 2+bit(e[3].at < e[2].at)
-		return left + (right-left)*bit(min(e[2].at, e[3].at) < min(e[0].at, e[1].at))
-	}
-	least := 0
-	for k := 1; k < len(e); k++ {
-		least += (k - least) * bit(e[k].at < e[least].at)
-	}
-	return least
 }
 
 func bit(b bool) int {

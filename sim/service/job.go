@@ -31,12 +31,12 @@ type step struct {
 }
 
 // plan makes the routes of one client or service, and returns its first step.
-func (m *model) plan(caller string, calls []Call, instances int, index map[string]int) (first *step) {
+func (m *model) plan(from caller, calls []Call, index map[string]int) (first *step) {
 	link := &first
 	for group := range inSteps(calls) {
 		st := &step{atOnce: group[0].Parallel != 0}
 		for _, c := range group {
-			st.routes = append(st.routes, m.addRoute(caller, c, instances, m.servers[index[c.Service]]))
+			st.routes = append(st.routes, m.addRoute(from, c, m.servers[index[c.Service]]))
 		}
 		*link, link = st, &st.next
 	}
@@ -46,7 +46,8 @@ func (m *model) plan(caller string, calls []Call, instances int, index map[strin
 func (m *model) newJob(owner, instance int32, first *step) *job {
 	id := m.jobs.acquire()
 	j := m.jobs.get(id)
-	*j = job{id: id, owner: owner, instance: instance, step: first, began: m.now, deadline: core.Never}
+	*j = job{}
+	j.id, j.owner, j.instance, j.step, j.began, j.deadline = id, owner, instance, first, m.now, core.Never
 	return j
 }
 
@@ -74,7 +75,8 @@ func (m *model) advance(j *job) {
 	if j.isClient {
 		m.endClientJob(j)
 	} else {
-		m.endServerJob(j, m.servers[j.owner].replyFor(j, m.now))
+		sv := m.servers[j.owner]
+		m.endServerJob(sv, j, sv.replyFor(j, m.now))
 	}
 }
 
@@ -89,24 +91,29 @@ func (m *model) startStep(j *job) {
 		j.step = st.next
 		return
 	}
+	r := st.routes[0]
 	if j.repeats == 0 {
-		j.repeats = m.timesToCall(st.routes[0])
+		j.repeats = m.timesToCall(r)
+	}
+	if j.repeats <= 1 {
+		j.step = st.next
 	}
 	if j.repeats > 0 {
 		j.repeats--
-		m.beginCall(j, st.routes[0])
-	}
-	if j.repeats == 0 {
-		j.step = st.next
+		m.beginCall(j, r)
 	}
 }
 
 func (m *model) timesToCall(r *route) int32 {
-	if r.Share < 1 && m.choiceRandom.Float64() >= r.Share {
-		m.effort.requests++
+	if r.Share < 1 && m.skips(r) {
 		return 0
 	}
 	return int32(r.Times)
+}
+
+func (m *model) skips(r *route) bool {
+	m.effort.requests++
+	return m.choiceRandom.Float64() >= r.Share
 }
 
 func (m *model) endClientJob(j *job) {
@@ -124,8 +131,8 @@ func (m *model) endClientJob(j *job) {
 	m.jobs.release(j.id)
 }
 
-func (m *model) endServerJob(j *job, reply wire.Reply) {
-	sv, replica, request := m.servers[j.owner], j.instance, j.request
+func (m *model) endServerJob(sv *server, j *job, reply wire.Reply) {
+	replica, request := j.instance, j.request
 	m.jobs.release(j.id)
 	m.freeWorker(sv, replica)
 	m.answer(request, reply)
@@ -134,11 +141,10 @@ func (m *model) endServerJob(j *job, reply wire.Reply) {
 // wanted reports whether everyone from the job's caller up to the client is still waiting.
 func (m *model) wanted(j *job) bool {
 	for !j.isClient {
-		c := m.waiting(j.request)
-		if c == nil {
+		if !m.waiting(j.request) {
 			return false
 		}
-		j = c.job
+		j = m.jobs.get(m.calls.get(j.request.call).job)
 	}
 	return true
 }

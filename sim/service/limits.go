@@ -106,7 +106,7 @@ func (m *model) checkLimits(divisor int) error {
 	switch mostOpen := simlimit.OpenCalls / divisor; {
 	case queued > maxQueued/divisor:
 		return m.stopped("%d requests are queued, most of them at %s; bound its queue, limit the attempts, or shorten the scenario", queued, longest.Name)
-	case e.overflowed || max(m.jobs.live, m.calls.live) > mostOpen || len(m.events) > 4*mostOpen:
+	case e.overflowed || max(m.jobs.live, m.calls.live) > mostOpen || m.events.size > 4*mostOpen:
 		return m.stopped("too many calls are in progress at once (the most is %d); give them a timeout or a deadline, or lower the load", mostOpen)
 	case e.requests+e.scanned/64 > maxRequests/int64(divisor):
 		return m.stopped("the run has done the work of %d requests; limit the attempts, or shorten the scenario", maxRequests/divisor)

@@ -16,12 +16,14 @@ type model struct {
 	events   eventQueue
 	jobs     slab[job]
 	calls    slab[call]
-	clients  []*client
-	servers  []*server
-	routes   []*route
-	tally    *tally
-	open     int // client calls in progress
-	effort   effort
+	// serials has one for each call. It changes when an attempt closes, which voids that attempt's tickets.
+	serials []uint32
+	clients []*client
+	servers []*server
+	routes  []*route
+	tally   *tally
+	open    int // client calls in progress
+	effort  effort
 
 	serverRandom, choiceRandom *sim.Random
 	usable                     []int32 // scratch, for a balancer
@@ -31,11 +33,11 @@ type model struct {
 // the network. It also moves the clock, and hands the model its events.
 type driver interface {
 	// makeCall runs openAttempt and closeAttempt for each attempt, then endCall.
-	makeCall(*call)
+	makeCall(*route, *call)
 	// carryRequest takes a request to its route's server, for connect and receive.
 	carryRequest(*route, envelope)
 	// carryReply takes a reply to a call whose attempt is still waiting for it.
-	carryReply(*call, wire.Reply)
+	carryReply(call int32, reply wire.Reply)
 }
 
 type client struct {
@@ -52,10 +54,11 @@ func newModel(s *Scenario, seed sim.Seed, d driver) model {
 		m.servers = append(m.servers, newServer(int32(i), &s.Services[i], m.tally.services[i]))
 	}
 	for _, sv := range m.servers {
-		sv.firstStep = m.plan(sv.spec.Name, sv.spec.Calls, len(sv.replicas), index)
+		sv.firstStep = m.plan(caller{sv.spec.Name, len(sv.replicas), sv.spec.InheritDeadline}, sv.spec.Calls, index)
 	}
 	for i, spec := range s.Clients {
-		m.clients = append(m.clients, &client{s.arrivals(i, seed), m.tally.clients[i], m.plan(spec.Name, spec.Calls, spec.Instances, index)})
+		first := m.plan(caller{spec.Name, spec.Instances, spec.Deadline > 0}, spec.Calls, index)
+		m.clients = append(m.clients, &client{s.arrivals(i, seed), m.tally.clients[i], first})
 		m.startClient(int32(i))
 	}
 	for _, sv := range m.servers {

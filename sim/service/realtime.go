@@ -105,7 +105,7 @@ func (r *realTime) inModel(do func()) {
 		return
 	}
 	present := time.Since(r.began)
-	for r.ctx.Err() == nil && len(r.events) > 0 && r.events[0].at <= present {
+	for r.ctx.Err() == nil && r.events.next() <= present {
 		r.playNext(present)
 	}
 	r.now = present
@@ -117,10 +117,7 @@ func (r *realTime) inModel(do func()) {
 			r.stop(errFinished)
 		}
 	}
-	if len(r.events) > 0 {
-		next = min(next, r.events[0].at)
-	}
-	r.alarm.Reset(next - time.Since(r.began))
+	r.alarm.Reset(min(next, r.events.next()) - time.Since(r.began))
 }
 
 func (r *realTime) playNext(present time.Duration) {
@@ -137,16 +134,16 @@ func (r *realTime) playNext(present time.Duration) {
 	}
 }
 
-func (r *realTime) makeCall(c *call) {
+func (r *realTime) makeCall(route *route, c *call) {
 	if r.calls.live > maxLiveCalls {
 		r.stop(errTooManyLive)
 		return
 	}
-	key, deadline := callerKey{c.route.id, c.job.instance}, c.job.deadline
-	caller := r.callers[key]
-	if caller == nil {
-		caller = r.endpoints[c.route.to.id](c.route.policy())
-		r.callers[key] = caller
+	key, deadline := callerKey{route.id, c.instance}, r.deadline(route, c)
+	call := r.callers[key]
+	if call == nil {
+		call = r.endpoints[route.to.id](route.policy())
+		r.callers[key] = call
 	}
 	r.goroutines.Go(func() {
 		ctx := r.ctx
@@ -155,23 +152,23 @@ func (r *realTime) makeCall(c *call) {
 			ctx, cancel = context.WithDeadline(ctx, r.began.Add(deadline))
 			defer cancel()
 		}
-		reason := caller(ctx, func(ctx context.Context, timeout time.Duration, exchange func(uint64) wire.Reply) {
-			r.attempt(ctx, c, timeout, exchange)
+		reason := call(ctx, func(ctx context.Context, timeout time.Duration, exchange func(uint64) wire.Reply) {
+			r.attempt(ctx, route, c, timeout, exchange)
 		})
-		r.inModel(func() { r.endCall(c, reason) })
+		r.inModel(func() { r.endCall(route, c, reason) })
 	})
 }
 
-func (r *realTime) attempt(ctx context.Context, c *call, timeout time.Duration, exchange func(uint64) wire.Reply) {
-	a, number := &liveAttempt{sent: make(chan struct{}), reply: make(chan wire.Reply, 1)}, c.ticket().number()
+func (r *realTime) attempt(ctx context.Context, route *route, c *call, timeout time.Duration, exchange func(uint64) wire.Reply) {
+	a := &liveAttempt{sent: make(chan struct{}), reply: make(chan wire.Reply, 1)}
 	r.inModel(func() {
-		r.attempts[number] = a
-		r.openAttempt(c, r.expiry(c, timeout))
+		r.attempts[r.ticket(c).number()] = a
+		r.openAttempt(route, c, request{r.ticket(c), r.expiry(r.deadline(route, c), timeout)})
 	})
-	reply := r.travel(ctx, c.route, a, exchange)
+	reply := r.travel(ctx, route, a, exchange)
 	r.inModel(func() {
-		delete(r.attempts, number)
-		r.closeAttempt(c, reply)
+		delete(r.attempts, r.ticket(c).number())
+		r.closeAttempt(route, c, reply)
 	})
 }
 
@@ -240,6 +237,6 @@ func (r *realTime) handleRequest(ctx context.Context, sv *server, number uint64)
 	return wire.Reply{Status: wire.Error}
 }
 
-func (r *realTime) carryReply(c *call, reply wire.Reply) {
-	r.attempts[c.ticket().number()].reply <- reply
+func (r *realTime) carryReply(id int32, reply wire.Reply) {
+	r.attempts[r.ticket(r.calls.get(id)).number()].reply <- reply
 }

@@ -71,14 +71,18 @@ func (m *model) applyFaults(sv *server, at time.Duration) {
 
 // connect settles which replica gets a request, and whether it takes the connection.
 func (m *model) connect(sv *server, replica int32) (chosen int32, accepted bool) {
-	if replica == anyReplica {
+	switch {
+	case replica != anyReplica:
+	case len(sv.inService) == 1 && !sv.inServiceStale:
+		replica = sv.inService[0]
+	default:
 		replica = m.pickForService(sv)
 	}
 	return replica, replica != noReplica && !sv.replicas[replica].refusing
 }
 
-// retryAfter is what a service over its limit asks for.
-const retryAfter = time.Second
+// retryAfter is the seconds that a service over its limit asks for.
+const retryAfter = 1
 
 func (m *model) receive(sv *server, replica int32, req request) {
 	switch r := &sv.replicas[replica]; {
@@ -127,27 +131,33 @@ func (m *model) serve(sv *server, replica int32, req request) {
 	case req.call == probeCall:
 		m.answerProbe(sv, replica, req.serial)
 		return
-	case spec.DropExpired && m.waiting(req.ticket) == nil, spec.InheritDeadline && m.now >= req.deadline:
+	case spec.DropExpired && !m.waiting(req.ticket), spec.InheritDeadline && m.now >= req.deadline:
 		return
 	}
-	stretch := r.slowdown * (1 + spec.Slowdown.Each*float64(max(0, r.load()-spec.Slowdown.Above)))
+	stretch := r.slowdown
+	if spec.Slowdown.Each > 0 {
+		stretch *= 1 + spec.Slowdown.Each*float64(max(0, r.load()-spec.Slowdown.Above))
+	}
 	m.changeBusy(sv, r, +1)
 	j := m.newJob(sv.id, replica, sv.firstStep)
 	j.request = req.ticket
 	if spec.InheritDeadline {
 		j.deadline = req.deadline
 	}
-	m.schedule(m.now+sv.work.draw(m.serverRandom, stretch), workDone, j.id, 0)
+	m.events.push(newEvent(m.now+sv.work.draw(m.serverRandom, stretch), workDone, j.id, 0))
 }
 
 func (m *model) finishWork(j *job) {
 	sv := m.servers[j.owner]
 	sv.worked(m.now-j.began, m.wanted(j))
-	if m.happens(sv.replicas[j.instance].failing) {
-		m.endServerJob(j, wire.Reply{Status: wire.Error})
-		return
+	switch {
+	case m.happens(sv.replicas[j.instance].failing):
+		m.endServerJob(sv, j, wire.Reply{Status: wire.Error})
+	case j.step == nil:
+		m.endServerJob(sv, j, wire.Reply{Status: wire.OK})
+	default:
+		m.advance(j)
 	}
-	m.advance(j)
 }
 
 // replyFor is the answer of a job whose calls have ended.
@@ -163,8 +173,11 @@ func (sv *server) replyFor(j *job, now time.Duration) wire.Reply {
 }
 
 func (m *model) freeWorker(sv *server, replica int32) {
-	m.changeBusy(sv, &sv.replicas[replica], -1)
-	m.dispatch(sv, replica)
+	r := &sv.replicas[replica]
+	m.changeBusy(sv, r, -1)
+	if r.queue.size > 0 || r.rejectionWork > 0 {
+		m.dispatch(sv, replica)
+	}
 }
 
 func (m *model) changeBusy(sv *server, r *replica, by int) {

@@ -14,6 +14,8 @@ const (
 	maxSteps = 300 // in a timeline
 	// A latency histogram of three digits takes 300 KB, so more clients than this get two.
 	maxFineClients = 64
+	// Latencies go to the histogram in batches, in which its cache misses overlap.
+	latencyBatch = 256
 )
 
 // tally keeps the score of a run, simulated or live.
@@ -34,6 +36,7 @@ type clientTally struct {
 	calls, ended int
 	inTime       int // successes before the duration ended
 	latency      *hdrhistogram.Histogram
+	unrecorded   []time.Duration
 	latencySum   float64
 	history      *history // if there is an outage to recover from
 }
@@ -101,8 +104,17 @@ func (t *tally) end(c *clientTally, began, now time.Duration, reason ebb.Reason)
 	if reason == ebb.ReasonSuccess {
 		c.inTime += bit(now < t.duration)
 		c.latencySum += float64(now - began)
-		_ = c.latency.RecordValue(min(now-began, 10*maxDuration).Microseconds()) // in range, so it cannot fail
+		if c.unrecorded = append(c.unrecorded, now-began); len(c.unrecorded) == latencyBatch {
+			c.recordLatencies()
+		}
 	}
+}
+
+func (c *clientTally) recordLatencies() {
+	for _, latency := range c.unrecorded {
+		_ = c.latency.RecordValue(min(latency, 10*maxDuration).Microseconds()) // in range, so it cannot fail
+	}
+	c.unrecorded = c.unrecorded[:0]
 }
 
 // sample closes one step of the timeline.
@@ -116,7 +128,7 @@ func (t *tally) sample(routes []*route) {
 	t.pools = t.pools[:0]
 	for _, r := range routes {
 		if r.pools != nil {
-			t.pools = append(t.pools, PoolUsage{Caller: r.caller, Service: r.Service, Waiting: r.waiting})
+			t.pools = append(t.pools, PoolUsage{Caller: r.caller.name, Service: r.Service, Waiting: r.waiting})
 		}
 	}
 }
@@ -150,6 +162,7 @@ func (t *tally) result() Result {
 }
 
 func (c *clientTally) result(duration time.Duration) ClientResult {
+	c.recordLatencies()
 	r := ClientResult{
 		Name: c.name, Calls: c.calls, Success: float64(c.latency.TotalCount()) / float64(c.calls),
 		MeanGoodput: float64(c.inTime) / duration.Seconds(), Latency: c.summarizeLatency(), Verdict: noVerdict(),

@@ -24,7 +24,7 @@ const (
 // Reply is a service's answer.
 type Reply struct {
 	Status     Status
-	RetryAfter time.Duration
+	RetryAfter uint8 // seconds
 }
 
 // Network carries the requests of a run in real time.

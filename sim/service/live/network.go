@@ -80,7 +80,7 @@ func handler(handle wire.Handler) http.HandlerFunc {
 		}
 		reply := handle(req.Context(), number)
 		if reply.RetryAfter > 0 {
-			w.Header().Set("Retry-After", strconv.Itoa(int(reply.RetryAfter.Seconds())))
+			w.Header().Set("Retry-After", strconv.Itoa(int(reply.RetryAfter)))
 		}
 		w.WriteHeader(statusCodes[reply.Status])
 	}

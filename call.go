@@ -39,6 +39,7 @@ type Call struct {
 	class    Class // the last attempt's
 	final    bool  // the last attempt must not be repeated
 	err      error // the last attempt's, and then the ending
+	refusal  core.Refusal
 	timer    *time.Timer
 	contexts []attemptContext
 }
@@ -262,7 +263,10 @@ func (c *Call) abandon() {
 func (c *Call) end(reason Reason) {
 	c.stage = ended
 	if reason != ReasonSuccess {
-		c.err = &Error{Reason: reason, Attempts: c.Attempt(), Err: c.err, contextErrs: c.contextErrs(reason), class: c.class, final: c.final}
+		c.err = &Error{
+			Reason: reason, Attempts: c.Attempt(), Err: c.err,
+			contextErrs: c.contextErrs(reason), refusal: c.refusal, class: c.class, final: c.final,
+		}
 	}
 	if c.retrier.Observer != nil {
 		c.observe(Event{Kind: EventEnd, Reason: reason, Class: c.class, Err: c.err, Duration: c.shared.now() - c.progress.Began})

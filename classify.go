@@ -21,7 +21,7 @@ func (c Class) String() string { return core.Class(c).String() }
 const (
 	// ClassTransient is an ordinary failure. Any error is this unless it says otherwise.
 	ClassTransient = Class(core.Transient)
-	// ClassTimeout suggests overload, so the budget allows few retries. It covers
+	// ClassTimeout suggests overload, so the budget is slow to trust retries again. It covers
 	// the policy's own timeout, and errors whose Timeout method returns true.
 	ClassTimeout = Class(core.Timeout)
 	// ClassRefused never reached the service, so its retry spends no budget. It covers refused connections.

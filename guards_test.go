@@ -104,24 +104,6 @@ func TestBudgetRefillsOnceTheServiceHeals(t *testing.T) {
 	}
 }
 
-func TestRareJobKeepsTheRetryThatAColdStartNeeds(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		retrier := &ebb.Retrier{Policy: ebb.Policy{Timeout: time.Second}}
-		for call := range 50 {
-			time.Sleep(15 * time.Minute)
-			err := retrier.Do(t.Context(), func(ctx context.Context) error {
-				if ebb.Attempt(ctx) == 1 {
-					<-ctx.Done()
-				}
-				return ctx.Err()
-			})
-			if err != nil {
-				t.Fatalf("call %d: %v", call+1, err)
-			}
-		}
-	})
-}
-
 func TestPlainBudgetIsABareTokenBucket(t *testing.T) {
 	onEveryPath(t, "", "curve=none attempts=100 budget=25% budget.reserve=4 budget.kind=plain", func(t *testing.T, r *ebb.Retrier) {
 		repeat(t, r, 1000, succeed) // the bucket is full already

@@ -55,8 +55,8 @@ type Event struct {
 type State struct {
 	// Tokens is how many retries the budget holds.
 	Tokens float64
-	// TimeoutDebt is the recent timeouts that successes have not paid off. Past one
-	// call's retries, timeouts are not retried.
+	// TimeoutDebt is how many successes it would take to end a hold on retries
+	// that timeouts, or other signs of overload, have caused.
 	TimeoutDebt float64
 	// BudgetSpent means that the budget has refused a retry, and successes have not refilled it since.
 	BudgetSpent bool
@@ -108,6 +108,9 @@ type guardChange struct {
 // unlock releases the guards, and returns what the Observer has yet to hear of them.
 func (c *Call) unlock() *guardChange {
 	s := c.shared
+	if c.decision.Reason == core.StopBudget {
+		c.refusal = s.guards.Refusal(c.rules)
+	}
 	var change *guardChange
 	if c.retrier.Observer != nil && !s.announced.Quiet(s.rules, &s.guards) {
 		now := s.now()

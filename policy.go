@@ -121,7 +121,7 @@ func (b BudgetKind) String() string { return core.BudgetKind(b).String() }
 
 // The kinds of budget.
 const (
-	// StandardBudget follows recent traffic, and treats timeouts as a sign of overload.
+	// StandardBudget keeps retries while they succeed, and holds them back when they fail or grow slow.
 	StandardBudget = BudgetKind(core.StandardBudget)
 	// PlainBudget is a bare token bucket of size BudgetReserve, as other clients have.
 	PlainBudget = BudgetKind(core.PlainBudget)

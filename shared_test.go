@@ -26,7 +26,7 @@ func TestShortcutMatchesThePlainDecisions(t *testing.T) {
 	}
 	results := []error{nil, nil, errDown, errDown, context.DeadlineExceeded, ebb.Permanent(errDown)}
 	for _, text := range policies {
-		policy := parse(t, "curve=none "+text)
+		policy := parse(t, "curve=none jitter=none "+text)
 		rapid.Check(t, func(t *rapid.T) {
 			rapid.SyncTest(t, func(t *rapid.T) {
 				ctx := context.Background()
@@ -41,6 +41,12 @@ func TestShortcutMatchesThePlainDecisions(t *testing.T) {
 						t.Fatalf("%v: %v by the shortcut, %v without", policy, a, b)
 					}
 				}
+				// A call may wait for a token, so the two must run side by side.
+				together := func(t *rapid.T, do func(i int) any) {
+					other := make(chan any)
+					go func() { other <- do(1) }()
+					same(t, do(0), <-other)
+				}
 				var pending [][2]*ebb.Call
 				compare(t)
 				t.Repeat(map[string]func(*rapid.T){
@@ -48,7 +54,7 @@ func TestShortcutMatchesThePlainDecisions(t *testing.T) {
 					"do": func(t *rapid.T) {
 						fn := returning(rapid.SampledFrom(results).Draw(t, "result"))
 						for range rapid.IntRange(1, 12).Draw(t, "calls") {
-							same(t, quick.Do(ctx, fn), plain.Do(ctx, fn))
+							together(t, func(i int) any { return []*ebb.Retrier{quick, plain}[i].Do(ctx, fn) })
 						}
 					},
 					"begin": func(t *rapid.T) {
@@ -62,7 +68,7 @@ func TestShortcutMatchesThePlainDecisions(t *testing.T) {
 						}
 						calls, result := rapid.SampledFrom(pending).Draw(t, "call"), ebb.Result{Err: rapid.SampledFrom(results).Draw(t, "result")}
 						same(t, calls[0].Report(result), calls[1].Report(result))
-						same(t, calls[0].Next(), calls[1].Next())
+						together(t, func(i int) any { return calls[i].Next() })
 					},
 					"sleep": func(t *rapid.T) {
 						if plain.State().Breaker == ebb.BreakerOpen {

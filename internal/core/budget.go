@@ -6,32 +6,21 @@ import (
 	"time"
 )
 
-// docs/budget.md gives the reason for each of the budget's rules.
+// docs/budget.md gives the reason for each of the budget's rules, and an example.
 const (
-	// budgetMemory is the time constant with which spare tokens fade, so that a
-	// client holds retries in proportion to its recent traffic.
-	budgetMemory = 10 * time.Second
-	// budgetRest without a failure restores one call's retries.
-	budgetRest = 30 * time.Second
-	// debtMemory without a failure clears the debt. Otherwise a rare job that needs its
-	// retry, as against a cold start, could never earn the successes that pay it.
-	debtMemory = 10 * time.Minute
-	// maxArrears is how far the debt may pass its allowance. It bounds the
-	// successes needed before timeouts are retried again.
-	maxArrears = 5
-	// slowFailure is how long a failure must take to pass for a timeout further
-	// down, which a gateway reports as a plain error.
-	slowFailure = 500 * time.Millisecond
-	// restsPerProbe is how seldom a rest excuses slow failures while nothing succeeds. Every
-	// rest would let a quiet fleet keep an overload going; none would strand a job that needs its retry.
-	restsPerProbe = 32
+	// retryReward is what a retry that succeeds earns, so retries pay for themselves while half of them work.
+	retryReward = 2
+	// Tokens beyond lastingTokens fade, with the time constant tokenMemory, so that
+	// what a fleet holds follows its traffic and not its size.
+	lastingTokens = 2
+	tokenMemory   = 1500 * time.Millisecond
 	// slack absorbs rounding, so that five successes at 20% buy a whole retry.
 	slack = 1e-6
 )
 
 var budgetDefinition = definition{
 	reason:    StopBudget,
-	ending:    ending{"budget", "the retry budget is spent (raise budget or budget.reserve, or set budget=off)"},
+	ending:    ending{"budget", "the retry budget is spent"},
 	prepare:   prepareBudget,
 	needs:     func(s *Settings) (needs, bool) { return 0, s.Budget != NoBudget },
 	positions: clearOrLimiting,
@@ -57,20 +46,25 @@ func prepareBudget(s *Settings) *InvalidError {
 	return nil
 }
 
-// budget keeps two accounts, and each success pays Rules.Budget into both.
-// Tokens are spent by retries. Debt is run up by timeouts, retried or not.
+// budget lends tokens to retries, and watches whether they work. A plain budget
+// only sells them, and so uses nothing from lent onwards.
 type budget struct {
 	tokens  float64
-	settled time.Duration // when the accounts were last brought up to date
-	debt    float32
+	settled time.Duration // when tokens was last brought up to date
 	// Successes are only counted, so that they need no clock. The next failure settles them.
-	successes   uint32
-	spent       bool  // it refused a retry, and has not refilled since
-	failsSlowly bool  // the last retry that failed was slow about it
-	idleRests   uint8 // rests since the last success; it wraps around
+	successes uint32
+	lent      int32 // retries that are planned or in flight
+
+	hold          hold
+	slowdown      slowdown
+	failedRetries uint16 // in a row
+	trend         int8   // of the last few retries: below 0 if more failed than succeeded
+	spent         bool   // it refused a retry, and has not refilled since
 }
 
 func newBudget(r *Rules, now time.Duration) budget { return budget{tokens: r.reserve(), settled: now} }
+
+func (r *Rules) reserve() float64 { return float64(max(0, r.BudgetReserve)) }
 
 // charges reports whether an outcome involves the budget. A refused connection
 // cost the server nothing, and a server that names a time has agreed to the retry.
@@ -84,117 +78,122 @@ func (r *Rules) charges(o Outcome) bool {
 	return o.Health != Unreachable && (o.Health != Limiting || o.After <= 0)
 }
 
-func (r *Rules) reserve() float64 { return float64(max(0, r.BudgetReserve)) }
-
-// oneCall is the retries of one call, as far as the reserve goes: the tokens that never fade.
-func (r *Rules) oneCall() float64 { return float64(max(0, min(max(2, r.Attempts-1), r.BudgetReserve))) }
-
-// allowance is the debt up to which timeouts are retried.
-func (r *Rules) allowance() float64 { return max(2, r.oneCall()) }
-
 func (b *budget) credit(r *Rules, successes uint64) {
 	b.successes = uint32(min(uint64(b.successes)+successes, math.MaxUint32))
-	if b.spent && b.refilled(r) {
+	if b.hold.succeed(successes) {
+		b.restore(r)
+	}
+	// More than one retry's worth, so that a budget near empty is not announced as full and spent in turn.
+	if b.spent && b.tokens+float64(b.successes)*r.Budget >= lastingTokens-slack {
 		b.spent = false
 	}
 }
 
+func (b *budget) restore(r *Rules) {
+	b.hold.end()
+	b.tokens, b.trend, b.slowdown.evidence = max(b.tokens, min(lastingTokens, r.reserve())), 0, 0
+}
+
 func (b *budget) record(r *Rules, a Attempt, o Outcome, now time.Duration) {
 	switch {
-	case o.Health == Healthy:
+	case a.flags&onLoan == 0 && o.Health == Healthy:
 		b.credit(r, 1)
+	case a.flags&onLoan == 0 && r.charges(o):
+		b.settle(r, now)
+		b.hold.fail(true)
+	case a.flags&onLoan == 0:
+	case o.Health == Healthy:
+		b.retrySucceeded(r, now-a.Started, now)
 	case r.charges(o):
-		b.charge(r, a, o, now)
-	}
-}
-
-// pay reports whether the call may retry after o, and takes what that costs.
-func (b *budget) pay(r *Rules, c *Call, o Outcome) bool {
-	switch {
-	case !r.charges(o):
-	case c.flags&firstCall != 0 || b.affords(r, c, o):
-		b.tokens = max(0, b.tokens-1)
+		b.retryFailed(r, o.Health == Silent || now-a.Started >= slowFailure, now)
 	default:
-		b.spent = true
-		return false
+		b.takeBack()
 	}
-	return true
 }
 
-// charge records a failure that involves the budget.
-func (b *budget) charge(r *Rules, a Attempt, o Outcome, now time.Duration) {
-	succeeded, rested := b.successes > 0, now-b.settled >= budgetRest
-	if succeeded {
-		b.idleRests = 0
-	}
-	switch {
-	case a.number > 1:
-		// First attempts are not timed, so that a success needs no clock. Retries stand in for them.
-		b.failsSlowly = o.Health != Silent && now-a.Started >= slowFailure
-	case rested && succeeded:
-		b.failsSlowly = false
-	case rested && b.failsSlowly:
-		b.failsSlowly = b.idleRests%restsPerProbe != 0
-		b.idleRests++
-	}
+func (b *budget) retrySucceeded(r *Rules, took, now time.Duration) {
+	elapsed := now - b.settled
+	b.lent--
+	b.credit(r, 1)
 	b.settle(r, now)
-	if r.BudgetKind == StandardBudget && (o.Health == Silent || b.failsSlowly) {
-		b.debt = min(b.debt+1, float32(r.allowance()+maxArrears))
+	// It ends a hold that the calls waiting for it could have sat out.
+	if b.hold.succeed(uint64(r.Attempts)) {
+		b.restore(r)
+	}
+	b.failedRetries, b.trend = 0, min(b.trend+1, 2)
+	switch {
+	case b.slowdown.found(took, r.Timeout, elapsed) && !b.hold.active():
+		b.tokens = 0
+		b.hold.beginForQueue()
+	case !b.hold.active():
+		b.tokens += retryReward
+		b.hold.forgetQueue()
 	}
 }
 
-// affords reports whether the budget allows a retry of the failure just charged.
-// Slowness is weaker evidence than a timeout, so it does not stop a call that has begun to retry.
-func (b *budget) affords(r *Rules, c *Call, o Outcome) bool {
-	overloaded := (o.Health == Silent || b.failsSlowly && c.attempts == 1) && float64(b.debt) > r.allowance()+slack
-	return !overloaded && b.tokens >= 1-slack
+func (b *budget) retryFailed(r *Rules, slowly bool, now time.Duration) {
+	b.lent--
+	b.settle(r, now)
+	b.hold.fail(false)
+	b.hold.slow = slowly || b.hold.slow && b.hold.active()
+	b.failedRetries, b.trend = min(b.failedRetries, math.MaxUint16-1)+1, max(b.trend-1, -2)
+	if b.lent == 0 && !b.hasToken() {
+		b.hold.begin()
+	}
 }
+
+// takeBack ends a loan for a retry that was not made, or that showed nothing.
+func (b *budget) takeBack() {
+	b.lent--
+	b.tokens++
+}
+
+func (b *budget) hasToken() bool { return b.tokens >= 1-slack }
 
 func (b *budget) settle(r *Rules, now time.Duration) {
-	earned := float64(b.successes) * r.Budget
-	elapsed := now - b.settled
+	successes, elapsed := b.successes, now-b.settled
+	earned := float64(successes) * r.Budget
 	b.successes, b.settled = 0, now
 	if r.BudgetKind == PlainBudget {
 		b.tokens = min(b.tokens+earned, r.reserve())
 		return
 	}
-	if elapsed >= debtMemory {
-		b.debt = 0
-	} else if b.debt > 0 {
-		b.debt = float32(max(0, float64(b.debt)-earned))
+	lasting := min(lastingTokens, r.reserve())
+	if b.hold.active() {
+		lasting = 0
 	}
-	lasting := r.oneCall()
 	if elapsed > 0 && b.tokens+earned > lasting {
 		b.tokens = lasting + faded(max(0, b.tokens-lasting), earned-max(0, lasting-b.tokens), elapsed)
 	} else {
 		b.tokens += earned
 	}
-	if elapsed >= budgetRest {
-		b.tokens = max(b.tokens, lasting)
+	b.slowdown.age(elapsed)
+	if b.hold.age(elapsed, successes) {
+		b.restore(r)
 	}
 }
 
 // faded is what remains of tokens held from the start of a span, and of those earned evenly through it.
 func faded(held, earned float64, span time.Duration) float64 {
-	x := float64(span) / float64(budgetMemory)
+	x := float64(span) * (1 / float64(tokenMemory))
+	if x < 1e-4 { // the first term is exact enough, and far quicker
+		return held*(1-x) + earned*(1-x/2)
+	}
 	lost := -math.Expm1(-x)
 	return held*(1-lost) + earned*lost/x
-}
-
-// refilled asks for more than one retry's worth, so that a budget that hovers
-// near empty is not announced as full and spent in turn.
-func (b *budget) refilled(r *Rules) bool {
-	earned := float64(b.successes) * r.Budget
-	return b.tokens+earned >= r.allowance()-slack && float64(b.debt) <= earned+slack
 }
 
 func (b *budget) position(*Rules) uint8 { return limitingIf(b.spent) }
 
 func (b *budget) describe(r *Rules, now time.Duration, s State) State {
-	if r.Budget != NoBudget {
-		settled := *b
-		settled.settle(r, now)
-		s.Tokens, s.TimeoutDebt, s.BudgetSpent = settled.tokens, float64(settled.debt), b.spent
+	if r.Budget == NoBudget {
+		return s
+	}
+	settled := *b
+	settled.settle(r, now)
+	s.Tokens, s.BudgetSpent = max(0, settled.tokens), b.spent
+	if settled.hold.slow {
+		s.TimeoutDebt = float64(settled.hold.successesOwed())
 	}
 	return s
 }

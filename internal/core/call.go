@@ -14,15 +14,20 @@ type Call struct {
 
 	lastWait time.Duration
 	attempts int32
-	flags    callFlags
+	// While it waits for a token: the attempts that others have failed for it, and the times that it has asked.
+	skipped uint16
+	askings uint8
+	flags   callFlags
 }
 
 type callFlags uint8
 
 const (
-	firstCall callFlags = 1 << iota // the first on its guards, which none of them may stop
-	retrying                        // counted in Guards.retrying
-	hadTurn                         // has already waited for the send rate
+	firstCall  callFlags = 1 << iota // the first on its guards, which none of them may stop
+	retrying                         // counted in Guards.retrying
+	hasToken                         // the budget has lent it one for its next attempt
+	needsToken                       // it waits for one
+	hadTurn                          // has already waited for the send rate
 )
 
 // Attempts is the number of attempts admitted so far.
@@ -32,7 +37,12 @@ func (c *Call) newAttempt(now time.Duration) Attempt {
 	if c.attempts < math.MaxInt32 {
 		c.attempts++
 	}
-	return Attempt{Started: now, number: c.attempts}
+	a := Attempt{Started: now, number: c.attempts}
+	if c.flags&hasToken != 0 {
+		a.flags = onLoan
+		c.flags &^= hasToken
+	}
+	return a
 }
 
 // Attempt is one attempt in flight. Admit returns it, and it goes back once, to
@@ -50,6 +60,7 @@ type attemptFlags uint8
 
 const (
 	probe   attemptFlags = 1 << iota // one of the half-open breaker's
+	onLoan                           // a retry that the budget lent a token
 	watched                          // the breaker will notice if it becomes slow
 )
 

@@ -16,6 +16,14 @@ func (g *Guards) Admit(r *Rules, c *Call, now, deadline time.Duration, random ui
 		if !g.retrying.join(r, c) {
 			return Attempt{}, g.block(r, c, StopInflight, 0, now, deadline, random)
 		}
+		if c.flags&needsToken != 0 {
+			wait, goesOn := g.budget.askAgain(r, c, now, random)
+			if room, _ := r.room(c, now, deadline); !goesOn || wait > room {
+				return Attempt{}, g.end(c, StopBudget)
+			} else if wait > 0 {
+				return Attempt{}, Decision{Wait: wait}
+			}
+		}
 	}
 	if r.optional != 0 {
 		return g.screen(r, c, now, deadline, random)
@@ -79,15 +87,15 @@ func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline tim
 	if wait > room {
 		return g.end(c, limit)
 	}
-	if guard := g.objection(r, c, o, Later(now, wait)); guard != 0 {
+	if guard := g.objection(r, c, a, o, Later(now, wait)); guard != 0 {
 		return g.block(r, c, guard, wait, now, deadline, random)
 	}
 	return Decision{Wait: wait}
 }
 
 // objection names the guard that forbids a retry at the given time. If none
-// does, the retry has been paid for.
-func (g *Guards) objection(r *Rules, c *Call, o Outcome, at time.Duration) Reason {
+// does, the retry has its token, or waits for one.
+func (g *Guards) objection(r *Rules, c *Call, failed Attempt, o Outcome, at time.Duration) Reason {
 	for set := r.optional; set != 0 && c.flags&firstCall == 0; set = set.rest() {
 		if g.guard(r, set.first()).refusesAt(at) {
 			return definitions[set.first()].reason
@@ -96,7 +104,7 @@ func (g *Guards) objection(r *Rules, c *Call, o Outcome, at time.Duration) Reaso
 	switch {
 	case !g.retrying.join(r, c):
 		return StopInflight
-	case !g.budget.pay(r, c, o):
+	case r.charges(o) && !g.budget.ask(r, c, failed):
 		return StopBudget
 	}
 	return 0
@@ -143,6 +151,7 @@ func (g *Guards) end(c *Call, reason Reason) Decision {
 
 // Drop takes back an attempt whose outcome will never be known. It counts against nobody.
 func (g *Guards) Drop(r *Rules, a Attempt) {
+	g.budget.record(r, a, Outcome{}, a.Started)
 	for set := r.optional; set != 0; set = set.rest() {
 		g.guard(r, set.first()).record(r, a, Unknown, a.Started, 0)
 	}
@@ -152,5 +161,8 @@ func (g *Guards) Drop(r *Rules, a Attempt) {
 // does nothing for a call that has ended.
 func (g *Guards) Abandon(c *Call) {
 	g.retrying.leave(c)
+	if c.flags&hasToken != 0 {
+		g.budget.takeBack()
+	}
 	c.flags = 0
 }

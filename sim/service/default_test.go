@@ -18,7 +18,7 @@ const promisedRuns = 12
 
 func TestDefaultRecoversWhereTextbookCannot(t *testing.T) {
 	for name, slowdown := range map[string]float64{
-		"pause": 1.2, "pause-many-clients": 2.2, "pause-replicas": 1.6, "gateway": 2.5, "gateway-replicas": 1.6,
+		"pause": 1.2, "pause-many-clients": 2.2, "pause-replicas": 1.5, "gateway": 2.2, "gateway-replicas": 1.5,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := example(t, name)

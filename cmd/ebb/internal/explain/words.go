@@ -108,7 +108,7 @@ func guardWords(r *core.Rules) []string {
 	case r.BudgetKind == core.PlainBudget:
 		say("Retries come from a token bucket that holds %d. Each success puts back %.3g.", reserve, r.Budget)
 	default:
-		say("A retry budget starts with %d retries, and each success earns %.3g more. Spare ones fade, and timeouts are not retried while they are frequent.", reserve, r.Budget)
+		say("A retry budget starts with %d retries, and each success earns %.3g more. Retries that succeed pay for themselves, and retries are held back when they keep failing or grow slow.", reserve, r.Budget)
 	}
 	if r.Inflight > 0 {
 		say("At most %d calls may be retrying at once.", r.Inflight)

@@ -1,0 +1,172 @@
+package ebb_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/ebbretry/ebb"
+)
+
+// inEveryState runs a test on a Retrier that is new, on one that has just been used, and on one that has since been idle.
+func inEveryState(t *testing.T, name, policy string, test func(*testing.T, *ebb.Retrier)) {
+	for state, prepare := range map[string]func(*testing.T, *ebb.Retrier){
+		"new":  func(*testing.T, *ebb.Retrier) {},
+		"used": func(t *testing.T, r *ebb.Retrier) { repeat(t, r, 1, succeed) },
+		"idle": func(t *testing.T, r *ebb.Retrier) { repeat(t, r, 1, succeed); time.Sleep(time.Hour) },
+	} {
+		inBubble(t, name+"/"+state, func(t *testing.T) {
+			r := fresh(t, policy)
+			prepare(t, r)
+			test(t, r)
+		})
+	}
+}
+
+// crowd starts calls a gap apart, and returns how many failed.
+func crowd(t *testing.T, r *ebb.Retrier, calls int, gap time.Duration, fn func(context.Context) error) (failed int) {
+	errs := make([]error, calls)
+	var group sync.WaitGroup
+	for i := range calls {
+		group.Go(func() { errs[i] = r.Do(t.Context(), fn) })
+		time.Sleep(gap)
+	}
+	group.Wait()
+	for _, err := range errs {
+		if err != nil {
+			failed++
+		}
+	}
+	return failed
+}
+
+func firstAttempt(first, later func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if ebb.Attempt(ctx) == 1 {
+			return first(ctx)
+		}
+		return later(ctx)
+	}
+}
+
+func TestCallsWaitOutAStartUp(t *testing.T) {
+	for _, calls := range []int{2, 5, 50} {
+		for _, gap := range []time.Duration{0, 200 * ms} {
+			for _, jitter := range []string{"none", "full"} {
+				inEveryState(t, fmt.Sprint(calls, gap, jitter), "curve=constant base=1s attempts=60 jitter="+jitter, func(t *testing.T, r *ebb.Retrier) {
+					ready := time.Now().Add(15 * sec)
+					failed := crowd(t, r, calls, gap, func(context.Context) error {
+						if time.Now().Before(ready) {
+							return errDown
+						}
+						return nil
+					})
+					if late := time.Since(ready); failed > 0 || late > 6*sec {
+						t.Errorf("%d failed, and the last ended %v after the start-up", failed, late)
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestALoneCallGetsEveryAttempt(t *testing.T) {
+	for name, fn := range map[string]func(context.Context) error{"errors": fail, "timeouts": hang} {
+		inEveryState(t, name, "attempts=60 timeout=1s", func(t *testing.T, r *ebb.Retrier) {
+			wantEnding(t, r.Do(t.Context(), fn), ebb.ReasonAttempts, 60)
+		})
+	}
+}
+
+func TestAJobKeepsTheRetryThatAColdStartNeeds(t *testing.T) {
+	for _, period := range []time.Duration{sec, time.Minute, 5 * time.Minute, time.Hour} {
+		inEveryState(t, period.String(), "timeout=1s", func(t *testing.T, r *ebb.Retrier) {
+			if failed := crowd(t, r, 288, period, firstAttempt(hang, taking(50*ms, nil))); failed > 0 {
+				t.Errorf("%d calls failed", failed)
+			}
+		})
+	}
+}
+
+func TestAJobThatNeedsItsRetryIsNotStrandedByAnOutage(t *testing.T) {
+	for period, mostLost := range map[time.Duration]int{time.Minute: 32, 5 * time.Minute: 0} {
+		inEveryState(t, period.String(), "timeout=1s", func(t *testing.T, r *ebb.Retrier) {
+			crowd(t, r, 20, period, hang)
+			if failed := crowd(t, r, 288, period, firstAttempt(hang, succeed)); failed > mostLost {
+				t.Errorf("%d calls failed", failed)
+			}
+		})
+	}
+}
+
+func TestOneBadRequestDoesNotCostTheOthersTheirRetries(t *testing.T) {
+	for _, bad := range []int{1, 3, 100} {
+		inEveryState(t, fmt.Sprint(bad), "", func(t *testing.T, r *ebb.Retrier) {
+			repeat(t, r, bad, returning(context.DeadlineExceeded))
+			repeat(t, r, 8, taking(10*ms, nil))
+			wantEnding(t, r.Do(t.Context(), firstAttempt(returning(context.DeadlineExceeded), succeed)), ebb.ReasonSuccess, 2)
+		})
+	}
+}
+
+func TestABatchWhoseCallsEachFailOnceLosesNone(t *testing.T) {
+	for _, policy := range []string{"", "curve=none", "base=1ms attempts=2"} {
+		for _, took := range []time.Duration{0, 20 * ms, 3 * sec} {
+			for _, err := range []error{errDown, context.DeadlineExceeded} {
+				inEveryState(t, fmt.Sprint(policy, took, err), policy, func(t *testing.T, r *ebb.Retrier) {
+					if failed := crowd(t, r, 200, 0, firstAttempt(taking(took, err), taking(took, nil))); failed > 0 {
+						t.Errorf("%d calls failed", failed)
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestCallsThatWaitForATokenEndSoonInAnOutage(t *testing.T) {
+	inEveryState(t, "", "", func(t *testing.T, r *ebb.Retrier) {
+		began := time.Now()
+		if failed := crowd(t, r, 200, 0, taking(20*ms, errDown)); failed != 200 || time.Since(began) > 2*sec {
+			t.Errorf("%d calls failed, in %v", failed, time.Since(began))
+		}
+	})
+}
+
+// What a refusal says must come true: the calls, or the time, that it names bring retries back.
+func TestARefusalSaysWhatWasSeenAndWhenRetriesResume(t *testing.T) {
+	const want = "the last 20 retries failed, so the retry budget holds retries back until 91 calls succeed, or for 4m0s at most"
+	for name, heal := range map[string]func(*testing.T, *ebb.Retrier){
+		"calls": func(t *testing.T, r *ebb.Retrier) { repeat(t, r, 91, taking(sec, nil)) },
+		"time":  func(t *testing.T, r *ebb.Retrier) { repeat(t, r, 24, taking(10*sec, errDown)) },
+	} {
+		inBubble(t, name, func(t *testing.T) {
+			r := fresh(t, "curve=none")
+			repeat(t, r, 99, fail)
+			if err := r.Do(t.Context(), fail); !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v", err)
+			}
+			retried := false
+			r.Classify = func(error) ebb.Class { retried = retried || r.State().Retrying > 0; return 0 }
+			if heal(t, r); !retried {
+				wantEnding(t, r.Do(t.Context(), fail), ebb.ReasonAttempts, 3)
+			}
+		})
+	}
+}
+
+func TestRetriesStopWhenTheyGrowSlow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fresh(t, "curve=none")
+		repeat(t, r, 100, firstAttempt(fail, taking(10*ms, nil)))
+		if attempts := repeat(t, r, 8, firstAttempt(fail, taking(200*ms, nil))); attempts != 16 {
+			t.Errorf("eight calls made %d attempts", attempts)
+		}
+		if err := r.Do(t.Context(), fail); !strings.Contains(err.Error(), "retries grew slow") || r.State().TimeoutDebt < 200 {
+			t.Errorf("got %v, with %+v", err, r.State())
+		}
+	})
+}

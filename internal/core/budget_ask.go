@@ -1,0 +1,121 @@
+package core
+
+import (
+	"fmt"
+	"math"
+	"time"
+)
+
+const (
+	// A call that waits for a token asks again after a time that doubles from its
+	// base up to slowestAsking, at most mostAskings times while no retry fails.
+	slowestAsking = time.Second
+	mostAskings   = 100
+	// During a hold, a failure takes every token and this much more. At the default, a
+	// retry then needs seven successes in a row, which keeps retries under 5% of calls.
+	holdForfeit = 0.4
+)
+
+// ask is for a call that has just failed in a way that the budget charges. It
+// reports whether the call may go on: with a token, or to wait for one.
+func (b *budget) ask(r *Rules, c *Call, failed Attempt) bool {
+	// The last call that is retrying goes on for all, so a call that is alone gets every
+	// attempt. It stops once as many other calls have failed as it has attempts.
+	last := failed.flags&onLoan != 0 && b.lent == 0 && r.Attempts != Unlimited
+	goesOn := c.flags&firstCall != 0 || last && int(b.hold.calls) < r.Attempts
+	c.askings = 0
+	granted := b.grant(r, c, goesOn)
+	if b.hold.active() {
+		b.tokens = -holdForfeit
+	}
+	return granted
+}
+
+// askAgain is for a call that has waited for a token. It returns how much longer
+// to wait, which is 0 once it has one, and whether it may go on at all.
+func (b *budget) askAgain(r *Rules, c *Call, now time.Duration, random uint64) (time.Duration, bool) {
+	if b.successes > 0 || now-b.settled >= b.hold.rest() { // asking alone does not break a rest
+		b.settle(r, now)
+	}
+	if granted := b.grant(r, c, false); !granted || c.flags&hasToken != 0 {
+		return 0, granted
+	}
+	wait := max(1, r.jittered(max(r.Base, min(r.Base<<min(c.askings, 30), slowestAsking)), random))
+	if b.trend < 0 {
+		// The others' failure stands for one of its own.
+		c.skipped = min(c.skipped, math.MaxUint16-1) + 1
+		c.lastWait = r.Wait(c.Attempts()+int(c.skipped), c.lastWait, random)
+		wait, c.askings = max(wait, c.lastWait), min(c.askings, mostAskings/2)
+	}
+	c.askings++
+	if c.askings > mostAskings || c.Attempts()+int(c.skipped) > min(r.Attempts, math.MaxUint16-1) {
+		b.spent = true
+		return 0, false
+	}
+	return wait, true
+}
+
+func (b *budget) grant(r *Rules, c *Call, regardless bool) bool {
+	c.flags &^= needsToken
+	switch {
+	case regardless || b.hasToken():
+		b.tokens = max(0, b.tokens-1)
+		if r.BudgetKind == StandardBudget {
+			b.lent++
+			c.flags |= hasToken
+		}
+		return true
+	case b.lent > 0 && b.worthWaiting(r):
+		c.flags |= needsToken
+		return true
+	case b.lent == 0 && r.BudgetKind == StandardBudget:
+		b.hold.begin()
+	}
+	b.spent = true
+	return false
+}
+
+// worthWaiting is false once other calls have failed for longer than this one's
+// attempts allow for. A call with no end to them is held at the cap instead.
+func (b *budget) worthWaiting(r *Rules) bool {
+	return r.Attempts != Unlimited && b.hold.successesOwed() < r.Attempts
+}
+
+// Refusal is what the budget had seen when it ended a call.
+type Refusal struct {
+	kind          BudgetKind
+	hold          hold
+	failedRetries uint16
+	lent          bool
+}
+
+// Refusal explains a StopBudget that has just been decided.
+func (g *Guards) Refusal(r *Rules) Refusal {
+	return Refusal{r.BudgetKind, g.budget.hold, g.budget.failedRetries, g.budget.lent > 0}
+}
+
+// String says what was seen, and when retries resume.
+func (f Refusal) String() string {
+	var seen string
+	switch {
+	case f.kind == PlainBudget:
+		return "the retry budget is spent until more calls succeed (raise budget or budget.reserve, or set budget=off)"
+	case f.hold.queue:
+		seen = "retries grew slow, as when a queue builds"
+	case f.failedRetries > 1:
+		seen = fmt.Sprintf("the last %d retries failed", f.failedRetries)
+	case f.failedRetries == 1:
+		seen = "the last retry failed"
+	case f.lent && !f.hold.active():
+		seen = "other calls' retries have yet to report"
+	default:
+		seen = "successes have not earned a retry"
+	}
+	until := "one of those under way succeeds"
+	if owed := f.hold.successesOwed(); owed == 1 {
+		until = fmt.Sprintf("a call succeeds, or for %v at most", f.hold.timeLeft())
+	} else if owed > 1 {
+		until = fmt.Sprintf("%d calls succeed, or for %v at most", owed, f.hold.timeLeft())
+	}
+	return seen + ", so the retry budget holds retries back until " + until + " (to retry regardless, set budget=off)"
+}

@@ -201,3 +201,32 @@ func TestAttemptsOfOneCallHoldTheirOwnProbes(t *testing.T) {
 	report(&call, probe, core.Success, core.BreakerHalfOpen)
 	report(&call, other, core.Success, core.BreakerClosed)
 }
+
+// The storm simulator plays each client's one call under ForOneCall on the strength of this.
+func TestRulesForOneCallDecideItTheSame(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, schedule := range []string{"attempts=40", "attempts=unlimited within=1m", "jitter=decorrelated attempts=9"} {
+		for _, more := range []string{
+			"", "budget.reserve=0", "budget.kind=plain budget.reserve=1", "inflight=1", "timeout=adaptive",
+			"breaker=on breaker.volume=1 breaker.slow=1ms", "throttle=1 throttle.volume=1", "rate=1/s breaker=on breaker.volume=1",
+		} {
+			whole := rulesOf(t, schedule+" "+more)
+			history := func(r *core.Rules, seed uint64) (decisions []core.Decision) {
+				bits, guards, call := rand.NewPCG(1, seed), r.NewGuards(0), core.Call{}
+				for now := time.Duration(0); ; {
+					a, d := guards.Admit(r, &call, now, core.Never, bits.Uint64())
+					if d.Admitted() {
+						d = guards.Next(r, &call, a, core.Transient.Outcome(), now, core.Never, bits.Uint64())
+					}
+					if decisions, now = append(decisions, core.Decision{Reason: d.Reason, Wait: d.Wait}), now+d.Wait; d.Reason != 0 {
+						return decisions
+					}
+				}
+			}
+			seed := random.Uint64()
+			if got, want := history(whole.ForOneCall(), seed), history(whole, seed); !slices.Equal(got, want) {
+				t.Errorf("%s %s: %v, want %v", schedule, more, got, want)
+			}
+		}
+	}
+}

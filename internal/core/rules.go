@@ -96,10 +96,22 @@ func (r *Rules) HoldsFirstAttempts() bool { return r.needs&holdsFirstAttempts !=
 // count of calls, and so takes far more memory.
 func (r *Rules) HasOptionalGuards() bool { return r.optional != 0 }
 
+// ForOneCall returns rules that decide the first call on fresh guards just as r
+// does, but for an adaptive timeout's length. They lack the guards that may not stop that call.
+// With no optional guard left, any number of such calls can share one Guards.
+func (r *Rules) ForOneCall() *Rules {
+	lone := (&Rules{Settings: Settings{Budget: NoBudget, Rate: r.Rate, RateBurst: r.RateBurst}}).WithSchedule(r)
+	if lone.Timeout == AdaptiveTimeout {
+		lone.Timeout = 0
+		lone.surveyGuards()
+	}
+	return lone
+}
+
 // Lockstep reports whether, for the first call on fresh guards, with no deadline
 // and no Outcome.After, chance decides nothing but the length of each wait, which
 // is Wait(attempts, 0, random). Such calls share one state while their outcomes
-// come at the same times, and their Guards may be copied.
+// come at the same times.
 func (r *Rules) Lockstep() bool {
 	return r.Within == 0 && r.Jitter != Decorrelated && !r.HasOptionalGuards()
 }

@@ -12,22 +12,26 @@ import (
 // the wait, which each draws for itself. A crowd starts as one group, and breaks
 // up as its waits differ. Under rules that are not in lockstep, every group is one client.
 type group struct {
-	guards  core.Guards
 	call    core.Call
 	attempt core.Attempt
 	due     int64 // the tick at which it next acts
-	size    int
+	size    int32
+	guards  int32 // its place in storm.guards
 }
 
 // gather puts the whole crowd down for tick 0.
-func (s *storm) gather() {
-	if s.rules.Lockstep() {
-		s.agenda.add(&group{guards: s.rules.NewGuards(0), size: s.Clients})
+func (s *storm) gather(lockstep bool) {
+	s.guards = []core.Guards{s.rules.NewGuards(0)}
+	if lockstep {
+		s.agenda.add(&group{size: int32(s.Clients)})
 		return
 	}
 	s.agenda.reserve(s.Clients)
 	for range s.Clients {
-		s.agenda.add(&group{guards: s.rules.NewGuards(0), size: 1})
+		s.agenda.add(&group{size: 1, guards: int32(len(s.guards) - 1)})
+		if s.rules.HasOptionalGuards() {
+			s.guards = append(s.guards, s.rules.NewGuards(0))
+		}
 	}
 }
 
@@ -59,13 +63,13 @@ func (s *storm) send(p *page, now time.Duration) (requests int) {
 	for i := 0; i < p.used; {
 		g := &p.groups[i]
 		var d core.Decision
-		g.attempt, d = g.guards.Admit(s.rules, &g.call, now, core.Never, s.jitter.Uint64())
+		g.attempt, d = s.guards[g.guards].Admit(s.rules, &g.call, now, core.Never, s.jitter.Uint64())
 		if d.Admitted() {
-			requests += g.size
+			requests += int(g.size)
 			i++
 			continue
 		}
-		s.result.extraChecks += g.size
+		s.result.extraChecks += int(g.size)
 		s.follow(d, g)
 		p.used--
 		*g = p.groups[p.used]
@@ -76,7 +80,7 @@ func (s *storm) send(p *page, now time.Duration) (requests int) {
 func (s *storm) answer(p *page, now time.Duration, places *lottery) {
 	for i := range p.used {
 		g := &p.groups[i]
-		switch won := places.draw(g.size, s.server); won {
+		switch won := int32(places.draw(int(g.size), s.server)); won {
 		case 0:
 			s.tell(g, core.Transient, now)
 		case g.size:
@@ -91,15 +95,15 @@ func (s *storm) answer(p *page, now time.Duration, places *lottery) {
 }
 
 func (s *storm) tell(g *group, class core.Class, now time.Duration) {
-	s.follow(g.guards.Next(s.rules, &g.call, g.attempt, class.Outcome(), now, core.Never, s.jitter.Uint64()), g)
+	s.follow(s.guards[g.guards].Next(s.rules, &g.call, g.attempt, class.Outcome(), now, core.Never, s.jitter.Uint64()), g)
 }
 
 func (s *storm) follow(d core.Decision, g *group) {
 	switch {
 	case d.Reason == core.Succeeded:
-		s.result.Served += g.size
+		s.result.Served += int(g.size)
 	case d.Reason != 0:
-		s.result.GaveUp += g.size
+		s.result.GaveUp += int(g.size)
 	case g.size == 1:
 		s.schedule(g, sim.Slots(d.Wait, s.Tick), 1)
 	default:
@@ -126,7 +130,7 @@ func (s *storm) scatter(g *group) {
 }
 
 // schedule has size clients in the state of g come back after so many ticks.
-func (s *storm) schedule(g *group, ticks int64, size int) {
+func (s *storm) schedule(g *group, ticks int64, size int32) {
 	g.due, g.size = s.agenda.now+min(ticks, int64(core.Never/2)), size
 	s.agenda.add(g)
 }

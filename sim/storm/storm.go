@@ -76,11 +76,12 @@ func (c Config) validate(rules *core.Rules) error {
 type storm struct {
 	Config
 	rules  *core.Rules
+	guards []core.Guards // one for all, unless each client needs its own
 	agenda agenda
 	server *sim.Random
 	jitter *sim.Random
 	result Result
-	tally  [256]int // scratch for scatter, by ticks of wait
+	tally  [256]int32 // scratch for scatter, by ticks of wait
 }
 
 // Run plays one storm to its end.
@@ -92,9 +93,9 @@ func Run(ctx context.Context, c Config, seed sim.Seed) (Result, error) {
 	if err := c.validate(rules); err != nil {
 		return Result{}, err
 	}
-	s := &storm{Config: c, rules: rules, server: seed.Stream(0), jitter: seed.Stream(1)}
+	s := &storm{Config: c, rules: rules.ForOneCall(), server: seed.Stream(0), jitter: seed.Stream(1)}
 	s.RequestLimit = min(cmp.Or(c.RequestLimit, MaxRequests), MaxRequests)
-	s.gather()
+	s.gather(rules.Lockstep())
 	for due := s.agenda.take(); due != nil; due = s.agenda.take() {
 		if err := cmp.Or(ctx.Err(), s.checkLimits(s.agenda.now)); err != nil {
 			return Result{}, err

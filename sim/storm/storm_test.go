@@ -178,7 +178,7 @@ func TestRefusals(t *testing.T) {
 		{storm.Config{Clients: storm.MaxClients, Capacity: 1, Tick: 1, Policy: guarded}, true, "the most with a breaker"},
 		{storm.Config{Clients: 10, Capacity: 1, Tick: 1, Down: forEver, Policy: endless, RequestLimit: 1000}, true, "1000 requests in one run, with 10 clients still waiting"},
 		{storm.Config{Clients: 1, Capacity: 1, Tick: 1, Down: forEver, Policy: endless}, true, "busy ticks"},
-		{storm.Config{Clients: 1, Capacity: 1, Tick: 1, Down: 1, Policy: ebb.Policy{Base: ebb.NoCap, Jitter: ebb.NoJitter}}, true, "a century"},
+		{storm.Config{Clients: 1, Capacity: 1, Tick: 1, Down: 1, Policy: ebb.Policy{Base: 200 * 365 * 24 * time.Hour, Jitter: ebb.NoJitter}}, true, "a century"},
 	} {
 		_, err := storm.Run(t.Context(), test.config, sim.Seed{})
 		if err == nil || errors.Is(err, sim.ErrLimit) != test.isLimit || !strings.Contains(err.Error(), test.want) {

@@ -71,9 +71,9 @@ func (e *engine) finished() bool {
 	return next >= e.scenario.Duration && (next >= horizon || e.open == 0 || e.effort.requests-e.effort.atLastEnding > e.patience())
 }
 
-// play handles up to so many events.
+// play handles up to so many events, and fewer if they fan out.
 func (e *engine) play(events int) {
-	for ; events > 0 && !e.finished(); events-- {
+	for enough := e.effort.requests + 4*eventsPerCheck; events > 0 && e.effort.requests < enough && !e.finished(); events-- {
 		ev := e.events.pop()
 		e.now = ev.at
 		switch subject := ev.subject(); ev.kind() {

@@ -128,7 +128,7 @@ func (t *tally) sample(routes []*route) {
 	t.pools = t.pools[:0]
 	for _, r := range routes {
 		if r.pools != nil {
-			t.pools = append(t.pools, PoolUsage{Caller: r.caller.name, Service: r.Service, Waiting: r.waiting})
+			t.pools = append(t.pools, PoolUsage{Caller: r.name, Service: r.Service, Waiting: r.waiting})
 		}
 	}
 }

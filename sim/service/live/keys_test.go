@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/service/live"
 )
 
 func calls(r service.Result) float64        { return float64(r.Calls) }
@@ -39,7 +40,6 @@ const (
 	lame   = "{service: api, kind: refuse, replica: 1, at: 0s, for: 1h}"
 )
 
-// A case depends on the order of two things only if they are 300ms apart.
 var keyCases = map[string]keyCase{
 	"client.rate":      {"web: {rate: <<50/s|1/s>>, calls: [api]}", quick, "", calls},
 	"client.users":     {"web: {users: <<9|1>>, think: 700ms, calls: [api]}", quick, "", calls},
@@ -105,24 +105,23 @@ var keyCases = map[string]keyCase{
 
 var marked = regexp.MustCompile(`<<([^|>]*)\|?([^>]*)>>`)
 
+// It runs on a fake clock, with pipes for sockets, so that the live figure can be held to the simulated one.
 func TestNoKeyIsIgnored(t *testing.T) {
-	var cases sync.WaitGroup // t.Parallel would run only as many at once as there are cores, and these mostly sleep
-	defer cases.Wait()
 	for key, c := range keyCases {
-		cases.Go(func() {
-			t.Run(key, func(t *testing.T) {
-				text := fmt.Sprintf(`
+		t.Run(key, func(t *testing.T) {
+			text := fmt.Sprintf(`
 duration: 900ms
 clients: {%s}
 services: {api: {%s}, db: {workers: 9, work: 1ms}, once: {workers: 1, work: 1ms, limit: 1/h}}
 faults: [%s]`, c.clients, c.api, c.faults)
-				plain, err := service.Run(t.Context(), parse(t, marked.ReplaceAllString(text, "$2")), sim.Seed{Base: 1})
+			s := parse(t, marked.ReplaceAllString(text, "$1"))
+			with, without := c.figure(simulate(t, s)), c.figure(simulate(t, parse(t, marked.ReplaceAllString(text, "$2"))))
+			synctest.Test(t, func(t *testing.T) {
+				played, err := live.RunOverPipes(t.Context(), s, sim.Seed{Base: 1})
 				if err != nil {
 					t.Fatal(err)
 				}
-				simulated, played := bothWays(t, marked.ReplaceAllString(text, "$1"))
-				with, without, got := c.figure(simulated), c.figure(plain), c.figure(played)
-				if !(math.Abs(got-with) < math.Abs(got-without)) {
+				if got := c.figure(played.Result); !(math.Abs(got-with) < math.Abs(without-with)/4) {
 					t.Errorf("live, the figure is %v; simulated, it is %v with the key and %v without", got, with, without)
 				}
 			})

@@ -43,10 +43,13 @@ func Run(ctx context.Context, s *service.Scenario, seed sim.Seed) (Result, error
 	if err := Check(s); err != nil {
 		return Result{}, err
 	}
-	ctx, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
-	network := newLoopback(abort)
-	defer network.close()
-	result, late, err := service.RunOver(ctx, network, s, seed)
+	return newLoopback().play(ctx, s, seed)
+}
+
+func (l *loopback) play(ctx context.Context, s *service.Scenario, seed sim.Seed) (Result, error) {
+	ctx, l.abort = context.WithCancelCause(ctx)
+	defer l.abort(nil)
+	defer l.close()
+	result, late, err := service.RunOver(ctx, l, s, seed)
 	return Result{result, late}, err
 }

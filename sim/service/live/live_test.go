@@ -29,18 +29,13 @@ func example(t *testing.T, name string) *service.Scenario {
 	return parse(t, string(data))
 }
 
-// bothWays plays a scenario in the simulator, then live.
-func bothWays(t *testing.T, text string) (simulated, played service.Result) {
+func simulate(t *testing.T, s *service.Scenario) service.Result {
 	t.Helper()
-	simulated, err := service.Run(t.Context(), parse(t, text), sim.Seed{Base: 1})
+	r, err := service.Run(t.Context(), s, sim.Seed{Base: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := live.Run(t.Context(), parse(t, text), sim.Seed{Base: 1})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return simulated, r.Result
+	return r
 }
 
 // The counts in these cases do not depend on timing, so a loaded machine gives the same.
@@ -52,6 +47,7 @@ func TestCountsEqualTheSimulators(t *testing.T) {
 		"lost":          {"batch: 3, calls: [{service: api, policy: textbook base=1ms, timeout: 20ms}]", "order: fifo", "api, kind: lose, share: 100%"},
 		"deadline":      {"batch: 3, deadline: 500ms, calls: [api]", "order: fifo", "api, kind: pause"},
 		"no queue":      {"batch: 4, calls: [{service: api, policy: none}]", "queue: 0, reject_cost: 1ms", "api, kind: pause"},
+		"fan-out":       {"batch: 9, calls: [{parallel: [{service: api, times: 3, pool: 2}, db]}]", "order: fifo", ""},
 		"rate limit":    {"batch: 4, calls: [{service: api, policy: none}]", "limit: 1/h", ""},
 		"users who nap": {"users: 3, think: 1us, calls: [{service: api, policy: none, timeout: 400ms}]", "order: fifo", "api, kind: pause"},
 	} {
@@ -67,7 +63,11 @@ services:
 			if c.fault != "" {
 				text += fmt.Sprintf("faults: [{service: %s, at: 0s, for: 1h}]", c.fault)
 			}
-			want, got := bothWays(t, text)
+			want := simulate(t, parse(t, text))
+			got, err := live.Run(t.Context(), parse(t, text), sim.Seed{Base: 1})
+			if err != nil {
+				t.Fatal(err)
+			}
 			if got.Calls != want.Calls || !maps.Equal(got.Endings, want.Endings) || len(got.Goodput) != len(want.Goodput) {
 				t.Errorf("live: %d calls, %v; simulated: %d calls, %v", got.Calls, got.Endings, want.Calls, want.Endings)
 			}

@@ -38,14 +38,18 @@ var statusCodes = map[wire.Status]int{
 // loopback is a [wire.Network] of HTTP servers and retrying transports.
 type loopback struct {
 	abort   context.CancelCauseFunc
+	listen  func() (net.Listener, error)
 	sockets *http.Transport
 	servers []*http.Server
 	serving sync.WaitGroup
 	onWire  atomic.Int64
 }
 
-func newLoopback(abort context.CancelCauseFunc) *loopback {
-	return &loopback{abort: abort, sockets: &http.Transport{MaxIdleConnsPerHost: maxOnWire}}
+func newLoopback() *loopback {
+	return &loopback{
+		listen:  func() (net.Listener, error) { return net.Listen("tcp", "127.0.0.1:0") },
+		sockets: &http.Transport{MaxIdleConnsPerHost: maxOnWire},
+	}
 }
 
 func (l *loopback) close() {
@@ -57,7 +61,7 @@ func (l *loopback) close() {
 }
 
 func (l *loopback) Listen(handle wire.Handler) (wire.Endpoint, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := l.listen()
 	if err != nil {
 		return nil, err
 	}

@@ -149,6 +149,9 @@ func (m *model) answer(k ticket, reply wire.Reply) {
 func (m *model) closeAttempt(r *route, c *call, reply wire.Reply) {
 	m.serials[c.id]++
 	c.reply = reply
+	if reply.Status == wire.TimedOut && c.sent {
+		r.to.TimedOut++
+	}
 	if r.pools != nil {
 		m.leavePool(r, c)
 	}

@@ -55,21 +55,23 @@ faults: [{service: bad, kind: errors, share: 100%%, at: 0s, for: 1h}]`, c.client
 	}
 }
 
-func TestAReportedTimeoutIsOneToTheCaller(t *testing.T) {
-	const text = `
-duration: 1m
-clients: {web: {rate: 20/s, calls: [{service: %s, timeout: 50ms}]}}
+func TestOnlyATimeoutIsReportedAsOne(t *testing.T) {
+	for _, c := range []struct {
+		reports bool
+		fault   string
+		want    int
+	}{{true, "pause", 2}, {false, "pause", 0}, {true, "refuse", 0}} {
+		r := once(t, fmt.Sprintf(`
+duration: 1s
+clients: {web: {batch: 1, calls: [{service: edge, policy: textbook attempts=2}]}}
 services:
-  gateway: {workers: 99, work: 0s, report_timeouts: %v, calls: [{service: db, timeout: 49999us, policy: none}]}
+  edge: {workers: 1, work: 0s, report_timeouts: true, calls: [{service: gateway, policy: none}]}
+  gateway: {workers: 1, work: 0s, report_timeouts: %v, calls: [{service: db, timeout: 50ms, policy: none}]}
   db: {workers: 1, work: 1ms}
-faults: [{service: db, kind: lose, share: 50%%, at: 0s, for: 1h}]`
-	amplification := func(to string, reports bool) []service.Result {
-		return play(t, parse(t, fmt.Sprintf(text, to, reports)), 12)
-	}
-	direct := sim.Summarize(amplification("db", false), service.Result.Amplification)
-	near(t, "amplification through a gateway that answers 504", amplification("gateway", true), service.Result.Amplification, direct.Mean)
-	if plain := sim.Summarize(amplification("gateway", false), service.Result.Amplification); plain.Mean-plain.CI95 < direct.Mean+direct.CI95 {
-		t.Errorf("amplification is %v with plain errors, and %v with timeouts", plain, direct)
+faults: [{service: db, kind: %s, at: 0s, for: 1h}]`, c.reports, c.fault))
+		if edge := r.Services[0]; edge.Attempts != 2 || edge.TimedOut != c.want {
+			t.Errorf("%+v: %d of %d attempts timed out", c, edge.TimedOut, edge.Attempts)
+		}
 	}
 }
 

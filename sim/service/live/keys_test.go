@@ -20,6 +20,7 @@ func successes(r service.Result) float64    { return float64(r.Endings[ebb.Reaso
 func firstSuccess(r service.Result) float64 { return r.Clients[0].Success }
 func latency(r service.Result) float64      { return r.Latency.Mean }
 func attempts(r service.Result) float64     { return float64(r.Services[0].Attempts) }
+func timeouts(r service.Result) float64     { return float64(r.Services[0].TimedOut) }
 func work(r service.Result) float64         { return r.Services[0].Work }
 func peakQueue(r service.Result) float64    { return float64(r.Services[0].PeakQueue) }
 func dbAttempts(r service.Result) float64   { return float64(r.Services[1].Attempts) }
@@ -66,9 +67,8 @@ var keyCases = map[string]keyCase{
 	"service.inherit_deadline": {
 		"web: {batch: 1, calls: [{service: api, policy: none, timeout: 200ms}]}", "workers: 1, work: 500ms, calls: [db] <<, inherit_deadline: true>>", "", dbAttempts,
 	},
-	"service.report_timeouts": { // the default budget retries fewer timeouts than errors
-		"web: {batch: 1, calls: [{service: api, policy: base=1ms, times: 12, optional: true}]}",
-		quick + ", calls: [{service: db, policy: none, timeout: 5ms}] <<, report_timeouts: true>>", "{service: db, kind: pause, at: 0s, for: 1h}", attempts,
+	"service.report_timeouts": {
+		four, quick + ", calls: [{service: db, policy: none, timeout: 5ms}] <<, report_timeouts: true>>", "{service: db, kind: pause, at: 0s, for: 1h}", timeouts,
 	},
 	"service.readiness": {
 		"web: {batch: 4, calls: [{service: api, policy: none, latency: 100ms}]}",

@@ -71,6 +71,10 @@ func simMeasures(s *service.Scenario) []simMeasure {
 		measures = append(measures, amplification,
 			detail(measureOf("wasted."+spec.Name, "work wasted at "+spec.Name, report.Ratio,
 				func(r service.Result) float64 { return r.Services[i].Wasted / r.Services[i].Work })),
+			detail(measureOf("timeouts."+spec.Name, "timeouts at "+spec.Name, report.Share,
+				func(r service.Result) float64 {
+					return float64(r.Services[i].TimedOut) / float64(r.Services[i].Attempts)
+				})),
 			detail(measureOf("peak_queue."+spec.Name, "longest queue at "+spec.Name, report.Whole,
 				func(r service.Result) float64 { return float64(r.Services[i].PeakQueue) })),
 		)

@@ -39,7 +39,7 @@ type Call struct {
 	class    Class // the last attempt's
 	final    bool  // the last attempt must not be repeated
 	err      error // the last attempt's, and then the ending
-	refusal  core.Refusal
+	refusal  *core.Refusal
 	timer    *time.Timer
 	contexts []attemptContext
 }
@@ -83,25 +83,25 @@ type Result struct {
 // Begin starts a call.
 func (r *Retrier) Begin(ctx context.Context) Call {
 	s := r.load()
-	return r.begin(ctx, s, s.rules, s.err)
+	return Call{ctx: ctx, retrier: r, shared: s, rules: s.rules, err: s.err, stage: firstStage(s.err)}
 }
 
 // BeginWith starts a call with the waits, attempts and time limits of another
 // policy. The guards are still the Retrier's; that policy's own are ignored.
 func (r *Retrier) BeginWith(ctx context.Context, policy Policy) Call {
 	s := r.load()
-	schedule, err := policy.compile()
-	if err = cmp.Or(s.err, err); err != nil {
-		return r.begin(ctx, s, nil, err)
+	rules, err := policy.compile()
+	if err = cmp.Or(s.err, err); err == nil {
+		rules = s.rules.WithSchedule(rules)
 	}
-	return r.begin(ctx, s, s.rules.WithSchedule(schedule), nil)
+	return Call{ctx: ctx, retrier: r, shared: s, rules: rules, err: err, stage: firstStage(err)}
 }
 
-func (r *Retrier) begin(ctx context.Context, s *shared, rules *core.Rules, invalid error) Call {
-	if invalid != nil {
-		return Call{ctx: ctx, err: invalid, stage: ended}
+func firstStage(invalidPolicy error) stage {
+	if invalidPolicy != nil {
+		return ended
 	}
-	return Call{ctx: ctx, retrier: r, shared: s, rules: rules}
+	return waiting
 }
 
 // Next waits until an attempt may start, and returns true. It returns false once the call has ended.
@@ -118,16 +118,12 @@ func (c *Call) Next() bool {
 			return true
 		}
 	}
-	c.shortcut = closed
 	for c.sleep() {
 		deadline := c.deadline()
 		c.shared.lock()
 		// Read under the lock: the rate limiter pays twice for time that it sees step back.
 		c.decided = c.shared.now()
-		c.attempt, c.decision = c.shared.guards.Admit(c.rules, &c.progress, c.decided, deadline, rand.Uint64())
-		if c.decision.Admitted() {
-			c.stage = attempting
-		}
+		c.admit(deadline, rand.Uint64())
 		c.observeChange(c.unlock())
 		if c.decision.Reason != 0 {
 			c.end(Reason(c.decision.Reason))
@@ -138,8 +134,17 @@ func (c *Call) Next() bool {
 		}
 		c.observeWait()
 	}
-	c.Close()
+	c.leave()
 	return false
+}
+
+// admit needs the lock.
+func (c *Call) admit(deadline time.Duration, random uint64) {
+	c.shortcut = closed
+	c.attempt, c.decision = c.shared.guards.Admit(c.rules, &c.progress, c.decided, deadline, random)
+	if c.decision.Admitted() {
+		c.stage = attempting
+	}
 }
 
 func (c *Call) takeShortcut() bool {
@@ -183,7 +188,10 @@ func (c *Call) Timeout() time.Duration { return c.decision.Timeout }
 
 // Report takes the result of the present attempt, and returns whether a retry is
 // planned. It does not wait, so the caller can release what the attempt held first.
-func (c *Call) Report(result Result) (retry bool) {
+func (c *Call) Report(result Result) (retry bool) { return c.report(&result, false) }
+
+// report may also admit a retry that needs no wait, if the caller is ready for it. That saves a turn at the clock and the lock.
+func (c *Call) report(result *Result, ready bool) (retry bool) {
 	if c.stage != attempting {
 		c.endIfMisused(errNoAttempt)
 		return false
@@ -199,17 +207,25 @@ func (c *Call) Report(result Result) (retry bool) {
 	var outcome core.Outcome
 	c.class, outcome, c.final = c.retrier.judge(c.ctx, result)
 	c.decided, c.stage = now, waiting
+	random, observed := rand.Uint64(), c.retrier.Observer != nil
 	c.shared.lock()
-	c.decision = c.shared.guards.Next(c.rules, &c.progress, c.attempt, outcome, now, deadline, rand.Uint64())
+	c.decision = c.shared.guards.Next(c.rules, &c.progress, c.attempt, outcome, now, deadline, random)
+	if ready && !observed && c.decision.Reason == 0 && c.decision.Wait == 0 && !c.rules.HasOptionalGuards() {
+		c.admit(deadline, random)
+	}
 	change := c.unlock()
 
-	c.observe(Event{Kind: EventAttempt, Class: c.class, Err: c.err, Duration: now - c.attempt.Started})
-	c.observeChange(change)
+	if observed {
+		c.observe(Event{Kind: EventAttempt, Class: c.class, Err: c.err, Duration: now - c.attempt.Started})
+		c.observeChange(change)
+	}
 	if c.decision.Reason != 0 {
 		c.end(Reason(c.decision.Reason))
 		return false
 	}
-	c.observeWait()
+	if observed {
+		c.observeWait()
+	}
 	return true
 }
 
@@ -229,9 +245,12 @@ func (c *Call) Err() error { return c.err }
 // Close ends a call that is being left early, as by a panic, so that it holds
 // nothing in the guards. It does nothing if the call has ended.
 func (c *Call) Close() {
-	if c.stage == ended {
-		return
+	if c.stage != ended {
+		c.leave()
 	}
+}
+
+func (c *Call) leave() {
 	c.abandon()
 	if errors.Is(c.ctx.Err(), context.DeadlineExceeded) {
 		c.end(ReasonDeadline)

@@ -100,20 +100,21 @@ func (s *signs) read(err error) {
 		}
 	case error:
 		// Some wrappers keep only the text, as http.Client does when its Timeout ends a call.
-		_, rest, _ := strings.Cut(e.Error(), stoppedAfter)
-		s.final = s.final || strings.Contains(rest, notRetryable)
+		if text := e.Error(); strings.Contains(text, stoppedAfter) {
+			s.final = s.final || strings.Contains(text, notRetryable)
+		}
 	}
 }
 
 // judge turns a result into its class, and into the two answers that the decisions take.
 // It also says if the work must not be repeated, which a cancellation hides from them.
-func (r *Retrier) judge(ctx context.Context, result Result) (class Class, o core.Outcome, final bool) {
+func (r *Retrier) judge(ctx context.Context, result *Result) (class Class, o core.Outcome, final bool) {
 	if result.Err == nil {
 		return ClassSuccess, core.Success.Outcome(), false
 	}
 	var s signs
 	s.read(result.Err)
-	class = overrule(ctx, r.classify(result, s), result.expired)
+	class = overrule(ctx, r.classify(result, &s), result.expired)
 	o = core.Class(class).Outcome()
 	o.After = max(result.After, s.after)
 	final = result.Final || s.final || class == ClassPermanent
@@ -127,7 +128,7 @@ func (r *Retrier) judge(ctx context.Context, result Result) (class Class, o core
 }
 
 // classify takes a Permanent mark first, then the result's own class, the Retrier's hook, and the error's signs.
-func (r *Retrier) classify(result Result, s signs) Class {
+func (r *Retrier) classify(result *Result, s *signs) Class {
 	class := result.Class
 	if class == 0 && r.Classify != nil && !s.permanent {
 		class = r.Classify(result.Err)

@@ -39,9 +39,9 @@ type Error struct {
 	Err      error // of the last attempt, if there was one
 
 	contextErrs []error
-	refusal     core.Refusal // for ReasonBudget
-	class       Class        // the last attempt's
-	final       bool         // the last attempt must not be repeated, whatever ended the call
+	refusal     *core.Refusal // for ReasonBudget
+	class       Class         // the last attempt's
+	final       bool          // the last attempt must not be repeated, whatever ended the call
 }
 
 // The text of an Error that forbids a repeat holds both of these.
@@ -68,7 +68,7 @@ func (e *Error) Error() string {
 	}
 	if len(e.contextErrs) > 0 {
 		fmt.Fprintf(&text, ": %v", e.contextErrs[len(e.contextErrs)-1])
-	} else if e.refusal != (core.Refusal{}) {
+	} else if e.refusal != nil {
 		fmt.Fprintf(&text, ": %v", e.refusal)
 	} else if why := core.Explain(core.Reason(e.Reason)); why != "" && e.Reason != ReasonPermanent {
 		fmt.Fprintf(&text, ": %s", why)

@@ -52,16 +52,18 @@ func (r *Retrier) Do(ctx context.Context, fn func(context.Context) error) error 
 
 // resume takes over a call whose first attempt Do has already made.
 func (r *Retrier) resume(ctx context.Context, fn func(context.Context) error, taken shortcut, err error) error {
-	call := r.Begin(ctx)
-	call.attempt, call.stage = taken.attempt(&call.progress), attempting
-	call.Report(Result{Err: err})
+	s := r.load()
+	call := Call{ctx: ctx, retrier: r, shared: s, rules: s.rules, stage: attempting}
+	call.attempt = taken.attempt(&call.progress)
+	call.report(&Result{Err: err}, true)
 	return call.run(fn)
 }
 
 func (c *Call) run(fn func(context.Context) error) error {
 	defer c.Close()
-	for c.Next() {
-		c.Report(c.try(fn))
+	for c.stage == attempting || c.stage == waiting && c.Next() {
+		result := c.try(fn)
+		c.report(&result, true)
 	}
 	return c.Err()
 }

@@ -90,12 +90,12 @@ type Refusal struct {
 }
 
 // Refusal explains a StopBudget that has just been decided.
-func (g *Guards) Refusal(r *Rules) Refusal {
-	return Refusal{r.BudgetKind, g.budget.hold, g.budget.failedRetries, g.budget.lent > 0}
+func (g *Guards) Refusal(r *Rules) *Refusal {
+	return &Refusal{r.BudgetKind, g.budget.hold, g.budget.failedRetries, g.budget.lent > 0}
 }
 
 // String says what was seen, and when retries resume.
-func (f Refusal) String() string {
+func (f *Refusal) String() string {
 	var seen string
 	switch {
 	case f.kind == PlainBudget:

@@ -97,7 +97,7 @@ var containerCases = []readerCase{
 	{
 		name:     "nginx in a ConfigMap",
 		text:     "apiVersion: v1\nkind: ConfigMap\ndata:\n  nginx.conf: |\n    http { include up.conf;\n      server { location / { proxy_pass http://a; } } }\n  up.conf: |\n    upstream a { server b; server c; }\n",
-		policies: []string{"2: curve=none attempts=2 timeout=1m budget=off"}, findings: []string{"6 no-limit"},
+		policies: []string{"2: curve=none attempts=2 budget=off"}, findings: []string{"6 no-limit"},
 	},
 	{
 		name: "another project's kind", text: offRoute + "\n---\n{apiVersion: gateway.solo.io/v1, kind: VirtualService, spec: {http: [{}]}}",

@@ -84,25 +84,22 @@ func (s source) read(text []byte) error {
 		return nil
 	}
 	docs, err := parse(text)
-	if err != nil && s.rejectAsGRPC(text, err) {
-		return nil
-	}
-	isTree := func(doc yamldoc.Document) bool { return doc.Root.Kind != yamldoc.Scalar }
-	if err != nil || !slices.ContainsFunc(docs, isTree) {
-		s.searchText(text)
-		if insists || mentioned && (hasYAMLName(name) || s.syntax != nil) {
-			return err
-		}
-		return nil
-	}
 	s.notJSON = firstNonJSONLine(text)
+	known := s.documents(docs)
+	isTree := slices.ContainsFunc(docs, func(doc yamldoc.Document) bool { return doc.Root.Kind != yamldoc.Scalar })
+	switch {
+	case !known && s.rejectAsGRPC(text):
+		return nil
 	// Much that is not YAML parses as YAML, into a tree that means nothing.
-	if known := s.documents(docs); !known && !insists && !hasYAMLName(name) && s.syntax == nil && !isYAMLLike(text) {
+	case !isTree, !known && !insists && !hasYAMLName(name) && s.syntax == nil && !isYAMLLike(text):
 		s.searchText(text)
-	} else if mayNameRetries(folded) {
+	case mayNameRetries(folded):
 		for _, doc := range docs {
 			s.searched = append(s.searched, s.root(doc))
 		}
+	}
+	if insists || mentioned && (hasYAMLName(name) || s.syntax != nil) {
+		return err
 	}
 	return nil
 }

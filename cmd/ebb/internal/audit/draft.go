@@ -186,7 +186,7 @@ func (d *draft) settings() []Setting {
 	case d.spread.value == 0:
 		add("jitter", "none", d.spread.origin)
 	default:
-		add("jitter", "±"+units.FormatShare(d.spread.value), d.spread.origin)
+		add("jitter", "±"+units.FormatShare(math.Round(1000*d.spread.value)/1000), d.spread.origin)
 	}
 	limit("timeout", d.timeout)
 	limit("within", d.total)

@@ -84,11 +84,14 @@ func (c *checker) named(name string, from io.Reader) error {
 	return nil
 }
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 func (s source) readFile(data []byte) error {
 	text, err := yamldoc.Text(data)
 	if err != nil {
 		return err
 	}
+	text = []byte(lineEnds.Replace(string(text)))
 	s.collectComments(text)
 	return s.read(text)
 }

@@ -54,6 +54,8 @@ func gatewayBudgets(d *draft, rule value, namespace string) {
 			}
 		}
 	}
+	// ebb cannot simulate that budget, so it can vouch only for fewer attempts.
+	d.fewerAttempts("attempts", func(n int) string { return fmt.Sprintf("attempts: %d\n", n-1) })
 	d.limit.fix = "Unless your gateway has a limit of its own, add an XBackendTrafficPolicy with `retryConstraint` for the Service."
 	if d.limit.holds = holds && budget != nil; !d.limit.holds {
 		return

@@ -111,15 +111,13 @@ func (s source) rejectJSON(line int) {
 
 var startsLikeJSON = lazyPattern(`\A\s*[{/]`)
 
-// rejectAsGRPC reports a file that does not parse, if it was meant for a service config.
-func (s source) rejectAsGRPC(text []byte, err error) bool {
-	var syntax *yamldoc.Error
-	if !errors.As(err, &syntax) || syntax.Line == 0 || isTemplate(text) || !bytes.Contains(text, []byte(`"methodConfig"`)) ||
-		!hasExtension(s.baseName(), ".json") && !startsLikeJSON().Match(text) {
+// rejectAsGRPC reports a file that is too far from JSON to read, if it was meant for a service config.
+func (s source) rejectAsGRPC(text []byte) bool {
+	if s.notJSON == 0 || isTemplate(text) || !bytes.Contains(text, []byte(`"methodConfig"`)) || !hasExtension(s.baseName(), ".json") && !startsLikeJSON().Match(text) {
 		return false
 	}
 	s.input.known = true
-	s.rejectJSON(firstNonJSONLine(text))
+	s.rejectJSON(s.notJSON)
 	return true
 }
 

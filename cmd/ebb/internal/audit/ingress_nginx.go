@@ -75,7 +75,7 @@ func judgeIngress(name string, at, ingress, settings value) {
 	}
 	on, tries := get("proxy-next-upstream"), get("proxy-next-upstream-tries")
 	d := &draft{
-		at: at, name: name, attempts: byDefault(3), timeout: byDefault(time.Minute), total: byDefault(time.Duration(0)),
+		at: at, name: name, attempts: byDefault(3), total: byDefault(time.Duration(0)),
 		fitFix: "Raise `proxy-next-upstream-timeout`, or lower `proxy-next-upstream-tries` or `proxy-read-timeout`.",
 	}
 	// The balancer offers another try after each, so the number of pods is no bound.

@@ -20,28 +20,27 @@ func envoyGateway(spec string) string {
 }
 
 const (
-	nextUpstream = ingressNginxPrefix + "proxy-next-upstream"
-	fiveAtOneGo  = "5: curve=none attempts=5 budget=off"
-	fiveByNginx  = "5: curve=none attempts=5 timeout=1m budget=off"
-	linkerdWaits = "base=50ms cap=250ms jitter=equal "
+	nextUpstream   = ingressNginxPrefix + "proxy-next-upstream"
+	fiveWithNoWait = "5: curve=none attempts=5 budget=off"
+	linkerdWaits   = "base=50ms cap=250ms jitter=equal "
 )
 
 var ingressCases = []readerCase{
-	{name: "ingress-nginx defaults", text: ingress(""), policies: []string{"3: curve=none attempts=3 timeout=1m budget=off"}, findings: []string{"1 no-limit"}},
+	{name: "ingress-nginx defaults", text: ingress(""), policies: []string{"3: curve=none attempts=3 budget=off"}, findings: []string{"1 no-limit"}},
 	{
 		name: "ingress-nginx repeats POSTs", text: ingress(nextUpstream + ": error non_idempotent, " + nextUpstream + "-tries: '5'"),
-		policies: []string{fiveByNginx}, findings: []string{"1 no-limit", "1 non-idempotent"},
+		policies: []string{fiveWithNoWait}, findings: []string{"1 no-limit", "1 non-idempotent"},
 	},
-	{name: "ingress-nginx off", text: ingress(nextUpstream + ": 'off'"), policies: []string{"1: attempts=1 timeout=1m budget=off"}},
-	{name: "ingress-nginx zero is unlimited", text: ingress(nextUpstream + "-tries: '0'"), policies: []string{"-: curve=none attempts=unlimited timeout=1m budget=off"}, findings: []string{"1 no-limit"}},
-	{name: "ingress-nginx bare number", text: ingress(nextUpstream + "-tries: 5"), policies: []string{fiveByNginx}, findings: []string{"1 no-limit", "1 rejected"}},
+	{name: "ingress-nginx off", text: ingress(nextUpstream + ": 'off'"), policies: []string{once}},
+	{name: "ingress-nginx zero is unlimited", text: ingress(nextUpstream + "-tries: '0'"), policies: []string{"-: curve=none attempts=unlimited budget=off"}, findings: []string{"1 no-limit"}},
+	{name: "ingress-nginx bare number", text: ingress(nextUpstream + "-tries: 5"), policies: []string{fiveWithNoWait}, findings: []string{"1 no-limit", "1 rejected"}},
 	{
 		name: "ingress-nginx ConfigMap", text: ingress("") + object("v1", "ConfigMap", "data: {proxy-next-upstream-tries: '5', retry-non-idempotent: 'true'}"),
-		policies: []string{fiveByNginx, fiveByNginx}, findings: []string{"1 no-limit", "1 non-idempotent", "3 no-limit", "3 non-idempotent"},
+		policies: []string{fiveWithNoWait, fiveWithNoWait}, findings: []string{"1 no-limit", "1 non-idempotent", "3 no-limit", "3 non-idempotent"},
 	},
 	{
 		name: "ingress-nginx snippet", text: ingress(nextUpstream + ": 'off', " + ingressNginxPrefix + "configuration-snippet: 'proxy_next_upstream_tries 9;'"),
-		policies: []string{"1: attempts=1 timeout=1m budget=off"}, findings: []string{"1 unread"},
+		policies: []string{once}, findings: []string{"1 unread"},
 	},
 
 	{name: "contour defaults", text: contour("", ""), policies: envoyDefault, findings: []string{"1 non-idempotent"}},
@@ -76,10 +75,10 @@ var ingressCases = []readerCase{
 		policies: []string{"-: curve=none attempts=unlimited within=1s budget=1000% budget.reserve=5 budget.kind=plain"}, findings: []string{"1 no-limit", "1 non-idempotent"},
 	},
 
-	{name: "traefik file", text: "http: {middlewares: {retry-it: {retry: {attempts: 5}}}}", policies: []string{fiveAtOneGo}, findings: []string{"1 no-limit"}},
-	{name: "traefik TOML", text: "[http.middlewares]\n  [http.middlewares.a.retry]\n  attempts = 5 # five\n  status = [\n\"500-599\", \"429\"]\n", policies: []string{fiveAtOneGo}, findings: []string{"3 no-limit"}},
-	{name: "traefik labels", text: "services:\n  a:\n    labels:\n    - traefik.http.middlewares.a.retry.attempts=5", policies: []string{fiveAtOneGo}, findings: []string{"4 no-limit"}},
-	{name: "traefik labels as a mapping", text: "services:\n  a:\n    labels:\n      traefik.http.middlewares.a.retry.attempts: '5'", policies: []string{fiveAtOneGo}, findings: []string{"4 no-limit"}},
+	{name: "traefik file", text: "http: {middlewares: {retry-it: {retry: {attempts: 5}}}}", policies: []string{fiveWithNoWait}, findings: []string{"1 no-limit"}},
+	{name: "traefik TOML", text: "[http.middlewares]\n  [http.middlewares.a.retry]\n  attempts = 5 # five\n  status = [\n\"500-599\", \"429\"]\n", policies: []string{fiveWithNoWait}, findings: []string{"3 no-limit"}},
+	{name: "traefik labels", text: "services:\n  a:\n    labels:\n    - traefik.http.middlewares.a.retry.attempts=5", policies: []string{fiveWithNoWait}, findings: []string{"4 no-limit"}},
+	{name: "traefik labels as a mapping", text: "services:\n  a:\n    labels:\n      traefik.http.middlewares.a.retry.attempts: '5'", policies: []string{fiveWithNoWait}, findings: []string{"4 no-limit"}},
 	{
 		name: "traefik object", text: object("traefik.io/v1alpha1", "Middleware", "spec: {retry: {attempts: 3, initialInterval: 100ms, status: ['502'], retryNonIdempotentMethod: true}}"),
 		policies: []string{"3: base=150ms factor=1.414 cap=off jitter=66.7% attempts=3 budget=off"}, findings: []string{"1 no-limit", "1 non-idempotent"},

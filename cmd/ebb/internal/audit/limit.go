@@ -158,10 +158,18 @@ func inflightOptions(p ebb.Policy, backends []*backend) (options []option) {
 			}
 		}
 		if len(blocks) > 0 {
-			options = append(options, option{policy: p, lines: strings.Join(blocks, "---\n")})
+			options = append(options, option{policy: p, lines: joinBlocks(blocks)})
 		}
 	}
 	return options
+}
+
+// joinBlocks keeps whole objects apart from what is around them.
+func joinBlocks(blocks []string) string {
+	if slices.ContainsFunc(blocks, func(block string) bool { return strings.HasPrefix(block, "apiVersion") }) {
+		return strings.Join(blocks, "---\n")
+	}
+	return strings.Join(blocks, "")
 }
 
 // withoutLimit is the same policy with nothing to bound its retries.

@@ -161,7 +161,7 @@ func (s nginxScope) get(name string) (innermost value) {
 func (s nginxScope) judge(module string, pass value) {
 	on, tries := s.get(module+"_next_upstream"), s.get(module+"_next_upstream_tries")
 	d := &draft{
-		at: pass, name: cmp.Or(strings.TrimSpace(s.host+" "+s.location), pass.key), timeout: byDefault(time.Minute), total: byDefault(time.Duration(0)),
+		at: pass, name: cmp.Or(strings.TrimSpace(s.host+" "+s.location), pass.key), total: byDefault(time.Duration(0)),
 		fitFix: fmt.Sprintf("Raise `%[1]s_next_upstream_timeout`, or lower `%[1]s_next_upstream_tries` or `%[1]s_read_timeout`.", module),
 	}
 	d.timeout.state(s.get(module + "_read_timeout").duration(0))
@@ -260,6 +260,11 @@ func (d *draft) useNextUpstream(on value, writes bool, writesFix string) {
 	}
 	if !d.retries() {
 		d.total = setting[time.Duration]{} // it bounds only the passing to another server
+	}
+	if d.retries() && d.timeout.origin == "" {
+		// With it, no attempt would fail during a pause, and any number of retries would look safe.
+		d.note("nginx's default read timeout, a minute, is left out, so that the safe load shows what the retries do.")
+		d.differs(Harsher)
 	}
 	d.timeoutIsFinal = !slices.Contains(d.retryOn.value, "timeout")
 	if writes {

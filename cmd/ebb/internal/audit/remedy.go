@@ -70,7 +70,7 @@ func (s *searcher) weigh(ctx context.Context, p *Policy, required float64, ceili
 			break
 		}
 		v.option = i
-		if reaches, err := s.recovers(ctx, o.policy, min(max(1, goal, own), LoadSteps-1)); unlessTooBusy(err) != nil {
+		if reaches, err := s.reaches(ctx, o.policy, min(max(1, goal, own), LoadSteps-1)); unlessTooBusy(err) != nil {
 			return v, err
 		} else if reaches {
 			break

@@ -112,22 +112,46 @@ func runAll[In, Out any](ctx context.Context, s *searcher, items []In, job func(
 	})
 }
 
-// safeStep bisects, taking it that a load which is safe makes every lower one so.
+// safeStep finds the highest safe step, taking it that a load which is safe makes every lower one so.
+// It starts where the answer usually is, and strides away from there until it can bisect.
 func (s *searcher) safeStep(ctx context.Context, policy ebb.Policy) (int, error) {
 	safe, unsafe := 0, LoadSteps
-	for unsafe-safe > 1 {
-		step := (safe + unsafe) / 2
+	for step, stride := likelyStep(policy), 1; unsafe-safe > 1; stride *= 2 {
+		if step <= safe || step >= unsafe {
+			step = (safe + unsafe) / 2
+		}
 		ok, err := s.recovers(ctx, policy, step)
 		if err != nil {
 			return 0, err
 		}
 		if ok {
-			safe = step
+			safe, step = step, step+stride
 		} else {
-			unsafe = step
+			unsafe, step = step, step-stride
 		}
 	}
 	return safe, nil
+}
+
+// likelyStep only saves trials. With no limit, the safe load is a little under 1/attempts.
+func likelyStep(p ebb.Policy) int {
+	const nearCapacity = LoadSteps * 9 / 10
+	switch {
+	case p == withoutLimit(p):
+		return nearCapacity/p.Attempts + 1
+	case p.Breaker > 0:
+		return nearCapacity + 1
+	}
+	return nearCapacity - nearCapacity*p.Inflight/looseLimit
+}
+
+// reaches reports whether a policy is safe at the goal. If it is likely to be, that takes no trial beyond those of safeStep.
+func (s *searcher) reaches(ctx context.Context, policy ebb.Policy, goal int) (bool, error) {
+	if likelyStep(policy) <= goal {
+		return s.recovers(ctx, policy, goal)
+	}
+	step, err := s.safeStep(ctx, policy)
+	return step >= goal, err
 }
 
 func (s *searcher) recovers(ctx context.Context, policy ebb.Policy, step int) (bool, error) {

@@ -12,7 +12,7 @@ func nginxWith(directives string) string {
 		"  server { location / { proxy_pass http://api/v1; " + directives + " } }\n}\n"
 }
 
-var nginxUsual = []string{"3: curve=none attempts=3 timeout=1m budget=off"}
+var nginxUsual = []string{"3: curve=none attempts=3 budget=off"}
 
 var serverCases = []readerCase{
 	{name: "nginx defaults", text: nginxWith(""), policies: nginxUsual, findings: []string{"3 no-limit"}, mentions: "max_fails"},
@@ -27,10 +27,10 @@ var serverCases = []readerCase{
 		name: "nginx quotes, comments and Lua", policies: nginxUsual, findings: []string{"3 no-limit"},
 		text: nginxWith(`set $a "}; #"; set $b ${a}x; access_by_lua_block { local t = {} } # proxy_next_upstream off;` + "\n"),
 	},
-	{name: "nginx unknown addresses", text: "location / { proxy_pass http://api; proxy_next_upstream_tries 5; }", policies: []string{fiveByNginx}, findings: []string{"1 no-limit"}},
-	{name: "nginx one address", text: "location / { proxy_pass http://127.0.0.1:80; proxy_next_upstream_tries 5; }", policies: []string{"1: attempts=1 timeout=1m budget=off"}},
+	{name: "nginx unknown addresses", text: "location / { proxy_pass http://api; proxy_next_upstream_tries 5; }", policies: []string{fiveWithNoWait}, findings: []string{"1 no-limit"}},
+	{name: "nginx one address", text: "location / { proxy_pass http://127.0.0.1:80; proxy_next_upstream_tries 5; }", policies: []string{once}},
 	{
-		name: "nginx dump", policies: []string{"2: curve=none attempts=2 timeout=1m budget=off"}, findings: []string{"4 no-limit"},
+		name: "nginx dump", policies: []string{"2: curve=none attempts=2 budget=off"}, findings: []string{"4 no-limit"},
 		text: "# configuration file /etc/nginx/nginx.conf:\nhttp { proxy_next_upstream_tries 2; include /opt/*.conf; include none/*; }\n# configuration file /opt/a.conf:\nserver { location / { proxy_pass http://a; } }",
 	},
 	{name: "nginx setting with no route", text: "proxy_next_upstream error timeout;", findings: []string{"1 unread"}},
@@ -59,7 +59,7 @@ func TestNginxIncludes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, want := policyLines(r), []string{"2: curve=none attempts=2 timeout=1m budget=off", nginxUsual[0]}; !slices.Equal(got, want) || r.Gaps() > 0 {
+	if got, want := policyLines(r), []string{"2: curve=none attempts=2 budget=off", nginxUsual[0]}; !slices.Equal(got, want) || r.Gaps() > 0 {
 		t.Errorf("policies are %q, want %q, with %+v", got, want, r.Findings)
 	}
 }

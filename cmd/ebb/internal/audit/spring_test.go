@@ -50,7 +50,7 @@ var springCases = []readerCase{
 		text: "spring.cloud.gateway.server.webflux.default-filters[0].name=Retry\nspring.cloud.gateway.server.webflux.default-filters[0].args.retries=5\n" +
 			"spring.cloud.gateway.server.webflux.default-filters[0].args.backoff.factor=2\nspring.cloud.gateway.server.webflux.default-filters[0].args.jitter.random-factor=0.5",
 	},
-	{name: "servlet gateway counts the first", text: "spring.cloud.gateway.mvc.routes: [{filters: [Retry=5]}]", policies: []string{fiveAtOneGo}, findings: noLimitOnOne},
+	{name: "servlet gateway counts the first", text: "spring.cloud.gateway.mvc.routes: [{filters: [Retry=5]}]", policies: []string{fiveWithNoWait}, findings: noLimitOnOne},
 }
 
 func TestPropertiesWinOverYAML(t *testing.T) {

@@ -1,12 +1,8 @@
 package audit
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,63 +90,6 @@ func readGRPC(config value) bool {
 	return true
 }
 
-func firstNonJSONLine(text []byte) int {
-	var syntax *json.SyntaxError
-	if !errors.As(json.Unmarshal(text, new(json.RawMessage)), &syntax) {
-		return 0
-	}
-	return 1 + bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n"))
-}
-
-func (s source) rejectJSON(line int) {
-	s.add(Finding{
-		Place: s.at(line), Rule: ruleRejected, Severity: Error, Reason: "This is not valid JSON, so gRPC rejects the whole configuration.",
-		Fix: "Write JSON: no comments, no comma before a closing bracket, and double quotes around keys and strings.",
-	})
-}
-
-var startsLikeJSON = lazyPattern(`\A\s*[{/]`)
-
-// rejectAsGRPC reports a file that is too far from JSON to read, if it was meant for a service config.
-func (s source) rejectAsGRPC(text []byte) bool {
-	if s.notJSON == 0 || isTemplate(text) || !bytes.Contains(text, []byte(`"methodConfig"`)) || !hasExtension(s.baseName(), ".json") && !startsLikeJSON().Match(text) {
-		return false
-	}
-	s.input.known = true
-	s.rejectJSON(s.notJSON)
-	return true
-}
-
-// grpcOtherSettings checks what has nothing to do with retries, since one bad value takes the policy down with it.
-func grpcOtherSettings(entry value) {
-	if wait := entry.get("waitForReady"); wait.set() && (wait.node.Quoted || wait.text() != "true" && wait.text() != "false") {
-		wait.mustBe("true or false")
-	}
-	entry.get("maxRequestMessageBytes").count(0)
-	entry.get("maxResponseMessageBytes").count(0)
-}
-
-func grpcLimit(d *draft, throttling value) {
-	d.limit = limiting{
-		holds: d.budget > 0 && d.budget < float64(d.attempts.value),
-		fix:   "Set `retryThrottling` beside `methodConfig`, such as `{\"maxTokens\": 10, \"tokenRatio\": 0.1}`.",
-		options: func(p ebb.Policy) (options []option) {
-			for _, p.Budget = range []float64{0.2, 0.1, 0.05, 0.01} {
-				p.BudgetKind, p.BudgetReserve = ebb.PlainBudget, 4
-				options = append(options, option{policy: p, lines: fmt.Sprintf(`"retryThrottling": {"maxTokens": 10, "tokenRatio": %v},`+"\n", p.Budget)})
-			}
-			return options
-		},
-	}
-	if d.budget > 0 && !d.limit.holds {
-		d.limit.doubt = fmt.Sprintf("With the `tokenRatio` at %s, one success pays for every attempt of another call.", throttling.place())
-	}
-	if d.retries() && d.budget > 0 {
-		d.differs(Harsher)
-		d.note("`retryThrottling` is stricter than this budget: failures that are not retried cost a token too.")
-	}
-}
-
 func grpcMethods(entry value, seen map[string]bool) (methods []string) {
 	for _, name := range entry.get("name").list() {
 		if name.set() && !name.is(yamldoc.Map) {
@@ -176,21 +115,6 @@ func grpcMethods(entry value, seen map[string]bool) (methods []string) {
 		entry.ignore("This entry has no `name`, so it applies to no method.", "For every method, add `\"name\": [{}]`.")
 	}
 	return methods
-}
-
-// grpcThrottle turns retryThrottling into a bucket. Retries stop at half of maxTokens.
-func grpcThrottle(throttling value) (budget float64, reserve int) {
-	if !throttling.set() {
-		return 0, 0
-	}
-	throttling.allow("maxTokens", "tokenRatio")
-	tokens, hasTokens := grpcRequired(throttling, "maxTokens", "10").
-		number("a number above 0 and at most 1000", func(n float64) bool { return n > 0 && n <= 1000 })
-	ratio, hasRatio := grpcRequired(throttling, "tokenRatio", "0.1").positive()
-	if !hasTokens || !hasRatio {
-		return 0, 0
-	}
-	return min(ratio, 100), int(math.Ceil(tokens/2)) - 1
 }
 
 func grpcRequired(block value, name, example string) value {

@@ -13,8 +13,8 @@ var ingressNginxTool = &tool{
 	format: "ingress-nginx", name: "ingress-nginx", spells: sameSpelling, unknownKeys: ruleIgnored, plainCounts: true, ignoresBadValues: true,
 }
 
-// ingressNginxDefaults has, under the one key true, the data of each of the controller's ConfigMaps.
-type ingressNginxDefaults map[bool][]value
+// ingressNginxDefaults has the data of each of the controller's ConfigMaps.
+type ingressNginxDefaults []value
 
 var ingressNginxKeys = []string{"proxy-next-upstream", "proxy-next-upstream-tries", "proxy-next-upstream-timeout", "retry-non-idempotent"}
 
@@ -28,8 +28,8 @@ func readIngressNginx(doc value) bool {
 	}
 	if at := firstOf(settings.fields(), func(key string) bool { return slices.Contains(ingressNginxKeys, key) }); at.set() {
 		settings = settings.of(ingressNginxTool)
-		all := index[ingressNginxDefaults](doc.checker)
-		all[true] = append(all[true], settings)
+		all := stateOf[ingressNginxDefaults](doc.checker)
+		*all = append(*all, settings)
 		judgeIngress("the controller's defaults", at.of(ingressNginxTool), value{}, settings)
 		return true
 	}
@@ -43,7 +43,7 @@ func readIngressNginx(doc value) bool {
 	}
 	at := firstOf(annotations, func(key string) bool { return strings.HasPrefix(key, ingressNginxPrefix+"proxy-next-upstream") }).or(doc)
 	doc.later = append(doc.later, func() {
-		found := nearest(doc.file, index[ingressNginxDefaults](doc.checker)[true])
+		found := nearest(doc.file, *stateOf[ingressNginxDefaults](doc.checker))
 		if len(found) == 0 {
 			found = []value{{}}
 		}

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// istioMeshes has, under the one key true, each MeshConfig among the files.
-type istioMeshes map[bool][]value
+// istioMeshes has each MeshConfig among the files.
+type istioMeshes []value
 
 // readMesh reads the mesh's defaults from istiod's ConfigMap, an IstioOperator or a chart's values.
 func readMesh(doc value) (known bool) {
@@ -22,8 +22,8 @@ func readMesh(doc value) (known bool) {
 			continue
 		}
 		mesh, known = mesh.of(istioTool), true
-		meshes := index[istioMeshes](doc.checker)
-		meshes[true] = append(meshes[true], mesh)
+		meshes := stateOf[istioMeshes](doc.checker)
+		*meshes = append(*meshes, mesh)
 		if b := istioBackend(mesh, trafficPolicy{at: mesh, pool: meshPool(mesh)}); b.inflight.origin != "" {
 			b.name = "meshConfig.defaultTrafficPolicy"
 			b.list(b.summary())
@@ -51,7 +51,7 @@ func judgeMeshDefault(mesh, retries value) {
 
 // meshesOf returns the MeshConfigs that may govern an object: those nearest to it, or one that is empty.
 func meshesOf(object value) []value {
-	found := nearest(object.file, index[istioMeshes](object.checker)[true])
+	found := nearest(object.file, *stateOf[istioMeshes](object.checker))
 	if len(found) == 0 {
 		return []value{object.child("", object.line, nil)}
 	}

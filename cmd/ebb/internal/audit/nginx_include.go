@@ -15,8 +15,7 @@ type nginxFile struct {
 	included bool
 }
 
-// nginxFiles has them all under the one key true.
-type nginxFiles map[bool][]*nginxFile
+type nginxFiles []*nginxFile
 
 // path is where the file is. Those of a ConfigMap or a dump are as if in a folder.
 func (f *nginxFile) path() string { return path.Join(filepath.ToSlash(f.file), f.inside, f.text()) }

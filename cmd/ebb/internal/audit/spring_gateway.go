@@ -24,8 +24,8 @@ var (
 	servletShortcut = []string{"retries", "series", "methods"}
 )
 
-// springDefaultFilters has, under the one key true, whether any file retries every route.
-type springDefaultFilters map[bool]bool
+// springDefaultFilters says whether any file retries every route.
+type springDefaultFilters bool
 
 func readSpringGateway(doc value) (known bool) {
 	if !hasRootKey(doc, "spring") {
@@ -36,12 +36,12 @@ func readSpringGateway(doc value) (known bool) {
 	if profile := profileOf(doc); profile != "" {
 		suffix = " (profile " + profile + ")"
 	}
-	everyRoute := index[springDefaultFilters](doc.checker)
+	everyRoute := stateOf[springDefaultFilters](doc.checker)
 	for _, root := range []value{gateway, gateway.get("server").get("webflux"), gateway.get("server").get("webmvc"), gateway.get("mvc")} {
 		servlet := strings.HasSuffix(root.key, "mvc")
 		timeout := root.get("httpclient").get("responseTimeout")
 		for _, d := range springRetryFilters(root.get("defaultFilters"), servlet, timeout) {
-			d.name, everyRoute[true], known = "default-filters"+suffix, true, true
+			d.name, *everyRoute, known = "default-filters"+suffix, true, true
 			d.publish()
 		}
 		for i, route := range root.get("routes").children() {
@@ -50,13 +50,13 @@ func readSpringGateway(doc value) (known bool) {
 			doc.later = append(doc.later, func() {
 				switch {
 				case len(drafts) > 0:
-				case everyRoute[true]:
+				case bool(*everyRoute):
 					doc.result.SetElsewhere++
 				default:
 					doc.result.Unlisted++
 				}
 				for _, d := range drafts {
-					if d.name = cmp.Or(route.get("id").text(), fmt.Sprintf("routes[%d]", i)) + suffix; everyRoute[true] || len(drafts) > 1 {
+					if d.name = cmp.Or(route.get("id").text(), fmt.Sprintf("routes[%d]", i)) + suffix; bool(*everyRoute) || len(drafts) > 1 {
 						d.differs(Gentler)
 						d.note("Another Retry filter is on the same route, so there may be more attempts than this.")
 					}

@@ -1,9 +1,7 @@
 package audit
 
 import (
-	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -12,35 +10,6 @@ import (
 	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/sim/yamldoc"
 )
-
-// A source is a file, or text inside one.
-type source struct {
-	*checker
-	input     *inputFile
-	file      string
-	syntax    *syntax       // nil for YAML and JSON
-	notJSON   int           // the line at which the text stops being JSON, or 0
-	oneLine   bool          // the text is one quoted string, so it has no lines of its own in file
-	start     int           // the line of file after which this text begins
-	inside    string        // the key, in a ConfigMap
-	configMap *yamldoc.Node // that ConfigMap
-}
-
-func (s source) baseName() string { return cmp.Or(s.inside, filepath.Base(s.file)) }
-
-// within is the source for the text of a scalar.
-func (v value) within() source {
-	s := v.source
-	s.start, s.oneLine, s.syntax = v.at(v.node.Line).Line, v.oneLine || !v.node.Block, nil
-	return s
-}
-
-func (s source) at(line int) Place {
-	if s.oneLine {
-		line = 0
-	}
-	return Place{s.file, s.start + line}
-}
 
 // A tool is the program that reads a format, with its habits.
 type tool struct {

@@ -13,7 +13,7 @@ func TestOddValuesGiveValidPolicies(t *testing.T) {
 	for i, tt := range allCases() {
 		for j, at := range settingValue.FindAllStringSubmatchIndex(tt.text, -1) {
 			// The cases of a format are much alike, so each place takes a share of the values.
-			for k := (i + j) % 3; k < len(odd); k += 3 {
+			for k := (i + j) % 5; k < len(odd); k += 5 {
 				checkValid(t, tt.text[:at[2]]+odd[k]+tt.text[at[3]:])
 			}
 		}

@@ -7,8 +7,8 @@ import (
 
 // Each file has PASTE where its fix goes.
 func TestPastingTheFixGivesTheSafeLoadThatItPromised(t *testing.T) {
-	s := parseScenario(t, "{duration: 2m, clients: {web: {rate: 10/s, calls: [{service: db, timeout: 1s}]}}, "+
-		"services: {db: {workers: 1, work: constant 50ms}}, faults: [{service: db, kind: pause, at: 10s, for: 10s}]}")
+	s := parseScenario(t, "{duration: 90s, clients: {web: {rate: 10/s, calls: [{service: db, timeout: 1s}]}}, "+
+		"services: {db: {workers: 1, work: constant 100ms}}, faults: [{service: db, kind: pause, at: 10s, for: 8s}]}")
 	simulate := func(text string) (p *Policy, noLimit Finding) {
 		r, err := Check([]string{"-"}, strings.NewReader(text))
 		if err == nil {

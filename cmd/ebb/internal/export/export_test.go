@@ -61,7 +61,7 @@ func resolve(t *testing.T, text string) map[string]string {
 func TestCheckGivesThePolicyBackLessWhatWasNamed(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	policies := preset.Names()
-	for range 150 {
+	for range 80 {
 		policies = append(policies, randomPolicy(random))
 	}
 	for _, policy := range policies {

@@ -19,7 +19,7 @@ func (p *Plan) blame(ctx context.Context, s *service.Scenario, c Case, failed, c
 	}
 	slices.SortStableFunc(suspects, func(a, b service.NamedCall) int { return cmp.Compare(multiplies(a), multiplies(b)) })
 	// The retries that keep a queue long are nearly always on the way to it, or to the fault.
-	near := upstream(s, suspects, failed.jammed(), c.Target)
+	near := upstream(s, suspects, failed.mostQueued(), c.Target)
 
 	recovers := func(without []service.NamedCall) (bool, error) {
 		run, err := p.Play(ctx, withoutRetries(s, without), c, seed)

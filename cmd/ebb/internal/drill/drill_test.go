@@ -138,3 +138,13 @@ services: {db: {workers: 9, work: 1ms}}`)
 		t.Errorf("under the better policy, %s loses %v", client, share)
 	}
 }
+
+func TestAJamThatClientsDoNotFeelIsNoRecovery(t *testing.T) {
+	for shield, work := range map[string]string{"optional: true": "10ms", "cache: {hit: 99%, ttl: 24h}": "900ms"} {
+		s, p := planned(t, "clients: {web: {rate: 60/s, calls: [{service: db, timeout: 1s, policy: textbook attempts=5, "+shield+"}]}}\nservices: {db: {workers: 1, work: "+work+"}}")
+		run := played(t, p, s, "db hung")
+		if run.Watched.Recovered != 1 || run.Passed || !slices.Equal(run.Jams, []string{"db"}) {
+			t.Errorf("with %s: the clients' verdict is %v, passed is %v, and the jams are %v", shield, run.Watched.Recovered, run.Passed, run.Jams)
+		}
+	}
+}

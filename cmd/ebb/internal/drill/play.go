@@ -24,7 +24,9 @@ type Run struct {
 	Duration time.Duration // of Watched
 	// Stopped is set if the run outgrew a limit. If Result did, both results are empty.
 	Stopped error
-	// Passed is set only if every client is seen to have recovered.
+	// Jams names the services that are left with a long queue.
+	Jams []string
+	// Passed is set only if every client is seen to have recovered, and no service is jammed.
 	Passed bool
 }
 
@@ -48,9 +50,13 @@ func (p *Plan) Play(ctx context.Context, s *service.Scenario, c Case, seed sim.S
 			run.Result = result
 		}
 		run.Watched, run.Duration = result, duration
-		run.Passed = result.Recovered == 1 && (c.Name != Calm || len(Ailing(s, result)) == 0)
-		switch stuck := result.Recovered == 0 && !p.improving(result); {
-		case result.Recovered == 1 && result.Recovery <= (duration-over-hold).Seconds(), duration >= p.watchEnd(c), stuck && p.Thrifty:
+		run.Jams = p.jams(result)
+		recovered := result.Recovered == 1 && len(run.Jams) == 0
+		run.Passed = recovered && (c.Name != Calm || len(Ailing(s, result)) == 0)
+		draining := timeToDrain(result) < 4*p.Watch.Seconds()
+		stuck := !draining && (result.Recovered == 0 && !p.goodputIsBack(result) || result.Recovered == 1 && !recovered)
+		switch {
+		case recovered && result.Recovery <= (duration-over-hold).Seconds(), duration >= p.watchEnd(c), stuck && p.Thrifty:
 			return run, nil
 		case stuck:
 			duration = p.watchEnd(c)
@@ -82,15 +88,30 @@ func Ailing(s *service.Scenario, r service.Result) []service.ClientResult {
 	return ailing
 }
 
-// improving reports whether, over the last eighth of a run, its queues shrank or its goodput rose or was normal.
-func (p *Plan) improving(r service.Result) bool {
+// jams names the services whose queues end far longer than they were before the fault. Clients
+// do not feel one behind a cache that has yet to expire, or behind an optional call.
+func (p *Plan) jams(r service.Result) (names []string) {
+	const chance = 50 // requests
+	before := max(1, int(p.Start/r.Step))
+	for _, usage := range r.Services {
+		// A second's traffic is no jam, as it is no backlog for a client.
+		if usage.Queue[len(usage.Queue)-1] > 2*slices.Max(usage.Queue[:before])+mean(usage.Offered[:before])+chance {
+			names = append(names, usage.Name)
+		}
+	}
+	return names
+}
+
+func mean(series []float64) float64 {
+	return sim.Summarize(series, func(x float64) float64 { return x }).Mean
+}
+
+// goodputIsBack reports whether, over the last eighth of a run, goodput rose or was normal.
+func (p *Plan) goodputIsBack(r service.Result) bool {
 	end := len(r.Goodput)
 	eighth := end / 8
-	mean := func(from, to int) float64 {
-		return sim.Summarize(r.Goodput[from:to], func(x float64) float64 { return x }).Mean
-	}
-	normal, earlier, last := mean(0, int(p.Start/r.Step)), mean(end-2*eighth, end-eighth), mean(end-eighth, end)
-	return timeToDrain(r) < 4*p.Watch.Seconds() || last > earlier+0.05*normal || last > 0.9*normal
+	normal, earlier, last := mean(r.Goodput[:p.Start/r.Step]), mean(r.Goodput[end-2*eighth:end-eighth]), mean(r.Goodput[end-eighth:])
+	return last > earlier+0.05*normal || last > 0.9*normal
 }
 
 // timeToDrain is the seconds in which the queues would empty, at their pace over the last eighth of a run.
@@ -119,8 +140,8 @@ func (p *Plan) onCourse(ctx context.Context, s *service.Scenario, c Case, seed s
 	return run.Passed || timeToDrain(run.Result) < (p.watchEnd(c)-p.Length).Seconds(), nil
 }
 
-// jammed names the service with the longest queue at the end of the watch, or else the one that was sent most.
-func (r Run) jammed() string {
+// mostQueued names the service with the longest queue at the end of the watch, or else the one that was sent most.
+func (r Run) mostQueued() string {
 	if len(r.Watched.Services) == 0 {
 		return ""
 	}

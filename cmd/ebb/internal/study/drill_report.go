@@ -117,6 +117,9 @@ func (d drilled) symptoms(c drill.Cell) string {
 	if run.Stopped != nil {
 		return fmt.Sprintf("The run could not be finished: %v.", run.Stopped)
 	}
+	if len(run.Jams) > 0 {
+		return fmt.Sprintf("The clients do not show it, but a queue has not drained: %s.", firstFew(queues([]service.Result{run.Watched}), "; "))
+	}
 	if run.Watched.Recovered != 1 {
 		return "Too few calls were made to show a recovery, so it does not count as one."
 	}
@@ -174,13 +177,17 @@ func (d drilled) conclusions() (notes []string) {
 }
 
 func (d drilled) headroom() string {
+	failure := fmt.Sprintf("it does not recover from %v", d.Limit)
+	if d.Limit.Name == drill.Calm {
+		failure = "it fails with no fault"
+	}
 	switch {
 	case math.IsNaN(d.Load):
-		return fmt.Sprintf("No load is safe: %v fails even at %s times the file's.", d.Limit, loadText(d.Beyond))
+		return fmt.Sprintf("No load is safe: even at %s times the file's, %s.", loadText(d.Beyond), failure)
 	case math.IsNaN(d.Beyond):
 		return fmt.Sprintf("Everything recovers at %s times the file's load, the most that was tried.", loadText(d.Load))
 	}
-	return fmt.Sprintf("Everything recovers at %s times the file's load; at %s, %v does not.", loadText(d.Load), loadText(d.Beyond), d.Limit)
+	return fmt.Sprintf("Everything recovers at %s times the file's load; at %s, %s.", loadText(d.Load), loadText(d.Beyond), failure)
 }
 
 // unjudged names the clients that some fault's pass does not cover.

@@ -24,6 +24,23 @@ func (p *Plan) Setback(s *service.Scenario, before, after []Run) (share float64,
 	return share, client
 }
 
+// LateSetback is the goodput lost in the second half of a fault, as a share of the usual traffic. It shows what
+// a longer fault would do, which Setback can miss: a quicker recovery makes up for much in a short run.
+func (p *Plan) LateSetback(c Case, before, after Run) float64 {
+	if before.Clients == nil || after.Clients == nil || c.Fault.For < p.Fault {
+		return 0
+	}
+	from, to := (p.Start+p.Fault/2)/before.Step, (p.Start+p.Fault)/before.Step
+	if from == to {
+		return 0
+	}
+	had, has, seconds := mean(before.Goodput[from:to]), mean(after.Goodput[from:to]), p.Fault.Seconds()/2
+	if chance := 2 * math.Sqrt((had+has)/seconds); had-has <= chance {
+		return 0
+	}
+	return (had - has) / (float64(before.Calls) / p.Length.Seconds())
+}
+
 // totals counts nothing for a run that was stopped.
 func totals(runs []Run, client int) (calls, successes float64) {
 	for _, run := range runs {

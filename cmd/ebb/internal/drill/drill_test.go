@@ -124,14 +124,14 @@ func TestAThriftyDrillGivesUpOnlyOnWhatIsNotImproving(t *testing.T) {
 	}
 }
 
-// Under 30% errors, three attempts lose 2.7% of the calls and one loses 30%.
+// Under 50% errors, three attempts lose 12.5% of the calls and one loses 50%.
 func TestSetbackIsTheWorstClientsLoss(t *testing.T) {
 	s, p := planned(t, `
 clients: {big: {rate: 200/s, calls: [{service: db, policy: textbook, pinned: true}]}, small: {rate: 20/s, calls: [{service: db, policy: textbook}]}}
 services: {db: {workers: 9, work: 1ms}}`)
 	before, after := []Run{played(t, p, s, "db errors")}, []Run{played(t, p, s.WithPolicy(ebb.Policy{Attempts: 1}), "db errors")}
-	// Of 600 calls, so the standard error is 0.02.
-	if share, client := p.Setback(s, before, after); client != "small" || math.Abs(share-0.273) > 0.08 {
+	// Of 600 calls, so the standard error is 0.025.
+	if share, client := p.Setback(s, before, after); client != "small" || math.Abs(share-0.375) > 0.1 {
 		t.Errorf("%s loses %v", client, share)
 	}
 	if share, client := p.Setback(s, after, before); share != 0 {
@@ -140,11 +140,20 @@ services: {db: {workers: 9, work: 1ms}}`)
 }
 
 func TestAJamThatClientsDoNotFeelIsNoRecovery(t *testing.T) {
-	for shield, work := range map[string]string{"optional: true": "10ms", "cache: {hit: 99%, ttl: 24h}": "900ms"} {
-		s, p := planned(t, "clients: {web: {rate: 60/s, calls: [{service: db, timeout: 1s, policy: textbook attempts=5, "+shield+"}]}}\nservices: {db: {workers: 1, work: "+work+"}}")
+	for shield, work := range map[string]string{"timeout: 100ms, optional: true": "10ms", "timeout: 1s, cache: {hit: 99%, ttl: 24h}": "900ms"} {
+		s, p := planned(t, "clients: {web: {rate: 60/s, calls: [{service: db, policy: textbook attempts=5 base=10ms, "+shield+"}]}}\nservices: {db: {workers: 1, work: "+work+"}}")
 		run := played(t, p, s, "db hung")
 		if run.Watched.Recovered != 1 || run.Passed || !slices.Equal(run.Jams, []string{"db"}) {
 			t.Errorf("with %s: the clients' verdict is %v, passed is %v, and the jams are %v", shield, run.Watched.Recovered, run.Passed, run.Jams)
 		}
+	}
+}
+
+func TestLateSetbackIsTheGoodputLostWhileTheFaultLasts(t *testing.T) {
+	s, p := planned(t, "clients: {web: {rate: 200/s, calls: [{service: db, policy: textbook}]}}\nservices: {db: {workers: 9, work: 1ms}}")
+	c, before, after := caseNamed(p, "db errors"), played(t, p, s, "db errors"), played(t, p, s.WithPolicy(ebb.Policy{Attempts: 1}), "db errors")
+	// Of 3,000 calls, so the standard error is 0.012.
+	if lost, gained := p.LateSetback(c, before, after), p.LateSetback(c, after, before); math.Abs(lost-0.375) > 0.05 || gained != 0 {
+		t.Errorf("one attempt loses %v against three, and three lose %v against one", lost, gained)
 	}
 }

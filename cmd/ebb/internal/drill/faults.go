@@ -23,7 +23,7 @@ var Names = []string{"pause", "slow", "errors", "dead", "hung", "flush", "surge"
 // The strength of the standard faults.
 const (
 	SlowFactor  = 3
-	ErrorShare  = 0.3
+	ErrorShare  = 0.5
 	SurgeFactor = 2
 )
 

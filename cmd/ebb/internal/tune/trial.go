@@ -16,7 +16,8 @@ import (
 const (
 	dangerCost      = 1e6 // for being much worse than the current policy
 	requirementCost = 10
-	downCost        = 1 // for a standard fault that it does not recover from
+	downCost        = 1   // for a standard fault that it does not recover from
+	lateCost        = 0.5 // for one that would go much worse if it lasted
 
 	// The standard faults together weigh this much beside the scenarios' own.
 	standardWeight = 0.25
@@ -92,6 +93,9 @@ func (s *search) playStandard(ctx context.Context, scenario *service.Scenario, t
 		result.loss += run.Watched.Recovery / plan.Watch.Seconds()
 	} else {
 		result.flaw, result.loss = result.flaw+downCost, result.loss+1
+	}
+	if plan.LateSetback(*t.standard, t.current[0], run) > drill.MuchWorse {
+		result.flaw += lateCost
 	}
 	if setback, _ := plan.Setback(scenario, t.current, []drill.Run{run}); setback > margin*drill.MuchWorse || t.current[0].Passed && !run.Passed {
 		result.flaw += dangerCost

@@ -55,10 +55,12 @@ func (p *Plan) Play(ctx context.Context, s *service.Scenario, c Case, seed sim.S
 		run.Passed = recovered && (c.Name != Calm || len(Ailing(s, result)) == 0)
 		draining := timeToDrain(result) < 4*p.Watch.Seconds()
 		stuck := !draining && (result.Recovered == 0 && !p.goodputIsBack(result) || result.Recovered == 1 && !recovered)
+		// The calm case is watched to the end, since a system near its edge can tip over by chance.
+		calm := c.Name == Calm && run.Passed
 		switch {
-		case recovered && result.Recovery <= (duration-over-hold).Seconds(), duration >= p.watchEnd(c), stuck && p.Thrifty:
+		case !calm && recovered && result.Recovery <= (duration-over-hold).Seconds(), duration >= p.watchEnd(c), stuck && p.Thrifty:
 			return run, nil
-		case stuck:
+		case stuck || calm:
 			duration = p.watchEnd(c)
 		default:
 			duration = min(2*duration, p.watchEnd(c))

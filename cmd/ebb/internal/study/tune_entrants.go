@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/drill"
@@ -51,20 +52,22 @@ func (t *tuning) changesText(changed []*service.Scenario) string {
 		return all
 	}
 	var parts, byFile []string
-	policies, agree := map[string]string{}, true
+	finals, agree := map[string][]string{}, true
+	for _, s := range changed {
+		for _, call := range s.Calls() {
+			finals[call.Name] = slices.Compact(append(finals[call.Name], call.Policy.String()))
+		}
+	}
 	for i, s := range changed {
 		before := t.scenarios[i].Calls()
 		for k, call := range s.Calls() {
 			if call.Policy == before[k].Policy {
 				continue
 			}
-			text := call.Policy.String()
-			if earlier, seen := policies[call.Name]; seen {
-				agree = agree && earlier == text
-			} else {
-				policies[call.Name], parts = text, append(parts, call.Name+": "+text)
+			if part := fmt.Sprintf("%s: %v", call.Name, call.Policy); !slices.Contains(parts, part) {
+				parts = append(parts, part)
 			}
-			byFile = append(byFile, fmt.Sprintf("%s in %s: %s", call.Name, t.files[i].Name, text))
+			byFile, agree = append(byFile, fmt.Sprintf("%s in %s: %v", call.Name, t.files[i].Name, call.Policy)), agree && len(finals[call.Name]) == 1
 		}
 	}
 	if !agree {

@@ -11,10 +11,12 @@ import (
 	"github.com/ebbretry/ebb/sim/service"
 )
 
-// call is one that is not pinned. Calls of one name in several scenarios change together.
+// call is one that is not pinned.
 type call struct {
 	service.NamedCall
 	platform platform.Platform
+	// id is shared by calls that change together: those of one name and policy, in several scenarios.
+	id string
 }
 
 // A candidate has a policy for each of the search's calls.
@@ -39,7 +41,7 @@ func tunableCalls(scenarios []*service.Scenario, tunable string) ([]call, error)
 			if named.Pinned {
 				continue
 			}
-			c, err := call{named, platform.Any}, error(nil)
+			c, err := call{named, platform.Any, fmt.Sprint(named.Name, wordsFor(named.Policy, slices.Concat(settings...)))}, error(nil)
 			if text := cmp.Or(named.Tunable, tunable); text != "" {
 				c.platform, err = platform.Parse(text)
 			}
@@ -52,11 +54,11 @@ func tunableCalls(scenarios []*service.Scenario, tunable string) ([]call, error)
 	return calls, nil
 }
 
-// vary changes the policies of the named calls. The same policies always give the same candidate.
-func (s *search) vary(from *candidate, names []string, change func(i int) ebb.Policy) *candidate {
+// vary changes the policies of some calls. The same policies always give the same candidate.
+func (s *search) vary(from *candidate, ids []string, change func(i int) ebb.Policy) *candidate {
 	policies := slices.Clone(from.policies)
 	for i, c := range s.calls {
-		if slices.Contains(names, c.Name) {
+		if slices.Contains(ids, c.id) {
 			if p := change(i); !unlimitedGrowth(c.Policy, p, c.platform) {
 				policies[i] = p
 			}
@@ -82,30 +84,30 @@ func (s *search) vary(from *candidate, names []string, change func(i int) ebb.Po
 	return c
 }
 
-// moved is the best candidate after a move on the named calls.
-func (s *search) moved(m move, names ...string) *candidate {
-	return s.vary(s.best, names, func(i int) ebb.Policy { return m.apply(s.best.policies[i], s.calls[i].platform) })
+// moved is the best candidate after a move on some calls.
+func (s *search) moved(m move, ids ...string) *candidate {
+	return s.vary(s.best, ids, func(i int) ebb.Policy { return m.apply(s.best.policies[i], s.calls[i].platform) })
 }
 
-// names lists the calls that meet a condition, each name once.
-func (s *search) names(meets func(call) bool) (names []string) {
+// ids lists the calls that meet a condition, each id once.
+func (s *search) ids(meets func(call) bool) (ids []string) {
 	for _, c := range s.calls {
-		if meets(c) && !slices.Contains(names, c.Name) {
-			names = append(names, c.Name)
+		if meets(c) && !slices.Contains(ids, c.id) {
+			ids = append(ids, c.id)
 		}
 	}
-	return names
+	return ids
 }
 
 func everyCall(call) bool { return true }
 
-// exposed names the calls that meet a trial's faults first: those to the service, or from the client.
+// exposed lists the calls that meet a trial's faults first: those to the service, or from the client.
 func (s *search) exposed(t *trial) []string {
 	faults := s.Scenarios[t.scenario].Faults
 	if t.standard != nil {
 		faults = []service.Fault{t.standard.Fault}
 	}
-	return s.names(func(c call) bool {
+	return s.ids(func(c call) bool {
 		return slices.ContainsFunc(faults, func(f service.Fault) bool { return f.Service == c.Service || f.Client == c.Caller })
 	})
 }

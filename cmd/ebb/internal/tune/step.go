@@ -44,9 +44,9 @@ func (s *search) screen(ctx context.Context, target *trial) ([]*candidate, error
 	var played []*candidate
 	play := func(moves []move, groups ...[]string) error {
 		from := len(played)
-		for _, names := range groups {
+		for _, ids := range groups {
 			for _, m := range moves {
-				if c := s.moved(m, names...); c != s.best && !slices.Contains(played, c) {
+				if c := s.moved(m, ids...); c != s.best && !slices.Contains(played, c) {
 					played = append(played, c)
 				}
 			}
@@ -57,7 +57,7 @@ func (s *search) screen(ctx context.Context, target *trial) ([]*candidate, error
 	byCost := func(a, b *candidate) int {
 		return cmp.Compare(a.scoreOn(target).sum()+changeCost*float64(a.changes), b.scoreOn(target).sum()+changeCost*float64(b.changes))
 	}
-	all, exposed := s.names(everyCall), s.exposed(target)
+	all, exposed := s.ids(everyCall), s.exposed(target)
 	if err := play(moves, append(slices.Collect(slices.Chunk(exposed, max(1, len(exposed)/mostGroups))), all)...); err != nil {
 		return nil, err
 	}

@@ -75,7 +75,7 @@ func Search(ctx context.Context, p Problem) (Outcome, error) {
 		return Outcome{}, err
 	}
 	blank := &candidate{policies: make([]ebb.Policy, len(s.calls))}
-	s.current = s.vary(blank, s.names(everyCall), func(i int) ebb.Policy { return s.calls[i].Policy })
+	s.current = s.vary(blank, s.ids(everyCall), func(i int) ebb.Policy { return s.calls[i].Policy })
 	s.best = s.current
 	for run := range ownSeeds {
 		for i := range p.Scenarios {
@@ -169,8 +169,8 @@ func (s *search) nextTarget(ctx context.Context, exhausted int) (*trial, error) 
 func (s *search) prune(ctx context.Context) error {
 	unpruned := s.best
 	for _, keys := range append([][]string{slices.Concat(settings...)}, settings...) {
-		for _, name := range s.names(everyCall) {
-			c := s.vary(s.best, []string{name}, func(i int) ebb.Policy { return restored(s.best.policies[i], s.calls[i].Policy, keys) })
+		for _, id := range s.ids(everyCall) {
+			c := s.vary(s.best, []string{id}, func(i int) ebb.Policy { return restored(s.best.policies[i], s.calls[i].Policy, keys) })
 			if c == s.best {
 				continue
 			}

@@ -107,6 +107,7 @@ func readService(name string, v value) Service {
 	v.fields(
 		required("workers", into(&s.Workers, aboveZero(units.Count))),
 		required("work", into(&s.Work, ParseDistribution)),
+		optional("assumed", into(&s.Assumed, asBool)),
 		optional("queue", into(&s.Queue, asQueue)),
 		optional("order", into(&s.Order, asWord[Order])),
 		optional("drop_expired", into(&s.DropExpired, asBool)),

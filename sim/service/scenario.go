@@ -35,7 +35,8 @@ type Client struct {
 // makes the service's calls, and is busy until they end.
 type Service struct {
 	Name        string
-	Workers     int // in each replica
+	Workers     int  // in each replica
+	Assumed     bool // its capacity is a guess, which a run ignores and a report must say
 	Work        Distribution
 	Queue       *int // places in each replica's queue; nil is unbounded
 	Order       Order

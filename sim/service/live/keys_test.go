@@ -148,7 +148,7 @@ func TestEveryKeyHasACase(t *testing.T) {
 		keys = append(keys, "kind."+kind)
 	}
 	for _, key := range keys {
-		if _, ok := keyCases[key]; !ok && key != "call.pinned" && key != "call.tunable" { // which act before a run
+		if _, ok := keyCases[key]; !ok && key != "call.pinned" && key != "call.tunable" && key != "service.assumed" { // which act outside a run
 			t.Errorf("%s has no case", key)
 		}
 	}

@@ -36,6 +36,7 @@ func (j *Job) drillReport(plan *drill.Plan, drills []drilled, columns []report.C
 		conclusions = append(conclusions, d.conclusions()...)
 	}
 	r.Notes = append([]string{j.drillLegend(plan)}, conclusions...)
+	noteAssumed(r, s)
 	return r
 }
 

@@ -190,6 +190,7 @@ func simReport(s *service.Scenario, policies []namedPolicy, results [][]service.
 	}
 	r.Columns = withoutEmptyEndings(report.Columns(measures), r.Results)
 	r.Charts = simCharts(s, policies, results)
+	noteAssumed(r, s)
 	return r
 }
 

@@ -143,3 +143,24 @@ func firstFew(items []string, separator string) string {
 	}
 	return strings.Join(items, separator)
 }
+
+// noteAssumed names every service whose capacity is a guess, in each form of the report.
+func noteAssumed(r *report.Report, scenarios ...*service.Scenario) {
+	var names []string
+	for _, s := range scenarios {
+		for _, each := range s.Services {
+			if each.Assumed && !slices.Contains(names, each.Name) {
+				names = append(names, each.Name)
+			}
+		}
+	}
+	if len(names) == 0 {
+		return
+	}
+	list := strings.Join(names, ", ")
+	for i := range r.Results {
+		r.Results[i].Findings = append(r.Results[i].Findings, report.Setting{Name: "assumed_capacity", Value: list})
+	}
+	r.Notes = append(r.Notes, "This verdict rests on an assumed capacity for: "+list+". With fewer workers than assumed, the system may do worse. "+
+		"Give each its real workers, and remove its assumed key.")
+}

@@ -54,6 +54,7 @@ func (t *tuning) report(entrants []*entrant, advised *entrant, tried int) (*repo
 		r.Notes = append(r.Notes, "Not drilled, having no steady traffic, so the advice is not checked against the standard faults there: "+strings.Join(t.undrilled, "; ")+".")
 	}
 	r.Notes = append(r.Notes, tuneConclusion(advised, current))
+	noteAssumed(r, t.scenarios...)
 	for i, file := range t.files {
 		r.Charts = append(r.Charts, goodputChart(t.scenarios[i], i, entrants))
 		text, err := service.Rewrite(file.Data, advised.scenarios[i])

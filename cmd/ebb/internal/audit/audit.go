@@ -55,6 +55,8 @@ type Policy struct {
 	Fit   Fit      `json:"fit"`
 	// SafeLoad is a share of capacity, or nil if it was not simulated.
 	SafeLoad *float64 `json:"safe_load"`
+	// Destinations are the hosts, clusters or gRPC methods that it is for, where the file says.
+	Destinations []string `json:"-"`
 
 	limit   limiting
 	noLimit Finding // to report if the limit does not hold

@@ -44,6 +44,7 @@ func readContour(doc value) bool {
 		}
 		d := contourRoute(route)
 		d.name = fmt.Sprintf("%s routes[%d]", objectName(proxy), i)
+		d.sendsTo(route.get("services").items())
 		var methods []string
 		for _, condition := range route.get("conditions").items() {
 			d.name = strings.TrimSpace(d.name + " " + condition.get("prefix").text())

@@ -34,6 +34,8 @@ func (s *setting[T]) state(value T, ok bool) {
 type draft struct {
 	at   value
 	name string
+	// destinations become the Policy's.
+	destinations []string
 
 	attempts   setting[int]           // with the first; or ebb.Unlimited
 	base, cap  setting[time.Duration] // a cap of 0 is none
@@ -72,6 +74,13 @@ func (d *draft) report(rule string, severity Severity, reason, fix string) {
 	d.findings = append(d.findings, d.at.finding(rule, severity, reason, fix))
 }
 
+// sendsTo takes the destinations from a list of objects with names.
+func (d *draft) sendsTo(targets []value) {
+	for _, target := range targets {
+		d.destinations = append(d.destinations, target.get("name").text())
+	}
+}
+
 func (d *draft) retries() bool { return d.attempts.value > 1 }
 
 // differs records one way in which the ebb policy is not the real one.
@@ -89,7 +98,7 @@ func (d *draft) publish() {
 		d.differs(Harsher)
 	}
 	p := &Policy{
-		Place: d.at.place(), Name: d.name, Format: d.at.tool.format,
+		Place: d.at.place(), Name: d.name, Format: d.at.tool.format, Destinations: d.destinations,
 		Policy: d.policy(), Settings: d.settings(), Fit: cmp.Or(d.fit, Close),
 	}
 	if d.attempts.origin != Assumed && d.attempts.value != ebb.Unlimited {

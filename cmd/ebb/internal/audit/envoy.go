@@ -100,6 +100,7 @@ func readEnvoyRoute(route, host value, index int) {
 		d.name += " (" + name + ")"
 	}
 	d.total.state(envoyTime(action.get("timeout")).duration(0))
+	d.destinations = envoyClusterNames(action)
 	envoyRetry(d, retry)
 	if action.get("hedgePolicy").or(host.get("hedgePolicy")).get("hedgeOnPerTryTimeout").text() == "true" {
 		d.note("Hedging is not modelled: with `hedgeOnPerTryTimeout`, a slow attempt goes on beside its retry.")

@@ -68,16 +68,19 @@ func (b *backend) useMaxRetries(maxRetries value) {
 	b.inflight.state(maxRetries.count(0))
 }
 
-// envoyBackends finds the limits of a route's clusters.
-func envoyBackends(action value) (backends []*backend) {
-	var names []string
+func envoyClusterNames(action value) (names []string) {
 	for _, weighted := range action.get("weightedClusters").get("clusters").repeated() {
 		names = append(names, weighted.get("name").text())
 	}
 	if len(names) == 0 {
 		names = []string{action.get("cluster").text()}
 	}
-	for _, name := range names {
+	return names
+}
+
+// envoyBackends finds the limits of a route's clusters.
+func envoyBackends(action value) (backends []*backend) {
+	for _, name := range envoyClusterNames(action) {
 		key := clusterKey{name, isHighPriority(action)}
 		found := nearest(action.file, index[envoyClusters](action.checker)[key])
 		if len(found) == 0 {

@@ -75,6 +75,7 @@ func readHTTPRoute(route value) {
 	for i, rule := range rules {
 		d := gatewayRule(rule)
 		d.name = fmt.Sprintf("%s rules[%d]", objectName(route), i)
+		d.sendsTo(rule.get("backendRefs").items())
 		var methods, paths []string
 		for _, match := range rule.get("matches").items() {
 			methods = append(methods, match.get("method").text())

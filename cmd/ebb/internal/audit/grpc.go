@@ -57,7 +57,7 @@ func readGRPC(config value) bool {
 		methods := grpcMethods(entry, seen)
 		d := &draft{
 			at: entry, name: fmt.Sprintf("methodConfig[%d]", i), attempts: byDefault(1), total: byDefault(time.Duration(0)),
-			budget: budget, reserve: reserve, fitFix: "Raise `timeout`, or lower `maxAttempts` or the backoff.",
+			destinations: methods, budget: budget, reserve: reserve, fitFix: "Raise `timeout`, or lower `maxAttempts` or the backoff.",
 		}
 		if len(methods) > 0 {
 			d.name += " " + methods[0]

@@ -128,6 +128,7 @@ func judgeHAProxy(section value, name string, directives []value) {
 	}
 	retries, on := get("retries"), get("retry-on")
 	d := &draft{at: section, name: section.key + " " + name, attempts: byDefault(4), timeout: byDefault(time.Duration(0)), retryOn: byDefault([]string{"conn-failure"})}
+	d.destinations = []string{name}
 	count, ok := retries.count(0)
 	d.attempts.state(count+1, ok)
 	d.timeout.state(get("timeout server").duration(0))

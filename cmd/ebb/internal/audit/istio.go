@@ -106,6 +106,7 @@ func judgeIstioRoute(name string, service, route, parent value) {
 	var backends []*backend
 	for _, target := range route.get("route").items() {
 		to := target.get("destination")
+		d.destinations = append(d.destinations, to.get("host").text())
 		for _, mesh := range meshes {
 			exportTo := service.get("spec").get("exportTo").or(mesh.get("defaultVirtualServiceExportTo")).words()
 			backends = append(backends, destination{to.get("host").text(), to.get("subset").text(), to.get("port").get("number").text()}.backends(service, mesh, exportTo)...)

@@ -54,7 +54,7 @@ func readLinkerdAnnotations(object value) bool {
 	}
 	object.setsRetriesFor(object.name())
 	d := &draft{
-		at: at, name: object.get("kind").text() + " " + objectName(object), attempts: byDefault(2),
+		at: at, name: object.get("kind").text() + " " + objectName(object), destinations: []string{object.name()}, attempts: byDefault(2),
 		timeout: byDefault(time.Duration(0)), total: byDefault(time.Duration(0)),
 		// The proxy is given 25ms to 250ms, and a jitter that adds up to as much again.
 		base: assumed(37500 * time.Microsecond), spread: assumed(1.0 / 3), factor: assumed(2.0), cap: byDefault(250 * time.Millisecond), jitterFirst: true,
@@ -127,7 +127,7 @@ func readServiceProfile(profile value) {
 		service, _, _ := strings.Cut(profile.name(), ".")
 		profile.setsRetriesFor(service)
 		d := &draft{
-			at: retryable, name: objectName(profile) + " " + cmp.Or(route.get("name").text(), "routes["+strconv.Itoa(i)+"]"),
+			at: retryable, destinations: []string{profile.name()}, name: objectName(profile) + " " + cmp.Or(route.get("name").text(), "routes["+strconv.Itoa(i)+"]"),
 			attempts: byDefault(ebb.Unlimited), total: byDefault(10 * time.Second), retryOn: byDefault([]string{"5xx"}), timeoutIsFinal: true,
 			budget: min(max(ratio.value, 0.001), 100), reserve: int(min(float64(perSecond.value)*cmp.Or(ttl, 10*time.Second).Seconds(), 1e6)),
 		}

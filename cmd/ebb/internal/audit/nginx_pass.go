@@ -63,6 +63,7 @@ func (d *draft) countServers(pass value) (count int, exact bool) {
 	}
 	target, _, _ = strings.Cut(target, "/")
 	target, _, _ = strings.Cut(target, "$request_uri")
+	d.destinations = []string{target}
 	upstreams := nearest(pass.file, index[nginxUpstreams](pass.checker)[target])
 	if len(upstreams) == 0 {
 		_, notPair := netip.ParseAddrPort(target)

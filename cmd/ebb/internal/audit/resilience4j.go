@@ -91,6 +91,7 @@ func judgeLayer(own, base layer, profile string) {
 		}
 		d := config.draft
 		d.at, d.name, d.notes = at, key.String(), slices.Clone(d.notes)
+		d.destinations = []string{key.name}
 		if profile != "" {
 			d.name += " (profile " + profile + ")"
 		}

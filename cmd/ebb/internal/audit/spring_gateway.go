@@ -60,6 +60,7 @@ func readSpringGateway(doc value) (known bool) {
 						d.differs(Gentler)
 						d.note("Another Retry filter is on the same route, so there may be more attempts than this.")
 					}
+					d.destinations = []string{route.get("id").text()}
 					d.publish()
 				}
 			})

@@ -250,7 +250,7 @@ func TestDrainingIsBoundedInBytes(t *testing.T) {
 	body := track(&source)
 	fetch(&ebbhttp.Transport{Policy: quick, Base: failOnceWith(body)}, newRequest(t, http.MethodGet, "http://service.test", nil)).want(t, 200, "")
 	body.wantClosed(t)
-	if read := source.read.Load(); read > 64<<10+1 {
+	if read := source.read.Load(); read > 1<<20+1 {
 		t.Errorf("%d bytes were drained", read)
 	}
 }
@@ -318,4 +318,29 @@ func TestBodyThatWasSetAsideGoesOnWhereItStopped(t *testing.T) {
 			t.Errorf("the body ended with %v", err)
 		}
 	})
+}
+
+func TestBodyTooLongForMemoryIsWholeOrSaysThatItIsNot(t *testing.T) {
+	for _, size := range []int{1 << 20, 1<<20 + 1, 1<<20 + 2, 3 << 20} {
+		for _, wait := range []time.Duration{time.Second, time.Minute} {
+			synctest.Test(t, func(t *testing.T) {
+				policy := touchy
+				policy.Base, policy.Jitter, policy.BreakerVolume = wait, ebb.NoJitter, 3
+				transport := &ebbhttp.Transport{Policy: policy, Base: answering(0, size-1, func(req *http.Request) int {
+					if req.Method == http.MethodHead {
+						return http.StatusOK
+					}
+					return http.StatusServiceUnavailable
+				})}
+				send := func(method string) reply { return fetch(transport, newRequest(t, method, "http://service.test/", nil)) }
+				send(http.MethodHead)
+				time.AfterFunc(time.Millisecond, func() { send(http.MethodPost) }) // it opens the breaker
+				got := send(http.MethodGet)
+				got.wantGaveUp(t, ebb.ReasonBreaker, 1)
+				if whole := size <= 1<<20 || wait == time.Second; whole != (got.err == nil) || whole && len(got.body) != size {
+					t.Errorf("of %d bytes, after %v: read %d, and %v", size, wait, len(got.body), got.err)
+				}
+			})
+		}
+	}
 }

@@ -3,17 +3,23 @@ package ebbhttp
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
 	"time"
 )
 
-// To read a body that is longer or slower than this costs more than a new connection would.
 const (
-	drainBytes = 64 << 10
+	// The most of a failed response that is kept in memory, and the longest that its retry waits for that.
+	drainBytes = 1 << 20
 	drainTime  = 250 * time.Millisecond
+	// holdTime is how much longer the rest may keep its connection. Where connections
+	// are few, the call may be waiting for another call's retry that needs this one.
+	holdTime = 2 * time.Second
 )
+
+var errDiscarded = errors.New("ebbhttp: the rest of the body was discarded for a retry that a guard then stopped")
 
 func closeBody(body io.Closer) {
 	if body != nil {
@@ -21,21 +27,35 @@ func closeBody(body io.Closer) {
 	}
 }
 
-// setAside frees the connection of a response that is to be retried, if its body is
-// short and quick. Either way the body stays whole, since a guard may yet stop the retry.
+// setAside frees the connection of a response that is to be retried.
+// The body stays readable, since a guard may yet stop the retry.
 func setAside(ctx context.Context, resp *http.Response) {
-	if resp.Body == nil || resp.Body == http.NoBody || resp.ContentLength > drainBytes {
+	if resp.Body == nil || resp.Body == http.NoBody {
 		return
 	}
 	held := &heldBody{source: resp.Body, close: sync.OnceValue(resp.Body.Close), stopped: make(chan struct{})}
 	resp.Body = held
-	go held.readAhead()
+	room := drainBytes + 1
+	if resp.ContentLength > drainBytes {
+		room = 0
+	}
+	go held.readAhead(room)
 	timer := time.NewTimer(drainTime)
 	defer timer.Stop()
 	select {
 	case <-held.stopped:
 	case <-timer.C:
 	case <-ctx.Done():
+	}
+	held.expiry = time.AfterFunc(holdTime, held.discardRest)
+}
+
+// takeBack undoes setAside, as far as it still can, for a response that goes to the caller after all.
+func takeBack(resp *http.Response) {
+	if held, ok := resp.Body.(*heldBody); ok {
+		held.mu.Lock()
+		defer held.mu.Unlock()
+		held.wanted = true
 	}
 }
 
@@ -45,52 +65,72 @@ type heldBody struct {
 	close   func() error  // it also ends a read that is still waiting
 	stopped chan struct{} // closed once readAhead has let go of source
 
+	expiry *time.Timer
+
 	mu     sync.Mutex
 	ahead  bytes.Buffer
-	err    error // from source, to follow ahead
-	wanted bool  // the caller has begun to read
+	err    error // to follow ahead
+	wanted bool  // the caller has the response
 }
 
-func (b *heldBody) readAhead() {
+func (b *heldBody) readAhead(room int) {
 	defer close(b.stopped)
 	chunk := make([]byte, 4096)
-	for room := drainBytes + 1; room > 0; {
+	for room > 0 {
 		n, err := b.source.Read(chunk[:min(room, len(chunk))])
 		room -= n
 		b.mu.Lock()
-		b.ahead.Write(chunk[:n])
-		if b.err = err; err != nil || b.wanted {
+		if b.err == nil {
+			b.ahead.Write(chunk[:n])
+			b.err = err
+		}
+		if b.err != nil || b.wanted {
 			room = 0
 		}
 		b.mu.Unlock()
+		if err != nil {
+			_ = b.close()
+		}
 	}
-	if b.err != nil {
-		b.Close()
+}
+
+// discardRest leaves an error, so that a body that was cut is not taken for a whole one.
+func (b *heldBody) discardRest() {
+	b.mu.Lock()
+	discard := !b.wanted && b.err == nil
+	if discard {
+		b.err = errDiscarded
+	}
+	b.mu.Unlock()
+	if discard {
+		_ = b.close()
 	}
 }
 
 func (b *heldBody) Read(p []byte) (int, error) {
-	if n := b.take(p); n > 0 || len(p) == 0 {
-		return n, nil
+	if n, err := b.take(p); n > 0 || err != nil || len(p) == 0 {
+		return n, err
 	}
 	<-b.stopped
-	if n := b.take(p); n > 0 {
-		return n, nil
-	}
-	if b.err != nil {
-		return 0, b.err
+	if n, err := b.take(p); n > 0 || err != nil {
+		return n, err
 	}
 	return b.source.Read(p)
 }
 
-func (b *heldBody) take(p []byte) int {
+func (b *heldBody) take(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.wanted = true
-	return copy(p, b.ahead.Next(len(p)))
+	if b.ahead.Len() == 0 {
+		return 0, b.err
+	}
+	return b.ahead.Read(p)
 }
 
-func (b *heldBody) Close() error { return b.close() }
+func (b *heldBody) Close() error {
+	b.expiry.Stop()
+	return b.close()
+}
 
 // cancelOnClose keeps an attempt's context alive for as long as its body is.
 func cancelOnClose(body io.ReadCloser, cancel context.CancelCauseFunc) io.ReadCloser {

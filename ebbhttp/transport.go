@@ -112,6 +112,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	// A guard stopped the retry after its wait.
 	unclaimed = nil
+	takeBack(last.resp)
 	return handOver(last.resp, req, &call), nil
 }
 

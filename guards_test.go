@@ -169,6 +169,29 @@ func TestInflightLimitsRetriesButNotFirstAttempts(t *testing.T) {
 	})
 }
 
+func TestInflightShareFollowsTheAttemptsInFlight(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fresh(t, "base=1s jitter=none budget=off inflight=3 inflight.share=20%")
+		for _, c := range []struct{ slow, want int }{{0, 3}, {50, 10}, {24, 4}, {0, 3}} {
+			var group sync.WaitGroup
+			for range c.slow {
+				group.Go(func() {
+					_ = r.Do(t.Context(), func(context.Context) error { time.Sleep(time.Minute); return nil })
+				})
+			}
+			for range 20 {
+				synctest.Wait()
+				group.Go(func() { play(t.Context(), r, failingFirst(1)) })
+			}
+			synctest.Wait()
+			if retrying := r.State().Retrying; retrying != c.want {
+				t.Errorf("with %d attempts in flight, %d calls are retrying, want %d", c.slow, retrying, c.want)
+			}
+			group.Wait()
+		}
+	})
+}
+
 func TestRate(t *testing.T) {
 	inBubble(t, "a burst, then even turns", func(t *testing.T) {
 		r, starts := fresh(t, "rate=10/s rate.burst=3"), make([]time.Duration, 6)

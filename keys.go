@@ -48,7 +48,13 @@ var keys = []key{
 	counts.zeroIs(NoReserve).key("budget.reserve", "20", func(p *Policy) *int { return &p.BudgetReserve }),
 	choice("budget.kind", func(p *Policy) *BudgetKind { return &p.BudgetKind }, core.BudgetKindNames),
 
-	counts.orOff().key("inflight", "10", func(p *Policy) *int { return &p.Inflight }),
+	counts.orOff().key("inflight", "10", func(p *Policy) *int { return &p.Inflight }).
+		then(func(p *Policy) {
+			if p.Inflight == 0 {
+				p.InflightShare = 0
+			}
+		}),
+	shares.orOff().key("inflight.share", "20%", func(p *Policy) *float64 { return &p.InflightShare }),
 
 	shares.orOff().alias("on", 0.5).key("breaker", "50%", func(p *Policy) *float64 { return &p.Breaker }).
 		then(func(p *Policy) {

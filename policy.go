@@ -50,6 +50,8 @@ type Policy struct {
 
 	// Inflight, if set, is the most calls that may be retrying at once.
 	Inflight int
+	// InflightShare, if set, raises that limit to this share of the attempts in flight, when that is more.
+	InflightShare float64
 
 	// Breaker, if set, is the share of failed attempts that opens a circuit breaker.
 	Breaker float64

@@ -13,7 +13,7 @@ func (g *Guards) Admit(r *Rules, c *Call, now, deadline time.Duration, random ui
 		if r.Within > 0 && now-c.Began > r.Within {
 			return Attempt{}, g.end(c, StopWithin)
 		}
-		if !g.retrying.join(r, c) {
+		if !g.joinRetrying(r, c) {
 			return Attempt{}, g.block(r, c, StopInflight, 0, now, deadline, random)
 		}
 		if c.flags&needsToken != 0 {
@@ -102,7 +102,7 @@ func (g *Guards) objection(r *Rules, c *Call, failed Attempt, o Outcome, at time
 		}
 	}
 	switch {
-	case !g.retrying.join(r, c):
+	case !g.joinRetrying(r, c):
 		return StopInflight
 	case r.charges(o) && !g.budget.ask(r, c, failed):
 		return StopBudget

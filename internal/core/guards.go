@@ -5,12 +5,16 @@ import (
 	"time"
 )
 
-const guardKinds = 6
+const (
+	guardKinds         = 7
+	inflightSharePlace = 6
+)
 
 // definitions lists every guard, in the order in which they are asked. All else
 // about a guard is in its own file.
 var definitions = [guardKinds]*definition{
 	&budgetDefinition, &inflightDefinition, &breakerDefinition, &throttleDefinition, &rateDefinition, &timeoutDefinition,
+	inflightSharePlace: &inflightShareDefinition,
 }
 
 // A definition is what the rest of the package knows of one kind of guard.

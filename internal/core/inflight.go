@@ -1,29 +1,48 @@
 package core
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 var inflightDefinition = definition{
 	reason:    StopInflight,
 	ending:    ending{"inflight", "too many calls are retrying (raise inflight, or set inflight=off)"},
-	prepare:   func(s *Settings) *InvalidError { return checkNumber("inflight", s.Inflight) },
+	prepare:   prepareInflight,
 	needs:     func(s *Settings) (needs, bool) { return 0, s.Inflight > 0 },
 	positions: clearOrLimiting,
 	calm:      calm,
-	resident:  func(g *Guards) gauge { return &g.retrying },
+	resident:  func(g *Guards) gauge { return (*inflightGauge)(g) },
+}
+
+// inflightShareDefinition stops nothing itself. It counts the attempts in flight, which makes the limit Envoy's retry budget.
+var inflightShareDefinition = definition{
+	prepare: func(*Settings) *InvalidError { return nil },
+	needs:   func(s *Settings) (needs, bool) { return needsEveryAttempt, s.InflightShare > 0 },
+	build:   func(*Rules) guard { return new(attemptCount) },
+}
+
+func prepareInflight(s *Settings) *InvalidError {
+	err := cmp.Or(checkNumber("inflight", s.Inflight), checkNumber("inflight.share", s.InflightShare),
+		checkDetails("inflight", s.Inflight != 0, s.InflightShare != 0, "inflight.share needs a least limit; add inflight=3"))
+	if err == nil && s.InflightShare > 1 {
+		return invalid("inflight.share", "inflight.share is %.10g%%, and must be at most 100%%", s.InflightShare*100)
+	}
+	return err
 }
 
 // inflight counts the calls that are retrying, whether or not there is a limit.
 type inflight int32
 
-// join reports whether the call may be among them. It keeps its place until it ends.
-func (n *inflight) join(r *Rules, c *Call) bool {
+// joinRetrying reports whether the call may be among them. It keeps its place until it ends.
+func (g *Guards) joinRetrying(r *Rules, c *Call) bool {
 	if c.flags&retrying != 0 {
 		return true
 	}
-	if n.full(r) && c.flags&firstCall == 0 {
+	if r.Inflight > 0 && g.retryingIsFull(r) && c.flags&firstCall == 0 {
 		return false
 	}
-	*n++
+	g.retrying++
 	c.flags |= retrying
 	return true
 }
@@ -34,11 +53,36 @@ func (n *inflight) leave(c *Call) {
 	}
 }
 
-func (n *inflight) full(r *Rules) bool { return r.Inflight > 0 && int(*n) >= r.Inflight }
+func (g *Guards) retryingIsFull(r *Rules) bool {
+	limit := r.Inflight
+	if r.InflightShare > 0 && g.optional != nil {
+		if count, ok := g.optional[inflightSharePlace].(*attemptCount); ok {
+			limit = max(limit, int(r.InflightShare*float64(count.inFlight)+slack))
+		}
+	}
+	return int(g.retrying) >= limit
+}
 
-func (n *inflight) position(r *Rules) uint8 { return limitingIf(n.full(r)) }
+// inflightGauge is all of the guards, because the limit is in two of them.
+type inflightGauge Guards
 
-func (n *inflight) describe(_ *Rules, _ time.Duration, s State) State {
-	s.Retrying = int(*n)
+func (g *inflightGauge) position(r *Rules) uint8 {
+	return limitingIf(r.Inflight > 0 && (*Guards)(g).retryingIsFull(r))
+}
+
+func (g *inflightGauge) describe(_ *Rules, _ time.Duration, s State) State {
+	s.Retrying = int(g.retrying)
 	return s
 }
+
+type attemptCount struct {
+	passive
+	inFlight int
+}
+
+func (c *attemptCount) start(_ *Rules, a Attempt, timeout time.Duration) (Attempt, time.Duration) {
+	c.inFlight++
+	return a, timeout
+}
+
+func (c *attemptCount) record(*Rules, Attempt, Health, time.Duration, uint64) { c.inFlight-- }

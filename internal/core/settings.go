@@ -27,7 +27,8 @@ type fields[C, K ~uint8] = struct {
 	BudgetReserve int
 	BudgetKind    K
 
-	Inflight int
+	Inflight      int
+	InflightShare float64
 
 	Breaker       float64
 	BreakerWindow time.Duration
@@ -52,7 +53,7 @@ func Convert[To ~fields[C, K], From ~fields[FromC, FromK], C, K, FromC, FromK ~u
 		C(p.Curve), p.Base, p.Factor, p.Cap, p.Jitter, p.Attempts, p.Within,
 		p.Timeout, p.TimeoutMin, p.TimeoutMax,
 		p.Budget, p.BudgetReserve, K(p.BudgetKind),
-		p.Inflight,
+		p.Inflight, p.InflightShare,
 		p.Breaker, p.BreakerWindow, p.BreakerVolume, p.BreakerSlow, p.BreakerOpen, p.BreakerProbes,
 		p.Throttle, p.ThrottleWindow, p.ThrottleVolume,
 		p.Rate, p.RateBurst,

@@ -50,11 +50,12 @@ type draft struct {
 	// timeoutIsFinal is set if an attempt that times out is not retried.
 	timeoutIsFinal bool
 
-	inflight setting[int]
-	budget   float64 // earned by a success
-	reserve  int
-	breaker  ebb.Policy // only its Breaker fields
-	limit    limiting
+	inflight    setting[int]
+	activeShare float64 // of the requests, up to which inflight grows
+	budget      float64 // earned by a success
+	reserve     int
+	breaker     ebb.Policy // only its Breaker fields
+	limit       limiting
 
 	findings []Finding
 	fit      Fit
@@ -137,7 +138,7 @@ func (d *draft) policy() ebb.Policy {
 		}
 		return p
 	}
-	p.Within, p.Inflight = d.total.value, d.inflight.value
+	p.Within, p.Inflight, p.InflightShare = d.total.value, d.inflight.value, d.activeShare
 	if d.budget > 0 {
 		p.Budget, p.BudgetKind, p.BudgetReserve = d.budget, ebb.PlainBudget, cmp.Or(d.reserve, ebb.NoReserve)
 	}

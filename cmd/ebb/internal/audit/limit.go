@@ -135,8 +135,8 @@ func (d *draft) useBackends(backends []*backend, fix string) {
 	switch {
 	case b.percent > 0:
 		d.inflight.value = max(1, b.inflight.value)
-		d.differs(Gentler)
-		d.note("The retry budget at %s grows to %s%% of active requests. Only its minimum is modelled.", b.place(), units.FormatNumber(b.percent))
+		d.activeShare = b.percent / 100
+		d.note("The retry budget at %s grows to %s%% of active requests.", b.place(), units.FormatNumber(b.percent))
 	case b.inflight.value == 0:
 		d.attempts.state(1, true)
 		d.at.ignore(fmt.Sprintf("The limit at %s allows no retries, so this policy does nothing.", b.place()), "Raise that limit, or remove this policy.")
@@ -147,6 +147,7 @@ func (d *draft) useBackends(backends []*backend, fix string) {
 
 func inflightOptions(p ebb.Policy, backends []*backend) (options []option) {
 	const mostBlocks = 10 // beyond these, the next run shows the rest
+	p.InflightShare = 0
 	for _, p.Inflight = range []int{20, 10, 5, 3, 2, 1} {
 		var blocks []string
 		for _, b := range backends {

@@ -49,7 +49,7 @@ var envoyCases = []readerCase{
 	{name: "envoy limit of zero", text: envoyFile(safeRetry, "max_retries: 0"), policies: []string{envoyOnce}, findings: []string{"5 ignored"}},
 	{
 		name: "envoy budget", text: envoyFile(safeRetry, "max_retries: 9, retry_budget: {budget_percent: {value: 25}}"),
-		policies: envoyDefault, findings: []string{"7 ignored"}, mentions: "25% of active",
+		policies: []string{envoyDefault[0] + " inflight.share=25%"}, findings: []string{"7 ignored"}, mentions: "25% of active",
 	},
 	{name: "envoy hedging", text: envoyFile(safeRetry+", hedge_policy: {hedge_on_per_try_timeout: true}", ""), policies: envoyDefault, mentions: "Hedging is not modelled"},
 	{
@@ -98,7 +98,7 @@ var istioCases = []readerCase{
 	{name: "istio wildcard", text: istioFile("", "host: '*.shop.svc.cluster.local', "+fiveAtOnce), policies: istioLimited},
 	{name: "istio subset", text: istioFile("", "host: api, trafficPolicy: {connectionPool: {http: {maxRetries: 9}}}, subsets: [{name: v1, "+fiveAtOnce+"}]"), policies: istioLimited},
 	{name: "istio port", text: istioFile("", "host: api, trafficPolicy: {portLevelSettings: [{port: {number: 80}, connectionPool: {http: {maxRetries: 5}}}]}"), policies: istioLimited},
-	{name: "istio budget", text: istioFile("", "host: api, trafficPolicy: {retryBudget: {minRetryConcurrency: 5}, outlierDetection: {}}"), policies: istioLimited, mentions: "outlierDetection"},
+	{name: "istio budget", text: istioFile("", "host: api, trafficPolicy: {retryBudget: {minRetryConcurrency: 5}, outlierDetection: {}}"), policies: []string{istioLimited[0] + " inflight.share=20%"}, mentions: "outlierDetection"},
 	{name: "istio zero is unset", text: istioFile("", "host: api, trafficPolicy: {connectionPool: {http: {maxRetries: 0}}}"), policies: []string{meshDefault}, findings: []string{"4 no-limit", "8 ignored"}},
 	{
 		name: "istio attempts are retries", text: istioFile("timeout: 10s, retries: {attempts: 3, perTryTimeout: 2s, backoff: 100ms, retryOn: 'reset,503'}, match: [{method: {exact: GET}}]", istioRule),

@@ -110,7 +110,9 @@ func guardWords(r *core.Rules) []string {
 	default:
 		say("A retry budget starts with %d retries, and each success earns %.3g more. Retries that succeed pay for themselves, and retries are held back when they keep failing or grow slow.", reserve, r.Budget)
 	}
-	if r.Inflight > 0 {
+	if r.InflightShare > 0 {
+		say("The calls that are retrying may number %s of the attempts in flight, or %d if that is more.", units.FormatShare(r.InflightShare), r.Inflight)
+	} else if r.Inflight > 0 {
 		say("At most %d calls may be retrying at once.", r.Inflight)
 	}
 	if r.Breaker > 0 {

@@ -11,6 +11,8 @@ const (
 	mostProxyAttempts = math.MaxInt32
 	// mostInflight is where a limit stops being one: a proxy hardly reaches it.
 	mostInflight = 999
+	// mostPercent stays under the half of all requests that are retries when two attempts both fail.
+	mostPercent = 40
 	// envoyMinimum is the retries at once that Envoy's budget always allows.
 	envoyMinimum = 3
 
@@ -49,7 +51,7 @@ func (t *translation) routeTimeout() time.Duration {
 
 // budgetPercent is the share of all requests that the policy's budget lets be retries, while all succeed in the end.
 func (t *translation) budgetPercent() float64 {
-	return min(max(1, math.Round(100*t.want.Budget/(1+t.want.Budget))), 40)
+	return min(max(1, math.Round(100*t.want.Budget/(1+t.want.Budget))), mostPercent)
 }
 
 // keepEnvoyLimit keeps a fixed limit or, for a budget, the nearest of Envoy's. It returns that one's percentage, or 0.
@@ -60,10 +62,12 @@ func (t *translation) keepEnvoyLimit(tool string) (percent float64) {
 	case t.want.Inflight > 0:
 		t.kept.Inflight = min(t.want.Inflight, mostInflight)
 		t.because("a higher limit would be none", "inflight")
+		percent = min(math.Round(1e4*t.want.InflightShare)/100, mostPercent)
 	case t.hasBudget():
 		t.kept.Inflight, percent = envoyMinimum, t.budgetPercent()
 		t.because(fmt.Sprintf("in the budget's place, retries may be %v%% of active requests, or %d if that is more", percent, envoyMinimum), "inflight")
 	}
+	t.kept.InflightShare = percent / 100
 	return percent
 }
 

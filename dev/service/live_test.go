@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"math"
+	"sync"
 	"testing"
 
 	"github.com/ebbretry/ebb/sim"
@@ -9,31 +10,42 @@ import (
 	"github.com/ebbretry/ebb/sim/service/live"
 )
 
-// BenchmarkLive plays short scenarios on real sockets and in the simulator, with
-// the same arrivals. Its figures are the ones to read, not its times.
-func BenchmarkLive(b *testing.B) {
-	for _, c := range [][2]string{{"quick-flaky", "default"}, {"quick-pause", "textbook"}, {"quick-pause", "default"}} {
-		s := example(b, c[0], c[1])
-		measure := func(impl string, play func() service.Result) {
-			b.Run("scenario="+c[0]+"/policy="+c[1]+"/impl="+impl, func(b *testing.B) {
-				var r service.Result
-				for b.Loop() {
-					r = play()
+// The runs of each seed have the same arrivals on real sockets as in the simulator.
+func TestRealSocketsAgreeWithTheSimulator(t *testing.T) {
+	const repeats, mostRuns = 5, 12
+	const mostLate = 0.005   // a stall is a fault that the simulator was not told of
+	var cases sync.WaitGroup // t.Parallel would run only as many at once as there are cores, and these mostly sleep
+	defer cases.Wait()
+	for _, c := range [][2]string{
+		{"quick-flaky", "default"}, {"quick-pause", "textbook"}, {"quick-pause", "default"}, {"quick-shop", "textbook"}, {"quick-shop", "none"},
+	} {
+		cases.Go(func() {
+			t.Run(c[0]+"/"+c[1], func(t *testing.T) {
+				s := example(t, c[0], c[1])
+				var simulated, played []service.Result
+				for n := 0; n < mostRuns && len(played) < repeats; n++ {
+					r, err := live.Run(t.Context(), s, sim.Seed{Base: 1, Run: n})
+					if err != nil {
+						t.Fatal(err)
+					}
+					if r.Late <= mostLate {
+						simulated, played = append(simulated, run(t, s, n)), append(played, r.Result)
+					}
 				}
-				b.ReportMetric(r.Success(), "success")
-				b.ReportMetric(r.Amplification(), "amplification")
-				if !math.IsNaN(r.Recovered) {
-					b.ReportMetric(r.Recovered, "recovered")
+				if len(played) < repeats {
+					t.Skipf("this machine kept time in only %d of %d runs", len(played), mostRuns)
 				}
+				compare := func(name string, figure func(service.Result) float64, tolerance float64) {
+					want, got := sim.Summarize(simulated, figure), sim.Summarize(played, figure)
+					t.Logf("%s: simulated %.4f ±%.4f, live %.4f ±%.4f", name, want.Mean, want.CI95, got.Mean, got.CI95)
+					if want.Exists() != got.Exists() || math.Abs(got.Mean-want.Mean) > tolerance {
+						t.Errorf("%s differs by more than %v", name, tolerance)
+					}
+				}
+				compare("success", service.Result.Success, 0.03)
+				compare("amplification", service.Result.Amplification, 0.1)
+				compare("recovered", func(r service.Result) float64 { return r.Recovered }, 0)
 			})
-		}
-		measure("simulated", func() service.Result { return run(b, s, 0) })
-		measure("live", func() service.Result {
-			r, err := live.Run(b.Context(), s, sim.Seed{Base: 1})
-			if err != nil {
-				b.Fatal(err)
-			}
-			return r.Result
 		})
 	}
 }

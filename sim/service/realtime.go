@@ -25,7 +25,7 @@ var (
 	errTooManyLive = fmt.Errorf("%w: a live run can have %d calls in progress; lower the load, or give the calls a timeout", sim.ErrLimit, maxLiveCalls)
 )
 
-// RunOver plays a scenario in real time, and also returns the share of its events that
+// RunOver plays a scenario in real time, and also returns the share of that time for which it
 // ran late. Only [github.com/ebbretry/ebb/sim/service/live] has a network to give it.
 func RunOver(ctx context.Context, network wire.Network, s *Scenario, seed sim.Seed) (result Result, late float64, err error) {
 	if s, err = s.prepared(); err != nil {
@@ -45,7 +45,7 @@ func RunOver(ctx context.Context, network wire.Network, s *Scenario, seed sim.Se
 	if err := r.play(); !errors.Is(err, errFinished) {
 		return Result{}, 0, err
 	}
-	return r.tally.result(), float64(r.late) / float64(max(1, r.played)), nil
+	return r.tally.result(), float64(r.late) / float64(r.now), nil
 }
 
 // realTime drives the model by the clock. Each call is a goroutine in the network's retry loop.
@@ -58,11 +58,12 @@ type realTime struct {
 	// mu covers the rest, and is never held across I/O.
 	mu sync.Mutex
 	model
-	began        time.Time
-	alarm        *time.Timer // for the next event
-	callers      map[callerKey]wire.Caller
-	attempts     map[uint64]*liveAttempt // the open ones, by their ticket's number
-	played, late int
+	began    time.Time
+	alarm    *time.Timer // for the next event
+	callers  map[callerKey]wire.Caller
+	attempts map[uint64]*liveAttempt // the open ones, by their ticket's number
+	played   int
+	late     time.Duration
 }
 
 type callerKey struct{ route, instance int32 }
@@ -105,8 +106,11 @@ func (r *realTime) inModel(do func()) {
 		return
 	}
 	present := time.Since(r.began)
+	if behind := present - max(r.now, r.events.next()); behind > lateness {
+		r.late += behind
+	}
 	for r.ctx.Err() == nil && r.events.next() <= present {
-		r.playNext(present)
+		r.playNext()
 	}
 	r.now = present
 	do()
@@ -120,14 +124,11 @@ func (r *realTime) inModel(do func()) {
 	r.alarm.Reset(min(next, r.events.next()) - time.Since(r.began))
 }
 
-func (r *realTime) playNext(present time.Duration) {
+func (r *realTime) playNext() {
 	ev := r.events.pop()
-	if r.played++; present-ev.at > lateness {
-		r.late++
-	}
 	r.now = ev.at
 	r.handle(ev)
-	if r.played%eventsPerCheck == 0 {
+	if r.played++; r.played%eventsPerCheck == 0 {
 		if err := r.checkLimits(1); err != nil {
 			r.stop(err)
 		}

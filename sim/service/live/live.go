@@ -19,7 +19,7 @@ const maxRate = 5000
 // Result is a run in real time.
 type Result struct {
 	service.Result
-	// Late is the share of arrivals and pieces of work that the machine was too busy to time properly.
+	// Late is the share of the run for which the machine was too busy to keep time.
 	Late float64
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/ebbretry/ebb/sim/service/live"
 )
 
-// tooLate is the share of late timers past which a live run measures the machine, not the scenario.
+// tooLate is the share of its time that a live run may be behind, before it measures the machine, not the scenario.
 const tooLate = 0.01
 
 func (j *Job) checkLive(s *service.Scenario, policies int) error {
@@ -48,7 +48,7 @@ func (j *Job) compareLive(ctx context.Context, variants []variant, simulated [][
 		names = append(names, namedPolicy{Name: v.Name + ", simulated", Text: v.Text}, namedPolicy{Name: v.Name + ", live", Text: v.Text})
 		results = append(results, simulated[i], []service.Result{played.Result})
 		if played.Late > tooLate {
-			warnings = append(warnings, fmt.Sprintf("this machine did not keep up under %s: %.1f%% of arrivals and work ran late, so the live figures are in doubt; lower the rate",
+			warnings = append(warnings, fmt.Sprintf("this machine did not keep up under %s: it was behind for %.1f%% of the time, so the live figures are in doubt; lower the rate",
 				v.Name, 100*played.Late))
 		}
 	}

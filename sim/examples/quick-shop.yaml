@@ -1,0 +1,26 @@
+# Short enough to watch in real time, with --live: a fan-out, a pool and a cache.
+name: A fan-out, a pool and a cache
+duration: 20s
+clients:
+  web:
+    rate: 150/s
+    instances: 5
+    calls:
+      - {service: page, timeout: 1s, policy: none, pinned: true}
+services:
+  page:
+    replicas: 2
+    workers: 100
+    work: 1ms
+    calls:
+      - parallel:
+          - {service: db, timeout: 300ms, policy: textbook, pool: 2, cache: {hit: 70%, ttl: 20s}}
+          - {service: ads, timeout: 100ms, policy: none, pinned: true, times: 2, share: 50%, optional: true}
+  db:
+    workers: 10
+    work: p50=40ms p99=100ms
+  ads:
+    workers: 20
+    work: exponential 20ms
+faults:
+  - {service: db, kind: flush, at: 5s}

@@ -3,7 +3,6 @@ package sim_test
 import (
 	"math"
 	"testing"
-	"time"
 
 	"github.com/ebbretry/ebb/sim"
 )
@@ -64,13 +63,5 @@ func TestStreamsRepeatAndDiffer(t *testing.T) {
 			t.Fatalf("stream %d of %+v starts with %v", stream, seed, first)
 		}
 		seen[first] = true
-	}
-}
-
-func TestSlots(t *testing.T) {
-	for wait, want := range map[time.Duration]int64{0: 1, 1: 1, 100: 1, 101: 2, 200: 2, 201: 3, math.MaxInt64: math.MaxInt64/100 + 1} {
-		if got := sim.Slots(wait, 100); got != want {
-			t.Errorf("%d is %d slots, want %d", wait, got, want)
-		}
 	}
 }

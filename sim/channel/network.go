@@ -136,7 +136,7 @@ func (n *network) nextWait(s *station, random uint64) time.Duration {
 }
 
 // skipped is the whole slots that a wait leaves out between one attempt and the next.
-func (n *network) skipped(wait time.Duration) int64 { return sim.Slots(wait, n.slotTime) - 1 }
+func (n *network) skipped(wait time.Duration) int64 { return schedule.Slots(wait, n.slotTime) - 1 }
 
 // putOff makes the station due after so many slots.
 func (n *network) putOff(id int32, kind Kind, now, slots int64) {
@@ -156,7 +156,7 @@ func (n *network) window(collisions int) int64 {
 	if collisions == 0 {
 		return 0
 	}
-	return sim.Slots(n.rules.Ceiling(collisions), n.slotTime)
+	return schedule.Slots(n.rules.Ceiling(collisions), n.slotTime)
 }
 
 // admit reports whether a station that is due may send.

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/ebbretry/ebb/internal/core"
-	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/internal/schedule"
 )
 
 // PureALOHA is Abramson's throughput at load g: g·e^(−2g).
@@ -86,18 +86,18 @@ func (c Config) Windows() Windows {
 	widest := c.window(rules, last)
 	return Windows{
 		First: c.window(rules, 1), Widest: widest,
-		Random:  sim.Slots(rules.Shortest(last), c.PolicySlot()) < widest,
+		Random:  schedule.Slots(rules.Shortest(last), c.PolicySlot()) < widest,
 		Retries: rules.Attempts > 1,
 	}
 }
 
 func (c Config) window(rules *core.Rules, n int) int64 {
-	return sim.Slots(rules.Ceiling(n), c.PolicySlot())
+	return schedule.Slots(rules.Ceiling(n), c.PolicySlot())
 }
 
 // meanWait is in slots.
 func (c Config) meanWait(rules *core.Rules, n int) float64 {
-	return float64(sim.Slots(rules.Shortest(n), c.PolicySlot()))/2 + float64(c.window(rules, n))/2
+	return float64(schedule.Slots(rules.Shortest(n), c.PolicySlot()))/2 + float64(c.window(rules, n))/2
 }
 
 // sendRate is a busy station's attempts for each slot that it counts, if each collides with probability p.

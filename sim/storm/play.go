@@ -5,6 +5,7 @@ import (
 
 	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/internal/schedule"
 )
 
 // group is clients that have sent at the same ticks, and so are in the same
@@ -23,12 +24,12 @@ type group struct {
 func (s *storm) gather(lockstep bool) {
 	s.guards = []core.Guards{s.rules.NewGuards(0)}
 	if lockstep {
-		s.agenda.add(&group{size: int32(s.Clients)})
+		s.wheel.add(&group{size: int32(s.Clients)})
 		return
 	}
-	s.agenda.reserve(s.Clients)
+	s.wheel.reserve(s.Clients)
 	for range s.Clients {
-		s.agenda.add(&group{size: 1, guards: int32(len(s.guards) - 1)})
+		s.wheel.add(&group{size: 1, guards: int32(len(s.guards) - 1)})
 		if s.rules.HasOptionalGuards() {
 			s.guards = append(s.guards, s.rules.NewGuards(0))
 		}
@@ -39,7 +40,7 @@ func (s *storm) play(tick int64, due *page) {
 	now, t := time.Duration(tick)*s.Tick, Tick{At: tick}
 	if tick < int64(s.Down) {
 		// No answer depends on the size of the crowd, so each page is read just once.
-		for p := due; p != nil; p = s.agenda.recycle(p) {
+		for p := due; p != nil; p = s.wheel.recycle(p) {
 			t.Requests += s.send(p, now)
 			s.answer(p, now, &lottery{})
 		}
@@ -49,7 +50,7 @@ func (s *storm) play(tick int64, due *page) {
 		}
 		t.Served = min(s.Capacity, t.Requests)
 		places := lottery{places: t.Served, entrants: t.Requests}
-		for p := due; p != nil; p = s.agenda.recycle(p) {
+		for p := due; p != nil; p = s.wheel.recycle(p) {
 			s.answer(p, now, &places)
 		}
 	}
@@ -105,7 +106,7 @@ func (s *storm) follow(d core.Decision, g *group) {
 	case d.Reason != 0:
 		s.result.GaveUp += int(g.size)
 	case g.size == 1:
-		s.schedule(g, sim.Slots(d.Wait, s.Tick), 1)
+		s.schedule(g, schedule.Slots(d.Wait, s.Tick), 1)
 	default:
 		s.scatter(g)
 	}
@@ -116,7 +117,7 @@ func (s *storm) scatter(g *group) {
 	var seen [len(s.tally)]uint8
 	distinct := seen[:0]
 	for range g.size {
-		ticks := sim.Slots(s.rules.Wait(g.call.Attempts(), 0, s.jitter.Uint64()), s.Tick)
+		ticks := schedule.Slots(s.rules.Wait(g.call.Attempts(), 0, s.jitter.Uint64()), s.Tick)
 		if ticks >= int64(len(s.tally)) {
 			s.schedule(g, ticks, 1)
 		} else if s.tally[ticks]++; s.tally[ticks] == 1 {
@@ -131,8 +132,8 @@ func (s *storm) scatter(g *group) {
 
 // schedule has size clients in the state of g come back after so many ticks.
 func (s *storm) schedule(g *group, ticks int64, size int32) {
-	g.due, g.size = s.agenda.now+min(ticks, int64(core.Never/2)), size
-	s.agenda.add(g)
+	g.due, g.size = s.wheel.now+min(ticks, int64(core.Never/2)), size
+	s.wheel.add(g)
 }
 
 // lottery chooses uniformly among entrants that come one at a time (selection sampling).

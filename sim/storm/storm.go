@@ -77,7 +77,7 @@ type storm struct {
 	Config
 	rules  *core.Rules
 	guards []core.Guards // one for all, unless each client needs its own
-	agenda agenda
+	wheel  timingWheel
 	server *sim.Random
 	jitter *sim.Random
 	result Result
@@ -96,11 +96,11 @@ func Run(ctx context.Context, c Config, seed sim.Seed) (Result, error) {
 	s := &storm{Config: c, rules: rules.ForOneCall(), server: seed.Stream(0), jitter: seed.Stream(1)}
 	s.RequestLimit = min(cmp.Or(c.RequestLimit, MaxRequests), MaxRequests)
 	s.gather(rules.Lockstep())
-	for due := s.agenda.take(); due != nil; due = s.agenda.take() {
-		if err := cmp.Or(ctx.Err(), s.checkLimits(s.agenda.now)); err != nil {
+	for due := s.wheel.take(); due != nil; due = s.wheel.take() {
+		if err := cmp.Or(ctx.Err(), s.checkLimits(s.wheel.now)); err != nil {
 			return Result{}, err
 		}
-		s.play(s.agenda.now, due)
+		s.play(s.wheel.now, due)
 	}
 	return s.result, nil
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/ebbretry/ebb/sim"
 )
@@ -72,5 +73,13 @@ func TestSteps(t *testing.T) {
 	cancel()
 	if err := (&Steps{Limit: 100}).Take(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("the first step under a cancelled context: %v", err)
+	}
+}
+
+func TestSlots(t *testing.T) {
+	for wait, want := range map[time.Duration]int64{0: 1, 1: 1, 100: 1, 101: 2, 200: 2, 201: 3, math.MaxInt64: math.MaxInt64/100 + 1} {
+		if got := Slots(wait, 100); got != want {
+			t.Errorf("%d is %d slots, want %d", wait, got, want)
+		}
 	}
 }

@@ -1,0 +1,97 @@
+package service
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/ebbretry/ebb/internal/platform"
+	"github.com/ebbretry/ebb/internal/units"
+	"github.com/ebbretry/ebb/sim/yamldoc"
+)
+
+func readCalls(list value) (calls []Call) {
+	groups := 0
+	list.items(func(v value) {
+		if !v.hasKey("parallel") {
+			calls = append(calls, readCall(v, 0))
+			return
+		}
+		if len(v.node.Fields) > 1 {
+			v.fail(errors.New("parallel stands alone; give the other keys to the calls inside it"))
+		}
+		groups++
+		before := len(calls)
+		v.fields(required("parallel", func(group value) {
+			group.items(func(v value) { calls = append(calls, readCall(v, groups)) })
+			if len(calls) == before {
+				group.fail(errors.New("there must be at least one call"))
+			}
+		}))
+	})
+	return calls
+}
+
+func readCall(v value, group int) Call {
+	c := Call{Parallel: group}
+	if v.node.Kind == yamldoc.Scalar {
+		c.Service = v.node.Text
+		return c
+	}
+	v.fields(
+		required("service", into(&c.Service, asText)),
+		optional("policy", into(&c.Policy, asPolicy)),
+		optional("pinned", into(&c.Pinned, asBool)),
+		optional("tunable", func(v value) { c.Tunable = readTunable(v) }),
+		optional("timeout", into(&c.Timeout, aboveZero(units.Duration))),
+		optional("latency", into(&c.Latency, units.Duration)),
+		optional("share", into(&c.Share, aboveZero(units.Share))),
+		optional("times", into(&c.Times, aboveZero(units.Count))),
+		optional("optional", into(&c.Optional, asBool)),
+		optional("pool", into(&c.Pool, aboveZero(units.Count))),
+		optional("cache", func(v value) { c.Cache = readCache(v) }),
+		optional("balance", into(&c.Balance, asWord[Balance])),
+		optional("eject", func(v value) { c.Eject = readEject(v) }),
+		// Known here so that it is suggested for a misspelling.
+		optional("parallel", func(v value) {
+			v.fail(errors.New("these calls are already made at once; list them in the outer parallel"))
+		}),
+	)
+	return c
+}
+
+// readTunable takes the words as one text, or as a list.
+func readTunable(list value) string {
+	var words []string
+	list.items(func(v value) {
+		words = append(words, "")
+		into(&words[len(words)-1], asText)(v)
+	})
+	text := strings.Join(words, " ")
+	if _, err := platform.Parse(text); err != nil {
+		list.fail(err)
+	}
+	return text
+}
+
+func readCache(v value) *Cache {
+	c := new(Cache)
+	v.fields(
+		required("hit", into(&c.Hit, aboveZero(units.Share))),
+		required("ttl", into(&c.TTL, aboveZero(units.Duration))),
+	)
+	return c
+}
+
+func readEject(v value) *Eject {
+	e, panics := new(Eject), true
+	if !v.isOn(
+		optional("after", into(&e.After, aboveZero(units.Count))),
+		optional("for", into(&e.For, aboveZero(units.Duration))),
+		optional("max", into(&e.Max, aboveZero(units.Share))),
+		optional("panic", into(&panics, asBool)),
+	) {
+		return nil
+	}
+	e.NoPanic = !panics
+	return e
+}

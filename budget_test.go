@@ -170,3 +170,19 @@ func TestRetriesStopWhenTheyGrowSlow(t *testing.T) {
 		}
 	})
 }
+
+func TestACallDoesNotWaitForEverBehindRetriesThatHang(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := used(t, "")
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		for range 100 {
+			go r.Do(ctx, firstAttempt(fail, hang)) //nolint:errcheck // they only take the tokens
+		}
+		time.Sleep(2 * time.Minute)
+		// Those that got a token hang, as they would with no budget. The others have ended.
+		if retrying := r.State().Retrying; retrying < 20 || retrying > 30 {
+			t.Errorf("%d calls are still retrying", retrying)
+		}
+	})
+}

@@ -170,17 +170,20 @@ func TestAgreesWithBaseline(t *testing.T) {
 	}
 }
 
-func TestAMillionInstancesFitInAGigabyte(t *testing.T) {
-	for _, policy := range []string{"default", "breaker=50% throttle=2 rate=10/s timeout=adaptive"} {
-		s := example(t, "quick-pause", policy)
-		s.Clients[0].Instances = 1_000_000
+// A guard that is off by default is made at an instance's first call, so these make five each.
+func TestMemoryForEachInstance(t *testing.T) {
+	const instances = 200_000
+	for policy, most := range map[string]uint64{"default": 100, "breaker=50% throttle=2 rate=10/s timeout=adaptive": 750} {
+		s := example(t, "flaky", policy)
+		s.Clients[0].Instances = instances
+		s.Duration = time.Duration(5*instances/s.Clients[0].Rate) * time.Second
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		run(t, s, 0)
 		runtime.ReadMemStats(&after)
-		allocated := after.TotalAlloc - before.TotalAlloc
-		if t.Logf("%s: %d MB", policy, allocated/1e6); allocated > 1e9 {
-			t.Errorf("%s allocated %d bytes", policy, allocated)
+		each := (after.TotalAlloc - before.TotalAlloc) / instances
+		if t.Logf("%s: %d bytes", policy, each); each > most {
+			t.Errorf("want at most %d", most)
 		}
 	}
 }

@@ -87,7 +87,7 @@ func readHTTPRoute(route value) {
 			if limits := envoyGatewayLimits(route); len(limits) > 0 {
 				d.useBackends(limits, envoyGatewayLimitFix)
 			} else if d.retries() {
-				gatewayBudgets(d, rule, route.namespace())
+				d.useGatewayBudgets(rule, route.namespace())
 			}
 			d.publish()
 		})

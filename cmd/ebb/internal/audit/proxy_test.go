@@ -163,6 +163,10 @@ var gatewayCases = []readerCase{
 	},
 	{
 		name: "gateway budget", text: gatewayFile("{retry: {}, backendRefs: [{name: db}]}") + "\n---\n{kind: XBackendTrafficPolicy, metadata: {}, spec: {targetRefs: [{name: db}], retryConstraint: {}}}",
-		policies: []string{gatewayOnce}, mentions: "20% of requests, is not modelled",
+		policies: []string{gatewayOnce + " inflight=10 inflight.share=20%"}, mentions: "modelled as Envoy's",
+	},
+	{
+		name: "gateway budget that changes nothing", policies: []string{gatewayOnce}, findings: []string{"4 no-limit"},
+		text: gatewayFile("{retry: {}, backendRefs: [{name: db}]}") + "\n---\n{kind: XBackendTrafficPolicy, metadata: {}, spec: {targetRefs: [{name: db}], retryConstraint: {minRetryRate: {count: 10, interval: 1ms}}}}",
 	},
 }

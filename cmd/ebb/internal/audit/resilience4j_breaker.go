@@ -129,6 +129,9 @@ func isAnyException(class string) bool {
 
 func breakerOptions(p ebb.Policy, key entryKey, asProperties bool) (options []option) {
 	p.Breaker, p.BreakerWindow, p.BreakerVolume, p.BreakerProbes = 0.5, 10*time.Second, 20, 1
+	if strings.Contains(key.name, ".") {
+		key.name = "[" + key.name + "]"
+	}
 	path := "resilience4j.circuitbreaker." + map[bool]string{false: "instances", true: "configs"}[key.shared] + "." + key.name
 	for _, p.BreakerOpen = range []time.Duration{5 * time.Second, 10 * time.Second, 20 * time.Second, 40 * time.Second} {
 		lines, prefix, equals := "# Add @CircuitBreaker of this name to the call.\n", path+".", "="

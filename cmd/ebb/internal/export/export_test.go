@@ -27,7 +27,7 @@ func randomPolicy(random *rand.Rand) string {
 			"cap=" + oneOf("off "+times()), "jitter=" + oneOf(fmt.Sprint("full equal none decorrelated 33.3% 0.01% ", random.IntN(100), "%")),
 			"attempts=" + oneOf("1 2 3 4 5 6 40 unlimited"), "within=" + times(), "timeout=" + oneOf("adaptive "+times()+" "+times()),
 			oneOf("budget=off budget=10% budget=0.01% budget=500% budget.kind=plain budget.reserve=0 budget.reserve=4 budget.reserve=9000"),
-			"inflight=" + oneOf("1 2 7 50 5000"), oneOf("breaker=on breaker=33.3%,breaker.window=1500ms,breaker.volume=5000 breaker=1,breaker.slow=1s,breaker.probes=3 throttle=on rate=10/s"),
+			"inflight=" + oneOf("1 2 7 50 5000 3,inflight.share=20% 2,inflight.share=12.345% 1,inflight.share=100%"), oneOf("breaker=on breaker=33.3%,breaker.window=1500ms,breaker.volume=5000 breaker=1,breaker.slow=1s,breaker.probes=3 throttle=on rate=10/s"),
 		} {
 			if random.IntN(2) == 0 {
 				words = append(words, word)
@@ -99,7 +99,7 @@ func TestWhatAToolCanExpressIsNotChanged(t *testing.T) {
 	for tool, policy := range map[string]string{
 		"istio":        "base=50ms cap=500ms attempts=4 timeout=1s within=9s budget=off inflight=2",
 		"envoy":        "base=50ms cap=3s attempts=4 timeout=1s within=9s budget=off inflight=2",
-		"gateway-api":  "base=50ms cap=500ms attempts=4 timeout=1s within=9s budget=off",
+		"gateway-api":  "base=50ms cap=500ms attempts=4 timeout=2s within=9s budget=off inflight=3 inflight.share=20%",
 		"grpc":         "base=250ms factor=1.5 cap=20s jitter=33.3% attempts=5 within=9s budget=10% budget.kind=plain",
 		"resilience4j": "base=150ms factor=3 cap=5s jitter=66.7% attempts=6 budget=off breaker=40% breaker.open=30s",
 	} {

@@ -62,6 +62,7 @@ func (t *translation) keepEnvoyLimit(tool string) (percent float64) {
 	case t.want.Inflight > 0:
 		t.kept.Inflight = min(t.want.Inflight, mostInflight)
 		t.because("a higher limit would be none", "inflight")
+		t.because("it is rounded, and a higher share could be no limit", "inflight.share")
 		percent = min(math.Round(1e4*t.want.InflightShare)/100, mostPercent)
 	case t.hasBudget():
 		t.kept.Inflight, percent = envoyMinimum, t.budgetPercent()
@@ -200,11 +201,14 @@ func writeGateway(t *translation) string {
 	}
 	text += "    - matches: [{method: GET}, {method: HEAD}, {method: OPTIONS}, {method: PUT}, {method: DELETE}]\n      " +
 		rule("        codes: [500, 502, 503, 504]\n") + "    # Writes are retried only on connection errors.\n    - " + rule("")
-	if !t.hasBudget() {
+	percent := math.Round(t.keepEnvoyLimit("the Gateway API"))
+	if t.kept.InflightShare = percent / 100; t.kept.Inflight == 0 {
 		return text
 	}
-	t.because(fmt.Sprintf("in its place, an experimental XBackendTrafficPolicy lets retries be %v%% of recent requests", t.budgetPercent()), "budget")
+	t.notes = append(t.notes, "XBackendTrafficPolicy is experimental. It counts recent requests, where the policy counts those in flight.")
+	// So many retries start in the time that one can last, within the intervals that the API allows.
+	interval := min(max(time.Second, t.kept.Timeout), time.Hour)
 	return text + "---\napiVersion: gateway.networking.x-k8s.io/v1alpha1\nkind: XBackendTrafficPolicy\nmetadata:\n  name: my-service\nspec:\n" +
 		"  targetRefs:\n    - {group: \"\", kind: Service, name: my-service}\n" +
-		fmt.Sprintf("  retryConstraint:\n    budget: {percent: %v, interval: 10s}\n    minRetryRate: {count: 1, interval: 1s}\n", t.budgetPercent())
+		fmt.Sprintf("  retryConstraint:\n    budget: {percent: %v, interval: 10s}\n    minRetryRate: {count: %d, interval: %s}\n", percent, t.kept.Inflight, milliseconds(interval))
 }

@@ -21,7 +21,7 @@ var loads = []float64{
 func Searches(load float64) bool { return load >= loads[0] && load <= loads[len(loads)-1] }
 
 // A load above twice the drill's own is tried only if all its runs plan fewer requests than loadWork.
-const loadWork = 40e6
+const loadWork = 70e6
 
 // Headroom is how much load a system can carry and still recover from every fault.
 type Headroom struct {

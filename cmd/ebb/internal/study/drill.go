@@ -31,7 +31,7 @@ Each --require must hold under every fault, so 'recovered=1' makes it a check fo
 With no scenario, it drills the example "shop".`,
 	Examples: `  ebb drill
   ebb drill shop --policy default --html drill.html
-  ebb drill shop --policy 'orders.stock: none' --load 0.8
+  ebb drill shop --policy 'catalog.db: none' --load 0.8
   ebb drill mine.yaml --require 'recovered=1' --require 'max_load>=1.2'`,
 	defaults: Settings{Load: 1},
 	options: func(s *Settings) []*Option {

@@ -17,12 +17,12 @@ type move string
 // The moves have only round values, since a policy fitted to a scenario's last digit is no
 // better outside it. None turns jitter off: a simulated crowd is less in step than a real one.
 var moves = []move{
-	"budget=", "budget=5%", "budget=50%", "budget=off",
+	"budget=", "budget=5%", "budget=50%", "budget=off", "budget.reserve=0",
 	"attempts=1", "attempts=2", "attempts=3", "attempts=4", "attempts=6", "attempts=10",
 	"base=10ms", "base=50ms", "base=250ms", "base=1s", "base=4s",
 	"curve= factor=", "curve=polynomial factor=", "curve=linear factor=", "curve=constant factor=",
 	"jitter=", "jitter=equal",
-	"inflight=", "inflight=1", "inflight=3", "inflight=10", "inflight=30",
+	"inflight=", "inflight=1", "inflight=3", "inflight=10", "inflight=30", "inflight=3 inflight.share=20%",
 	"breaker=", "breaker=50%", "breaker=80%", "breaker=50% breaker.window=2s", "breaker=80% breaker.window=2s", "breaker=80% breaker.window=2s breaker.open=1s",
 	"throttle=", "throttle=2", "throttle=1.2", "throttle=2 throttle.window=2s", "throttle=1.2 throttle.window=2s",
 	"attempts= base= cap= curve= factor= jitter= budget= inflight= breaker= throttle=",

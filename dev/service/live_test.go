@@ -28,9 +28,11 @@ func TestRealSocketsAgreeWithTheSimulator(t *testing.T) {
 					if err != nil {
 						t.Fatal(err)
 					}
-					if r.Late <= mostLate {
-						simulated, played = append(simulated, run(t, s, n)), append(played, r.Result)
+					if r.Late > mostLate {
+						t.Logf("run %d is left out: it was behind for %.1f%% of the time", n, 100*r.Late)
+						continue
 					}
+					simulated, played = append(simulated, run(t, s, n)), append(played, r.Result)
 				}
 				if len(played) < repeats {
 					t.Skipf("this machine kept time in only %d of %d runs", len(played), mostRuns)

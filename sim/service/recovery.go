@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -130,33 +131,28 @@ func (h *history) judge(unfinished int) Verdict {
 		last--
 	}
 	v.AtEnd.Success = t.between(last, end).health().Success
-	if h.client.Batch > 0 { // it has no normal to return to
-		if unfinished > 0 {
-			v.Recovered, v.Symptom = 0, Backlogged
-		}
-		return v
-	}
-
 	first, found := h.firstNormal(t, n, after)
-	closing := h.symptom(n, t.between(last, end), anyEvidence)
-	if closing != "" || !found {
-		for _, s := range []stretch{t.between(last, end), t.between(first, end)} {
-			if v.Symptom = h.symptom(n, s, certain); v.Symptom != "" {
-				v.Recovered = 0
-				return v
-			}
+	steady := h.client.Batch == 0 // a batch has no normal to return to
+	if steady && (!found || h.symptom(n, t.between(last, end), anyEvidence) != "") {
+		v.Symptom = cmp.Or(h.symptom(n, t.between(last, end), certain), h.symptom(n, t.between(first, end), certain))
+	}
+	// Users or a batch who hang for good fail, even if they had begun to before the faults.
+	if h.client.Rate == 0 && float64(unfinished) > (1-recoveryLevel+1e-9)*float64(h.client.Users) {
+		v.Symptom = cmp.Or(v.Symptom, Backlogged)
+	}
+	switch since := t.between(after, end); {
+	case v.Symptom != "":
+		v.Recovered = 0
+	case found:
+		if first > after && h.symptom(n, t.between(after, first), likely) == "" {
+			first = after // only chance held it up
 		}
+		v.Recovered, v.Recovery = 1, (h.startOf(first) - h.to).Seconds()
+	case since.begun > 0:
+		v.Symptom = h.symptom(n, since, anyEvidence)
+	case steady && t.between(end-1, end).openTime > time.Millisecond.Seconds():
+		v.Symptom = Backlogged // it began nothing because it is still waiting
 	}
-	if !found {
-		if t.between(after, end).begun > 0 {
-			v.Symptom = h.symptom(n, t.between(after, end), anyEvidence)
-		}
-		return v
-	}
-	if first > after && h.symptom(n, t.between(after, first), likely) == "" {
-		first = after // only chance held it up
-	}
-	v.Recovered, v.Recovery = 1, (h.startOf(first) - h.to).Seconds()
 	return v
 }
 

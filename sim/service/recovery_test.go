@@ -58,6 +58,23 @@ faults: [{service: db, at: 20s, kind: %s}]`, busy, c.client, c.db, c.fault)), 3)
 	}
 }
 
+func TestUsersWhoHangEarlyAreStillJudged(t *testing.T) {
+	for _, faults := range []string{
+		"{service: db, kind: lose, share: 100%, at: 100ms, for: 5s}",
+		"{service: db, kind: lose, share: 20%, at: 0s, for: 1h}, {service: cache, kind: pause, at: 30s, for: 1s}",
+		"{service: db, kind: slow, factor: 9000, at: 100ms, for: 5s}",
+	} {
+		r := once(t, fmt.Sprintf(`
+duration: 1m
+clients: {browse: {rate: 10/s, calls: cache}, victim: {users: 5, calls: db}}
+services: {cache: {workers: 1, work: 1ms}, db: {workers: 1, work: 10ms}}
+faults: [%s]`, faults))
+		if r.Recovered == 1 || r.Clients[1].Symptom == "" {
+			t.Errorf("with %s: recovered is %v, with %+v", faults, r.Recovered, r.Clients[1].Verdict)
+		}
+	}
+}
+
 func TestRecoveryWaitsForTheBacklog(t *testing.T) {
 	// The pause leaves 1,000 calls, and 25 a second are made up. About 140 count as normal, and a window is judged by its middle.
 	runs := play(t, parse(t, `

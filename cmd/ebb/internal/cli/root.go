@@ -80,6 +80,7 @@ func newRoot() *cobra.Command {
 		simulationCommand(study.Channel),
 		simulationCommand(study.Contend),
 		simulationCommand(study.Stability),
+		importCommand(),
 		simCommand(),
 		drillCommand(),
 		checkCommand(),

@@ -1,0 +1,254 @@
+package infer
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+const (
+	// A node may call another at mostRuns places in its list. Later calls count with the last.
+	mostRuns = 3
+	// mostCalls is a scenario's limit on the calls for one request.
+	mostCalls = 1000
+	// Each slot is compared with the nearSlots before it.
+	nearSlots = 20
+)
+
+// call is one entry in a list of calls.
+type call struct {
+	to       *node
+	link     *link
+	share    float64
+	times    int
+	atOnce   bool
+	made, of int // requests that made it, and that could have
+	calls    int
+	// failed counts the calls that failed in the end, and survived those whose caller did not.
+	failed, survived int
+}
+
+func (c call) optional() bool { return 2*c.survived > c.failed }
+
+// slot is a run of calls to one node, with no other call between them, as all the requests made it.
+type slot struct {
+	call
+	counts       []int // of calls, for each request that made any and succeeded
+	cutShort     []int // likewise, for those that failed
+	width, place moments
+}
+
+type slotKey struct {
+	to  *node
+	run int
+}
+
+// use is one request's part in a slot.
+type use struct {
+	slot  *slot
+	calls []*request
+	interval
+}
+
+// planner gathers the slots of one node, and votes on how each pair lies.
+type planner struct {
+	*system
+	slots            []*slot
+	byKey            map[slotKey]*slot
+	before, overlaps map[[2]*slot]int
+}
+
+func (s *system) planCalls(n *node) {
+	p := planner{system: s, byKey: map[slotKey]*slot{}, before: map[[2]*slot]int{}, overlaps: map[[2]*slot]int{}}
+	succeeded := 0
+	for _, r := range n.requests {
+		if p.observe(r); !r.failed && !r.unseen {
+			succeeded++
+		}
+	}
+	for _, each := range p.slots {
+		// A request that failed without making the call may just not have got that far.
+		each.of = succeeded + len(each.cutShort)
+	}
+	for _, group := range p.groups() {
+		n.steps = append(n.steps, stepsOf(group)...)
+	}
+	s.trim(n)
+}
+
+func (p *planner) observe(r *request) {
+	var uses []*use
+	latest, runs := map[*node]*use{}, map[*node]int{}
+	for _, c := range r.calls {
+		if c.isRetry || c.node == nil {
+			continue
+		}
+		u, l, span := latest[c.node], p.linkOf(c), inFlight(c)
+		// Each entry of a list has a pool of its own, so calls that share one stay together.
+		if u == nil || uses[len(uses)-1].from >= u.to && u != uses[len(uses)-1] && runs[c.node] < mostRuns && l.pool.size == 0 {
+			u = &use{slot: p.slot(slotKey{c.node, runs[c.node]}, l), interval: span}
+			latest[c.node], uses = u, append(uses, u)
+			runs[c.node]++
+		}
+		if u == uses[len(uses)-1] || span.from < u.to {
+			u.to = max(u.to, span.to)
+		}
+		u.calls = append(u.calls, c)
+	}
+	for i, u := range uses {
+		u.slot.record(r, u.calls)
+		u.slot.place.add((float64(i) + 0.5) / float64(len(uses)))
+		for _, earlier := range uses[max(0, i-nearSlots):i] {
+			if u.from < earlier.to {
+				p.overlaps[[2]*slot{earlier.slot, u.slot}]++
+			} else {
+				p.before[[2]*slot{earlier.slot, u.slot}]++
+			}
+		}
+	}
+}
+
+func (p *planner) slot(key slotKey, l *link) *slot {
+	if p.byKey[key] == nil {
+		p.byKey[key] = &slot{call: call{to: key.to, link: l}}
+		p.slots = append(p.slots, p.byKey[key])
+	}
+	return p.byKey[key]
+}
+
+func (s *slot) record(r *request, calls []*request) {
+	s.made++
+	s.calls += len(calls)
+	if r.failed {
+		s.cutShort = append(s.cutShort, len(calls))
+	} else {
+		s.counts = append(s.counts, len(calls))
+	}
+	if len(calls) > 1 {
+		s.width.add(float64(peak(mapped(calls, inFlight))))
+	}
+	for _, c := range calls {
+		if c.last().failed {
+			if s.failed++; !r.failed {
+				s.survived++
+			}
+		}
+	}
+}
+
+// groups puts the slots in order, and joins neighbours that usually overlap.
+func (p *planner) groups() (groups [][]*slot) {
+	slices.SortStableFunc(p.slots, func(a, b *slot) int { return cmp.Compare(a.place.mean, b.place.mean) })
+	var ordered []*slot
+	for _, s := range p.slots {
+		at := slices.IndexFunc(ordered, func(other *slot) bool {
+			return p.before[[2]*slot{s, other}] > p.before[[2]*slot{other, s}]+p.overlapping(s, other)
+		})
+		if at < 0 {
+			at = len(ordered)
+		}
+		ordered = slices.Insert(ordered, at, s)
+	}
+	for _, s := range ordered {
+		together := func(other *slot) bool {
+			return p.overlapping(s, other) > p.before[[2]*slot{s, other}]+p.before[[2]*slot{other, s}]
+		}
+		if last := len(groups) - 1; last >= 0 && slices.ContainsFunc(groups[last], together) {
+			groups[last] = append(groups[last], s)
+		} else {
+			groups = append(groups, []*slot{s})
+		}
+	}
+	return groups
+}
+
+func (p *planner) overlapping(a, b *slot) int {
+	return p.overlaps[[2]*slot{a, b}] + p.overlaps[[2]*slot{b, a}]
+}
+
+// entries are one or two calls that are made as often, on average, as the slot's were.
+func (s *slot) entries() []call {
+	counts := s.counts
+	if len(counts) == 0 {
+		counts = s.cutShort
+	}
+	least := slices.Min(counts)
+	var all, extra moments
+	for _, n := range counts {
+		if all.add(float64(n)); n > least {
+			extra.add(float64(n - least))
+		}
+	}
+	c, share := s.call, float64(s.made)/float64(s.of)
+	if times := math.Round(all.mean); math.Abs(all.mean-times) < times/50 && math.Sqrt(all.variance()) < times/4 {
+		c.times, c.share = int(times), share
+		return []call{c}
+	}
+	if s.link.pool.size > 0 {
+		c.times = int(math.Ceil(all.mean))
+		c.share = share * all.mean / float64(c.times)
+		return []call{c}
+	}
+	more := c
+	c.times, c.share = least, share
+	more.times, more.made = int(math.Ceil(extra.mean)), int(extra.n)
+	more.share = share * (all.mean - float64(least)) / float64(more.times)
+	return []call{c, more}
+}
+
+// fansOut allows that a busy pool may let the calls through one by one.
+func (s *slot) fansOut() bool { return s.width.mean >= 1.5 || s.link.pool.size > 0 && s.link.fansOut }
+
+// waves is in how many turns a request makes so many of the slot's calls.
+func (s *slot) waves(times int) int {
+	switch {
+	case s.link.pool.size > 0:
+		return 1
+	case !s.fansOut():
+		return times
+	}
+	return max(1, int(math.Round(float64(times)/s.width.mean)))
+}
+
+// stepsOf makes several steps of a group whose calls are not all made at once.
+func stepsOf(group []*slot) (steps [][]call) {
+	if s := group[0]; len(group) == 1 && !s.fansOut() {
+		for _, c := range s.entries() {
+			steps = append(steps, []call{c})
+		}
+		return steps
+	}
+	const mostWaves = 20
+	for _, s := range group {
+		for _, c := range s.entries() {
+			waves := min(s.waves(c.times), mostWaves)
+			for wave := range waves {
+				if wave == len(steps) {
+					steps = append(steps, nil)
+				}
+				part := c
+				part.times, part.atOnce = (c.times+waves-1-wave)/waves, true
+				steps[wave] = append(steps[wave], part)
+			}
+		}
+	}
+	return steps
+}
+
+// trim keeps a node within a scenario's limit on calls, at the cost of those that repeat most.
+func (s *system) trim(n *node) {
+	var calls []*call
+	total := 0
+	for _, step := range n.steps {
+		for i := range step {
+			calls, total = append(calls, &step[i]), total+step[i].times
+		}
+	}
+	if total <= mostCalls || len(calls) >= mostCalls {
+		return
+	}
+	for _, c := range calls {
+		c.times = 1 + (c.times-1)*(mostCalls-len(calls))/(total-len(calls))
+	}
+	s.note("%s makes up to %d calls for one request. A scenario allows %d, so it has fewer there.", n.name, total, mostCalls)
+}

@@ -1,0 +1,116 @@
+package infer
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/traces"
+)
+
+const (
+	// A rate needs fewestTimed requests.
+	fewestTimed = 5
+	// Past the mostEntries busiest, or under a share of rareEntry, the entry points of a node count as one.
+	mostEntries, rareEntry = 20, 0.01
+	// Traces show who waited for whom only if they hold at least wholeEnough of the requests.
+	wholeEnough = 0.75
+)
+
+// load turns counts of traced requests into rates.
+type load struct {
+	perSecond float64       // that each traced request stands for
+	window    time.Duration // 0 if it is not known
+	recorded  float64       // the share of all requests that the traces hold
+	isPaced   bool
+}
+
+func (s *system) complete() bool { return s.recorded >= wholeEnough }
+
+func (s *system) measureLoad() {
+	first := s.entries
+	if len(first) == 0 {
+		first = s.background
+	}
+	starts := sampleOf(first, func(r *request) time.Duration { return r.start })
+	gaps := make([]time.Duration, len(starts)-1)
+	for i := range gaps {
+		gaps[i] = starts[i+1] - starts[i]
+	}
+	// Traces from two days, or from one broken clock, must not make a quiet hour of a busy minute.
+	idle := max(time.Minute, 50*sorted(gaps).at(0.9))
+	gaps = filter(gaps, func(gap time.Duration) bool { return gap < idle })
+	s.recorded = cmp.Or(s.Sampled, 1) * s.set.Kept
+	s.perSecond = 1 / float64(len(first))
+	if gap := sample(gaps).mean(); s.traceCount >= fewestTimed && gap > 0 {
+		s.window = gap * time.Duration(len(first))
+		s.perSecond = 1 / s.window.Seconds() / s.recorded
+		s.isPaced = len(gaps) >= wellSeen && sample(gaps).at(0.1) > gap*2/3
+	}
+	if s.Rate > 0 {
+		s.perSecond = s.Rate / float64(len(first))
+		if s.window > 0 {
+			s.recorded = min(s.set.Kept, 1/s.window.Seconds()/s.perSecond)
+		}
+	}
+	if s.window == 0 {
+		s.recorded = 0
+	}
+}
+
+// client is an entry point, or the work that nobody waits for at one node.
+type client struct {
+	name         string
+	requests     []*request
+	isBackground bool
+	configured   *configured
+}
+
+func (c *client) node() *node { return c.requests[0].node }
+
+func (s *system) makeClients() {
+	type entry struct {
+		node      *node
+		operation traces.Name
+	}
+	add := func(requests []*request, what string, isBackground bool) {
+		name := requests[0].node.of.name + " " + what
+		s.clients = append(s.clients, &client{name: s.unique(name), requests: requests, isBackground: isBackground})
+	}
+	nodeOf := func(r *request) *node { return r.node }
+	var rare []*request
+	for i, requests := range groupBy(s.entries, func(r *request) entry { return entry{r.node, r.span.Operation} }) {
+		if operation := s.set.Text(requests[0].span.Operation); i < mostEntries && float64(len(requests)) >= rareEntry*float64(len(s.entries)) {
+			add(requests, cmp.Or(operation, "requests"), false)
+		} else {
+			rare = append(rare, requests...)
+		}
+	}
+	for _, requests := range groupBy(rare, nodeOf) {
+		what, operation := "other", requests[0].span.Operation
+		if count(requests, func(r *request) bool { return r.span.Operation == operation }) == len(requests) {
+			what = cmp.Or(s.set.Text(operation), what)
+		}
+		add(requests, what, false)
+	}
+	for _, requests := range groupBy(s.background, nodeOf) {
+		add(requests, "background", true)
+	}
+}
+
+// Figures describe one client's calls. Latency is in seconds, of those that succeeded, and NaN if none did.
+type Figures struct {
+	Calls                  int
+	Success, P50, P90, P99 float64
+}
+
+func (c *client) traced() Figures {
+	times := sampleOf(filter(c.requests, func(r *request) bool { return !r.failed }), func(r *request) time.Duration { return r.end - r.start })
+	at := func(share float64) float64 {
+		if len(times) == 0 {
+			return math.NaN()
+		}
+		return times.at(share).Seconds()
+	}
+	return Figures{len(c.requests), float64(len(times)) / float64(len(c.requests)), at(0.5), at(0.9), at(0.99)}
+}

@@ -1,0 +1,121 @@
+package infer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ebbretry/ebb/sim"
+)
+
+const (
+	mostNodes = 1000 // as in a scenario
+	// Calls are followed back into a service up to mostRounds times.
+	mostRounds = 8
+)
+
+// node is a service of the scenario. That has one list of calls, and cannot call itself.
+// So a traced service may be several: one for each unlike operation, and one more for each call back into it.
+type node struct {
+	name     string
+	of       *tracedService
+	requests []*request
+	steps    [][]call
+
+	original *node // of which this is the round given, or nil
+	round    int
+	isPart   bool // and not the one that has the service's name
+}
+
+func (s *system) makeNodes() error {
+	for _, t := range s.services {
+		s.taken[t.name] = true
+	}
+	for _, t := range s.services {
+		s.split(t)
+	}
+	if len(s.nodes) <= mostNodes {
+		s.unrollCycles()
+	}
+	if len(s.nodes) > mostNodes {
+		return fmt.Errorf("%w: the traces make %d services, and a scenario may have %d; import those of fewer entry points", sim.ErrLimit, len(s.nodes), mostNodes)
+	}
+	return nil
+}
+
+// unrollCycles puts the nodes in order of their usual depth. A call within a cycle that goes
+// against that order reaches the next round of its node, so no chain of calls can return.
+func (s *system) unrollCycles() {
+	depths, callees := map[*node]*moments{}, map[*node]map[*node]bool{}
+	for _, n := range s.nodes {
+		depths[n], callees[n] = new(moments), map[*node]bool{}
+	}
+	for _, r := range s.requests {
+		depth := 0
+		for above := r.caller; above != nil; above = above.caller {
+			depth++
+		}
+		if depths[r.node].add(float64(depth)); r.caller != nil {
+			callees[r.caller.node][r.node] = true
+		}
+	}
+	slices.SortFunc(s.nodes, func(a, b *node) int {
+		return cmp.Or(cmp.Compare(depths[a].mean, depths[b].mean), cmp.Compare(a.name, b.name))
+	})
+	rank, reaches := map[*node]int{}, map[*node]map[*node]bool{}
+	for i, n := range s.nodes {
+		rank[n], reaches[n] = i, map[*node]bool{}
+		markReachable(n, callees, reaches[n])
+	}
+
+	rounds := map[*node][]*node{}
+	for _, r := range s.requests {
+		if r.caller != nil && r.caller.node == nil {
+			r.node = nil
+			continue
+		}
+		round := 0
+		if r.caller != nil {
+			if from := cmp.Or(r.caller.node.original, r.caller.node); reaches[r.node][from] {
+				if round = r.caller.node.round; rank[r.node] <= rank[from] {
+					round++
+				}
+			}
+		}
+		if round > mostRounds { // its time then counts as its caller's work
+			s.tooDeep++
+			r.node = nil
+			continue
+		}
+		if first := r.node; round > 0 {
+			if rounds[first] == nil {
+				rounds[first] = make([]*node, mostRounds+1)
+			}
+			if rounds[first][round] == nil {
+				rounds[first][round] = &node{of: first.of, original: first, round: round}
+				s.nodes = append(s.nodes, rounds[first][round])
+			}
+			r.node = rounds[first][round]
+		}
+		r.node.requests = append(r.node.requests, r)
+	}
+	s.nodes = filter(s.nodes, func(n *node) bool { return len(n.requests) > 0 })
+	// A node that is only ever reached in a later round keeps its name there.
+	named := map[*node]bool{}
+	for _, n := range s.nodes {
+		if first := n.original; first != nil && len(first.requests) == 0 && !named[first] {
+			n.name, n.isPart, n.original, named[first] = first.name, first.isPart, nil, true
+		} else if first != nil {
+			n.name = s.unique(first.name + "-again")
+		}
+	}
+}
+
+func markReachable(from *node, callees map[*node]map[*node]bool, reached map[*node]bool) {
+	for to := range callees[from] {
+		if !reached[to] {
+			reached[to] = true
+			markReachable(to, callees, reached)
+		}
+	}
+}

@@ -1,0 +1,133 @@
+// Package traced_test holds ebb import to real programs whose limits are known.
+package traced_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"os/exec"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ebbretry/ebb/dev/internal/built"
+	"github.com/ebbretry/ebb/sim/service"
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv(inNamespace) == "" {
+		defer built.OnPath()()
+	}
+	m.Run()
+}
+
+func ebbCommand(t *testing.T, input []byte, args ...string) []byte {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "ebb", args...)
+	var messages bytes.Buffer
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &messages
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("ebb %v: %v\n%s", args, err, &messages)
+	}
+	return out
+}
+
+type imported struct {
+	file []byte
+	*service.Scenario
+}
+
+func importTraces(t *testing.T, traces []byte) imported {
+	t.Helper()
+	file := ebbCommand(t, traces, "import", "-")
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("%s", file)
+		}
+	})
+	s, err := service.Parse(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return imported{file, s}
+}
+
+// limits lists every measured workers and pool.
+func (i imported) limits() map[string]int {
+	found := map[string]int{}
+	for _, s := range i.Services {
+		if !s.Assumed {
+			found[s.Name] = s.Workers
+		}
+	}
+	for _, c := range i.Calls() {
+		if c.Pool > 0 {
+			found[c.Name] = c.Pool
+		}
+	}
+	return found
+}
+
+func (i imported) call(name string) (call service.Call) {
+	for _, c := range i.Calls() {
+		if c.Name == name || c.Name == name+"#1" {
+			call = c.Call
+		}
+	}
+	return call
+}
+
+type estimate struct{ Mean float64 }
+
+// figures are those of ebb sim.
+type figures struct {
+	Success, Goodput estimate
+	P50              estimate `json:"p50_ms"`
+	P90              estimate `json:"p90_ms"`
+}
+
+func (i imported) simulate(t *testing.T, flags ...string) figures {
+	t.Helper()
+	var report struct{ Results []figures }
+	if err := json.Unmarshal(ebbCommand(t, i.file, append([]string{"sim", "-", "--json"}, flags...)...), &report); err != nil {
+		t.Fatal(err)
+	}
+	return report.Results[0]
+}
+
+// get returns the body, or nil unless the status is 200.
+func get(url string) []byte {
+	response, err := http.Get(url)
+	if err != nil {
+		return nil
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		return nil
+	}
+	return append([]byte{}, body...)
+}
+
+// sendAtRandom makes Poisson arrivals. Each run of 50 gaps is the exponential's quantiles,
+// shuffled, so that a short recording is about as bursty as a long one.
+func sendAtRandom(url string, rate float64, length time.Duration) {
+	const run = 50
+	random, began := rand.New(rand.NewPCG(1, 1)), time.Now()
+	var all sync.WaitGroup
+	defer all.Wait()
+	for at := time.Duration(0); ; {
+		for _, k := range random.Perm(run) {
+			if at -= time.Duration(math.Log((float64(k)+0.5)/run) / rate * float64(time.Second)); at > length {
+				return
+			}
+			time.Sleep(time.Until(began.Add(at)))
+			all.Go(func() { get(url) })
+		}
+	}
+}

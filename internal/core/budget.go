@@ -91,7 +91,8 @@ func (b *budget) credit(r *Rules, successes uint64) {
 
 func (b *budget) restore(r *Rules) {
 	b.hold.end()
-	b.tokens, b.trend, b.slowdown.evidence = max(b.tokens, min(lastingTokens, r.reserve())), 0, 0
+	b.slowdown.forget()
+	b.tokens, b.trend = max(b.tokens, min(lastingTokens, r.reserve())), 0
 }
 
 func (b *budget) record(r *Rules, a Attempt, o Outcome, now time.Duration) {
@@ -135,6 +136,9 @@ func (b *budget) retryFailed(r *Rules, slowly bool, now time.Duration) {
 	b.lent--
 	b.settle(r, now)
 	b.hold.fail(false)
+	if slowly {
+		b.slowdown.failedSlowly()
+	}
 	b.hold.slow = slowly || b.hold.slow && b.hold.active()
 	b.failedRetries, b.trend = min(b.failedRetries, math.MaxUint16-1)+1, max(b.trend-1, -2)
 	if b.lent == 0 && !b.hasToken() {

@@ -101,7 +101,7 @@ func (f *Refusal) String() string {
 	case f.kind == PlainBudget:
 		return "the retry budget is spent until more calls succeed (raise budget or budget.reserve, or set budget=off)"
 	case f.hold.queue:
-		seen = "retries grew slow, as when a queue builds"
+		seen = "retries grew slow or often timed out, as when a queue builds"
 	case f.failedRetries > 1:
 		seen = fmt.Sprintf("the last %d retries failed", f.failedRetries)
 	case f.failedRetries == 1:

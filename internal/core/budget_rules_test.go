@@ -137,3 +137,21 @@ func TestGuardsAreSmall(t *testing.T) {
 		t.Errorf("a client's guards take %d bytes", size)
 	}
 }
+
+func TestHalfOfRetriesFailingSlowlyIsToldFromAThird(t *testing.T) {
+	const retries = 1_000_000
+	for share, between := range map[float64][2]int{0.35: {20_000, retries}, 0.5: {100, 250}} {
+		random, alarms := rand.New(rand.NewPCG(1, 2)), 1
+		var s slowdown
+		for range retries {
+			if random.Float64() < share {
+				s.failedSlowly()
+			} else if s.found(time.Millisecond, 0, time.Millisecond) {
+				alarms++
+			}
+		}
+		if apart := retries / alarms; apart < between[0] || apart > between[1] {
+			t.Errorf("at %v, alarms are %d retries apart, want %v", share, apart, between)
+		}
+	}
+}

@@ -27,16 +27,34 @@ const (
 	evidenceFading = 20 * time.Second
 )
 
-// slowdown is a sequential test (Page's CUSUM) of whether the retries that succeed
-// have grown much slower. It sees a queue build before anything times out.
+// Retries of which half fail slowly still pay for themselves, but layers of them keep a
+// replica that is behind from catching up. These weights tell a half from 35%, which is
+// harmless, in about 170 retries, and err about once in 50,000.
+const (
+	slowFailureWeight = 4
+	goodRetryWeight   = 3
+	slowFailureProof  = 90
+)
+
+// slowdown looks for a queue, by two sequential tests (Page's CUSUM): whether the retries
+// that succeed have grown much slower, and whether half of the retries fail slowly.
 type slowdown struct {
 	usual    float32
 	evidence float32
 	samples  uint8
+	failures uint8 // the second test's evidence
 }
+
+func (s *slowdown) failedSlowly() { s.failures = min(s.failures, slowFailureProof) + slowFailureWeight }
+
+func (s *slowdown) forget() { s.evidence, s.failures = 0, 0 }
 
 // found takes a retry that succeeded, some time after the budget last looked.
 func (s *slowdown) found(took, timeout, elapsed time.Duration) bool {
+	if s.failures = max(s.failures, goodRetryWeight) - goodRetryWeight; s.failures >= slowFailureProof {
+		s.forget()
+		return true
+	}
 	excess := roughLog2(float32(max(0, took)+timingNoise)) - s.usual
 	if s.samples < usualFirst {
 		s.samples++

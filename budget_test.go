@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -176,13 +178,85 @@ func TestACallDoesNotWaitForEverBehindRetriesThatHang(t *testing.T) {
 		r := used(t, "")
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
+		var hanging atomic.Int32
+		counted := func(ctx context.Context) error { hanging.Add(1); return hang(ctx) }
 		for range 100 {
-			go r.Do(ctx, firstAttempt(fail, hang)) //nolint:errcheck // they only take the tokens
+			go r.Do(ctx, firstAttempt(fail, counted)) //nolint:errcheck // they only take the tokens
 		}
 		time.Sleep(2 * time.Minute)
 		// Those that got a token hang, as they would with no budget. The others have ended.
-		if retrying := r.State().Retrying; retrying < 20 || retrying > 30 {
-			t.Errorf("%d calls are still retrying", retrying)
+		if retrying := r.State().Retrying; retrying != int(hanging.Load()) || retrying < 20 || retrying > 40 {
+			t.Errorf("%d calls are still retrying, of which %d hang", retrying, hanging.Load())
 		}
 	})
+}
+
+// A database that restarts says one thing while it stops, then refuses connections, and says another while it starts.
+func TestCallsWaitOutEveryStageOfARestart(t *testing.T) {
+	for _, calls := range []int{1, 5, 50} {
+		inEveryState(t, fmt.Sprint(calls), "curve=constant base=1s attempts=60 jitter=none", func(t *testing.T, r *ebb.Retrier) {
+			began := time.Now()
+			failed := crowd(t, r, calls, 10*ms, func(context.Context) error {
+				switch since := time.Since(began); {
+				case since > 25*sec:
+					return nil
+				case since > 8*sec && since < 15*sec:
+					return syscall.ECONNREFUSED
+				}
+				return errDown
+			})
+			if failed > 0 {
+				t.Errorf("%d calls failed", failed)
+			}
+		})
+	}
+}
+
+func TestAWaitingCallGoesOnWhenTheOneThatRetriedForItEnds(t *testing.T) {
+	for name, patience := range map[string]time.Duration{"deadline": 50 * sec, "attempts": time.Hour} {
+		inEveryState(t, name, "curve=constant base=1s attempts=60 jitter=none", func(t *testing.T, r *ebb.Retrier) {
+			ready := time.Now().Add(70 * sec)
+			startUp := func(context.Context) error {
+				if time.Now().Before(ready) {
+					return errDown
+				}
+				return nil
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			defer cancel()
+			go func() { _ = r.Do(ctx, startUp) }()
+			time.Sleep(40 * sec)
+			if failed := crowd(t, r, 4, 10*ms, startUp); failed > 0 {
+				t.Errorf("%d calls failed", failed)
+			}
+		})
+	}
+}
+
+// Such a retry is a long poll, a stream with nothing to say, or one that has hung under no timeout.
+func TestARetryThatNeverEndsHoldsUpNoOtherCall(t *testing.T) {
+	for _, open := range []int{1, 2, 30} {
+		leaveOpen := func(t *testing.T, r *ebb.Retrier) {
+			for range open {
+				go func() { _ = r.Do(t.Context(), firstAttempt(fail, hang)) }()
+				time.Sleep(sec)
+				repeat(t, r, 10, succeed)
+			}
+			time.Sleep(time.Minute)
+			repeat(t, r, 5, firstAttempt(fail, succeed))
+			time.Sleep(10 * sec)
+		}
+		inEveryState(t, fmt.Sprint("outage ", open), "", func(t *testing.T, r *ebb.Retrier) {
+			leaveOpen(t, r)
+			for range 10 {
+				if p := play(t.Context(), r, fail); p.took > sec {
+					t.Fatalf("a call took %v to end with %v", p.took, p.err)
+				}
+			}
+		})
+		inEveryState(t, fmt.Sprint("lone call ", open), "curve=constant base=100ms attempts=60", func(t *testing.T, r *ebb.Retrier) {
+			leaveOpen(t, r)
+			wantEnding(t, r.Do(t.Context(), fail), ebb.ReasonAttempts, 60)
+		})
+	}
 }

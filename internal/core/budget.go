@@ -55,6 +55,7 @@ type budget struct {
 	successes uint32
 	lent      int32 // retries that are planned or in flight
 
+	unanswered    unanswered
 	hold          hold
 	slowdown      slowdown
 	failedRetries uint16 // in a row
@@ -96,6 +97,9 @@ func (b *budget) restore(r *Rules) {
 }
 
 func (b *budget) record(r *Rules, a Attempt, o Outcome, now time.Duration) {
+	if a.flags&mayLapse != 0 {
+		b.unwatchLoan(a)
+	}
 	switch {
 	case a.flags&onLoan == 0 && o.Health == Healthy:
 		b.credit(r, 1)
@@ -162,6 +166,7 @@ func (b *budget) settle(r *Rules, now time.Duration) {
 		b.tokens = min(b.tokens+earned, r.reserve())
 		return
 	}
+	b.writeOff(now)
 	lasting := min(lastingTokens, r.reserve())
 	if b.hold.active() {
 		lasting = 0

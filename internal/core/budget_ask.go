@@ -11,6 +11,9 @@ const (
 	// base up to slowestAsking, at most mostAskings times while no retry fails.
 	slowestAsking = time.Second
 	mostAskings   = 100
+	// When the call that it waited for has ended, a call with so many attempts left goes on in
+	// its place. With fewer it is about to end too, and would only keep the others waiting.
+	leastToTakeOver = 3
 	// During a hold, a failure takes every token and this much more. At the default, a
 	// retry then needs seven successes in a row, which keeps retries under 5% of calls.
 	holdForfeit = 0.4
@@ -19,10 +22,7 @@ const (
 // ask is for a call that has just failed in a way that the budget charges. It
 // reports whether the call may go on: with a token, or to wait for one.
 func (b *budget) ask(r *Rules, c *Call, failed Attempt) bool {
-	// The last call that is retrying goes on for all, so a call that is alone gets every
-	// attempt. It stops once as many other calls have failed as it has attempts.
-	last := failed.flags&onLoan != 0 && b.lent == 0 && r.Attempts != Unlimited
-	goesOn := c.flags&firstCall != 0 || last && int(b.hold.calls) < r.Attempts
+	goesOn := c.flags&firstCall != 0 || failed.number > 1 && b.mayGoOnForAll(r)
 	c.askings = 0
 	granted := b.grant(r, c, goesOn)
 	if b.hold.active() {
@@ -31,13 +31,21 @@ func (b *budget) ask(r *Rules, c *Call, failed Attempt) bool {
 	return granted
 }
 
+// mayGoOnForAll reports whether a call that is already retrying, or waiting to, may go on for all with
+// no token. So a call that is alone gets every attempt, until as many others have failed as it has attempts.
+func (b *budget) mayGoOnForAll(r *Rules) bool {
+	return b.lent == 0 && r.BudgetKind == StandardBudget && r.Attempts != Unlimited && int(b.hold.calls) < r.Attempts
+}
+
 // askAgain is for a call that has waited for a token. It returns how much longer
 // to wait, which is 0 once it has one, and whether it may go on at all.
 func (b *budget) askAgain(r *Rules, c *Call, now time.Duration, random uint64) (time.Duration, bool) {
 	if b.successes > 0 || now-b.settled >= b.hold.rest() { // asking alone does not break a rest
 		b.settle(r, now)
 	}
-	if granted := b.grant(r, c, false); !granted || c.flags&hasToken != 0 {
+	b.writeOff(now)
+	takesOver := b.mayGoOnForAll(r) && r.Attempts-c.Attempts()-int(c.skipped) >= leastToTakeOver
+	if granted := b.grant(r, c, takesOver); !granted || c.flags&hasToken != 0 {
 		return 0, granted
 	}
 	wait := max(1, r.jittered(max(r.Base, min(r.Base<<min(c.askings, 30), slowestAsking)), random))

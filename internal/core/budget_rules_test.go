@@ -133,7 +133,7 @@ func TestSteadyTimesAreSeldomTakenForAQueue(t *testing.T) {
 }
 
 func TestGuardsAreSmall(t *testing.T) {
-	if size := reflect.TypeFor[Guards]().Size(); size > 72 {
+	if size := reflect.TypeFor[Guards]().Size(); size > 80 {
 		t.Errorf("a client's guards take %d bytes", size)
 	}
 }

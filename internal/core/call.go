@@ -33,7 +33,7 @@ const (
 // Attempts is the number of attempts admitted so far.
 func (c *Call) Attempts() int { return int(c.attempts) }
 
-func (c *Call) newAttempt(now time.Duration) Attempt {
+func (g *Guards) newAttempt(r *Rules, c *Call, now time.Duration) Attempt {
 	if c.attempts < math.MaxInt32 {
 		c.attempts++
 	}
@@ -41,6 +41,9 @@ func (c *Call) newAttempt(now time.Duration) Attempt {
 	if c.flags&hasToken != 0 {
 		a.flags = onLoan
 		c.flags &^= hasToken
+		if r.Timeout == 0 {
+			return g.budget.watchLoan(a)
+		}
 	}
 	return a
 }
@@ -59,9 +62,10 @@ type Attempt struct {
 type attemptFlags uint8
 
 const (
-	probe   attemptFlags = 1 << iota // one of the half-open breaker's
-	onLoan                           // a retry that the budget lent a token
-	watched                          // the breaker will notice if it becomes slow
+	probe    attemptFlags = 1 << iota // one of the half-open breaker's
+	onLoan                            // a retry that the budget lent a token
+	mayLapse                          // the budget will take that back if it stays unanswered
+	watched                           // the breaker will notice if it becomes slow
 )
 
 // Number is the attempt's place in its call, from 1.

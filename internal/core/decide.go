@@ -28,7 +28,7 @@ func (g *Guards) Admit(r *Rules, c *Call, now, deadline time.Duration, random ui
 	if r.optional != 0 {
 		return g.screen(r, c, now, deadline, random)
 	}
-	return c.newAttempt(now), Decision{Timeout: r.Timeout}
+	return g.newAttempt(r, c, now), Decision{Timeout: r.Timeout}
 }
 
 // screen is the rest of Admit, under optional guards.
@@ -48,7 +48,7 @@ func (g *Guards) screen(r *Rules, c *Call, now, deadline time.Duration, random u
 			return Attempt{}, d
 		}
 	}
-	a, timeout := c.newAttempt(now), r.Timeout
+	a, timeout := g.newAttempt(r, c, now), r.Timeout
 	for set := r.optional; set != 0; set = set.rest() {
 		a, timeout = g.guard(r, set.first()).start(r, a, timeout)
 	}

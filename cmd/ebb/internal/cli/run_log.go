@@ -53,7 +53,8 @@ func (l *runLog) describe(notice process.Notice) string {
 func (l *runLog) observe(_ context.Context, e ebb.Event) {
 	l.endCountdown()
 	var failure *attemptFailure
-	if l.runner.Interrupted() != 0 || !errors.As(e.Err, &failure) {
+	// A call is canceled by a signal or by ebb's own error, and neither is the attempt's doing.
+	if l.runner.Interrupted() != 0 || e.Reason == ebb.ReasonCanceled || !errors.As(e.Err, &failure) {
 		return
 	}
 	// A wait for a turn at the rate follows the wait for the same retry.

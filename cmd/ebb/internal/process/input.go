@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ func newInput(f *os.File, limit int64) input {
 		return &pipedInput{file: f, source: newSource(f), taken: spool{limit: limit}}
 	}
 	if start, ok := position(f); ok {
-		return fileInput{directInput{f}, start}
+		return &fileInput{directInput: directInput{f}, start: start}
 	}
 	return directInput{f}
 }
@@ -47,43 +48,42 @@ func (directInput) supply(func(error)) func()     { return func() {} }
 func (directInput) lost() error                   { return nil }
 func (directInput) close()                        {}
 
-// fileInput shares the file's position, so the next reader goes on where the last attempt stopped.
+// fileInput is opened afresh once its position has moved. To rewind it could upset
+// a calling script that reads on meanwhile, as in: while read x; do ebb run ... & done < list
 type fileInput struct {
 	directInput
-	start int64
-}
-
-func (f fileInput) open(bool) (*os.File, error) {
-	_, err := f.file.Seek(f.start, io.SeekStart)
-	return f.file, err
-}
-
-// inheritedFileInput is opened afresh once its position has moved. To rewind it could upset
-// a calling script that reads on meanwhile, as in: while read -u 3; do ebb run ... & done 3< list
-type inheritedFileInput struct {
-	fileInput
+	start    int64
 	reopened *os.File
 }
 
-func newInheritedFileInput(f *os.File) input {
-	if start, ok := position(f); ok {
-		return &inheritedFileInput{fileInput: fileInput{directInput{f}, start}}
-	}
-	return directInput{f}
-}
-
-func (f *inheritedFileInput) open(bool) (_ *os.File, err error) {
+func (f *fileInput) open(bool) (*os.File, error) {
+	f.reopened.Close()
 	if now, _ := position(f.file); now == f.start {
+		f.reopened = nil
 		return f.file, nil
 	}
-	f.close()
-	if f.reopened, err = os.Open(f.file.Name()); err == nil {
-		_, err = f.reopened.Seek(f.start, io.SeekStart)
-	}
-	return f.reopened, err
+	f.reopened = reopen(f.file)
+	file := cmp.Or(f.reopened, f.file)
+	_, err := file.Seek(f.start, io.SeekStart)
+	return file, err
 }
 
-func (f *inheritedFileInput) close() { f.reopened.Close() }
+// close lets the next reader go on where the last attempt stopped, if that read any.
+func (f *fileInput) close() {
+	if now, ok := position(f.reopened); ok && now != f.start {
+		_, _ = f.file.Seek(now, io.SeekStart) // it could be rewound before
+	}
+	f.reopened.Close()
+}
+
+// reopen gives f a position of its own on Linux. It returns nil if f cannot be opened again, as when it is another user's.
+func reopen(f *os.File) *os.File {
+	if !readOnly(f) {
+		return nil
+	}
+	again, _ := os.Open(f.Name())
+	return again
+}
 
 // pipedInput gives an attempt what earlier ones took from the source, and then more of the source.
 type pipedInput struct {

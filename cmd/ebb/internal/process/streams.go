@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -50,12 +49,8 @@ func newStreams(c Command) *streams {
 
 func (s *streams) addInput(fd int, limit int64) {
 	f := s.files[fd]
-	if !isPipe(f) {
-		s.inputs[fd] = newInheritedFileInput(f)
-		return
-	}
 	for other := range s.inputs {
-		if sameFile(f, s.files[other]) {
+		if isPipe(f) && sameFile(f, s.files[other]) {
 			s.copies[fd] = other
 			return
 		}
@@ -84,8 +79,8 @@ func namesDescriptor(words []string, fd int) bool {
 // openInputs returns an attempt's files, by descriptor.
 func (s *streams) openInputs(last bool) (files []*os.File, err error) {
 	files = slices.Clone(s.files)
-	for _, fd := range slices.Sorted(maps.Keys(s.inputs)) { // to rewind standard input may rewind others
-		if files[fd], err = s.inputs[fd].open(last); err != nil {
+	for fd, in := range s.inputs {
+		if files[fd], err = in.open(last); err != nil {
 			return nil, readError(err)
 		}
 	}

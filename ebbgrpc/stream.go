@@ -23,11 +23,14 @@ import (
 // attempt lasts until its first message, and the call ends there with success.
 func (i *Interceptor) Stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, streamer grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
 	policy := i.policy(ctx)
-	if policy.Timeout == ebb.AdaptiveTimeout {
-		// The wait for a first message is no round trip, and would spoil the estimate for unary calls.
+	s := &stream{desc: desc, streamer: streamer, committed: desc.ClientStreams}
+	// The guards must not expect a first message within the timeout, nor take the wait for it as a round trip.
+	if policy.Timeout != 0 && policy.Validate() == nil {
+		if policy.Timeout != ebb.AdaptiveTimeout {
+			s.timeToOpen = policy.Timeout
+		}
 		policy.Timeout, policy.TimeoutMin, policy.TimeoutMax = 0, 0, 0
 	}
-	s := &stream{desc: desc, streamer: streamer, committed: desc.ClientStreams}
 	s.call.begin(ctx, i, conn, method, policy, opts)
 	if !s.start() {
 		err := s.call.ending()
@@ -50,8 +53,9 @@ func (s *stream) start() bool {
 
 // stream is a grpc.ClientStream made of one attempt after another.
 type stream struct {
-	desc     *grpc.StreamDesc
-	streamer grpc.Streamer
+	desc       *grpc.StreamDesc
+	streamer   grpc.Streamer
+	timeToOpen time.Duration // 0 for no limit
 
 	// mu is held through the wait for a retry, but not while an attempt waits for the server.
 	mu           sync.Mutex
@@ -93,7 +97,7 @@ func (s *stream) nextAttempt() (opened bool) {
 		}
 	}()
 	for s.call.Next() {
-		a, f := s.openWithin(s.call.Timeout())
+		a, f := s.openWithin(s.timeToOpen)
 		if f.err == nil {
 			s.current = a
 			return true

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -67,6 +68,23 @@ func TestTimeoutNeverEndsAnOpenStream(t *testing.T) {
 	if err := errors.Join(receive(stream, "news"), receive(stream, "news")); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestQuietStreamThatWasRetriedHoldsUpNoOtherCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		retries := &ebbgrpc.Interceptor{Policy: ebb.Policy{Curve: ebb.NoWait, Attempts: 30, Timeout: time.Second}}
+		var calls atomic.Int32
+		s := serveInMemory(t, retries, func(_ any, stream grpc.ServerStream) error {
+			if calls.Add(1) == 2 {
+				return hang(2, stream)
+			}
+			return errUnavailable
+		})
+		stream := s.mustWatch(t)
+		go func() { _ = receive(stream, "") }()
+		time.Sleep(time.Minute)
+		wantEnding(t, s.unary(t.Context()), ebb.ReasonAttempts, 30)
+	})
 }
 
 func TestTimeoutLimitsTheOpening(t *testing.T) {

@@ -3,7 +3,10 @@ package ebbhttp
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
+	"os"
 
 	"github.com/ebbretry/ebb"
 )
@@ -40,9 +43,35 @@ func endingOf(resp *http.Response) ending {
 
 // handOver gives resp the ending of its call, unless that is a success at the first attempt.
 func handOver(resp *http.Response, req *http.Request, call *ebb.Call) *http.Response {
-	if e := (ending{call.Attempt(), call.Err()}); e.attempts > 1 || e.err != nil {
+	if e := (ending{call.Attempt(), endingError(req, call)}); e.attempts > 1 || e.err != nil {
 		req = cmp.Or(resp.Request, req)
 		resp.Request = req.WithContext(context.WithValue(req.Context(), endingKey{resp}, e))
 	}
 	return resp
 }
+
+// endingError is the call's, unless req follows a redirect that answered a write. That
+// hop may be repeated, but an outer call would start again from the write.
+func endingError(req *http.Request, call *ebb.Call) error {
+	err := call.Err()
+	for hop := req.Response; err != nil && hop != nil && hop.Request != nil; hop = hop.Request.Response {
+		passedOn := hop.StatusCode == http.StatusTemporaryRedirect || hop.StatusCode == http.StatusPermanentRedirect
+		if !passedOn && !idempotentMethod(hop.Request.Method) && !keyed(hop.Request) {
+			write := &ebb.Error{Reason: ebb.ReasonPermanent, Attempts: Attempts(hop), Err: errRedirectedWrite}
+			return afterWrite{err, write}
+		}
+	}
+	return err
+}
+
+var errRedirectedWrite = errors.New("it may have been processed, and has no Idempotency-Key")
+
+type afterWrite struct{ hop, write error }
+
+func (e afterWrite) Error() string {
+	return fmt.Sprintf("%v (the request that was redirected here: %v)", e.hop, e.write)
+}
+
+func (e afterWrite) Timeout() bool { return os.IsTimeout(e.hop) }
+
+func (e afterWrite) Unwrap() []error { return []error{e.hop, e.write} }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -82,6 +83,42 @@ func TestOuterCallRepeatsOnlyWhatIsSafeHoweverTheInnerOneEnds(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestOuterCallDoesNotRepeatAWriteWhoseRedirectFailed(t *testing.T) {
+	for _, c := range []struct {
+		method         string
+		status, writes int
+	}{{"POST", 303, 1}, {"POST", 302, 1}, {"PUT", 303, 3}, {"POST", 307, 3}} {
+		for _, verb := range []string{"%w", "%v"} {
+			writes := 0
+			base := baseFunc(func(req *http.Request) (*http.Response, error) {
+				resp := &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{}, Body: http.NoBody, Request: req}
+				switch req.URL.Path {
+				case "/order":
+					writes++
+					resp.StatusCode, resp.Header = c.status, http.Header{"Location": {"/moved"}}
+				case "/moved":
+					resp.StatusCode, resp.Header = http.StatusPermanentRedirect, http.Header{"Location": {"/receipt"}}
+				case "/receipt":
+					if verb == "%v" {
+						return nil, syscall.ECONNREFUSED
+					}
+				}
+				return resp, nil
+			})
+			classify := func(_ *http.Request, _ *http.Response, err error) ebb.Class {
+				if err != nil {
+					return ebb.ClassRefused
+				}
+				return 0
+			}
+			client := &http.Client{Transport: &ebbhttp.Transport{Policy: quick, Base: base, Classify: classify}}
+			if around(t, quick, client, c.method, "http://service.test/order", verb); writes != c.writes {
+				t.Errorf("%s answered by %d, wrapped by %s: sent %d times; want %d", c.method, c.status, verb, writes, c.writes)
+			}
+		}
+	}
 }
 
 func TestTransportHeedsAnInnerCall(t *testing.T) {

@@ -87,7 +87,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			if body, err = rewind(req); err != nil {
 				err = fmt.Errorf("%w, and the body could not be read again: %w", call.Err(), redact(err, req.URL))
 				call.Report(ebb.Result{Err: err, Class: ebb.ClassPermanent})
-				return nil, call.Err()
+				return nil, endingError(req, &call)
 			}
 		}
 		if t.send(&last, &call, &h.link, req, body); last.resp == nil {
@@ -107,7 +107,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		unclaimed = last.resp.Body
 	}
 
-	if err := call.Err(); last.resp == nil || ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) {
+	if err := endingError(req, &call); last.resp == nil || ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) {
 		return nil, err
 	}
 	// A guard stopped the retry after its wait.

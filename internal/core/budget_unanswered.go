@@ -46,11 +46,12 @@ func (b *budget) writeOff(now time.Duration) {
 	u.period = max(u.period, period)
 }
 
-// unwatchLoan is for a watched retry that reports. One that was written off is a loan again, for its outcome to end.
+// unwatchLoan is for a watched retry that reports. One that was written off pays for its token after all.
 func (b *budget) unwatchLoan(a Attempt) {
 	if count := b.unanswered.count(a.Started); count != nil {
 		*count--
 	} else {
 		b.lent++
+		b.tokens--
 	}
 }

@@ -117,7 +117,7 @@ func TestOneBadRequestDoesNotCostTheOthersTheirRetries(t *testing.T) {
 
 func TestABatchWhoseCallsEachFailOnceLosesNone(t *testing.T) {
 	for _, policy := range []string{"", "curve=none", "base=1ms attempts=2"} {
-		for _, took := range []time.Duration{0, 20 * ms, 3 * sec} {
+		for _, took := range []time.Duration{0, 20 * ms, 3 * sec, 15 * sec} {
 			for _, err := range []error{errDown, context.DeadlineExceeded} {
 				inEveryState(t, fmt.Sprint(policy, took, err), policy, func(t *testing.T, r *ebb.Retrier) {
 					if failed := crowd(t, r, 200, 0, firstAttempt(taking(took, err), taking(took, nil))); failed > 0 {

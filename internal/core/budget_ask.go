@@ -8,7 +8,7 @@ import (
 
 const (
 	// A call that waits for a token asks again after a time that doubles from its
-	// base up to slowestAsking, at most mostAskings times while no retry fails.
+	// base up to slowestAsking, at most mostAskings times while no retry reports.
 	slowestAsking = time.Second
 	mostAskings   = 100
 	// When the call that it waited for has ended, a call with so many attempts left goes on in
@@ -53,7 +53,10 @@ func (b *budget) askAgain(r *Rules, c *Call, now time.Duration, random uint64) (
 		// The others' failure stands for one of its own.
 		c.skipped = min(c.skipped, math.MaxUint16-1) + 1
 		c.lastWait = r.Wait(c.Attempts()+int(c.skipped), c.lastWait, random)
-		wait, c.askings = max(wait, c.lastWait), min(c.askings, mostAskings/2)
+		wait = max(wait, c.lastWait)
+	}
+	if b.trend != 0 { // retries are reporting, so its patience is renewed
+		c.askings = min(c.askings, mostAskings/4)
 	}
 	c.askings++
 	if c.askings > mostAskings || c.Attempts()+int(c.skipped) > min(r.Attempts, math.MaxUint16-1) {

@@ -39,6 +39,9 @@ func (b *budget) watchLoan(a Attempt) Attempt {
 func (b *budget) writeOff(now time.Duration) {
 	u, period := &b.unanswered, periodOf(now)
 	for ; u.period < period && u.counts != [2]uint16{}; u.period++ {
+		if u.counts[1] > 0 {
+			b.trend = min(b.trend, 0) // good news has gone stale
+		}
 		b.lent -= int32(u.counts[1])
 		b.tokens = max(b.tokens, min(b.tokens+float64(u.counts[1]), lastingTokens)) // the rest would have faded
 		u.counts = [2]uint16{0, u.counts[0]}

@@ -13,7 +13,7 @@ import (
 // The runs of each seed have the same arrivals on real sockets as in the simulator.
 func TestRealSocketsAgreeWithTheSimulator(t *testing.T) {
 	const repeats, mostRuns = 5, 12
-	const mostLate = 0.005   // a stall is a fault that the simulator was not told of
+	const mostLate = 0.01    // as for the command's warning; a stall is a fault that the simulator was not told of
 	var cases sync.WaitGroup // t.Parallel would run only as many at once as there are cores, and these mostly sleep
 	defer cases.Wait()
 	for _, c := range [][2]string{

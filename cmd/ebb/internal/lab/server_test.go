@@ -173,6 +173,14 @@ func TestEveryExampleFitsTheLab(t *testing.T) {
 	}
 }
 
+func TestTheLabRunsAFanOutWithAPoolAndACache(t *testing.T) {
+	data, _ := examples.Read("quick-shop")
+	m := ask(t, usualBounds, "run", runRequest{"sim", [][2]string{{"runs", "1"}, {"policy", "page.db: textbook"}}, string(data)})
+	if text, _ := json.Marshal(m); !strings.Contains(string(text), "for the pool of page.db") {
+		t.Errorf("got %.500s", text)
+	}
+}
+
 func TestRunIsStoppedAtItsBounds(t *testing.T) {
 	brief, small := usualBounds, usualBounds
 	brief.time, small.memory = 0, 1

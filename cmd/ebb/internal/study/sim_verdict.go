@@ -54,7 +54,8 @@ func simVerdict(r report.Result, runs []service.Result) string {
 	case recovered.Mean == 0:
 		return "did not recover; " + success + ". " + stillFailing(runs)
 	case recovered.Mean < 1:
-		return fmt.Sprintf("did not always recover: %.0f%% of %d runs did, after %s s; %s. %s", 100*recovered.Mean, len(runs), took, success, stillFailing(runs))
+		judged := len(slices.DeleteFunc(slices.Clone(runs), func(r service.Result) bool { return math.IsNaN(r.Recovered) }))
+		return fmt.Sprintf("did not always recover: %.0f of %d runs did, after %s s; %s. %s", recovered.Mean*float64(judged), judged, took, success, stillFailing(runs))
 	}
 	return fmt.Sprintf("recovered after %s s; %s%s", took, success, unjudged(r, runs[0].Clients))
 }

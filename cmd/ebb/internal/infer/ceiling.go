@@ -25,6 +25,7 @@ func sortTurns(turns []turn) {
 // findCeiling finds a limit from spans that leave their wait out. No more than so many ever
 // overlap, and one that was wanted while all places were taken begins just as another ends.
 // That handover may take slack. The function also returns how long it usually does take.
+// It sorts each group.
 func findCeiling(groups [][]turn, slack time.Duration) (found limit, handover time.Duration) {
 	var levels []int // for each turn, how many were in progress as it began, itself included
 	for _, turns := range groups {
@@ -51,8 +52,10 @@ func findCeiling(groups [][]turn, slack time.Duration) (found limit, handover ti
 		// A limit further up sets a ceiling too, at which a few turns are late by chance. At a true one, many wait.
 		below, _ := slices.BinarySearch(levels, size)
 		enough := max(2*fewestWaits+10*above, (within-below)/8)
-		if handover = handovers.median(); len(waits) >= enough && handover <= waits.median()/10+slack {
-			found = limit{size: size, waited: len(waits)}
+		// The rest may have been at their own work when the place came free.
+		prompt, _ := slices.BinarySearch(handovers, waits.median()/10+slack+1)
+		if prompt >= enough && 3*prompt >= len(waits) {
+			found, handover = limit{size: size, waited: prompt}, handovers[:prompt].median()
 		}
 		if above > 0 {
 			size = max(size, levels[len(levels)-1-above/4]-1)
@@ -73,4 +76,24 @@ func waitsAt(groups [][]turn, size int, slack time.Duration) (waits, handovers s
 		}
 	}
 	return sorted(waits), sorted(handovers)
+}
+
+// places are the times at which the places of a limit come free, as a heap.
+type places []time.Duration
+
+func newPlaces(size int) places { return make(places, size) }
+
+// take returns when the first place comes free, and holds it until the end given.
+func (p places) take(end time.Duration) (freed time.Duration) {
+	freed, p[0] = p[0], max(p[0], end)
+	for i := 0; ; {
+		child := 2*i + 1
+		if child+1 < len(p) && p[child+1] < p[child] {
+			child++
+		}
+		if child >= len(p) || p[i] <= p[child] {
+			return freed
+		}
+		p[i], p[child], i = p[child], p[i], child
+	}
 }

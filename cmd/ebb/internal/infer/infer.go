@@ -51,7 +51,9 @@ type request struct {
 	unseen   bool // the service recorded no span for it
 	failed   bool // in the caller's eyes
 	timedOut bool
-	lost     bool // it timed out, and how long it would have taken is not known
+	// leadHidden is set if its first call waited for a pool, and so does not show when it got a worker.
+	leadHidden bool
+	lost       bool // it timed out, and how long it would have taken is not known
 }
 
 func (r *request) elapsed() time.Duration { return r.received - r.sent }
@@ -90,6 +92,7 @@ type tracedService struct {
 	replicas, instances int // at once, and ever
 	roundRobin          bool
 	workers             limit
+	queuesAhead         bool // of its spans
 	pooled              bool // a link from or to it has a pool
 }
 

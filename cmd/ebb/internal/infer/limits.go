@@ -26,18 +26,26 @@ func (s *system) findLimits() {
 			t.findPoolsAhead()
 		}
 	}
-	s.eachLink(func(l *link) {
-		if l.pool.size == 0 && l.from.workers.size > 0 && l.explainsQueue() {
-			l.from.workers = limit{}
-			for _, r := range l.from.requests {
-				r.queued = 0
-			}
-		}
-	})
+	var open []*link
 	s.eachLink(func(l *link) {
 		if l.pool.size == 0 {
-			l.findPoolBefore()
+			open = append(open, l)
 		}
+	})
+	// A first call's wait for a pool looks like its caller's queue, and the reverse. So
+	// each is looked for again, once the other's part is known.
+	for _, l := range open {
+		l.findPoolBefore(func(caller *request) time.Duration { return caller.start })
+		if l.pool.size > 0 && l.markHiddenLeads() && !l.from.queuesAhead {
+			l.from.findQueueInside()
+		}
+	}
+	for _, l := range open {
+		if l.from.workers.size > 0 {
+			l.findPoolBefore(func(caller *request) time.Duration { return caller.start + caller.queued })
+		}
+	}
+	s.eachLink(func(l *link) {
 		if l.pool.size > 0 {
 			l.from.pooled, l.to.pooled = true, true
 		}
@@ -50,9 +58,8 @@ func (t *tracedService) seenRequests() []*request {
 
 func (t *tracedService) findQueueInside() {
 	q := newQueue(groupBy(t.seenRequests(), (*request).instance))
-	if t.workers = q.find(); t.workers.size > 0 {
-		q.apply(t.workers.size)
-	}
+	t.workers = q.find()
+	q.apply(t.workers)
 }
 
 // findPeerLimit asks whether one limit for all callers explains the waits, or one for each does so better.
@@ -68,14 +75,13 @@ func (t *tracedService) findPeerLimit() {
 		}
 	}
 	if workers.weight >= weight {
-		if t.workers = workers; workers.size > 0 {
-			shared.apply(workers.size)
-		}
+		t.workers = workers
+		shared.apply(workers)
 		return
 	}
 	for i, l := range t.links {
 		if l.pool = pools[i]; l.pool.size > 0 {
-			queues[i].apply(l.pool.size)
+			queues[i].apply(l.pool)
 		}
 	}
 }
@@ -96,9 +102,9 @@ func (t *tracedService) findQueueAhead() {
 			return
 		}
 	}
-	t.workers = workers
+	t.workers, t.queuesAhead = workers, workers.size > 0
 	for _, l := range t.links {
-		l.waitsAhead = workers.size > 0
+		l.waitsAhead = t.queuesAhead
 	}
 }
 
@@ -113,73 +119,4 @@ func (t *tracedService) findPoolsAhead() (found bool) {
 		found = found || l.waitsAhead
 	}
 	return found
-}
-
-// explainsQueue reports whether what looked like the caller's queue is the wait of its first call for a pool.
-// Workers also bound the calls in flight, but to their own number.
-func (l *link) explainsQueue() bool {
-	first := count(l.attempts, func(r *request) bool { return r.caller.calls[0] == r && r.caller.queued > 0 })
-	if 2*first < l.from.workers.waited {
-		return false
-	}
-	pool, _ := l.poolBefore(func(caller *request) time.Duration { return caller.start })
-	return pool.size > 0 && (l.fansOut || pool.size != l.from.workers.size)
-}
-
-// poolBefore looks for a pool whose client span begins only when the call has a place.
-// It also returns when each attempt could have been sent, had there been none.
-func (l *link) poolBefore(workBegan func(caller *request) time.Duration) (limit, []turn) {
-	turns := make([]turn, 0, len(l.attempts))
-	for _, attempts := range l.byCaller() {
-		caller := attempts[0].caller
-		ready, earlier := workBegan(caller), caller.calls
-		for _, r := range attempts {
-			for ; len(earlier) > 0 && earlier[0] != r; earlier = earlier[1:] {
-				if e := earlier[0]; e.received <= r.sent && (!l.fansOut || e.service != r.service) {
-					ready = max(ready, e.received)
-				}
-			}
-			t := turn{r, min(ready, r.sent), interval{r.sent, r.received}}
-			if r.isRetry {
-				t.ready = r.sent
-			}
-			turns = append(turns, t)
-		}
-	}
-	pool, _ := findCeiling(groupBy(turns, turn.callerInstance), 0)
-	return pool, turns
-}
-
-func (l *link) findPoolBefore() {
-	var turns []turn
-	if l.pool, turns = l.poolBefore(func(caller *request) time.Duration { return caller.start + caller.queued }); l.pool.size == 0 {
-		return
-	}
-	for _, own := range groupBy(turns, turn.callerInstance) {
-		sortTurns(own)
-		places := newPlaces(l.pool.size)
-		for _, t := range own {
-			t.held = max(0, min(places.take(t.to), t.from)-t.ready)
-		}
-	}
-}
-
-// places are the times at which the places of a limit come free, as a heap.
-type places []time.Duration
-
-func newPlaces(size int) places { return make(places, size) }
-
-// take returns when the first place comes free, and holds it until the end given.
-func (p places) take(end time.Duration) (freed time.Duration) {
-	freed, p[0] = p[0], max(p[0], end)
-	for i := 0; ; {
-		child := 2*i + 1
-		if child+1 < len(p) && p[child+1] < p[child] {
-			child++
-		}
-		if child >= len(p) || p[i] <= p[child] {
-			return freed
-		}
-		p[i], p[child], i = p[child], p[i], child
-	}
 }

@@ -89,6 +89,28 @@ func TestLimitsComeBackAndNoneIsInvented(t *testing.T) {
 	}
 }
 
+func TestWorkersAndAPoolComeBackTogether(t *testing.T) {
+	query := works(20*ms, 0.3)
+	for name, call := range map[string]func(pool gate) func(*scope){
+		"in the client's span": func(pool gate) func(*scope) {
+			return func(s *scope) {
+				s.child(traces.Client, "call").run(pool.around(func(c *scope) { c.answer("db", query) }))
+			}
+		},
+		"before it": func(pool gate) func(*scope) { return pool.around(func(s *scope) { s.call("db", query) }) },
+	} {
+		for seed := range uint64(*rounds) {
+			i := importOf(t, record(t, seed, 1000, 100, func() func(*scope) {
+				workers, call := make(gate, 6), call(make(gate, 3))
+				return front(workers.around(func(s *scope) { works(20*ms, 0.3)(s); call(s) }))
+			}), Options{})
+			if got := i.limits(); !maps.Equal(got, map[string]int{"front": 6, "front.db": 3}) {
+				t.Errorf("%s: the limits are %v", name, got)
+			}
+		}
+	}
+}
+
 func TestWorkersAreForEachReplica(t *testing.T) {
 	i := importOf(t, record(t, 1, 900, 200, func() func(*scope) {
 		gates := []gate{make(gate, 2), make(gate, 2), make(gate, 2)}

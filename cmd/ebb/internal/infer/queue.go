@@ -22,7 +22,8 @@ const (
 // what is left varies least, and is the same for those that waited and those that did not.
 type queue struct {
 	replicas [][]arrival
-	longest  time.Duration // past which a lead is an outlier
+	// A tenth of the leads are below quick, and those past longest are outliers.
+	quick, longest time.Duration
 }
 
 type arrival struct {
@@ -39,7 +40,7 @@ func newQueue(replicas [][]*request) *queue {
 	for _, requests := range replicas {
 		arrivals := make([]arrival, len(requests))
 		for i, r := range requests {
-			arrivals[i] = arrival{interval{r.start, r.end}, r.end - r.start, r, !r.failed}
+			arrivals[i] = arrival{interval{r.start, r.end}, r.end - r.start, r, !r.failed && !r.leadHidden}
 			if len(r.calls) > 0 {
 				arrivals[i].lead = r.calls[0].sent - r.start
 			}
@@ -48,7 +49,7 @@ func newQueue(replicas [][]*request) *queue {
 		slices.SortFunc(arrivals, func(a, b arrival) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.to, b.to)) })
 		q.replicas = append(q.replicas, arrivals)
 	}
-	q.longest = sorted(leads).at(0.99)
+	q.quick, q.longest = sorted(leads).at(0.1), sample(leads).at(0.99)
 	return q
 }
 
@@ -69,23 +70,31 @@ func (q *queue) work(a *arrival, wait time.Duration) float64 {
 // spread is how much the work varies, as a sum of squares. It is infinite if the workers are too few.
 func (q *queue) spread(workers int) float64 {
 	var work moments
-	var waited, overtook, endedFirst float64
+	var waited, overtook, quickWaiters, quickOthers float64
 	q.replay(workers, func(a *arrival, wait time.Duration) {
 		if !a.judged {
 			return
 		}
-		if work.add(q.work(a, wait)); wait > 0 {
-			waited++
-		}
-		// A span may end a little after it gave up its worker.
-		if wait-a.lead > wait/20+100*time.Microsecond {
-			if overtook++; a.from+a.lead == a.to {
-				endedFirst++
+		if work.add(q.work(a, wait)); wait == 0 {
+			if a.lead < q.quick {
+				quickOthers++
 			}
+			return
+		}
+		waited++
+		// A span may end a little after it gave up its worker.
+		most := a.lead - wait + wait/20 + 100*time.Microsecond
+		if most < 0 {
+			overtook++
+		}
+		if most < q.quick {
+			quickWaiters++
 		}
 	})
-	// With one worker too few, up to one waiter in so many would end before it could begin.
-	if overtook > mostOvertaking*waited || endedFirst > waited/float64(2*workers+2) {
+	// With a worker too few, waits are overstated, and the work of waiters is quick more often than chance allows.
+	free, quick := work.n-waited, (quickWaiters+quickOthers)/work.n
+	chance := 3 * math.Sqrt(quick*(1-quick)*(1/waited+1/free))
+	if overtook > mostOvertaking*waited || quickWaiters/waited-quickOthers/free > chance+mostOvertaking/3 {
 		return math.Inf(1)
 	}
 	return work.squares
@@ -157,6 +166,7 @@ func (q *queue) confirm(workers int) int {
 	return 0
 }
 
-func (q *queue) apply(workers int) {
-	q.replay(workers, func(a *arrival, wait time.Duration) { a.request.queued = max(0, min(wait, a.lead)) })
+// apply gives each request its wait.
+func (q *queue) apply(workers limit) {
+	q.replay(cmp.Or(workers.size, math.MaxInt), func(a *arrival, wait time.Duration) { a.request.queued = max(0, min(wait, a.lead)) })
 }

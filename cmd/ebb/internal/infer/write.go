@@ -115,7 +115,11 @@ func (w *writer) service(n *node) {
 		w.line(2, "balance: round-robin", "measured: requests seldom went to one replica twice running")
 	}
 	if t.workers.size > 0 && n.original == nil {
-		w.line(2, fmt.Sprint("workers: ", t.workers.size), "measured: %d of %s queued for them", t.workers.waited, counted(len(t.requests), "request"))
+		why := "measured: %d of %s queued for them"
+		if slices.ContainsFunc(t.requests, func(r *request) bool { return r.leadHidden }) {
+			why += "; rough, since waits for a pool hid others"
+		}
+		w.line(2, fmt.Sprint("workers: ", t.workers.size), why, t.workers.waited, counted(len(t.requests), "request"))
 	} else {
 		workers, busiest := w.assumedWorkers(n)
 		w.line(2, fmt.Sprint("workers: ", workers), "assumed: no limit shows, with up to %d seen at once", busiest)

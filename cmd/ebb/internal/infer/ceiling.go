@@ -1,7 +1,6 @@
 package infer
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -13,15 +12,6 @@ type turn struct {
 	interval
 }
 
-func sortTurns(turns []turn) {
-	slices.SortFunc(turns, func(a, b turn) int {
-		if a.from != b.from {
-			return cmp.Compare(a.from, b.from)
-		}
-		return cmp.Compare(a.to, b.to)
-	})
-}
-
 // findCeiling finds a limit from spans that leave their wait out. No more than so many ever
 // overlap, and one that was wanted while all places were taken begins just as another ends.
 // That handover may take slack. The function also returns how long it usually does take.
@@ -29,7 +19,7 @@ func sortTurns(turns []turn) {
 func findCeiling(groups [][]turn, slack time.Duration) (found limit, handover time.Duration) {
 	var levels []int // for each turn, how many were in progress as it began, itself included
 	for _, turns := range groups {
-		sortTurns(turns)
+		slices.SortFunc(turns, func(a, b turn) int { return a.compare(b.interval) })
 		// A span may end a little after it gave up its place.
 		ends, ended := sampleOf(turns, func(t turn) time.Duration { return t.to - (t.to-t.from)/10 }), 0
 		for begun, t := range turns {

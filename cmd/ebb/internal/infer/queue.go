@@ -1,7 +1,6 @@
 package infer
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -46,7 +45,7 @@ func newQueue(replicas [][]*request) *queue {
 			}
 			leads = append(leads, arrivals[i].lead)
 		}
-		slices.SortFunc(arrivals, func(a, b arrival) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.to, b.to)) })
+		slices.SortFunc(arrivals, func(a, b arrival) int { return a.compare(b.interval) })
 		q.replicas = append(q.replicas, arrivals)
 	}
 	q.quick, q.longest = sorted(leads).at(0.1), sample(leads).at(0.99)
@@ -166,7 +165,11 @@ func (q *queue) confirm(workers int) int {
 	return 0
 }
 
-// apply gives each request its wait.
+// apply gives each request its wait, which is none if no limit was found.
 func (q *queue) apply(workers limit) {
-	q.replay(cmp.Or(workers.size, math.MaxInt), func(a *arrival, wait time.Duration) { a.request.queued = max(0, min(wait, a.lead)) })
+	q.replay(max(1, workers.size), func(a *arrival, wait time.Duration) {
+		if a.request.queued = 0; workers.size > 0 {
+			a.request.queued = max(0, min(wait, a.lead))
+		}
+	})
 }

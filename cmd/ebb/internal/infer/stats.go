@@ -95,7 +95,8 @@ func groupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
 	return groups
 }
 
-func filter[T any](items []T, keep func(T) bool) (kept []T) {
+func filter[T any](items []T, keep func(T) bool) []T {
+	kept := make([]T, 0, count(items, keep))
 	for _, item := range items {
 		if keep(item) {
 			kept = append(kept, item)
@@ -115,6 +116,13 @@ func count[T any](items []T, is func(T) bool) (n int) {
 
 // interval is a time during which something was in progress.
 type interval struct{ from, to time.Duration }
+
+func (i interval) compare(other interval) int {
+	if i.from != other.from {
+		return cmp.Compare(i.from, other.from)
+	}
+	return cmp.Compare(i.to, other.to)
+}
 
 // peak is the most intervals that overlap.
 func peak(intervals []interval) (most int) {

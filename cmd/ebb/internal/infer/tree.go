@@ -47,16 +47,21 @@ func (s *system) assemble() {
 		}
 		return cmp.Or(cmp.Compare(b.End, a.End), cmp.Compare(a.ID, b.ID), cmp.Compare(b.Kind, a.Kind))
 	})
+	var byTrace [][]traces.Span
 	for len(spans) > 0 {
 		n := 1
 		for n < len(spans) && spans[n].Trace == spans[0].Trace {
 			n++
 		}
-		distinct := slices.Compact(spans[:n])
-		s.duplicates += n - len(distinct)
+		byTrace, spans = append(byTrace, spans[:n]), spans[n:]
+	}
+	// In order of time, the requests lie in memory as they are later read.
+	slices.SortStableFunc(byTrace, func(a, b []traces.Span) int { return cmp.Compare(a[0].Start, b[0].Start) })
+	s.traceCount, s.requests = len(byTrace), make([]*request, 0, len(s.set.Spans))
+	for _, all := range byTrace {
+		distinct := slices.Compact(all)
+		s.duplicates += len(all) - len(distinct)
 		(&tree{system: s, spans: distinct, children: make([][]int, len(distinct))}).assemble()
-		s.traceCount++
-		spans = spans[n:]
 	}
 }
 

@@ -87,7 +87,8 @@ func predictHotROD(t *testing.T, flags []string) {
 	if got := i.limits(); !maps.Equal(got, want) {
 		t.Errorf("the limits are %v, want %v", got, want)
 	}
-	if route := i.call("frontend.route"); route.Parallel == 0 || route.Times != 10 {
+	// Through a pool of one, no two calls overlap, and they are a loop.
+	if route := i.call("frontend.route"); (route.Parallel != 0) != (route.Pool > 1) || route.Times != 10 {
 		t.Errorf("the route calls are %+v", route)
 	}
 	// Three attempts are allowed. If no call needed them all, the number is assumed.

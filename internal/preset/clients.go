@@ -1,7 +1,7 @@
 package preset
 
 // clients are other people's defaults. The tests in dev/presets compare those
-// that are Go modules with the real thing.
+// that are Go modules with the real thing, and those in dev/probe the other programs.
 //
 // ebb's jitter only goes down, so a client's "±20%" is written as a base and cap
 // 1.2 times its own, less a third.
@@ -9,7 +9,7 @@ var clients = []Preset{
 	{
 		Name:    "aws",
 		Text:    "base=50ms cap=20s attempts=3 budget=7.14% budget.reserve=35 budget.kind=plain",
-		Summary: "the AWS SDK's standard mode, with its bucket of 35 retries",
+		Summary: "the AWS SDK for Go's standard mode, with its bucket of 35 retries",
 		Source:  "aws-sdk-go-v2 v1.51.2, aws/retry; the default from v1.48.0",
 		Notes: []string{
 			"A throttling error starts from 1s, not 50ms, and costs 5 of the bucket's 500 tokens, not 14.",
@@ -20,7 +20,7 @@ var clients = []Preset{
 	{
 		Name:    "aws-legacy",
 		Text:    "base=2s cap=20s attempts=3 budget=20% budget.reserve=100 budget.kind=plain",
-		Summary: "the AWS SDK's standard mode before Go v2's v1.48, with its bucket of 100 retries",
+		Summary: "the AWS SDK for Go's standard mode before v1.48, with its bucket of 100 retries",
 		Source:  "aws-sdk-go-v2 v1.41.0, aws/retry",
 		Notes: []string{
 			"A retry after a timeout costs twice as much, and a retry that succeeds gets its cost back.",
@@ -122,6 +122,62 @@ var clients = []Preset{
 		Notes: []string{
 			"curl retries nothing without --retry. For --retry N, set attempts to N+1.",
 			"Retry-After replaces its wait. ebb waits for the longer of the two.",
+		},
+	},
+	{
+		Name:    "boto3",
+		Text:    "base=1s cap=off attempts=5 budget=off",
+		Summary: "the AWS SDK for Python's default, its legacy mode: five attempts, full jitter from 1s",
+		Source:  "botocore 1.43, data/_retry.json and retryhandler.py",
+		Notes:   []string{"Its standard mode makes 3 attempts, to a cap of 20s, and has a bucket of 100 retries."},
+	},
+	{
+		Name:    "boto3-dynamodb",
+		Text:    "base=50ms cap=off jitter=none attempts=10 budget=off",
+		Summary: "boto3's DynamoDB client: ten attempts, 50ms doubling, with no jitter",
+		Source:  "botocore 1.43, data/_retry.json",
+	},
+	{
+		Name:    "urllib3",
+		Text:    "curve=none attempts=4 budget=off",
+		Summary: "Python's urllib3: four attempts, with no wait",
+		Source:  "urllib3 2.8, util/retry.py: Retry.DEFAULT",
+		Notes: []string{
+			"It retries a status only if status_forcelist names it, or it is 413, 429 or 503 with Retry-After.",
+			"The requests library turns these retries off, unless its adapter is given max_retries.",
+		},
+	},
+	{
+		Name:    "tenacity",
+		Text:    "curve=none attempts=unlimited budget=off",
+		Summary: "Python's bare @tenacity.retry: no wait and no end",
+		Source:  "tenacity 9.2, BaseRetrying",
+	},
+	{
+		Name:    "got",
+		Text:    "base=1.1s cap=off jitter=9.09% attempts=3 budget=off",
+		Summary: "Node's got: three attempts, after 1s and 2s, plus up to 100ms",
+		Source:  "got 11.8, calculate-retry-delay",
+		Notes:   []string{"It adds up to 100ms to every wait. Here that grows with the wait, to 200ms for the second."},
+	},
+	{
+		Name:    "nginx",
+		Text:    "curve=none attempts=2 timeout=1m budget=off",
+		Summary: "nginx before an upstream of two servers: each is tried once, with no wait",
+		Source:  "nginx 1.22, ngx_http_proxy_module",
+		Notes: []string{
+			"Set attempts to the number of servers, or to proxy_next_upstream_tries if that is less.",
+			"It retries only errors and timeouts, unless proxy_next_upstream names more.",
+		},
+	},
+	{
+		Name:    "haproxy",
+		Text:    "curve=constant base=1s jitter=none attempts=4 budget=off",
+		Summary: "HAProxy's retries of a failed connection: four attempts, 1s apart",
+		Source:  "HAProxy 2.6, configuration manual: retries and retry-on",
+		Notes: []string{
+			"The wait is timeout connect, if that is under 1s. There is none before a retry on another server.",
+			"What retry-on adds, such as 503, is retried with no wait: haproxy curve=none",
 		},
 	},
 }

@@ -84,6 +84,7 @@ func newRoot() *cobra.Command {
 		simCommand(),
 		drillCommand(),
 		checkCommand(),
+		probeCommand(),
 		tuneCommand(),
 		explainCommand(),
 		runCommand(),

@@ -14,7 +14,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden output in the scripts")
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"ebb": func() { os.Exit(Main()) }})
+	testscript.Main(m, map[string]func(){"ebb": func() { os.Exit(Main()) }, "probe-client": probeClient})
 }
 
 func TestScripts(t *testing.T) {

@@ -36,6 +36,8 @@ var writers = map[string]struct {
 	"gateway-api":  {"the Gateway API", writeGateway},
 	"grpc":         {"gRPC", writeGRPC},
 	"resilience4j": {"resilience4j", writeResilience4j},
+	"urllib3":      {"urllib3", writeURLLib3},
+	"tenacity":     {"tenacity", writeTenacity},
 }
 
 // Tools lists the names that Write takes.

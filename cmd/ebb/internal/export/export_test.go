@@ -57,6 +57,11 @@ func resolve(t *testing.T, text string) map[string]string {
 	return settings(resolved)
 }
 
+// readableTools leaves out those that are Python, which dev/probe runs.
+func readableTools() []string {
+	return slices.DeleteFunc(Tools(), func(tool string) bool { return tool == "urllib3" || tool == "tenacity" })
+}
+
 // The writers and the readers share no code, so each checks the other.
 func TestCheckGivesThePolicyBackLessWhatWasNamed(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
@@ -65,7 +70,7 @@ func TestCheckGivesThePolicyBackLessWhatWasNamed(t *testing.T) {
 		policies = append(policies, randomPolicy(random))
 	}
 	for _, policy := range policies {
-		for _, tool := range Tools() {
+		for _, tool := range readableTools() {
 			c, err := Write(tool, parse(t, policy))
 			if err != nil {
 				t.Fatalf("%s as %s: %v", policy, tool, err)
@@ -101,6 +106,8 @@ func TestWhatAToolCanExpressIsNotChanged(t *testing.T) {
 		"envoy":        "base=50ms cap=3s attempts=4 timeout=1s within=9s budget=off inflight=2",
 		"gateway-api":  "base=50ms cap=500ms attempts=4 timeout=2s within=9s budget=off inflight=3 inflight.share=20%",
 		"grpc":         "base=250ms factor=1.5 cap=20s jitter=33.3% attempts=5 within=9s budget=10% budget.kind=plain",
+		"urllib3":      "curve=polynomial base=50ms factor=1.5 cap=off jitter=30% attempts=6 timeout=2s budget=off",
+		"tenacity":     "curve=linear base=50ms cap=1s jitter=equal attempts=unlimited within=9s budget=off",
 		"resilience4j": "base=150ms factor=3 cap=5s jitter=66.7% attempts=6 budget=off breaker=40% breaker.open=30s",
 	} {
 		if c, err := Write(tool, parse(t, policy)); err != nil || len(c.Changes) > 0 {
@@ -110,7 +117,7 @@ func TestWhatAToolCanExpressIsNotChanged(t *testing.T) {
 }
 
 func TestTheDefaultStaysLimited(t *testing.T) {
-	for _, tool := range Tools() {
+	for _, tool := range readableTools() {
 		c, _ := Write(tool, ebb.Policy{})
 		if r, err := audit.Check([]string{"-"}, strings.NewReader(c.Text)); err != nil || len(r.Findings) > 0 {
 			t.Errorf("%s: %+v, %v", tool, r, err)

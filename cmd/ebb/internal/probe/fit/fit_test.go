@@ -1,0 +1,175 @@
+package fit
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/internal/core"
+)
+
+var cases = flag.Int("cases", 16, "how many random policies to fit")
+
+// A machine adds its delays to a wait.
+type machine func(*rand.Rand) time.Duration
+
+func idle(random *rand.Rand) time.Duration { return duration(0.001 + 0.0005*random.ExpFloat64()) }
+
+// busy stalls one gap in ten, for 40ms on average.
+func busy(random *rand.Rand) time.Duration {
+	if random.IntN(10) == 0 {
+		return duration(0.002 + 0.04*random.ExpFloat64())
+	}
+	return duration(0.002 + 0.003*random.ExpFloat64())
+}
+
+func rulesOf(t *testing.T, text string) *core.Rules {
+	t.Helper()
+	policy, err := ebb.ParsePolicy(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rules, err := core.Compile(policy)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return rules
+}
+
+// draw gives the gaps of one call through nested loops, the outermost first.
+func draw(random *rand.Rand, delay machine, loops ...*core.Rules) (gaps []time.Duration) {
+	if len(loops) == 0 {
+		return nil
+	}
+	var wait time.Duration
+	for n := 1; n < loops[0].Attempts; n++ {
+		wait = loops[0].Wait(n, wait, random.Uint64())
+		gaps = append(append(gaps, draw(random, delay, loops[1:]...)...), wait+delay(random))
+	}
+	return append(gaps, draw(random, delay, loops[1:]...)...)
+}
+
+func drawCalls(count int, random *rand.Rand, delay machine, loops ...*core.Rules) (calls [][]time.Duration) {
+	for range count {
+		calls = append(calls, draw(random, delay, loops...))
+	}
+	return calls
+}
+
+func near[T time.Duration | float64](got, want T) bool {
+	return math.Abs(float64(got)/float64(want)-1) <= 0.15
+}
+
+func TestRandomPoliciesAreFoundOnABusyMachine(t *testing.T) {
+	for i := range *cases {
+		random := rand.New(rand.NewPCG(1, uint64(i)))
+		curve := []string{"exponential", "exponential", "polynomial", "linear", "fibonacci", "constant"}[random.IntN(6)]
+		text := fmt.Sprintf("curve=%s base=%dms jitter=%d%% attempts=%d cap=off", curve, 40+random.IntN(400), []int{0, 100, 15 + random.IntN(85)}[random.IntN(3)], 6+random.IntN(3))
+		if curve == "exponential" || curve == "polynomial" {
+			text += fmt.Sprintf(" factor=%.2f", 1.4+1.6*random.Float64())
+		}
+		want := rulesOf(t, text)
+		if curve == "exponential" && random.IntN(2) == 0 {
+			want.Cap = (want.Ceiling(4) + want.Ceiling(5)) / 2
+		}
+		w := Curve(drawCalls(40, random, busy, want), 0)
+		got := w.Policy
+		if got.Cap == 0 {
+			got.Cap = ebb.NoCap
+		}
+		if got.Curve != ebb.Curve(want.Curve) || !near(got.Base, want.Base) || got.Factor != 0 && !near(got.Factor, want.Factor) ||
+			!near(got.Cap, want.Cap) || math.Abs(got.Jitter-want.Jitter) > 0.1 || w.Rough || w.FirstAtOnce {
+			t.Errorf("%s, with a cap of %v, is fitted as %v (rough: %v, rivals: %v)", text, want.Cap, w.Policy, w.Rough, w.Rivals)
+		}
+	}
+}
+
+func TestRoundNumbersComeBackExactly(t *testing.T) {
+	for text, calls := range map[string]int{
+		"base=50ms factor=2 jitter=none attempts=10":             4,
+		"base=1s factor=2 jitter=none attempts=3":                4,
+		"base=120ms factor=1.5 cap=500ms jitter=none attempts=8": 4,
+		"curve=constant base=100ms jitter=none attempts=4":       4,
+		"curve=linear base=20ms jitter=none attempts=5":          4,
+		"curve=none attempts=4":                                  4,
+		"base=100ms factor=2 jitter=full attempts=4":             40,
+		"base=200ms factor=3 jitter=equal attempts=6":            40,
+		"base=100ms cap=1s jitter=decorrelated attempts=6":       40,
+	} {
+		rules := rulesOf(t, text)
+		w := Curve(drawCalls(calls, rand.New(rand.NewPCG(2, 2)), idle, rules), 0)
+		if w.Policy.Attempts = rules.Attempts; w.Policy.String() != text || w.Rough || w.Steady != (calls == 4) {
+			t.Errorf("%s is fitted as %v (rough: %v, steady: %v)", text, w.Policy, w.Rough, w.Steady)
+		}
+	}
+}
+
+func TestAnOverloadedMachineIsNotTakenForJitter(t *testing.T) {
+	const noise = 100 * time.Millisecond
+	overloaded := func(random *rand.Rand) time.Duration { return duration(noise.Seconds() * random.ExpFloat64()) }
+	for text, disturbed := range map[string]bool{"base=50ms factor=2 jitter=none": true, "base=1s factor=2 jitter=none": false} {
+		w := Curve(drawCalls(12, rand.New(rand.NewPCG(5, 5)), overloaded, rulesOf(t, text+" attempts=8 cap=off")), noise)
+		if w.Policy.String() != text || w.Disturbed != disturbed {
+			t.Errorf("%s is fitted as %v (disturbed: %v)", text, w.Policy, w.Disturbed)
+		}
+	}
+}
+
+func fixedCalls(milliseconds ...time.Duration) (calls [][]time.Duration) {
+	random := rand.New(rand.NewPCG(3, 3))
+	for range 6 {
+		var gaps []time.Duration
+		for _, wait := range milliseconds {
+			gaps = append(gaps, wait*time.Millisecond+idle(random))
+		}
+		calls = append(calls, gaps)
+	}
+	return calls
+}
+
+func TestAFirstRetryMadeAtOnceIsLeftOutOfTheCurve(t *testing.T) {
+	if w := Curve(fixedCalls(0, 200, 400, 800), 0); !w.FirstAtOnce || w.Policy.String() != "base=100ms factor=2 jitter=none" {
+		t.Errorf("got %+v", w)
+	}
+}
+
+func TestWaitsThatFollowNoCurveAreCalledRough(t *testing.T) {
+	for _, waits := range [][]time.Duration{{800, 400, 200, 100}, {100, 100, 100, 2000}, {100, 900, 300, 50, 700, 200}} {
+		if w := Curve(fixedCalls(waits...), 0); !w.Rough {
+			t.Errorf("%d is fitted as %v", waits, w.Policy)
+		}
+	}
+}
+
+func TestNestedLoopsAreToldApart(t *testing.T) {
+	for _, texts := range [][]string{
+		{"curve=constant base=1s jitter=none attempts=3", "base=50ms jitter=none attempts=5"},
+		{"curve=none attempts=3", "base=100ms attempts=5"},
+		{"base=500ms attempts=2", "base=100ms attempts=4"},
+		{"base=200ms jitter=none attempts=4", "curve=constant base=50ms jitter=none attempts=2"},
+		{"curve=constant base=2s jitter=none attempts=2", "curve=constant base=500ms jitter=none attempts=3", "base=30ms jitter=none attempts=3"},
+		{"base=100ms cap=400ms attempts=12"},
+		{"curve=constant base=100ms attempts=8"},
+		{"base=50ms cap=500ms jitter=decorrelated attempts=8"},
+		{"curve=none attempts=6"},
+	} {
+		var loops []*core.Rules
+		var want, got []int
+		attempts := 1
+		for _, text := range texts {
+			rules := rulesOf(t, text)
+			loops, want, attempts = append(loops, rules), append(want, rules.Attempts), attempts*rules.Attempts
+		}
+		for _, layer := range Layers(drawCalls(20, rand.New(rand.NewPCG(4, 4)), busy, loops...), attempts, 0) {
+			got = append(got, layer.Attempts)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%q is taken for %v attempts", texts, got)
+		}
+	}
+}

@@ -1,0 +1,380 @@
+package probe
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+	"time"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/ebbhttp"
+)
+
+var cases = flag.Int("cases", 12, "how many random policies to probe")
+
+// A wire carries a trial with no socket, so that it can run on a fake clock.
+type wire struct {
+	trial *trial
+	mu    sync.Mutex
+	opens time.Time
+}
+
+func (w *wire) refuse() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.opens = time.Now().Add(w.trial.closedFor)
+	w.trial.record(func(t *trace) { t.closed = w.trial.closedFor })
+}
+
+func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
+	time.Sleep(time.Millisecond)
+	w.mu.Lock()
+	closed := time.Now().Before(w.opens)
+	w.mu.Unlock()
+	if closed {
+		return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
+	}
+	fault, number := w.trial.answer(summarize(r), time.Now(), r.Context().Done())
+	if number == 1 && fault != healthy && w.trial.closedFor > 0 {
+		w.refuse()
+	}
+	switch {
+	case r.Context().Err() != nil:
+		return nil, r.Context().Err()
+	case fault == Reset:
+		return nil, &net.OpError{Op: "read", Err: syscall.ECONNRESET}
+	case fault == Cut:
+		return &http.Response{StatusCode: http.StatusOK, ContentLength: 100, Body: io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF))}, nil
+	}
+	answer := httptest.NewRecorder()
+	writeAnswer(answer, fault, false, w.trial.retryAfter)
+	return answer.Result(), nil
+}
+
+// A program stands for a command. Its error is an exit status of 1.
+type program func(ctx context.Context, base http.RoundTripper) error
+
+func probeProgram(t *testing.T, c Config, run program) (r *Result, took time.Duration, err error) {
+	synctest.Test(t, func(t *testing.T) {
+		c.Progress = func(int, int) {}
+		began := time.Now()
+		r, err = newProber(c, func(t *trial) error {
+			w, status := &wire{trial: t}, 0
+			if t.closedFor > 0 && t.failures == 0 {
+				w.refuse()
+			}
+			// A real command does not know when it will be killed.
+			ctx, kill := context.WithCancel(context.Background())
+			defer kill()
+			defer context.AfterFunc(t.running, kill)()
+			if run(ctx, w) != nil {
+				status = 1
+			}
+			t.record(func(seen *trace) { seen.ended, seen.status = t.running.Err() == nil, status })
+			return nil
+		}).probe(t.Context())
+		took = time.Since(began)
+	})
+	return r, took, err
+}
+
+// probed also holds the probe to its time.
+func probed(t *testing.T, run program) *Result {
+	t.Helper()
+	r, took, err := probeProgram(t, Config{Limit: time.Minute}, run)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if took > 40*time.Second {
+		t.Errorf("the probe took %v", took)
+	}
+	return r
+}
+
+func policyOf(text string) ebb.Policy {
+	policy, err := ebb.ParsePolicy(text)
+	if err != nil {
+		panic(err)
+	}
+	return policy
+}
+
+func retrying(policy string, base http.RoundTripper) http.RoundTripper {
+	return &ebbhttp.Transport{Policy: policyOf(policy), Base: base}
+}
+
+func send(ctx context.Context, through http.RoundTripper, method, path, key string) error {
+	request, _ := http.NewRequestWithContext(ctx, method, "http://probe.test"+path, nil)
+	if key != "" {
+		request.Header.Set("Idempotency-Key", key)
+	}
+	response, err := through.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if _, err = io.Copy(io.Discard, response.Body); err == nil && response.StatusCode != http.StatusOK {
+		err = errors.New(response.Status)
+	}
+	return err
+}
+
+func get(policy string) program {
+	return func(ctx context.Context, base http.RoundTripper) error {
+		return send(ctx, retrying(policy, base), http.MethodGet, "/", "")
+	}
+}
+
+// loop is a retry loop such as people write, which repeats on any error that it is told to.
+func loop(ctx context.Context, attempts int, wait time.Duration, try func() error) (err error) {
+	for n := range attempts {
+		if n > 0 {
+			time.Sleep(wait)
+		}
+		if err = try(); err == nil || ctx.Err() != nil {
+			break
+		}
+	}
+	return err
+}
+
+func retriedFaults(r *Result) string {
+	var words []string
+	for _, fault := range r.Faults {
+		if retried := r.RetriesOn[fault]; retried == nil {
+			words = append(words, string(fault)+"?")
+		} else if *retried {
+			words = append(words, string(fault))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func expect[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func shown[T any](value *T) string {
+	if value == nil {
+		return "not measured"
+	}
+	return fmt.Sprint(*value)
+}
+
+func near[T time.Duration | float64](got, want T) bool {
+	return math.Abs(float64(got)/float64(want)-1) <= 0.15
+}
+
+// The policies are seeded. ebbhttp's jitter cannot be, so each has waits enough to leave no doubt of its curve.
+func TestRandomPoliciesOfEbbHTTP(t *testing.T) {
+	for i := range *cases {
+		random := rand.New(rand.NewPCG(1, uint64(i)))
+		curve := []string{"exponential", "polynomial", "linear", "fibonacci", "constant", "exponential"}[i%6]
+		text := fmt.Sprintf("curve=%s base=%dms jitter=%d%% attempts=%d cap=off budget=off", curve, 20+random.IntN(60), []int{0, 100, 15 + random.IntN(85)}[random.IntN(3)], 7+random.IntN(2))
+		if curve == "exponential" || curve == "polynomial" {
+			text += fmt.Sprintf(" factor=%.2f", 1.4+0.5*random.Float64())
+		}
+		want, got := policyOf(text), probed(t, get(text)).Policy()
+		if got == nil || got.Attempts != want.Attempts || got.Curve != want.Curve || !near(got.Base, want.Base) || want.Factor != 0 && !near(got.Factor, want.Factor) ||
+			math.Abs(got.Jitter-want.Jitter) > 0.1 || got.Within != 0 || got.Timeout != 0 {
+			t.Errorf("%s is seen as %v", text, shown(got))
+		}
+	}
+}
+
+func TestPoliciesComeBackAsText(t *testing.T) {
+	for _, text := range []string{
+		"base=50ms factor=2 jitter=none attempts=6 budget=off",
+		"base=100ms factor=3 cap=1s jitter=none attempts=6 timeout=2s budget=off",
+		"curve=none attempts=3 budget=off",
+		"attempts=1 timeout=3s budget=off",
+		"base=100ms factor=2 jitter=none attempts=3 within=5s budget=off",
+		"base=100ms factor=2 cap=off jitter=none attempts=unlimited within=4s budget=off",
+		"curve=constant base=200ms jitter=none attempts=unlimited within=3s timeout=500ms budget=off",
+		"curve=constant base=200ms jitter=none attempts=5 within=2s timeout=1s budget=off",
+	} {
+		expect(t, "policy", shown(probed(t, get(text)).Policy()), text)
+	}
+}
+
+func TestRunsThatTakeTurnsSeeTheSame(t *testing.T) {
+	const text = "curve=constant base=1s jitter=none attempts=4 timeout=2s budget=off"
+	r, took, err := probeProgram(t, Config{Limit: time.Minute, Addr: "fixed"}, get(text))
+	if err != nil || took > time.Minute {
+		t.Fatal(err, took)
+	}
+	expect(t, "policy", shown(r.Policy()), text)
+}
+
+func TestFaultsAndRetryAfter(t *testing.T) {
+	r := probed(t, get("base=200ms jitter=none attempts=4 timeout=1s"))
+	expect(t, "ebbhttp", retriedFaults(r), "408 429 500 502 503 504 reset refused timeout")
+	expect(t, "ebbhttp heeds Retry-After", shown(r.HeedsRetryAfter), "true")
+	expect(t, "POST", r.NotMeasured["post"], "the command makes no POST")
+	expect(t, "guard", shown(r.Guard), "not measured")
+
+	r = probed(t, func(ctx context.Context, base http.RoundTripper) error {
+		return loop(ctx, 3, 300*time.Millisecond, func() error {
+			if err := send(ctx, base, http.MethodGet, "/", ""); !errors.Is(err, syscall.ECONNREFUSED) && !strings.Contains(fmt.Sprint(err), "429") {
+				return err
+			}
+			return nil
+		})
+	})
+	expect(t, "a loop", retriedFaults(r), "408 500 502 503 504 reset timeout? cut")
+	expect(t, "a loop heeds Retry-After", shown(r.HeedsRetryAfter), "false")
+
+	expect(t, "with no waits", retriedFaults(probed(t, get("curve=none"))), "408 429 500 502 503 504 reset refused? timeout?")
+}
+
+func TestAClientThatRetriesOnlyRefusalsIsNotSaidToMakeOneAttempt(t *testing.T) {
+	r := probed(t, func(ctx context.Context, base http.RoundTripper) error {
+		return loop(ctx, 4, time.Second, func() error {
+			if err := send(ctx, base, http.MethodGet, "/", ""); errors.Is(err, syscall.ECONNREFUSED) {
+				return err
+			}
+			return nil
+		})
+	})
+	expect(t, "faults", retriedFaults(r), "refused timeout?")
+	expect(t, "policy", shown(r.Policy()), "not measured")
+}
+
+func TestADeadlineIsNotTakenForATimeout(t *testing.T) {
+	r := probed(t, func(ctx context.Context, base http.RoundTripper) error {
+		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+		defer cancel()
+		return get("base=100ms jitter=none attempts=4")(ctx, base)
+	})
+	expect(t, "policy", shown(r.Policy()), "base=100ms factor=2 jitter=none attempts=4 within=3s budget=off")
+}
+
+func TestAClientThatNeverGivesUpIsStopped(t *testing.T) {
+	for _, text := range []string{"base=100ms factor=2 cap=2s jitter=none attempts=unlimited budget=off", "curve=none attempts=unlimited budget=off"} {
+		r, took, err := probeProgram(t, Config{Limit: time.Minute}, get(text))
+		if err != nil || took > time.Minute+time.Second || !r.Endless || r.Attempts != nil {
+			t.Fatalf("%s: %+v, %v after %v", text, r, err, took)
+		}
+		expect(t, "policy", shown(r.Policy()), text)
+	}
+}
+
+func TestNestedRetriesGetNoPolicy(t *testing.T) {
+	r := probed(t, func(ctx context.Context, base http.RoundTripper) error {
+		return loop(ctx, 3, time.Second, func() error { return get("base=50ms jitter=none attempts=5")(ctx, base) })
+	})
+	if len(r.Layers) != 2 || r.Layers[0].Attempts != 3 || r.Layers[1].Attempts != 5 || shown(r.Attempts) != "15" || r.Policy() != nil {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestPost(t *testing.T) {
+	const policy = "base=50ms jitter=none"
+	post := func(key string) program {
+		return func(ctx context.Context, base http.RoundTripper) error {
+			return send(ctx, retrying(policy, base), http.MethodPost, "/", key)
+		}
+	}
+	freshKeys := func(ctx context.Context, base http.RoundTripper) error {
+		n := 0
+		return loop(ctx, 3, time.Second, func() error { n++; return send(ctx, base, http.MethodPost, "/", fmt.Sprint(n)) })
+	}
+	for name, c := range map[string]struct {
+		run                    program
+		repeated, keyed, fresh bool
+	}{
+		"no key":          {run: post("")},
+		"one key":         {run: post("k"), repeated: true, keyed: true},
+		"a key each time": {run: freshKeys, repeated: true, fresh: true},
+		"after a GET": {repeated: true, fresh: true, run: func(ctx context.Context, base http.RoundTripper) error {
+			return errors.Join(get(policy)(ctx, base), freshKeys(ctx, base))
+		}},
+	} {
+		r := probed(t, c.run)
+		if p := r.Post; p == nil || len(p.RepeatedOn) > 0 != c.repeated || p.Keyed != c.keyed || p.NewKey != c.fresh {
+			t.Errorf("%s: got %+v", name, p)
+		}
+		var rules []string
+		for _, f := range r.Audit("client").Findings {
+			rules = append(rules, f.Rule)
+		}
+		expect(t, name+" has a finding", slices.Contains(rules, "non-idempotent"), c.fresh)
+	}
+}
+
+func TestGuardsShowInManyCalls(t *testing.T) {
+	const waits = "curve=constant base=100ms jitter=none attempts=3 "
+	for _, c := range []struct {
+		guard      string
+		stopsEarly bool
+		want       GuardKind
+	}{
+		{"budget=off", false, NoGuard},
+		{"budget.kind=plain budget.reserve=10", false, Budget},
+		{"budget=off breaker=on", false, Breaker},
+		{"budget=off", true, ""},
+	} {
+		for _, paths := range []int{1, 40} {
+			r := probed(t, func(ctx context.Context, base http.RoundTripper) error {
+				client := retrying(waits+c.guard, base)
+				for i := range 40 {
+					if err := send(ctx, client, http.MethodGet, fmt.Sprint("/", i%paths), ""); err != nil && c.stopsEarly {
+						return err
+					}
+				}
+				return nil
+			})
+			var got GuardKind
+			if r.Guard != nil {
+				got = r.Guard.Kind
+			}
+			expect(t, fmt.Sprintf("%+v, on %d paths", c, paths), got, c.want)
+			expect(t, "policy", shown(r.Policy()), waits+"budget=off")
+		}
+	}
+}
+
+func TestAClientThatCannotUseTheAnswerIsNotSaidToMakeOneAttempt(t *testing.T) {
+	picky := func(ctx context.Context, base http.RoundTripper) error {
+		return loop(ctx, 4, 100*time.Millisecond, func() error {
+			return errors.Join(send(ctx, base, http.MethodGet, "/", ""), errors.New("no such field"))
+		})
+	}
+	expect(t, "if it fails", shown(probed(t, picky).Attempts), "4")
+	expect(t, "if it hides that", shown(probed(t, func(ctx context.Context, base http.RoundTripper) error { _ = picky(ctx, base); return nil }).Attempts), "not measured")
+}
+
+func TestACommandThatMakesNoCallIsAnErrorWithinSeconds(t *testing.T) {
+	_, took, err := probeProgram(t, Config{Limit: time.Minute}, func(ctx context.Context, _ http.RoundTripper) error { <-ctx.Done(); return nil })
+	if err == nil || !strings.Contains(err.Error(), "did not call the URL within 7.5s") || took > 8*time.Second {
+		t.Errorf("got %v after %v", err, took)
+	}
+}
+
+func TestParseAddr(t *testing.T) {
+	for text, want := range map[string]string{
+		"8081": "127.0.0.1:8081", ":8081": "127.0.0.1:8081", "localhost:8081": "127.0.0.1:8081", "[::1]:8081": "[::1]:8081",
+		"0.0.0.0:8081": "", "probe.test:80": "", "127.0.0.1": "", "0": "", "70000": "",
+	} {
+		if got, err := ParseAddr(text); got != want || (err == nil) != (want != "") {
+			t.Errorf("%s: got %q, %v", text, got, err)
+		}
+	}
+}

@@ -1,0 +1,16 @@
+//go:build unix
+
+package process
+
+import "syscall"
+
+// killLeftovers spares the cost of the process table, which Batch.Close reads once for all.
+func (g *group) killLeftovers() { _ = syscall.Kill(-g.ownID, syscall.SIGKILL) } // there are usually none
+
+func killMarked(mark string) {
+	for _, p := range listProcesses() {
+		if hasInEnvironment(p.id, mark) {
+			_ = syscall.Kill(p.id, syscall.SIGKILL) // it has ended, or belongs to another user
+		}
+	}
+}

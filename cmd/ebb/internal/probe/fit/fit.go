@@ -93,10 +93,9 @@ func (m model) policy() ebb.Policy {
 
 // rounded prefers the numbers that a person would have typed, where the gaps allow them.
 func (m model) rounded(gaps *sample) model {
-	const (
-		slack     = 3     // the log of the odds that a round number is worth
-		precision = 0.012 // no timer is trusted further
-	)
+	const slack = 3 // the log of the odds that a round number is worth
+	// No timer is trusted further than this, and the end of a range is less sure still.
+	precision := 0.012 + 0.04*m.jitter
 	settle := func(field func(*model) *float64, choices []float64) {
 		allowed, old := m.cost(gaps)+slack, *field(&m)
 		for i, choice := range choices {

@@ -39,9 +39,9 @@ func TestClients(t *testing.T) {
 		name string
 		test func(*testing.T)
 	}{
-		{"boto3-dynamodb", testDynamoDB}, {"boto3", testBoto3}, {"curl", testCurl}, {"retryablehttp", testRetryableHTTP}, {"haproxy", testHAProxy},
+		{"boto3-dynamodb", testDynamoDB}, {"tenacity", testTenacity}, {"boto3", testBoto3}, {"curl", testCurl}, {"retryablehttp", testRetryableHTTP}, {"haproxy", testHAProxy},
 		{"got", testGot}, {"grpc", testGRPC}, {"nginx", testNginx}, {"haproxy-retry-on", testHAProxyRetryOn}, {"ebbhttp-budget", testBudget},
-		{"urllib3", testURLLib3}, {"urllib3-backoff", testURLLib3Backoff}, {"tenacity", testTenacity}, {"nested", testNested},
+		{"urllib3", testURLLib3}, {"urllib3-backoff", testURLLib3Backoff}, {"nested", testNested},
 		{"as-urllib3", testAsURLLib3}, {"as-tenacity", testAsTenacity},
 	} {
 		places <- struct{}{}
@@ -70,7 +70,7 @@ type report struct {
 // probe allows so much time that a busy machine cuts nothing short. Each client has a timeout, so little of it is used.
 func probe(t *testing.T, args ...string) (r report) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "ebb", append([]string{"probe", "--json", "--no-sim", "--limit", "4m"}, args...)...)
+	cmd := exec.CommandContext(t.Context(), "ebb", append([]string{"probe", "--json", "--no-sim", "--limit", "3m"}, args...)...)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	began := time.Now()

@@ -128,6 +128,7 @@ func (p *prober) probe(ctx context.Context) (*Result, error) {
 		p.tryLaterPost,
 		func() { guard = p.failEveryCall() },
 	)
+	p.discountWait(hangs)
 	p.findWithin(slices.Concat(series, slow), hangs)
 	p.judgeGuard(guard)
 	p.judgePost()

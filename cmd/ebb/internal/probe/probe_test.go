@@ -266,6 +266,32 @@ func TestADeadlineIsNotTakenForATimeout(t *testing.T) {
 	expect(t, "policy", shown(r.Policy()), "base=100ms factor=2 jitter=none attempts=4 within=3s budget=off")
 }
 
+// lateCloser hangs up on a timed-out attempt only after the wait that follows it.
+func lateCloser(ctx context.Context, base http.RoundTripper) (err error) {
+	const timeout, wait = 2 * time.Second, 500 * time.Millisecond
+	for n := range 3 {
+		attempt, hangUp := context.WithCancel(ctx)
+		done := make(chan error, 1)
+		go func() { done <- send(attempt, base, http.MethodGet, "/", "") }()
+		select {
+		case err = <-done:
+		case <-time.After(timeout):
+			err = context.DeadlineExceeded
+		}
+		if err != nil && n < 2 && ctx.Err() == nil {
+			time.Sleep(wait)
+		}
+		if hangUp(); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+func TestAWaitBeforeHangingUpIsNoPartOfTheTimeout(t *testing.T) {
+	expect(t, "policy", shown(probed(t, lateCloser).Policy()), "curve=constant base=500ms jitter=none attempts=3 timeout=2s budget=off")
+}
+
 func TestAClientThatNeverGivesUpIsStopped(t *testing.T) {
 	for _, text := range []string{"base=100ms factor=2 cap=2s jitter=none attempts=unlimited budget=off", "curve=none attempts=unlimited budget=off"} {
 		r, took, err := probeProgram(t, Config{Limit: time.Minute}, get(text))

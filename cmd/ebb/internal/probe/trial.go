@@ -159,7 +159,7 @@ func (t *trial) admit(r request, at time.Duration) (number int, sinceFirst time.
 	if !t.everyCall && (r.method != t.call.method || len(seen) > 0 && !t.call.same(r, seen[0].request)) {
 		return 0, 0
 	}
-	t.trace.attempts = append(seen, attempt{request: r, start: at, end: at})
+	t.trace.attempts = append(t.trace.attempts, attempt{request: r, start: at, end: at})
 	return len(t.trace.attempts), at - t.trace.attempts[0].start
 }
 

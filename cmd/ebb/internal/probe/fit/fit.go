@@ -93,9 +93,8 @@ func (m model) policy() ebb.Policy {
 
 // rounded prefers the numbers that a person would have typed, where the gaps allow them.
 func (m model) rounded(gaps *sample) model {
-	const slack = 3 // the log of the odds that a round number is worth
-	// No timer is trusted further than this, and the end of a range is less sure still.
-	precision := 0.012 + 0.04*m.jitter
+	const slack = 3    // the log of the odds that a round number is worth
+	precision := 0.005 // a change so small needs no evidence
 	settle := func(field func(*model) *float64, choices []float64) {
 		allowed, old := m.cost(gaps)+slack, *field(&m)
 		for i, choice := range choices {
@@ -111,6 +110,7 @@ func (m model) rounded(gaps *sample) model {
 	if m.hasFactor() {
 		settle(func(m *model) *float64 { return &m.factor }, roundNumbers(m.factor))
 	}
+	precision = 0.012 + 0.02*m.jitter // an error in a factor compounds, and one in a time does not
 	settle(func(m *model) *float64 { return &m.base }, roundNumbers(m.base))
 	if m.cap > 0 {
 		settle(func(m *model) *float64 { return &m.cap }, roundNumbers(m.cap))
@@ -188,5 +188,5 @@ func (m model) steady(gaps *sample) bool {
 	for _, column := range gaps.sorted {
 		count += len(column)
 	}
-	return m.jitter == 0 && !m.decorrelated && count >= leastGaps && len(gaps.sorted[0]) >= 3 && m.delay <= 0.003+0.03*m.ceiling(2)
+	return m.jitter == 0 && !m.decorrelated && count >= leastGaps && len(gaps.sorted[0]) >= 3 && m.delay <= min(0.003+0.01*m.ceiling(2), mostDelay*3/4)
 }

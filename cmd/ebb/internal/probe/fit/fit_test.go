@@ -120,6 +120,19 @@ func TestAnOverloadedMachineIsNotTakenForJitter(t *testing.T) {
 	}
 }
 
+func TestALittleJitterIsNotTakenForNone(t *testing.T) {
+	rules := rulesOf(t, "base=1.1s jitter=7% attempts=3")
+	for seed := range uint64(10) {
+		random := rand.New(rand.NewPCG(6, seed))
+		if w := Curve(drawCalls(4, random, idle, rules), 0); w.Steady {
+			t.Errorf("four calls settle on %v", w.Policy)
+		}
+		if w := Curve(drawCalls(12, random, idle, rules), 0); !w.Jittered() {
+			t.Errorf("twelve calls give %v", w.Policy)
+		}
+	}
+}
+
 func fixedCalls(milliseconds ...time.Duration) (calls [][]time.Duration) {
 	random := rand.New(rand.NewPCG(3, 3))
 	for range 6 {

@@ -70,7 +70,7 @@ func (s *sample) guesses(noise float64) []model {
 	if retries > 2 {
 		shapes = append(shapes, model{curve: core.Polynomial, factor: 2}, model{curve: core.Polynomial}, model{curve: core.Fibonacci})
 	}
-	if retries > 1 && s.quantile(0, 0.25) < min(mostDelay+noise, s.middle(1)/4) {
+	if retries > 1 && s.quantile(0, 0.25) < min(3*mostDelay+noise, s.middle(1)/4) {
 		for _, shape := range shapes {
 			shape.firstAtOnce = true
 			shapes = append(shapes, shape)
@@ -78,7 +78,7 @@ func (s *sample) guesses(noise float64) []model {
 	}
 	const surelyJitter = 0.15
 	jitters := []float64{max(s.spread(), 2*leastJitter)}
-	if last := retries - 1; jitters[0] < surelyJitter || s.quantile(last, 0.75)-s.quantile(last, 0.25) < 2*mostDelay+6*noise {
+	if last := retries - 1; jitters[0] < surelyJitter || s.quantile(last, 0.75)-s.quantile(last, 0.25) < 6*(mostDelay+noise) {
 		jitters = append(jitters, 0)
 	}
 	for _, shape := range shapes {

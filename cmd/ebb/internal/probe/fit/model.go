@@ -23,7 +23,7 @@ type model struct {
 }
 
 const (
-	leastDelay, mostDelay = 0.0005, 0.03
+	leastDelay, mostDelay = 0.0005, 0.01
 	// usualOverhead is the scale of the overhead. More is believed only on evidence.
 	usualOverhead = 0.005
 	// One gap in twenty is taken to meet a stall, half of which are longer than usualStall.
@@ -63,7 +63,7 @@ func (m model) bounded() model {
 	m.base = min(max(m.base, 1e-4), 1e5)
 	m.factor = min(max(m.factor, 1.05), mostFactor)
 	if m.cap > 0 {
-		m.cap = min(max(m.cap, m.base), 1e6)
+		m.cap = min(max(m.cap, m.base*(1+m.jitter/2)), 1e6) // any nearer, and it is a constant curve
 	}
 	if m.jitter != 0 {
 		m.jitter = min(max(m.jitter, leastJitter), 1)

@@ -1,68 +1,14 @@
 package probe
 
 import (
-	"cmp"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/probe/fit"
 	"github.com/ebbretry/ebb/internal/units"
 )
 
-// This file finds the two time limits, by answering slowly.
-
-// watch is the longest that an answer is held back.
-func (p *prober) watch() time.Duration { return p.Limit / 4 }
-
-// hang holds the first attempt, and then fails it.
-func (p *prober) hang(c call, fault Fault, hold time.Duration) script {
-	return script{call: c, fault: fault, failures: 1, stop: true, hold: hold}
-}
-
-// hungUp reports whether the client stopped waiting for its first attempt. Some go on without closing the connection.
-func hungUp(t trace) bool {
-	return len(t.attempts) > 0 && t.attempts[0].abandoned || len(t.attempts) > 1 && t.attempts[1].start < t.attempts[0].end
-}
-
-// tryHang finds the timeout of an attempt, and whether that is retried. The shorter holds are for findWithin.
-func (p *prober) tryHang() []trace {
-	r := &p.result
-	fault := cmp.Or(r.Fault, "503")
-	scripts := []script{p.hang(p.call, fault, p.watch())}
-	for hold := p.watch() / 2; len(scripts) < 4 && !p.takesTurns(); hold /= 2 {
-		scripts = append(scripts, p.hang(p.call, fault, hold))
-	}
-	hangs := p.runAll(scripts...)
-	longest := hangs[0]
-	overtaken := len(longest.attempts) > 1 && longest.attempts[1].start < longest.attempts[0].end-overlapWatch*3/4
-	switch {
-	case len(longest.attempts) == 0 || !hungUp(longest) && longest.attempts[0].end-longest.attempts[0].start < p.watch():
-		p.unmeasured(string(Timeout), noTime)
-		return hangs
-	case !hungUp(longest) || p.call.alike > 1 && !longest.attempts[0].abandoned:
-		p.unmeasured(string(Timeout), "it was still waiting after %s", units.FormatDuration(p.watch()))
-		return hangs
-	case overtaken || !longest.attempts[0].abandoned:
-		p.unmeasured(string(Timeout), "a second attempt began after %s with the first still open, so that is a hedge, or a timeout and a wait",
-			units.FormatDuration(fit.Round(longest.attempts[1].start-longest.attempts[0].start, 0.05)))
-	default:
-		// The client's clock starts before its request arrives, and a stall can lengthen a wait, so the middle one is taken.
-		var waited []time.Duration
-		for _, t := range hangs {
-			if hungUp(t) {
-				waited = append(waited, t.attempts[0].end-t.attempts[0].start)
-			}
-		}
-		slices.Sort(waited)
-		r.Timeout = known(fit.Round(waited[len(waited)/2], 0.05))
-	}
-	if p.settle(Timeout, p.retried(p.call, longest), longest) && r.Fault == "" && r.Timeout != nil {
-		r.Fault = Timeout
-	}
-	p.seePost(p.call, Timeout, longest)
-	return hangs
-}
+// This file finds the limit on a whole call, by failing its attempts slowly.
 
 // slowUntil fails each attempt as slowly as its timeout allows, until d has passed.
 func (p *prober) slowUntil(d time.Duration) script {
@@ -104,7 +50,7 @@ func (b *bracket) add(r *Result, traces []trace, timeouts bool) {
 		last := t.attempts[len(t.attempts)-1]
 		_, nextWait := r.Layers[0].Range(len(t.attempts))
 		switch {
-		case last.abandoned && timeouts:
+		case last.abandoned && (timeouts || r.Timeout != nil && last.end-last.start > *r.Timeout*4/5):
 		case last.abandoned:
 			b.deadline, b.refused = max(b.deadline, toEnd), min(b.refused, toEnd)
 		case len(t.attempts) < r.MostAttempts:
@@ -163,13 +109,14 @@ func (p *prober) judgeWithin(b bracket, firstWait time.Duration) {
 		return
 	}
 	limit := b.latest + min(max(0, b.refused-b.latest)/2, b.latest/25)
+	switch {
 	// What looked like an attempt's timeout is the whole call's, if it is never retried and falls where that does.
-	if r.Timeout != nil && !p.retriesOn(Timeout) && *r.Timeout >= b.latest*19/20 && *r.Timeout <= b.refused*21/20 {
+	case r.Timeout != nil && !p.retriesOn(Timeout) && *r.Timeout >= b.latest*19/20 && *r.Timeout <= b.refused*21/20:
 		limit, r.Timeout = *r.Timeout, nil
 		p.unmeasured(string(Timeout), "the limit on the whole call ends a hang first")
-	} else if b.deadline > 0 {
+	case b.deadline > 0:
 		limit = b.deadline
-	} else if b.refused > b.latest*5/4+firstWait {
+	case b.refused > b.latest*5/4+firstWait:
 		p.note("The limit on the whole call may be as long as %s.", units.FormatDuration(fit.Round(b.refused, 0.05)))
 	}
 	r.Within, r.Endless = known(fit.Round(limit, 0.05)), false

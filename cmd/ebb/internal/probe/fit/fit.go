@@ -54,8 +54,9 @@ func Curve(calls [][]time.Duration, noise time.Duration) Waits {
 	var candidates []candidate
 	for _, guess := range gaps.guesses(noise.Seconds()) {
 		guess.noise = noise.Seconds()
-		m := guess.bounded().refined(gaps)
-		candidates = append(candidates, candidate{m, m.cost(gaps) + m.complexity()})
+		if m := guess.bounded().refined(gaps); m.cap == 0 || m.showsCap(len(gaps.sorted)) {
+			candidates = append(candidates, candidate{m, m.cost(gaps) + m.complexity()})
+		}
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.score, b.score) })
 	best := candidates[0]
@@ -74,6 +75,11 @@ func Curve(calls [][]time.Duration, noise time.Duration) Waits {
 		}
 	}
 	return w
+}
+
+// showsCap requires that the waits reach the cap. Of only two, the second could be anything.
+func (m model) showsCap(retries int) bool {
+	return retries > 2 && m.ceiling(retries) == duration(m.cap).Seconds()
 }
 
 func (m model) policy() ebb.Policy {

@@ -151,6 +151,12 @@ func TestAFirstRetryMadeAtOnceIsLeftOutOfTheCurve(t *testing.T) {
 	}
 }
 
+func TestTwoWaitsShowNoCap(t *testing.T) {
+	if w := Curve(fixedCalls(1000, 1800), 0); w.Policy.String() != "base=1s factor=1.8 jitter=none" {
+		t.Errorf("got %v", w.Policy)
+	}
+}
+
 func TestWaitsThatFollowNoCurveAreCalledRough(t *testing.T) {
 	for _, waits := range [][]time.Duration{{800, 400, 200, 100}, {100, 100, 100, 2000}, {100, 900, 300, 50, 700, 200}} {
 		if w := Curve(fixedCalls(waits...), 0); !w.Rough {

@@ -16,6 +16,7 @@ type route struct {
 	pools     []pool           // by instance, if the call has a pool
 	balancers []callerBalancer // by instance, if the caller picks the replica
 	waiting   int              // attempts, in all the pools
+	sent      sent
 	caller
 	Call
 }
@@ -136,6 +137,7 @@ func (m *model) send(r *route, c *call, req request) {
 		c.replica = m.pickForCaller(r, c.instance)
 	}
 	r.to.Attempts++
+	r.sent.count(c.reply.Status != wire.OK)
 	m.driver.carryRequest(r, envelope{req, c.replica})
 }
 

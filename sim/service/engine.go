@@ -13,16 +13,20 @@ import (
 )
 
 // Run plays a scenario once. Calls begun before its duration ends are run to their end.
+// A run that is stopped returns, with its error, only its Step, Goodput and Services so far.
 func Run(ctx context.Context, s *Scenario, seed sim.Seed) (Result, error) {
 	s, err := s.prepared()
 	if err != nil {
 		return Result{}, err
 	}
-	e := newEngine(s, seed)
+	return newEngine(s, seed).run(ctx)
+}
+
+func (e *engine) run(ctx context.Context) (Result, error) {
 	for !e.finished() {
 		e.play(eventsPerCheck)
 		if err := cmp.Or(ctx.Err(), e.checkLimits(simlimit.Divisor(ctx))); err != nil {
-			return Result{}, err
+			return e.tally.timeline(), err
 		}
 	}
 	return e.tally.result(), nil

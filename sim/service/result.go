@@ -22,6 +22,7 @@ type Result struct {
 	Clients  []ClientResult // in the scenario's order
 	Services []Usage        // likewise
 	Pools    []PoolUsage
+	Traffic  []Traffic // from RunTraced, in the order of [Scenario.Calls]
 
 	// Recovered is 1 if every client recovered, and 0 if any did not. It is NaN if no fault
 	// both begins and ends within the run, or if the calls after the last are too few to tell.

@@ -25,6 +25,7 @@ type tally struct {
 	clients  []*clientTally
 	services []*serviceTally
 	pools    []PoolUsage
+	traffic  []Traffic // by route, if the run is traced
 
 	step    time.Duration
 	goodput []float64
@@ -125,6 +126,7 @@ func (t *tally) sample(routes []*route) {
 		s.Offered, s.sampled = append(s.Offered, float64(s.Attempts-s.sampled)/t.step.Seconds()), s.Attempts
 		s.Queue = append(s.Queue, float64(s.queued))
 	}
+	t.sampleTraffic(routes)
 	t.pools = t.pools[:0]
 	for _, r := range routes {
 		if r.pools != nil {
@@ -133,16 +135,23 @@ func (t *tally) sample(routes []*route) {
 	}
 }
 
+// timeline is the part of a result that holds for a run that has not ended.
+func (t *tally) timeline() Result {
+	r := Result{Step: t.step, Goodput: t.goodput}
+	for _, s := range t.services {
+		r.Services = append(r.Services, s.Usage)
+	}
+	return r
+}
+
 // result ends the tally.
 func (t *tally) result() Result {
-	r := Result{Endings: map[ebb.Reason]int{}, Pools: t.pools, Step: t.step, Goodput: t.goodput}
+	r := t.timeline()
+	r.Endings, r.Pools = map[ebb.Reason]int{}, t.pools
 	for reason, count := range t.endings {
 		if count > 0 {
 			r.Endings[ebb.Reason(reason)] = count
 		}
-	}
-	for _, s := range t.services {
-		r.Services = append(r.Services, s.Usage)
 	}
 	all := t.clients[0]
 	for _, c := range t.clients {

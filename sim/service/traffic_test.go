@@ -1,0 +1,50 @@
+package service_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/ebbretry/ebb/internal/simlimit"
+	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/service"
+)
+
+func TestTrafficTellsRetriesFromFirstAttempts(t *testing.T) {
+	s := parse(t, `
+duration: 3s
+clients:
+  web: {batch: 10, calls: [{service: api, policy: none}]}
+services:
+  api: {workers: 10, work: constant 1ms, calls: [{service: db, pool: 2, policy: "attempts=3 base=1ms budget=off"}]}
+  db: {workers: 10, work: constant 20ms}
+faults:
+  - {service: db, kind: errors, share: 100%, at: 0s, for: 3s}`)
+	r, err := service.RunTraced(t.Context(), s, sim.Seed{Base: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	total := func(rates []float64) (sum float64) {
+		for _, rate := range rates {
+			sum += rate * r.Step.Seconds()
+		}
+		return sum
+	}
+	for i, want := range [][3]float64{{10, 0, 0}, {30, 20, 8}} {
+		traffic := r.Traffic[i]
+		if got := [3]float64{total(traffic.Attempts), total(traffic.Retries), slices.Max(traffic.Waiting)}; got != want {
+			t.Errorf("%s: attempts, retries and most waiting are %v, want %v", s.Calls()[i].Name, got, want)
+		}
+	}
+}
+
+func TestStoppedRunKeepsItsTimeline(t *testing.T) {
+	s := parse(t, `{duration: 100s, clients: {web: {rate: 1000/s, calls: [{service: db, timeout: 1ms, policy: none}]}}, services: {db: {workers: 1, work: constant 1s}}}`)
+	r, err := service.Run(simlimit.Divide(t.Context(), 2000), s, sim.Seed{Base: 1})
+	if !errors.Is(err, sim.ErrLimit) {
+		t.Fatalf("the run ended with %v", err)
+	}
+	if queue := r.Services[0].Queue; len(queue) != len(r.Goodput) || queue[len(queue)-1] < 20_000 || r.Clients != nil {
+		t.Errorf("the result has the queue %v, and the clients %v", queue, r.Clients)
+	}
+}

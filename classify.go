@@ -33,6 +33,9 @@ const (
 	ClassNotReady = Class(core.NotReady)
 	// ClassPermanent is not retried, and does not count against the dependency.
 	ClassPermanent = Class(core.Permanent)
+	// ClassAnswered is a healthy "no", such as a row that does not exist. It is not retried, and the
+	// guards count it as a success. An Observer sees it as ClassPermanent.
+	ClassAnswered = Class(core.Answered)
 	// ClassCanceled means that the caller gave up. It does not count against the dependency.
 	ClassCanceled = Class(core.Canceled)
 	// ClassSuccess is an attempt with no error.
@@ -114,15 +117,15 @@ func (r *Retrier) judge(ctx context.Context, result *Result) (class Class, o cor
 	}
 	var s signs
 	s.read(result.Err)
-	class = overrule(ctx, r.classify(result, &s), result.expired)
+	if class = r.classify(result, &s); class == ClassAnswered {
+		return ClassPermanent, core.Answered.Outcome(), true
+	}
+	class = overrule(ctx, class, result.expired)
 	o = core.Class(class).Outcome()
 	o.After = max(result.After, s.after)
 	final = result.Final || s.final || class == ClassPermanent
 	if final && o.Repeat == core.Allowed {
 		o.Repeat = core.Forbidden
-	}
-	if result.Answered && class == ClassPermanent {
-		o.Health = core.Healthy
 	}
 	return class, o, final
 }
@@ -134,9 +137,11 @@ func (r *Retrier) classify(result *Result, s *signs) Class {
 		class = r.Classify(result.Err)
 	}
 	switch {
+	case result.Answered && (s.permanent || class == ClassPermanent):
+		return ClassAnswered
 	case s.permanent:
 		return ClassPermanent
-	case class > ClassSuccess && class <= ClassCanceled: // an error is never turned into a success
+	case class > ClassSuccess && class <= ClassAnswered: // an error is never turned into a success
 		return class
 	case s.timeout:
 		return ClassTimeout

@@ -150,3 +150,23 @@ func reportFinal(ctx context.Context, meanwhile func()) error {
 	}
 	return call.Err()
 }
+
+func TestAnAnswerIsNotRetriedAndCountsAsHealthy(t *testing.T) {
+	r := &ebb.Retrier{Policy: parse(t, "curve=none breaker=50% breaker.volume=4"), Classify: func(err error) ebb.Class {
+		if errors.Is(err, fs.ErrNotExist) {
+			return ebb.ClassAnswered
+		}
+		return 0
+	}}
+	for range 10 {
+		var ending *ebb.Error
+		if err := r.Do(t.Context(), func(context.Context) error { return fs.ErrNotExist }); !errors.As(err, &ending) || ending.Attempts != 1 {
+			t.Fatalf("the call ended with %v", err)
+		}
+	}
+	_ = r.Do(t.Context(), func(context.Context) error { return errDown })
+	_ = r.Do(t.Context(), func(context.Context) error { return errDown })
+	if state := r.State().Breaker; state != ebb.BreakerClosed {
+		t.Errorf("after ten answers and at most six failures, the breaker is %v", state)
+	}
+}

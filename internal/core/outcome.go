@@ -46,6 +46,7 @@ const (
 	NotReady
 	Permanent
 	Canceled
+	Answered
 )
 
 var classes = [...]struct {
@@ -61,6 +62,7 @@ var classes = [...]struct {
 	NotReady:    {"not_ready", Healthy, Allowed},
 	Permanent:   {"permanent", Unknown, Forbidden},
 	Canceled:    {"canceled", Unknown, Unwanted},
+	Answered:    {"answered", Healthy, Forbidden},
 }
 
 // Outcome is the outcome that c names.

@@ -11,16 +11,16 @@ import (
 	"github.com/ebbretry/ebb/internal/units"
 )
 
-// A key is one field of Policy in the text form.
-type key struct {
+// A key is one field of some settings S, such as a Policy, in the text form.
+type key[S any] struct {
 	name, example string
 	words         []string // the values that are names, not quantities
-	read          func(p *Policy, value string) error
-	write         func(p *Policy) string // "" when unset
+	read          func(p *S, value string) error
+	write         func(p *S) string // "" when unset
 }
 
 // keys is in the order in which String writes them.
-var keys = []key{
+var keys = []key[Policy]{
 	choice("curve", func(p *Policy) *Curve { return &p.Curve }, core.CurveNames),
 	times.key("base", "50ms", func(p *Policy) *time.Duration { return &p.Base }),
 	numbers.key("factor", "1.5", func(p *Policy) *float64 { return &p.Factor }),
@@ -95,8 +95,8 @@ var borrowedKeys = map[string]string{
 	"deadline": `"within"`, "maxelapsed": `"within"`, "backoff": `"curve" or "base"`,
 }
 
-func findKey(name string) *key {
-	if i := slices.IndexFunc(keys, func(k key) bool { return k.name == name }); i >= 0 {
+func findKey(name string) *key[Policy] {
+	if i := slices.IndexFunc(keys, func(k key[Policy]) bool { return k.name == name }); i >= 0 {
 		return &keys[i]
 	}
 	return nil
@@ -111,9 +111,9 @@ func keyNames() []string {
 }
 
 // then runs tidy after the key is read. Turning a guard off uses it to drop the guard's details.
-func (k key) then(tidy func(*Policy)) key {
+func (k key[S]) then(tidy func(*S)) key[S] {
 	read := k.read
-	k.read = func(p *Policy, value string) error {
+	k.read = func(p *S, value string) error {
 		defer tidy(p)
 		return read(p, value)
 	}
@@ -123,7 +123,7 @@ func (k key) then(tidy func(*Policy)) key {
 var errNotAWord = errors.New("not one of the key's words")
 
 // choice is a key whose values are all names. The first is the default.
-func choice[T ~uint8](name string, field func(*Policy) *T, names []string) key {
+func choice[T ~uint8](name string, field func(*Policy) *T, names []string) key[Policy] {
 	q := quantity[T]{
 		parse:  func(string) (T, error) { return 0, errNotAWord },
 		format: func(v T) string { return strconv.Itoa(int(v)) },
@@ -131,7 +131,7 @@ func choice[T ~uint8](name string, field func(*Policy) *T, names []string) key {
 	for i, word := range names {
 		q = q.with(word, T(i))
 	}
-	return q.key(name, names[1], field)
+	return keyOf(q, name, names[1], field)
 }
 
 // A quantity is how one kind of value is read and written.
@@ -178,16 +178,20 @@ func (q quantity[T]) zeroIs(value T) quantity[T] {
 	return q
 }
 
-func (q quantity[T]) key(name, example string, field func(*Policy) *T) key {
-	k := key{name: name, example: example}
+func (q quantity[T]) key(name, example string, field func(*Policy) *T) key[Policy] {
+	return keyOf(q, name, example, field)
+}
+
+func keyOf[S any, T core.Number](q quantity[T], name, example string, field func(*S) *T) key[S] {
+	k := key[S]{name: name, example: example}
 	for _, w := range q.words {
 		k.words = append(k.words, w.text)
 	}
-	k.read = func(p *Policy, text string) (err error) {
+	k.read = func(p *S, text string) (err error) {
 		*field(p), err = q.read(text)
 		return err
 	}
-	k.write = func(p *Policy) string { return q.write(*field(p)) }
+	k.write = func(p *S) string { return q.write(*field(p)) }
 	return k
 }
 

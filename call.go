@@ -286,6 +286,7 @@ func (c *Call) end(reason Reason) {
 			Reason: reason, Attempts: c.Attempt(), Err: c.err,
 			contextErrs: c.contextErrs(reason), refusal: c.refusal, class: c.class, final: c.final,
 		}
+		c.tellHandler(reason)
 	}
 	if c.retrier.Observer != nil {
 		c.observe(Event{Kind: EventEnd, Reason: reason, Class: c.class, Err: c.err, Duration: c.shared.now() - c.progress.Began})

@@ -36,6 +36,9 @@ const (
 	// ClassAnswered is a healthy "no", such as a row that does not exist. It is not retried, and the
 	// guards count it as a success. An Observer sees it as ClassPermanent.
 	ClassAnswered = Class(core.Answered)
+	// ClassInDoubt is a failure after which the work may have taken effect, as when the
+	// reply to a write is lost. It is not retried, and counts against the dependency.
+	ClassInDoubt = Class(core.InDoubt)
 	// ClassCanceled means that the caller gave up. It does not count against the dependency.
 	ClassCanceled = Class(core.Canceled)
 	// ClassSuccess is an attempt with no error.
@@ -120,10 +123,10 @@ func (r *Retrier) judge(ctx context.Context, result *Result) (class Class, o cor
 	if class = r.classify(result, &s); class == ClassAnswered {
 		return ClassPermanent, core.Answered.Outcome(), true
 	}
+	final = result.Final || s.final || class == ClassPermanent || class == ClassInDoubt
 	class = overrule(ctx, class, result.expired)
 	o = core.Class(class).Outcome()
 	o.After = max(result.After, s.after)
-	final = result.Final || s.final || class == ClassPermanent
 	if final && o.Repeat == core.Allowed {
 		o.Repeat = core.Forbidden
 	}
@@ -141,7 +144,7 @@ func (r *Retrier) classify(result *Result, s *signs) Class {
 		return ClassAnswered
 	case s.permanent:
 		return ClassPermanent
-	case class > ClassSuccess && class <= ClassAnswered: // an error is never turned into a success
+	case class > ClassSuccess && class <= ClassInDoubt: // an error is never turned into a success
 		return class
 	case s.timeout:
 		return ClassTimeout

@@ -47,6 +47,7 @@ const (
 	Permanent
 	Canceled
 	Answered
+	InDoubt
 )
 
 var classes = [...]struct {
@@ -63,6 +64,7 @@ var classes = [...]struct {
 	Permanent:   {"permanent", Unknown, Forbidden},
 	Canceled:    {"canceled", Unknown, Unwanted},
 	Answered:    {"answered", Healthy, Forbidden},
+	InDoubt:     {"in_doubt", Failing, Forbidden},
 }
 
 // Outcome is the outcome that c names.

@@ -29,7 +29,7 @@ func (p *page) strip() string {
 
 func TestChannelOnArrival(t *testing.T) {
 	p := openLab(t, "")
-	p.shows(".duo .legend", "slotted ALOHApure ALOHA")
+	p.shows(".duo .legend", "theory: slotted ALOHAtheory: pure ALOHA")
 	p.shows(".choices label:has(:checked)", "Binary exponential backoff")
 	p.agrees("ebb channel --slots 100000 --runs 4")
 	p.replayAgrees("ebb channel")
@@ -117,7 +117,7 @@ func TestSweepsStayForComparison(t *testing.T) {
 	p.click("Sweep the load")
 	p.click("Pure ALOHA")
 	p.click("Sweep the load")
-	const legend = "these settings | Binary exponential backoff, 20 stations | Pure ALOHA, 20 stations | slotted ALOHA | pure ALOHA"
+	const legend = "these settings | Binary exponential backoff, 20 stations | Pure ALOHA, 20 stations | theory: slotted ALOHA | theory: pure ALOHA"
 	for range 2 {
 		equal(t, "legend", p.text(".chart + .legend li"), legend)
 		p.figuresAgree(".sweep:first-child [data-figure]", "ebb channel --sweep --slots 2000 --runs 3")

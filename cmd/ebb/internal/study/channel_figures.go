@@ -97,15 +97,16 @@ func (s *channelSettings) charts(cases []channelCase, rows []report.Result) []re
 	chart := report.Chart{Title: "Throughput against load", XLabel: "load", YLabel: "throughput", PageOnly: !s.sweep}
 	chart.X = sweepAxis(loads, steps+1, func(i int) float64 { return float64(i) * max(2, s.Load) / steps })
 	chart.Series = sweepSeries(chart.X, loads, rows, "throughput")
+	// The curves that every protocol has come first, since a curve's place sets its line style.
+	chart.Series = append(chart.Series, theoryCurve("theory: slotted ALOHA", chart.X, channel.SlottedALOHA), theoryCurve("theory: pure ALOHA", chart.X, channel.PureALOHA))
 	if s.Protocol == channel.Slotted {
-		chart.Series = append(chart.Series, theoryCurve("theory, "+plural(s.Stations, "station"), chart.X, func(g float64) float64 {
+		chart.Series = append(chart.Series, theoryCurve("theory: slotted ALOHA, "+plural(s.Stations, "station"), chart.X, func(g float64) float64 {
 			if g > s.HighestLoad() {
 				return math.NaN()
 			}
 			return channel.FiniteALOHA(g, s.Stations)
 		}))
 	}
-	chart.Series = append(chart.Series, theoryCurve("slotted ALOHA", chart.X, channel.SlottedALOHA), theoryCurve("pure ALOHA", chart.X, channel.PureALOHA))
 	return []report.Chart{chart}
 }
 
@@ -115,6 +116,8 @@ func (s *channelSettings) saturatedCharts(points []channelCase, rows []report.Re
 	chart := report.Chart{Title: "Saturated throughput against stations", XLabel: "stations", YLabel: "throughput", PageOnly: !s.sweep}
 	chart.X = sweepAxis(crowds, steps, func(i int) float64 { return math.Ceil(float64(i+1) * max(steps, crowds[0]) / steps) })
 	chart.Series = sweepSeries(chart.X, crowds, rows, "throughput")
+	limit := s.Limit()
+	chart.Series = append(chart.Series, theoryCurve("channel's limit", chart.X, func(float64) float64 { return limit }))
 	if c := points[0].Config; rows[0].Figure("theory").Exists() {
 		name := "ideal controller"
 		if s.Protocol == channel.WiFi {
@@ -123,13 +126,11 @@ func (s *channelSettings) saturatedCharts(points []channelCase, rows []report.Re
 				name += ", for " + rows[0].Name
 			}
 		}
-		chart.Series = append(chart.Series, theoryCurve(name, chart.X, func(n float64) float64 {
+		chart.Series = append(chart.Series, theoryCurve("theory: "+name, chart.X, func(n float64) float64 {
 			c.Stations = int(n)
 			return c.Theory()
 		}))
 	}
-	limit := s.Limit()
-	chart.Series = append(chart.Series, theoryCurve("channel's limit", chart.X, func(float64) float64 { return limit }))
 	if !s.sweep {
 		return []report.Chart{chart}
 	}
@@ -147,7 +148,7 @@ func (s *channelSettings) burstCharts(points []channelCase, rows []report.Result
 	}
 	attempts := report.Chart{Title: "Attempts a frame against the size of the burst", XLabel: "log2 stations", YLabel: "attempts a frame", PageOnly: !s.sweep}
 	attempts.X = sweepAxis(doublings, 11, func(i int) float64 { return float64(i) })
-	attempts.Series = append(sweepSeries(attempts.X, doublings, rows, "attempts"), theoryCurve("log2 stations", attempts.X, func(x float64) float64 { return x }))
+	attempts.Series = append(sweepSeries(attempts.X, doublings, rows, "attempts"), theoryCurve("theory: log2 stations", attempts.X, func(x float64) float64 { return x }))
 	if !s.sweep {
 		return []report.Chart{attempts}
 	}

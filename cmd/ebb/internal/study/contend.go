@@ -135,6 +135,11 @@ func contendProgress(clients int, policies []namedPolicy, results [][]contend.Re
 	return []report.Chart{calls, times}
 }
 
+var (
+	fewestCalls    = contest{"calls", "made the fewest calls", "calls", report.Tenths.Number}
+	soonestWritten = contest{"time_ms", "finished first", "time", func(ms float64) string { return report.Whole.Number(ms) + " ms" }}
+)
+
 func contendNotes(clients int, policies []namedPolicy, rows []report.Result) []string {
 	var story []string
 	var complete []report.Result
@@ -149,9 +154,8 @@ func contendNotes(clients int, policies []namedPolicy, rows []report.Result) []s
 		}
 	}
 	if len(complete) > 1 {
-		cheapest, fastest := least(complete, "calls"), least(complete, "time_ms")
-		story = append(story, fmt.Sprintf("With %s, of the %d policies that served them all, %q made the fewest calls (%s), and %q finished first (%.0f ms).",
-			plural(clients, "client"), len(complete), cheapest.Name, mean(cheapest, "calls"), fastest.Name, fastest.Figure("time_ms").Mean))
+		story = append(story, fmt.Sprintf("With %s, of the %d policies that served them all, %s",
+			plural(clients, "client"), len(complete), outcomes(complete, fewestCalls, soonestWritten)))
 	} else if len(complete) == 1 {
 		story = append(story, fmt.Sprintf("%q served every client.", complete[0].Name))
 	}

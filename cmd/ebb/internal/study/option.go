@@ -3,6 +3,7 @@ package study
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,23 +42,36 @@ func (o *Option) String() string { return strings.Join(o.field.texts(), "; ") }
 func (o *Option) Type() string { return o.field.placeholder() }
 
 func countOption(to *int, name string, least, most int, usage string) *Option {
-	return &Option{Name: name, Usage: usage, field: &single[int]{to, "N", within(least, most, units.Count, strconv.Itoa), strconv.Itoa}}
+	return &Option{Name: name, Usage: usage, field: &ranged[int]{single[int]{to, "N", units.Count, strconv.Itoa}, least, most, ""}}
 }
 
 func numberOption(to *float64, name string, least, most float64, usage string) *Option {
-	return &Option{Name: name, Usage: usage, field: &single[float64]{to, "X", within(least, most, units.Number, units.FormatNumber), units.FormatNumber}}
+	return &Option{Name: name, Usage: usage, field: &ranged[float64]{single[float64]{to, "X", units.Number, units.FormatNumber}, least, most, ""}}
 }
 
 func timeOption(to *time.Duration, name string, least, most time.Duration, usage string) *Option {
-	return &Option{Name: name, Usage: usage, field: &single[time.Duration]{to, "TIME", within(least, most, units.Duration, units.FormatDuration), units.FormatDuration}}
+	return &Option{Name: name, Usage: usage, field: &ranged[time.Duration]{single[time.Duration]{to, "TIME", units.Duration, units.FormatDuration}, least, most, ""}}
 }
 
 func switchOption(to *bool, name, usage string) *Option {
-	return &Option{Name: name, Usage: usage, field: &single[bool]{to, "bool", strconv.ParseBool, strconv.FormatBool}}
+	parse := func(text string) (bool, error) {
+		on, err := strconv.ParseBool(text)
+		if err != nil {
+			return false, errors.New("it must be true or false")
+		}
+		return on, nil
+	}
+	return &Option{Name: name, Usage: usage, field: &single[bool]{to, "bool", parse, strconv.FormatBool}}
 }
 
 func seedOption(to *uint64, name, usage string) *Option {
-	parse := func(text string) (uint64, error) { return strconv.ParseUint(text, 0, 64) }
+	parse := func(text string) (uint64, error) {
+		seed, err := strconv.ParseUint(strings.TrimSpace(text), 0, 64)
+		if err != nil {
+			return 0, fmt.Errorf("it must be a whole number from 0 to %d", uint64(math.MaxUint64))
+		}
+		return seed, nil
+	}
 	return &Option{Name: name, Usage: usage, field: &single[uint64]{to, "uint64", parse, func(n uint64) string { return strconv.FormatUint(n, 10) }}}
 }
 
@@ -71,19 +85,31 @@ func choiceOption(to *string, name string, choices []string, usage string) *Opti
 	return &Option{Name: name, Usage: usage + ": " + strings.Join(choices, ", "), field: &single[string]{to, "NAME", parse, func(s string) string { return s }}}
 }
 
-// within adds a range to a parser.
-func within[T int | float64 | time.Duration](least, most T, parse func(string) (T, error), format func(T) string) func(string) (T, error) {
-	return func(text string) (T, error) {
-		value, err := parse(text)
-		span := fmt.Sprintf("it must be from %s to %s", format(least), format(most))
-		if err != nil {
-			return 0, fmt.Errorf("%w; %s", err, span)
-		}
-		if value < least || value > most {
-			return 0, errors.New(span)
-		}
-		return value, nil
+// Limit lowers the highest value of an option that has a range. The words, which say whose limit it is, follow the range in an error.
+func (o *Option) Limit(most float64, words string) {
+	o.field.(interface{ limit(float64, string) }).limit(most, words)
+}
+
+// ranged is a single field with a lowest and a highest value.
+type ranged[T int | float64 | time.Duration] struct {
+	single[T]
+	least, most T
+	whose       string
+}
+
+func (r *ranged[T]) limit(most float64, words string) { r.most, r.whose = min(r.most, T(most)), words }
+
+func (r *ranged[T]) set(text string) error {
+	value, err := r.parse(text)
+	span := fmt.Sprintf("it must be from %s to %s%s", r.format(r.least), r.format(r.most), r.whose)
+	if err != nil {
+		return fmt.Errorf("%w; %s", err, span)
 	}
+	if value < r.least || value > r.most {
+		return errors.New(span)
+	}
+	*r.to = value
+	return nil
 }
 
 // single is a field that keeps the last value given.

@@ -94,11 +94,11 @@ func runStability(ctx context.Context, j *Job) (*report.Report, error) {
 		Title:   fmt.Sprintf("Stability: %s at load %s, from empty, for %d slots.", plural(c.Stations, "station"), units.FormatNumber(c.Load), c.Slots),
 		Columns: append(report.Columns(stabilityMeasures), chainColumns...),
 	}
+	r.Charts = []report.Chart{backlogChart(rules, results)}
 	var exact []report.Result
 	for i, rule := range rules {
 		c.Rule = rule
 		row := report.Result{Name: rule.String(), Figures: report.Figures(stabilityMeasures, results[i]), Verdict: stabilityStory(c, results[i])}
-		r.Charts = append(r.Charts, backlogChart(row.Name, results[i][0]))
 		if rule.Kind == stability.Fixed {
 			row.Figures["return_slots"] = returnTime(row.Figure("empty"))
 			exact = append(exact, chainResult(row.Name, chains[i]))
@@ -130,12 +130,20 @@ func chainResult(name string, chain stability.Chain) report.Result {
 	}}
 }
 
-func backlogChart(name string, run stability.Result) report.Chart {
-	var x, backlog []float64
-	for _, sample := range run.Trace {
-		x, backlog = append(x, float64(sample.Slots)), append(backlog, float64(sample.Backlog))
+// backlogChart has the first run of each rule. All are sampled at the same slots.
+func backlogChart(rules []stability.Rule, results [][]stability.Result) report.Chart {
+	chart := report.Chart{Title: "Backlog over time", XLabel: "slot", YLabel: "frames"}
+	for _, sample := range results[0][0].Trace {
+		chart.X = append(chart.X, float64(sample.Slots))
 	}
-	return report.Chart{Title: "Backlog under " + name, XLabel: "slot", YLabel: "frames", X: x, Series: []report.Series{{Name: "backlog", Y: backlog, Style: report.Line}}}
+	for i, rule := range rules {
+		series := report.Series{Name: rule.String(), Style: report.Line}
+		for _, sample := range results[i][0].Trace {
+			series.Y = append(series.Y, float64(sample.Backlog))
+		}
+		chart.Series = append(chart.Series, series)
+	}
+	return chart
 }
 
 func chainCharts(name string, chain stability.Chain, run stability.Result) []report.Chart {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/internal/units"
+	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/stability"
 )
 
@@ -22,39 +23,49 @@ func stabilityStory(c stability.Config, runs []stability.Result) string {
 			emptied++
 		}
 	}
-	return fmt.Sprintf("%d of %s came back to empty in the second half; the mean final backlog was %.0f.", emptied, plural(len(runs), "run"), final)
+	story := fmt.Sprintf("%d of %s came back to empty in the second half; the mean final backlog was %.0f.", emptied, plural(len(runs), "run"), final)
+	if c.Rule.Kind == stability.Fixed {
+		// A station that holds a frame turns the next away, and frames arrive at every station alike.
+		held := sim.Summarize(runs, func(r stability.Result) float64 { return r.Backlog }).Mean / float64(c.Stations)
+		return fmt.Sprintf("turned away %.0f%% of the frames, because its stations hold only one; so its backlog cannot grow, and does not compare with a queue's. %s", 100*held, story)
+	}
+	finding, _ := stabilityTheory(c)
+	return fmt.Sprintf("%s Theory: %s.", story, finding)
 }
 
-// stabilityTheorem says what Håstad, Leighton and Rogoff proved for these settings, and no more.
 func stabilityTheorem(c stability.Config) string {
+	finding, reason := stabilityTheory(c)
+	return fmt.Sprintf("Theory for %v: %s. %s", c.Rule, finding, reason)
+}
+
+// stabilityTheory says what Håstad, Leighton and Rogoff proved for these settings, and no more.
+func stabilityTheory(c stability.Config) (finding, reason string) {
 	const (
+		open   = "not settled by the theorems"
 		proved = "Håstad, Leighton and Rogoff proved "
 		// Their constant is published as about 0.567, so a load this close to the bound could lie on either side.
 		constant, rounding = 0.567, 0.0005
 	)
 	load, bound := units.FormatNumber(c.Load), constant+1/float64(4*c.Stations-2)
 	sufficient := fmt.Sprintf("%sit unstable at loads of about 0.567 + 1/(4N − 2) and above, which for N = %d is %.3f", proved, c.Stations, bound)
-	var text string
 	switch {
 	case c.Stations == 1:
-		text = "stable. One station never collides, so it needs no theorem."
+		return "stable", "One station never collides, so it needs no theorem."
 	case c.Load > 1:
-		text = "unstable, as every rule is: more than one frame arrives in a slot, and at most one leaves."
+		return "unstable", "Every rule is: more than one frame arrives in a slot, and at most one leaves."
 	case c.Rule.Kind == stability.Exponential && c.Load >= bound+rounding:
-		text = "unstable. " + sufficient + "."
+		return "unstable", sufficient + "."
 	case c.Rule.Kind == stability.Exponential && c.Load > bound-rounding:
-		text = "too close to call. " + sufficient + ", and " + load + " is within the rounding of that figure."
+		return "too close to call", sufficient + ", and " + load + " is within the rounding of that figure."
 	case c.Rule.Kind == stability.Exponential:
-		text = "not settled by these theorems. " + sufficient + ". That is not a threshold below which it is stable: " +
+		return open, sufficient + ". That is not a threshold below which it is stable: " +
 			"they also proved it unstable at any load above 0.5 once N is large enough, and neither result shows it stable at any load."
 	case c.Rule.Value > 1 && c.Load < 1:
-		text = "stable. " + proved + "that for any power above 1, any load below 1 and any number of stations. The expected backlog is finite, but may be huge."
+		return "stable", proved + "that for any power above 1, any load below 1 and any number of stations. The expected backlog is finite, but may be huge."
 	case c.Rule.Value > 1:
-		text = "not settled by these theorems. " + proved + "powers above 1 stable only at loads below 1."
-	default:
-		text = fmt.Sprintf("not settled by these theorems. %sa power of 1 or less unstable at any load once there are enough stations; that does not say whether %d are enough.", proved, c.Stations)
+		return open, proved + "powers above 1 stable only at loads below 1."
 	}
-	return fmt.Sprintf("Theory for %v: %s", c.Rule, text)
+	return open, fmt.Sprintf("%sa power of 1 or less unstable at any load once there are enough stations; that does not say whether %d are enough.", proved, c.Stations)
 }
 
 func chainStory(c stability.Config, chain stability.Chain, simulated report.Result) string {

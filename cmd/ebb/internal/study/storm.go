@@ -3,6 +3,7 @@ package study
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -52,7 +53,14 @@ var stormMeasures = []report.Measure[storm.Result]{
 	stormMeasure("gave_up", "gave up", func(r storm.Result) int { return r.GaveUp }),
 	stormMeasure("peak", "peak", func(r storm.Result) int { return r.Peak }),
 	stormMeasure("peak_after", "peak once back", func(r storm.Result) int { return r.PeakAfter }),
-	stormMeasure("ticks", "ticks", func(r storm.Result) int64 { return r.Ticks }),
+	// Giving up ends a storm soonest, so this is not the time to compare.
+	detail(stormMeasure("ticks", "ticks until all are served or give up", func(r storm.Result) int64 { return r.Ticks })),
+	measureOf("served_ticks", "ticks to serve all", report.Tenths, func(r storm.Result) float64 {
+		if r.GaveUp > 0 {
+			return math.NaN()
+		}
+		return float64(r.Ticks)
+	}),
 }
 
 func stormMeasure[N int | int64](key, label string, of func(storm.Result) N) report.Measure[storm.Result] {

@@ -1,13 +1,17 @@
 package study
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/sim/storm"
+)
+
+var (
+	fewestRequests = contest{"requests", "sent the fewest requests", "requests", report.Tenths.Number}
+	soonestServed  = contest{"ticks", "finished first", "time", func(ticks float64) string { return report.Tenths.Number(ticks) + " ticks" }}
+	fewestLost     = contest{"gave_up", "lost the fewest", "clients lost", clientsLost}
 )
 
 // stormStory says what happened, from the figures alone.
@@ -28,19 +32,14 @@ func stormStory(c storm.Config, results []report.Result) string {
 		}
 		sentences = append(sentences, fmt.Sprintf("Of %s, some gave up: %s.", plural(c.Clients, "client"), strings.Join(losses, ", ")))
 	}
-	if len(complete) > 0 {
-		cheapest, fastest := least(complete, "requests"), least(complete, "ticks")
-		switch {
-		case len(complete) == 1:
-			sentences = append(sentences, fmt.Sprintf("%q served everyone, with %s requests in %s ticks.",
-				cheapest.Name, mean(cheapest, "requests"), mean(cheapest, "ticks")))
-		case cheapest.Name == fastest.Name:
-			sentences = append(sentences, fmt.Sprintf("Of the %d policies that served everyone, %q sent the fewest requests (%s) and finished first (%s ticks).",
-				len(complete), cheapest.Name, mean(cheapest, "requests"), mean(fastest, "ticks")))
-		default:
-			sentences = append(sentences, fmt.Sprintf("Of the %d policies that served everyone, %q sent the fewest requests (%s), and %q finished first (%s ticks).",
-				len(complete), cheapest.Name, mean(cheapest, "requests"), fastest.Name, mean(fastest, "ticks")))
-		}
+	switch {
+	case len(complete) > 1:
+		sentences = append(sentences, fmt.Sprintf("Of the %d policies that served everyone, %s", len(complete), outcomes(complete, fewestRequests, soonestServed)))
+	case len(complete) == 1:
+		sentences = append(sentences, fmt.Sprintf("%q served everyone, with %s requests in %s ticks.",
+			complete[0].Name, mean(complete[0], "requests"), mean(complete[0], "ticks")))
+	case len(lossy) > 1:
+		sentences = append(sentences, "None served everyone; "+outcomes(lossy, fewestLost))
 	}
 	return strings.Join(sentences, " ")
 }
@@ -58,17 +57,14 @@ func stormTheory(c storm.Config) string {
 // servedEveryone reports whether no client gave up, in any run.
 func servedEveryone(r report.Result) bool { return r.Figure("gave_up").Mean == 0 }
 
-// gaveUp is the mean number of clients that gave up, never rounded to nothing.
-func gaveUp(r report.Result) string {
-	if rare := r.Figure("gave_up").Mean; rare < 1 {
-		return fmt.Sprintf("%.2g", rare)
+func gaveUp(r report.Result) string { return clientsLost(r.Figure("gave_up").Mean) }
+
+// clientsLost never rounds a loss to nothing.
+func clientsLost(clients float64) string {
+	if clients < 1 {
+		return fmt.Sprintf("%.2g", clients)
 	}
-	return mean(r, "gave_up")
+	return report.Tenths.Number(clients)
 }
 
 func mean(r report.Result, key string) string { return report.Tenths.Number(r.Figure(key).Mean) }
-
-// least is the result with the lowest mean of a figure.
-func least(results []report.Result, key string) report.Result {
-	return slices.MinFunc(results, func(a, b report.Result) int { return cmp.Compare(a.Figure(key).Mean, b.Figure(key).Mean) })
-}

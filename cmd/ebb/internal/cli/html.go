@@ -40,7 +40,7 @@ func (f *htmlFile) String() string { return string(*f) }
 func (f *htmlFile) Type() string   { return "FILE" }
 
 // write does nothing if no file was named.
-func (f *htmlFile) write(r *report.Report, files []study.File, version string) error {
+func (f *htmlFile) write(r *report.Report, files []study.File, check page.Check, version string) error {
 	if *f == "" {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (f *htmlFile) write(r *report.Report, files []study.File, version string) e
 		inputs = append(inputs, page.Input{Name: file.Name, Text: string(file.Data)})
 	}
 	var html bytes.Buffer
-	err := page.WriteHTML(&html, r, inputs, version)
+	err := page.WriteHTML(&html, r, inputs, check, version)
 	if err == nil {
 		err = os.WriteFile(string(*f), html.Bytes(), 0o666)
 	}

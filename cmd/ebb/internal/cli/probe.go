@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/audit"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/page"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/probe"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/process"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
@@ -133,10 +134,11 @@ func (o *probeOptions) run(cmd *cobra.Command, args []string) error {
 	} else {
 		err = r.writeText(os.Stdout, stdoutTerminal())
 	}
-	if err := errors.Join(err, o.html.write(r.page(), nil, cmd.Root().Version)); err != nil {
+	unmet := o.unmet(r, safeLoad, others)
+	if err := errors.Join(err, o.html.write(r.page(), nil, page.Check{Required: o.require, Unmet: unmet}, cmd.Root().Version)); err != nil {
 		return err
 	}
-	if unmet := o.unmet(r, safeLoad, others); len(unmet) > 0 {
+	if len(unmet) > 0 {
 		return &exitError{exitUnmet, errors.New(strings.Join(unmet, "\n"))}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/page"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
 	"github.com/ebbretry/ebb/internal/suggest"
@@ -83,7 +84,11 @@ func (s *simulation) execute(cmd *cobra.Command) error {
 	if err != nil {
 		return fmt.Errorf("--require: %w", err)
 	}
-	if err := errors.Join(s.write(r), s.html.write(r, s.job.Files, cmd.Root().Version)); err != nil {
+	check := page.Check{Unmet: unmet}
+	for _, q := range s.job.Required {
+		check.Required = append(check.Required, q.String())
+	}
+	if err := errors.Join(s.write(r), s.html.write(r, s.job.Inputs(), check, cmd.Root().Version)); err != nil {
 		return err
 	}
 	for _, warning := range r.Warnings {

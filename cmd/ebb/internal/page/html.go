@@ -24,8 +24,14 @@ type Input struct {
 	Text string `json:"text"`
 }
 
+// Check is the conditions of --require, and how the report fell short of them.
+type Check struct {
+	Required []string
+	Unmet    []string
+}
+
 // WriteHTML writes the report as one page that loads nothing else.
-func WriteHTML(w io.Writer, r *report.Report, inputs []Input, version string) error {
+func WriteHTML(w io.Writer, r *report.Report, inputs []Input, check Check, version string) error {
 	view, err := NewView(r)
 	if err != nil {
 		return err
@@ -41,7 +47,7 @@ func WriteHTML(w io.Writer, r *report.Report, inputs []Input, version string) er
 	const start = `import "ebb/report.js";`
 	uPlot := fmt.Sprintf("/*\n%s*/\n%s", embedded("web/third_party/uplot/LICENSE"), embedded("web/third_party/uplot/uPlot.iife.min.js"))
 	return template.Must(template.New("").Parse(reportHTML)).Execute(w, map[string]any{
-		"Title": r.Title, "Command": r.Command, "Plain": plain.String(), "Version": version,
+		"Title": r.Title, "Command": r.Command, "Plain": plain.String(), "Version": version, "Check": check,
 		"Data":   map[string]any{"view": view, "inputs": append([]Input{}, inputs...)},
 		"Policy": fmt.Sprintf("default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src data: %s %s %s", hash(uPlot), hash(imports), hash(start)),
 		"Icon":   template.URL(dataURL("image/svg+xml", embedded("web/icon.svg"))),

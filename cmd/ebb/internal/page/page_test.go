@@ -47,7 +47,7 @@ func TestView(t *testing.T) {
 func TestHTMLHoldsAllThatItNeedsAndNoMarkupOfTheUser(t *testing.T) {
 	const name = `</script></title></pre><blink>`
 	var page strings.Builder
-	if err := WriteHTML(&page, sample(name), []Input{{name, name}}, "v1"); err != nil {
+	if err := WriteHTML(&page, sample(name), []Input{{name, name}}, Check{Unmet: []string{name}}, "v1"); err != nil {
 		t.Fatal(err)
 	}
 	if strings.Contains(page.String(), "<blink") {

@@ -18,6 +18,7 @@ type Report struct {
 	Strips   []Strip
 	Charts   []Chart
 	Grids    []Grid // with these, the results are too many for a table
+	Flows    []Flow // one for each result, if asked for
 	Files    []File
 	Notes    []string // what happened and the theory, a paragraph each
 	Warnings []string // reasons to doubt the figures, for standard error

@@ -15,6 +15,8 @@ import (
 const (
 	maxPolicies = 32
 	maxLabel    = 200
+	// AsWritten stands, among the policies to compare, for those that a scenario has.
+	AsWritten = "as written"
 )
 
 // namedPolicy is a policy as a user gave it.
@@ -46,6 +48,14 @@ func parseNamedPolicy(text string) (namedPolicy, error) {
 	}
 	text = strings.Join(strings.Fields(text), " ")
 	return namedPolicy{cmp.Or(label, text), text, policy}, err
+}
+
+// parseScenarioPolicy also takes AsWritten.
+func parseScenarioPolicy(text string) (namedPolicy, error) {
+	if strings.EqualFold(strings.Join(strings.Fields(text), " "), AsWritten) {
+		return namedPolicy{Name: AsWritten, Text: AsWritten}, nil
+	}
+	return parseNamedPolicy(text)
 }
 
 // result starts the policy's row.

@@ -38,10 +38,14 @@ type Settings struct {
 const maxRuns = 100_000
 
 // commonOptions follow a study's own.
-func (s *Settings) commonOptions(withPolicy bool) []*Option {
+func (s *Settings) commonOptions(study *Study) []*Option {
 	var options []*Option
-	if withPolicy {
-		options = append(options, &Option{Name: "policy", Usage: "a policy, as TEXT or 'NAME: TEXT'; repeat it to compare", field: policyList(&s.Policies)})
+	if !study.NoPolicy {
+		policies := policyList(&s.Policies)
+		if study.MaxFiles > 0 {
+			policies.parse = parseScenarioPolicy
+		}
+		options = append(options, &Option{Name: "policy", Usage: "a policy, as TEXT or 'NAME: TEXT'; repeat it to compare", field: policies})
 	}
 	conditions := &list[report.Requirement]{values: &s.Required, kind: "CONDITION", parse: report.ParseRequirement, format: report.Requirement.String}
 	return append(options,

@@ -3,6 +3,7 @@ package study
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +13,6 @@ import (
 	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim"
-	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
@@ -25,7 +25,8 @@ var Sim = Study{
 	Help: `SCENARIO is a YAML or JSON file, - for standard input, or the name of a built-in
 example. It runs under its own policies; each --policy replaces those of all the
 calls that are not pinned. To change one call, name it as CALLER.SERVICE, as in
---policy 'orders.db: none', and join several with semicolons.
+--policy 'orders.db: none', and join several with semicolons. To keep the scenario's
+own in a comparison, add --policy 'as written'.
 
 With no scenario, none, textbook and default are compared on the example "pause".`,
 	Examples: `  ebb sim
@@ -68,13 +69,8 @@ func parseScenario(file File) (*service.Scenario, error) {
 
 // variants reads the job's scenario, and applies each policy to it.
 func (j *Job) variants() ([]variant, error) {
-	var file File
-	policies := j.policiesOr()
-	if len(j.Files) > 0 {
-		file = j.Files[0]
-	} else {
-		file.Name = firstExample
-		file.Data, _ = examples.Read(firstExample)
+	file, policies := j.Inputs()[0], j.policiesOr()
+	if len(j.Files) == 0 {
 		policies = j.policiesOr("none", "textbook", "default")
 	}
 	s, err := parseScenario(file)
@@ -115,7 +111,7 @@ func ownPolicy(scenarios ...*service.Scenario) namedPolicy {
 	if len(texts) == 1 && !strings.Contains(texts[0], "=") {
 		return namedPolicy{Name: texts[0], Text: texts[0]}
 	}
-	return namedPolicy{Name: "as written", Text: strings.Join(texts, "; ")}
+	return namedPolicy{Name: AsWritten, Text: strings.Join(texts, "; ")}
 }
 
 // policyText prefers the name of one of the general presets to its words.
@@ -147,12 +143,17 @@ func runSim(ctx context.Context, j *Job) (*report.Report, error) {
 	if runCost(s)*float64(runs*len(variants)) > simWork || runs*len(variants)*max(len(s.Services), len(s.Clients)/10) > 200_000 {
 		return nil, fmt.Errorf("%w: %d runs of this scenario are too many; lower --runs, or shorten it", sim.ErrLimit, runs*len(variants))
 	}
-	results, err := replicate(ctx, j, len(variants), func(ctx context.Context, i int, seed sim.Seed) (service.Result, error) {
-		result, err := service.Run(simlimit.Divide(ctx, j.LimitDivisor), variants[i].scenario, seed)
-		if err != nil {
-			err = fmt.Errorf("%s: %w", variants[i].Name, err)
+	play := service.Run
+	if j.Traced {
+		play = service.RunTraced
+	}
+	results, err := replicate(ctx, j, len(variants), func(ctx context.Context, i int, seed sim.Seed) (simRun, error) {
+		result, err := play(simlimit.Divide(ctx, j.LimitDivisor), variants[i].scenario, seed)
+		// One policy's ruin must not cost the others their results.
+		if err == nil || errors.Is(err, sim.ErrLimit) && len(variants) > 1 && !j.Live {
+			return simRun{result, err}, nil
 		}
-		return result, err
+		return simRun{}, fmt.Errorf("%s: %w", variants[i].Name, err)
 	})
 	if err != nil {
 		return nil, err
@@ -178,15 +179,17 @@ func runCost(s *service.Scenario) float64 {
 	return cost
 }
 
-func simReport(s *service.Scenario, policies []namedPolicy, results [][]service.Result) *report.Report {
+func simReport(s *service.Scenario, policies []namedPolicy, runs [][]simRun) *report.Report {
 	measures := simMeasures(s)
 	r := &report.Report{Title: simTitle(s)}
+	results := make([][]service.Result, len(policies))
 	for i, p := range policies {
-		settleDoubts(results[i])
 		row := p.result()
-		row.Figures = report.Figures(measures, results[i])
-		row.Verdict = simVerdict(row, results[i])
-		r.Results = append(r.Results, row)
+		judge(&row, measures, runs[i])
+		r.Results, results[i] = append(r.Results, row), resultsOf(runs[i])
+		if results[i][0].Traffic != nil {
+			r.Flows = append(r.Flows, flowOf(s, p.Name, results[i]))
+		}
 	}
 	r.Columns = withoutEmptyEndings(report.Columns(measures), r.Results)
 	r.Charts = simCharts(s, policies, results)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
-	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
@@ -102,7 +101,7 @@ func simCharts(s *service.Scenario, policies []namedPolicy, results [][]service.
 	var charts []report.Chart
 	for i, p := range policies {
 		line := func(name string, series func(service.Result) []float64) report.Series {
-			return report.Series{Name: name, Style: report.Line, Y: meanSeries(results[i], series)}
+			return report.Series{Name: name, Style: report.Line, Y: meanOver(len(blank.X), results[i], series)}
 		}
 		load := blank
 		load.Title, load.YLabel, load.Group = p.Name, "per second", "load"
@@ -118,7 +117,7 @@ func simCharts(s *service.Scenario, policies []namedPolicy, results [][]service.
 
 // timeline is an empty chart over a run's time, with the faults shaded.
 func timeline(s *service.Scenario, run service.Result) report.Chart {
-	chart := report.Chart{XLabel: "seconds", X: make([]float64, len(run.Goodput))}
+	chart := report.Chart{XLabel: "seconds", X: make([]float64, (s.Duration+run.Step-1)/run.Step)}
 	for i := range chart.X {
 		chart.X[i] = (time.Duration(i) * run.Step).Seconds()
 	}
@@ -146,9 +145,5 @@ func leadingService(results [][]service.Result, count func(service.Usage) int) i
 }
 
 func meanSeries(runs []service.Result, series func(service.Result) []float64) []float64 {
-	means := make([]float64, len(series(runs[0])))
-	for i := range means {
-		means[i] = sim.Summarize(runs, func(r service.Result) float64 { return series(r)[i] }).Mean
-	}
-	return means
+	return meanOver(len(series(runs[0])), runs, series)
 }

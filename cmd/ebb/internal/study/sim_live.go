@@ -32,12 +32,12 @@ func (j *Job) checkLive(s *service.Scenario, policies int) error {
 }
 
 // compareLive plays each variant once in real time, and reports it beside its simulated runs.
-func (j *Job) compareLive(ctx context.Context, variants []variant, simulated [][]service.Result) (*report.Report, error) {
+func (j *Job) compareLive(ctx context.Context, variants []variant, simulated [][]simRun) (*report.Report, error) {
 	s := variants[0].scenario
 	defer j.showTimePassing(s.Duration * time.Duration(len(variants)))()
 	var (
 		names    []namedPolicy
-		results  [][]service.Result
+		results  [][]simRun
 		warnings []string
 	)
 	for i, v := range variants {
@@ -46,7 +46,7 @@ func (j *Job) compareLive(ctx context.Context, variants []variant, simulated [][
 			return nil, fmt.Errorf("%s, live: %w", v.Name, err)
 		}
 		names = append(names, namedPolicy{Name: v.Name + ", simulated", Text: v.Text}, namedPolicy{Name: v.Name + ", live", Text: v.Text})
-		results = append(results, simulated[i], []service.Result{played.Result})
+		results = append(results, simulated[i], []simRun{{Result: played.Result}})
 		if played.Late > tooLate {
 			warnings = append(warnings, fmt.Sprintf("this machine did not keep up under %s: it was behind for %.1f%% of the time, so the live figures are in doubt; lower the rate",
 				v.Name, 100*played.Late))

@@ -12,6 +12,9 @@ import (
 // applyTo gives the policy to every call that is not pinned or, if its label names a call,
 // to that one. Several such parts may be joined by semicolons, after one for all the calls.
 func (p namedPolicy) applyTo(s *service.Scenario) (variant, error) {
+	if p.Text == AsWritten {
+		return variant{namedPolicy{Name: AsWritten, Text: ownPolicy(s).Text}, s}, nil
+	}
 	texts := []string{p.labelled()}
 	last, _, _ := strings.Cut(texts[0][strings.LastIndex(texts[0], ";")+1:], ":")
 	if p.Name != p.Text && meansACall(s, strings.TrimSpace(last)) {

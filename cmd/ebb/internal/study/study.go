@@ -11,6 +11,7 @@ import (
 	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/examples"
 )
 
 // Study is one simulation command.
@@ -45,6 +46,8 @@ type Job struct {
 	Progress func(done, total int)
 	// LimitDivisor, if set, divides the limits on a scenario's requests and queues.
 	LimitDivisor int
+	// Traced makes Sim report its Flows.
+	Traced bool
 	// Live makes Sim play its scenario on real sockets too. It is no option of the
 	// study's, so that only the command can ask for it.
 	Live bool
@@ -62,7 +65,7 @@ func (s Study) NewJob() *Job {
 	if s.options != nil {
 		j.Options = s.options(&j.Settings)
 	}
-	j.Options = append(j.Options, j.commonOptions(!s.NoPolicy)...)
+	j.Options = append(j.Options, j.commonOptions(&s)...)
 	return j
 }
 
@@ -74,6 +77,15 @@ func (j *Job) Run(ctx context.Context) (*report.Report, error) {
 	}
 	r.Command, r.Settings = j.command(), j.usedSettings()
 	return r, nil
+}
+
+// Inputs is the files that a job has run on, or the example that it took for want of one.
+func (j *Job) Inputs() []File {
+	if len(j.Files) > 0 || j.study.MaxFiles == 0 {
+		return j.Files
+	}
+	data, _ := examples.Read(firstExample)
+	return []File{{firstExample, data}}
 }
 
 // Unmet describes the conditions of --require that the job's report does not meet.

@@ -1,0 +1,201 @@
+//go:build unix
+
+// Package sql_test runs ebbsql against real PostgreSQL and MariaDB servers.
+package sql_test
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/internal/need"
+	"github.com/go-sql-driver/mysql"
+	_ "github.com/jackc/pgx/v5/stdlib"
+	_ "github.com/lib/pq"
+)
+
+// A server is a database process on loopback, with its data in a folder of its own.
+type server struct {
+	dir, address string
+	owner        *syscall.Credential
+	command      []string
+	shutdown     syscall.Signal // which does not wait for clients to leave
+	process      *exec.Cmd
+}
+
+// A database is a server as one driver sees it.
+type database struct {
+	*server
+	driver string
+}
+
+// eachDatabase runs a test with each driver.
+func eachDatabase(t *testing.T, test func(*testing.T, database)) {
+	t.Run("PostgreSQL with pgx", func(t *testing.T) { test(t, database{postgres(t), "pgx"}) })
+	t.Run("PostgreSQL with pq", func(t *testing.T) { test(t, database{postgres(t), "postgres"}) })
+	t.Run("MariaDB", func(t *testing.T) { test(t, database{mariaDB(t), "mysql"}) })
+}
+
+func newServer(t *testing.T) (s *server, port string) {
+	dir, err := os.MkdirTemp("", "ebbsql") // t.TempDir's parent is closed to other users
+	must(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	s = &server{dir: dir, address: listener.Addr().String()}
+	if os.Geteuid() == 0 { // neither server runs as root
+		nobody, err := user.Lookup("nobody")
+		must(t, err)
+		uid, _ := strconv.Atoi(nobody.Uid)
+		gid, _ := strconv.Atoi(nobody.Gid)
+		must(t, os.Chown(dir, uid, gid))
+		s.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
+	}
+	_, port, _ = net.SplitHostPort(s.address)
+	return s, port
+}
+
+func postgres(t *testing.T) *server {
+	bin := "" // Debian keeps these programs off PATH
+	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(found) > 0 {
+		bin = filepath.Dir(found[len(found)-1])
+	}
+	need.Program(t, filepath.Join(bin, "initdb"))
+	s, port := newServer(t)
+	s.prepare(t, filepath.Join(bin, "initdb"), "-D", "data", "-U", "ebb", "-A", "trust", "--no-sync", "--no-locale")
+	s.command = []string{
+		filepath.Join(bin, "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "",
+		"-c", "fsync=off", "-c", "deadlock_timeout=20ms", "-c", "max_connections=30",
+	}
+	s.shutdown = syscall.SIGINT
+	s.serve(t, "pgx")
+	return s
+}
+
+func mariaDB(t *testing.T) *server {
+	need.Program(t, "mariadbd")
+	s, port := newServer(t)
+	// With no grant tables an empty folder will do, and its one subfolder is a database.
+	s.prepare(t, "mkdir", "-p", "data/ebb")
+	s.command = []string{
+		"mariadbd", "--no-defaults", "--datadir=" + s.dir + "/data", "--socket=" + s.dir + "/socket", "--skip-grant-tables",
+		"--bind-address=127.0.0.1", "--port=" + port, "--skip-name-resolve", "--max-connections=30",
+		"--innodb-log-file-size=8M", "--innodb-buffer-pool-size=16M", "--innodb-flush-log-at-trx-commit=2",
+	}
+	s.shutdown = syscall.SIGTERM
+	must(t, mysql.SetLogger(&mysql.NopLogger{}))
+	s.serve(t, "mysql")
+	return s
+}
+
+func (s *server) cmd(args ...string) *exec.Cmd {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.owner}
+	return cmd
+}
+
+func (s *server) prepare(t *testing.T, args ...string) {
+	if out, err := s.cmd(args...).CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", args[0], err, out)
+	}
+}
+
+// serve starts the server, waits until it answers, and stops it when the test ends.
+func (s *server) serve(t *testing.T, driver string) {
+	s.start(t)
+	t.Cleanup(s.stop)
+	r := &ebb.Retrier{Policy: ebb.Policy{Base: 20 * time.Millisecond, Cap: 200 * time.Millisecond, Attempts: ebb.Unlimited, Within: time.Minute, Budget: ebb.NoBudget}}
+	db := database{s, driver}.open(t)
+	defer db.Close()
+	if err := r.Do(t.Context(), db.PingContext); err != nil {
+		log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
+		t.Fatalf("%v\n%s", err, log)
+	}
+}
+
+func (s *server) start(t *testing.T) {
+	log, err := os.Create(filepath.Join(s.dir, "log"))
+	must(t, err)
+	defer log.Close()
+	s.process = s.cmd(s.command...)
+	s.process.Stderr = log
+	must(t, s.process.Start())
+}
+
+func (s *server) stop() {
+	if s.process.Process != nil {
+		_ = s.process.Process.Signal(s.shutdown)
+		_ = s.process.Wait()
+	}
+}
+
+func (d database) open(t *testing.T) *sql.DB { return d.openAt(t, d.address) }
+
+func (d database) openAt(t *testing.T, address string) *sql.DB {
+	db, err := sql.Open(d.driver, fmt.Sprintf(d.pick("postgres://ebb@%s/postgres?sslmode=disable", "ebb@tcp(%s)/ebb"), address))
+	must(t, err)
+	t.Cleanup(func() { db.Close() })
+	return db
+}
+
+func (d database) pick(postgres, mariaDB string) string {
+	if d.driver == "mysql" {
+		return mariaDB
+	}
+	return postgres
+}
+
+// fresh opens the database with two accounts of 100 each, and an empty ledger that allows duplicates.
+func (d database) fresh(t *testing.T) *sql.DB {
+	db := d.open(t)
+	for _, statement := range []string{
+		"DROP TABLE IF EXISTS accounts, ledger",
+		"CREATE TABLE accounts (id int PRIMARY KEY, balance int)",
+		"CREATE TABLE ledger (entry int)",
+		"INSERT INTO accounts VALUES (1, 100), (2, 100)",
+	} {
+		must(t, execute(t.Context(), db, statement))
+	}
+	return db
+}
+
+type executor interface {
+	ExecContext(context.Context, string, ...any) (sql.Result, error)
+}
+
+// execute stops at the first statement that fails.
+func execute(ctx context.Context, on executor, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := on.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func wantNumber(t *testing.T, db *sql.DB, query string, want int) {
+	t.Helper()
+	var got int
+	must(t, db.QueryRowContext(t.Context(), query).Scan(&got))
+	if got != want {
+		t.Errorf("%s gives %d, want %d", query, got, want)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

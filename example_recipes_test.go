@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,30 +14,37 @@ import (
 	"github.com/ebbretry/ebb"
 )
 
-// Each connection is a call of its own, so the waits start small again after one that lasted.
-func ExampleRetrier_Do_reconnect() {
+// The broker hangs up at once, so each wait may be twice as long as the last.
+func ExampleRetrier_Reconnect() {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	dial := func(ctx context.Context) (string, error) { return "broker", ping(ctx) }
-	sessions := 0
-	consume := func(_ context.Context, conn string) {
-		fmt.Println("connected to", conn)
-		if sessions++; sessions == 2 {
+	dial := func(ctx context.Context) (io.ReadCloser, error) {
+		return io.NopCloser(strings.NewReader("hello\n")), ctx.Err()
+	}
+	consume := func(ctx context.Context, conn io.Reader) error {
+		if ebb.Attempt(ctx) == 3 {
 			stop()
 		}
+		_, err := io.Copy(os.Stdout, conn)
+		return err
 	}
 
-	broker := &ebb.Retrier{Policy: ebb.Policy{Base: 10 * time.Millisecond, Cap: 30 * time.Second, Attempts: ebb.Unlimited}}
-	for {
-		conn, err := ebb.Get(ctx, broker, dial)
+	broker := &ebb.Retrier{Policy: ebb.Policy{Base: 100 * time.Millisecond, Cap: 30 * time.Second, Timeout: 5 * time.Second}}
+	err := broker.Reconnect(ctx, func(ctx context.Context, connected func()) error {
+		conn, err := dial(ctx)
 		if err != nil {
-			break // ctx has ended
+			return err
 		}
-		consume(ctx, conn) // returns when the connection is lost
-	}
+		context.AfterFunc(ctx, func() { conn.Close() }) // when this function returns, or to interrupt it
+		connected()
+		return consume(ctx, conn) // until the connection is lost
+	})
+	fmt.Println(errors.Is(err, context.Canceled))
 	// Output:
-	// connected to broker
-	// connected to broker
+	// hello
+	// hello
+	// hello
+	// true
 }
 
 // A conflict is no sign of a sick service, so it is classed as not ready, and spends no budget.

@@ -198,7 +198,8 @@ func TestTimeRunsOut(t *testing.T) {
 func TestIgnoredDeadlockEndsTheAttempt(t *testing.T) {
 	query := func(ctx context.Context, tx *ebbsql.Tx) {
 		if rows, err := tx.QueryContext(ctx, "SELECT"); err == nil {
-			for rows.Next() { //nolint:revive // the rows are of no interest
+			for rows.Next() {
+				_ = rows.Scan(new(int))
 			}
 		}
 	}

@@ -1,0 +1,44 @@
+package core
+
+import "time"
+
+// lastingConnection is how long a connection must stay up for the waits to start
+// again from the first. A lower cap takes its place: reconnecting once in each
+// cap is no more than the policy allows in an outage.
+const lastingConnection = 10 * time.Second
+
+// ForReconnecting returns r for a call that never gives up, and so must never spin.
+func (r *Rules) ForReconnecting() *Rules {
+	endless := *r
+	endless.Attempts, endless.Within = Unlimited, 0
+	if endless.Curve == NoWait {
+		endless.Curve = Exponential
+	}
+	return &endless
+}
+
+// Disconnected takes up a call that Next ended with a success, when the connection
+// that it made is lost, and decides as Next does. The guards take no part: they have
+// counted the attempt, and one lost connection is no reason to refuse the others.
+//
+// Even after a connection that lasted there is a wait, since its whole fleet may have lost theirs too.
+func (r *Rules) Disconnected(c *Call, lasted time.Duration, o Outcome, now, deadline time.Duration, random uint64) Decision {
+	switch {
+	case o.Repeat == Unwanted:
+		return Decision{Reason: StopCanceled}
+	case now >= deadline:
+		return Decision{Reason: StopDeadline}
+	case o.Repeat == Forbidden:
+		return Decision{Reason: StopPermanent}
+	}
+	c.Began = now
+	if lasted >= min(lastingConnection, r.Cap) {
+		c.attempts, c.lastWait = 1, 0
+	}
+	c.lastWait = r.Wait(int(c.attempts), c.lastWait, random)
+	room, limit := r.room(c, now, deadline)
+	if wait := max(c.lastWait, r.hintedWait(o.After, room, random)); wait <= room {
+		return Decision{Wait: wait}
+	}
+	return Decision{Reason: limit}
+}

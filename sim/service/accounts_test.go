@@ -42,6 +42,7 @@ func randomScenario(t *testing.T, random *rand.Rand) *Scenario {
 			Queue: oneFrom(random, nil, &places), Order: oneFrom(random, orders...), DropExpired: random.IntN(2) == 0, RejectCost: oneFrom(random, 0, ms),
 			Limit: oneFrom(random, 0.0, 0, 40), Replicas: random.IntN(4), Balance: oneFrom(random, balances...), Calls: calls(i+1, random.IntN(3)),
 			Slowdown: oneFrom(random, Slowdown{}, Slowdown{Each: 0.01}), InheritDeadline: random.IntN(2) == 0, ReportTimeouts: random.IntN(2) == 0,
+			Gate:      oneFrom(random, nil, nil, &ebb.GateSettings{}, &ebb.GateSettings{Max: 2, Queue: 3, Wait: 30 * ms}),
 			Readiness: oneFrom(random, nil, nil, &Readiness{Every: 200 * ms, Timeout: 20 * ms}),
 			Autoscale: oneFrom(random, nil, nil, &Autoscale{Min: 1, Max: 6, Startup: 300 * ms, Every: 200 * ms}),
 		})
@@ -97,6 +98,7 @@ func leftovers(e *engine) (left []string) {
 	}
 	for _, sv := range e.servers {
 		expectNone(sv.queued, "queued at "+sv.Name)
+		expectNone(len(sv.visits), "at or past a gate of "+sv.Name)
 		for _, replica := range sv.replicas {
 			expectNone(replica.load(), "requests on a replica of "+sv.Name)
 		}

@@ -51,7 +51,7 @@ func (m *model) listInService(sv *server) {
 
 // pickForService uses the balancer that all callers share, which sees each replica's whole load.
 func (m *model) pickForService(sv *server) int32 {
-	return m.pick(&sv.balancer, sv.spec.Balance, m.replicasInService(sv), func(i int32) int { return sv.replicas[i].load() })
+	return m.pick(&sv.balancer, sv.spec.Balance, m.replicasInService(sv), func(i int32) int { return sv.replicas[i].load() + sv.replicas[i].atGate() })
 }
 
 func (c Call) picksReplica() bool { return c.Balance != "" || c.Eject != nil }

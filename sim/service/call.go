@@ -149,6 +149,9 @@ func (m *model) answer(k ticket, reply wire.Reply) {
 
 // closeAttempt gives back what the attempt held. One that had no reply in time closes with TimedOut.
 func (m *model) closeAttempt(r *route, c *call, reply wire.Reply) {
+	if r.to.visits != nil {
+		r.to.abandonGate(m.ticket(c))
+	}
 	m.serials[c.id]++
 	c.reply = reply
 	if reply.Status == wire.TimedOut && c.sent {
@@ -169,6 +172,9 @@ func (m *model) endCall(r *route, c *call, reason ebb.Reason) {
 		r.cache.refill(m.now)
 	case reason != ebb.ReasonSuccess && !r.Optional && j.failure == 0:
 		j.failure, j.timedOut = reason, c.reply.Status == wire.TimedOut
+	}
+	if reason != ebb.ReasonSuccess && core.Exhausted(core.Reason(reason), m.driver.attemptsMade(c.id), c.reply.Final) {
+		j.exhausted = true
 	}
 	m.calls.release(c.id)
 	if j.pending--; j.pending == 0 {

@@ -123,6 +123,8 @@ func (e *engine) attempt(c *call) {
 	e.openAttempt(l.route, c, req)
 }
 
+func (e *engine) attemptsMade(call int32) int { return e.calls.get(call).progress.Attempts() }
+
 func (e *engine) carryRequest(r *route, env envelope) {
 	if r.Latency == 0 {
 		e.deliver(r, env)
@@ -156,6 +158,7 @@ var outcomes = [...]core.Outcome{
 	wire.Refused:  core.Refused.Outcome(),
 	wire.Limited:  core.RateLimited.Outcome(),
 	wire.TimedOut: core.Timeout.Outcome(),
+	wire.Busy:     core.Transient.Outcome(),
 }
 
 func (e *engine) conclude(c *call, reply wire.Reply) {
@@ -163,6 +166,9 @@ func (e *engine) conclude(c *call, reply wire.Reply) {
 	e.closeAttempt(l.route, c, reply)
 	outcome := outcomes[reply.Status]
 	outcome.After = time.Duration(reply.RetryAfter) * time.Second
+	if reply.Final {
+		outcome.Repeat = core.Forbidden
+	}
 	e.follow(l, c, l.guards[c.instance].Next(l.rules, &c.progress, c.admitted, outcome, e.now, e.deadline(l.route, c), e.jitter.Uint64()))
 }
 

@@ -22,6 +22,7 @@ const (
 	userReady                       // client, instance
 	workDone                        // job
 	rejectionsDone                  // server, replica
+	gateDue                         // server, replica
 	connectionFree                  // route, instance
 	probeDue                        // server, replica
 	probeExpires                    // server, replica

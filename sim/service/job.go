@@ -20,6 +20,7 @@ type job struct {
 	pending         int32      // calls in progress
 	failure         ebb.Reason // of the first call that failed and was not optional
 	timedOut        bool       // that call ran out of time
+	exhausted       bool       // a call has used up its retries
 	isClient        bool
 }
 
@@ -133,7 +134,9 @@ func (m *model) endClientJob(j *job) {
 
 func (m *model) endServerJob(sv *server, j *job, reply wire.Reply) {
 	replica, request := j.instance, j.request
+	reply.Final = j.exhausted && reply.Status != wire.OK && sv.spec.Gate != nil
 	m.jobs.release(j.id)
+	m.exitGate(sv, request, reply.Status)
 	m.freeWorker(sv, replica)
 	m.answer(request, reply)
 }

@@ -34,6 +34,8 @@ type model struct {
 type driver interface {
 	// makeCall runs openAttempt and closeAttempt for each attempt, then endCall.
 	makeCall(*route, *call)
+	// attemptsMade counts a call's attempts so far, as its requests and its ending would tell.
+	attemptsMade(call int32) int
 	// carryRequest takes a request to its route's server, for connect and receive.
 	carryRequest(*route, envelope)
 	// carryReply takes a reply to a call whose attempt is still waiting for it.
@@ -115,6 +117,8 @@ func (m *model) handle(ev event) {
 		m.finishWork(m.jobs.get(subject))
 	case rejectionsDone:
 		m.freeWorker(m.servers[subject], detail)
+	case gateDue:
+		m.wakeGate(m.servers[subject], detail)
 	case connectionFree:
 		m.sendWaiting(m.routes[subject], detail)
 	case probeDue:

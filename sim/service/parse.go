@@ -115,6 +115,7 @@ func readService(name string, v value) Service {
 		optional("replicas", into(&s.Replicas, aboveZero(units.Count))),
 		optional("balance", into(&s.Balance, asWord[Balance])),
 		optional("calls", func(v value) { s.Calls = readCalls(v) }),
+		optional("gate", into(&s.Gate, asGate)),
 		optional("slowdown", s.Slowdown.read),
 		optional("inherit_deadline", into(&s.InheritDeadline, asBool)),
 		optional("report_timeouts", into(&s.ReportTimeouts, asBool)),

@@ -31,7 +31,7 @@ func RunOver(ctx context.Context, network wire.Network, s *Scenario, seed sim.Se
 	if s, err = s.prepared(); err != nil {
 		return Result{}, 0, err
 	}
-	r := &realTime{callers: map[callerKey]wire.Caller{}, attempts: map[uint64]*liveAttempt{}}
+	r := &realTime{callers: map[callerKey]wire.Caller{}, attempts: map[uint64]*liveAttempt{}, made: map[int32]int{}}
 	r.model = newModel(s, seed, r)
 	r.ctx, r.stop = context.WithCancelCause(ctx)
 	defer r.stop(nil)
@@ -62,6 +62,7 @@ type realTime struct {
 	alarm    *time.Timer // for the next event
 	callers  map[callerKey]wire.Caller
 	attempts map[uint64]*liveAttempt // the open ones, by their ticket's number
+	made     map[int32]int           // attempts, by call
 	played   int
 	late     time.Duration
 }
@@ -146,6 +147,7 @@ func (r *realTime) makeCall(route *route, c *call) {
 		call = r.endpoints[route.to.id](route.policy())
 		r.callers[key] = call
 	}
+	r.made[c.id] = 0
 	r.goroutines.Go(func() {
 		ctx := r.ctx
 		if deadline != core.Never {
@@ -164,6 +166,7 @@ func (r *realTime) attempt(ctx context.Context, route *route, c *call, timeout t
 	a := &liveAttempt{sent: make(chan struct{}), reply: make(chan wire.Reply, 1)}
 	r.inModel(func() {
 		r.attempts[r.ticket(c).number()] = a
+		r.made[c.id]++
 		r.openAttempt(route, c, request{r.ticket(c), r.expiry(r.deadline(route, c), timeout)})
 	})
 	reply := r.travel(ctx, route, a, exchange)
@@ -211,6 +214,8 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 	return ctx.Err() == nil
 }
+
+func (r *realTime) attemptsMade(call int32) int { return r.made[call] }
 
 func (r *realTime) carryRequest(_ *route, env envelope) {
 	a := r.attempts[env.number()]

@@ -88,6 +88,7 @@ type Usage struct {
 	Name     string
 	Attempts int
 	TimedOut int // of those attempts: the caller stopped waiting, or was answered with a timeout
+	Shed     int // of those attempts: a gate refused them
 	// Work is the seconds that workers spent on their own work. Wasted is the
 	// part that was for a caller who had left by the time it was done.
 	Work, Wasted float64

@@ -41,12 +41,13 @@ type Service struct {
 	Queue       *int // places in each replica's queue; nil is unbounded
 	Order       Order
 	DropExpired bool          // skip queued requests whose caller has left
-	RejectCost  time.Duration // work spent on a request refused by Queue or Limit
+	RejectCost  time.Duration // work spent on a request refused by Queue, Limit or Gate
 	Limit       float64       // if set, requests a second over all replicas
 	Replicas    int           // 0 means 1
 	Balance     Balance
 	Calls       []Call
 
+	Gate            *ebb.GateSettings // if set, a gate stands before each replica
 	Slowdown        Slowdown
 	InheritDeadline bool // its calls end when its caller's attempt does
 	ReportTimeouts  bool // if a call of its own times out, it answers with a timeout

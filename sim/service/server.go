@@ -20,7 +20,8 @@ type server struct {
 	balancer  balancer
 	limiter   *rate.Limiter
 	scaler    *scaler
-	caches    []*cache // in front of it
+	caches    []*cache          // in front of it
+	visits    map[ticket]*visit // if it has gates
 
 	inService      []int32 // the replicas that get requests
 	inServiceStale bool
@@ -36,12 +37,16 @@ type replica struct {
 	running       bool
 	startsAt      time.Duration // if the autoscaler has asked for it
 	probe         probe
+	gate          *gate // from its first request, if the service has one
 }
 
 func newServer(id int32, spec *Service, tally *serviceTally) *server {
 	sv := &server{serviceTally: tally, id: id, spec: spec, work: spec.Work.sampler(), replicas: make([]replica, spec.mostReplicas()), inServiceStale: true}
 	for i := range spec.Replicas {
 		sv.replicas[i].running = true
+	}
+	if spec.Gate != nil {
+		sv.visits = map[ticket]*visit{}
 	}
 	if spec.Limit > 0 {
 		sv.limiter = rate.NewLimiter(rate.Limit(spec.Limit), int(math.Ceil(spec.Limit)))
@@ -89,9 +94,20 @@ func (m *model) receive(sv *server, replica int32, req request) {
 	case m.happens(r.losing):
 	case sv.limiter != nil && !sv.limiter.AllowN(time.Unix(0, int64(m.now)), 1):
 		m.reject(sv, replica, req, wire.Reply{Status: wire.Limited, RetryAfter: retryAfter})
+	case sv.visits != nil:
+		m.enterGate(sv, replica, req)
+	default:
+		m.accept(sv, replica, req)
+	}
+}
+
+// accept takes a request that nothing in front of the replica has stopped.
+func (m *model) accept(sv *server, replica int32, req request) {
+	switch r := &sv.replicas[replica]; {
 	case r.hasFreeWorker(sv.spec):
 		m.serve(sv, replica, req)
 	case r.queueIsFull(sv.spec):
+		m.exitGate(sv, req.ticket, wire.Error)
 		m.reject(sv, replica, req, wire.Reply{Status: wire.Error})
 	default:
 		r.queue.push(req)
@@ -132,6 +148,7 @@ func (m *model) serve(sv *server, replica int32, req request) {
 		m.answerProbe(sv, replica, req.serial)
 		return
 	case spec.DropExpired && !m.waiting(req.ticket), spec.InheritDeadline && m.now >= req.deadline:
+		m.exitGate(sv, req.ticket, wire.TimedOut)
 		return
 	}
 	stretch := r.slowdown

@@ -128,7 +128,7 @@ func (v validator) service(path string, s Service) error {
 		oneOf(path+".balance", "balance", s.Balance, balances),
 		listWithin(path+".calls", len(s.Calls), 0), v.calls(path, s.Calls),
 		within(path+".slowdown.each", s.Slowdown.Each, 0, maxFactor), within(path+".slowdown.above", s.Slowdown.Above, 0, maxWorkers),
-		s.Readiness.validate(path+".readiness"), s.Autoscale.validate(path+".autoscale", s.Replicas),
+		validateGate(path+".gate", s.Gate), s.Readiness.validate(path+".readiness"), s.Autoscale.validate(path+".autoscale", s.Replicas),
 	)
 }
 

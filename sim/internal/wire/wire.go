@@ -19,12 +19,14 @@ const (
 	Refused         // the connection was refused
 	Limited         // the service is over its rate limit
 	TimedOut        // the caller stopped waiting, or the service says that it did
+	Busy            // the replica's gate refused it, and did none of the work
 )
 
 // Reply is a service's answer.
 type Reply struct {
 	Status     Status
 	RetryAfter uint8 // seconds
+	Final      bool  // the service asks not to be retried
 }
 
 // Network carries the requests of a run in real time.

@@ -53,6 +53,7 @@ var keyCases = map[string]keyCase{
 	"service.workers":      {four, "workers: <<4|1>>, work: 100ms", "", peakQueue},
 	"service.work":         {four, "workers: 4, work: <<p50=50ms p99=60ms|1ms>>", "", work},
 	"service.queue":        {four, quick + "<<, queue: 0>>", paused, successes},
+	"service.gate":         {four, quick + "<<, gate: max=1 wait=100ms>>", paused, successes},
 	"service.limit":        {four, quick + "<<, limit: 1/h>>", "", successes},
 	"service.replicas":     {four, "workers: 1, work: 100ms, balance: round-robin <<, replicas: 4>>", "", peakQueue},
 	"service.balance":      {"web: {batch: 9, calls: [api]}", "workers: 1, work: 100ms, replicas: 9 <<, balance: least-busy>>", "", peakQueue},

@@ -23,7 +23,8 @@ const (
 	// maxOnWire is the most attempts in flight, each with a socket at both ends.
 	maxOnWire = 8000
 	// requestHeader carries the number by which the model knows a request.
-	requestHeader = "Ebb-Request"
+	requestHeader     = "Ebb-Request"
+	shouldRetryHeader = "X-Should-Retry"
 )
 
 var errTooManyOnWire = fmt.Errorf("%w: a live run can have %d attempts on the wire; lower the load, or give the calls a timeout", sim.ErrLimit, maxOnWire)
@@ -33,6 +34,7 @@ var statusCodes = map[wire.Status]int{
 	wire.Error:    http.StatusInternalServerError,
 	wire.Limited:  http.StatusTooManyRequests,
 	wire.TimedOut: http.StatusGatewayTimeout,
+	wire.Busy:     http.StatusServiceUnavailable,
 }
 
 // loopback is a [wire.Network] of HTTP servers and retrying transports.
@@ -85,6 +87,9 @@ func handler(handle wire.Handler) http.HandlerFunc {
 		reply := handle(req.Context(), number)
 		if reply.RetryAfter > 0 {
 			w.Header().Set("Retry-After", strconv.Itoa(int(reply.RetryAfter)))
+		}
+		if reply.Final {
+			w.Header().Set(shouldRetryHeader, "false")
 		}
 		w.WriteHeader(statusCodes[reply.Status])
 	}
@@ -151,7 +156,7 @@ func (l *loopback) exchange(req *http.Request, number uint64) (*http.Response, e
 func replyOf(resp *http.Response) wire.Reply {
 	for status, code := range statusCodes {
 		if resp != nil && resp.StatusCode == code {
-			return wire.Reply{Status: status}
+			return wire.Reply{Status: status, Final: resp.Header.Get(shouldRetryHeader) == "false"}
 		}
 	}
 	return wire.Reply{Status: wire.Error}

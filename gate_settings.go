@@ -1,0 +1,122 @@
+package ebb
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/internal/suggest"
+)
+
+// GateSettings bounds what a [Gate] finds for itself. The zero value suits most servers.
+type GateSettings struct {
+	// Min is a concurrency that the gate always allows.
+	Min int
+	// Max, if set, is a concurrency that it never passes, with or without overload.
+	Max int
+	// Queue is the most requests that may wait. Zero means 10,000, and NoQueue none.
+	Queue int
+	// Wait, if set, is the longest that a request waits. If not, the gate chooses: about
+	// one latency of the handler in overload, and seconds while a queue may be chance.
+	Wait time.Duration
+}
+
+// NoQueue is a [GateSettings.Queue] with no places: a request runs at once, or is refused.
+const NoQueue = core.NoQueue
+
+var gateKeys = []key[GateSettings]{
+	keyOf(counts.orOff(), "min", "10", func(s *GateSettings) *int { return &s.Min }),
+	keyOf(counts.orOff(), "max", "500", func(s *GateSettings) *int { return &s.Max }),
+	keyOf(counts.zeroIs(NoQueue), "queue", "1000", func(s *GateSettings) *int { return &s.Queue }),
+	keyOf(times.with("auto", 0), "wait", "100ms", func(s *GateSettings) *time.Duration { return &s.Wait }),
+}
+
+// ParseGateSettings reads key=value words, by the rules of [ParsePolicy]:
+//
+//	max=500 wait=100ms
+//
+// The keys are min, max, queue and wait. Empty text, "on" and "default" set none.
+func ParseGateSettings(text string) (GateSettings, error) {
+	if len(text) > maxPolicyText {
+		return GateSettings{}, fmt.Errorf("gate: the text is %d bytes long, and the limit is %d", len(text), maxPolicyText)
+	}
+	var s GateSettings
+	for _, word := range splitWords(text) {
+		if err := s.apply(word); err != nil {
+			return GateSettings{}, fmt.Errorf("gate: %w", err)
+		}
+	}
+	if err := s.Validate(); err != nil {
+		return GateSettings{}, err
+	}
+	return s, nil
+}
+
+func (s *GateSettings) apply(word string) error {
+	if word == "on" || word == "default" {
+		return nil
+	}
+	name, value, isSetting := strings.Cut(word, "=")
+	name, _, _ = strings.Cut(name, ":")
+	names := make([]string, len(gateKeys))
+	for i, k := range gateKeys {
+		names[i] = k.name
+	}
+	i := slices.Index(names, name)
+	switch {
+	case i < 0 && !isSetting:
+		return fmt.Errorf("%s is not a setting; write on, or key=value as in max=500", suggest.Quote(word))
+	case i < 0:
+		return suggest.Unknown("key", name, names)
+	case !isSetting:
+		return fmt.Errorf("%s needs a value, as in %[1]s=%s", name, gateKeys[i].example)
+	}
+	if err := gateKeys[i].read(s, value); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+// Validate reports the first setting that is out of range.
+func (s GateSettings) Validate() error {
+	switch {
+	case s.Min < 0, s.Max < 0, s.Wait < 0, s.Queue < 0 && s.Queue != NoQueue:
+		return errors.New("gate: min, max, queue and wait cannot be negative")
+	case s.Min > cmp.Or(s.Max, math.MaxInt):
+		return fmt.Errorf("gate: min=%d is above max=%d", s.Min, s.Max)
+	}
+	return nil
+}
+
+// String is the text form, which [ParseGateSettings] reads. With nothing set it is "on".
+func (s GateSettings) String() string {
+	var words []string
+	for _, k := range gateKeys {
+		if value := k.write(&s); value != "" {
+			words = append(words, k.name+"="+value)
+		}
+	}
+	return cmp.Or(strings.Join(words, " "), "on")
+}
+
+// MarshalText returns the text form, or an error for invalid settings.
+func (s GateSettings) MarshalText() ([]byte, error) {
+	if err := s.Validate(); err != nil {
+		return nil, err
+	}
+	return []byte(s.String()), nil
+}
+
+// UnmarshalText replaces s as [ParseGateSettings] reads text, for JSON, YAML and [flag.TextVar]. After an error s is unchanged.
+func (s *GateSettings) UnmarshalText(text []byte) error {
+	parsed, err := ParseGateSettings(string(text))
+	if err == nil {
+		*s = parsed
+	}
+	return err
+}

@@ -1,0 +1,75 @@
+package core
+
+import "time"
+
+// evidence watches an open gate for a queue inside the handler.
+//
+// Its measure is the unanswered requests: those admitted after the newest that has ended. A queue holds up
+// all that come after it, so they pile up. A slow route, a heavy tail or a long poll is overtaken, so they do not.
+type evidence struct {
+	admitted     uint64
+	lastAdmitted time.Duration
+	// fresh is the admissions of about the last usual latency, which cannot be expected to have ended.
+	fresh float64
+
+	newest        Pass // of those that have ended
+	newestLatency time.Duration
+	detached      uint64 // since the newest was admitted
+}
+
+const (
+	// The unanswered are too many at this multiple of the usual concurrency, which leaves room for latency to triple,
+	usualFactor = 4
+	// and at this multiple of the fresh. A sudden rise in load with room to spare gives up to 1/(1-1/e).
+	freshFactor = 1.7
+	// unansweredSlack is for the chance in small numbers.
+	unansweredSlack = 16
+
+	// A shorter queue, or a shorter silence, harms nobody and may be the scheduler or the collector.
+	shortestQueue = 10 * time.Millisecond
+	shortestStall = 200 * time.Millisecond
+	// A silence is a stall only if arrivals are within this multiple of the usual. If not, they may be a new kind of request.
+	stallSurge = 10
+)
+
+func (e *evidence) admit(now time.Duration) (number uint64) {
+	e.admitted++
+	e.fresh++
+	e.lastAdmitted = now
+	return e.admitted
+}
+
+func (e *evidence) age(by time.Duration, latency float64) {
+	if latency > 0 {
+		e.fresh *= latency / (latency + float64(by))
+	}
+}
+
+func (e *evidence) finish(p Pass, now time.Duration) {
+	if p.number > e.newest.number {
+		e.newest, e.newestLatency, e.detached = p, now-p.Started, 0
+	}
+}
+
+func (e *evidence) forget(p Pass) {
+	if p.number > e.newest.number {
+		e.detached++
+	}
+}
+
+// split divides the running requests into the unanswered and the overtaken. The latter are at work, if the queue is in order.
+func (e *evidence) split(running int) (unanswered, overtaken float64) {
+	unanswered = float64(min(e.admitted-e.newest.number-e.detached, uint64(running)))
+	return unanswered, float64(running) - unanswered
+}
+
+// queueStands takes the usual latency and rate, in nanoseconds, and whether they rest on many requests.
+func (e *evidence) queueStands(running int, latency, rate float64, established bool, now time.Duration) bool {
+	unanswered, overtaken := e.split(running)
+	if unanswered <= max(usualFactor*rate*latency, freshFactor*e.fresh, overtaken)+unansweredSlack {
+		return false
+	}
+	silence := now - e.newest.Started
+	late := e.newestLatency > shortestQueue && float64(e.newestLatency) > 1.5*latency
+	return late || established && silence > shortestStall && unanswered < stallSurge*rate*float64(silence)
+}

@@ -20,14 +20,16 @@ const (
 	EventWait                         // a wait is starting: Duration, and Class and Err of the last attempt
 	EventEnd                          // the call has ended: Reason, Err, Duration, and Class of the last attempt
 	EventGuard                        // a guard has changed its position: Reason, Position, State
+	EventGate                         // a Gate has had its first request, or changed its position: Position, and Duration of the last one
+	EventRefusal                      // a Gate has refused a request: Err, and Duration of its wait
 )
 
 // String is one lower-case word, such as "attempt".
 func (k EventKind) String() string {
-	if k < EventAttempt || k > EventGuard {
+	if k < EventAttempt || k > EventRefusal {
 		return "unknown"
 	}
-	return [...]string{EventAttempt: "attempt", EventWait: "wait", EventEnd: "end", EventGuard: "guard"}[k]
+	return [...]string{EventAttempt: "attempt", EventWait: "wait", EventEnd: "end", EventGuard: "guard", EventGate: "gate", EventRefusal: "refusal"}[k]
 }
 
 // Event is one thing that happened in a call.
@@ -49,6 +51,8 @@ type Event struct {
 	State    State
 	// Retrier is the one that made the call, for an observer that reads its State later, as a gauge does.
 	Retrier *Retrier
+	// Gate is set in its place for EventGate and EventRefusal, and Name and Position are then the Gate's.
+	Gate *Gate
 }
 
 // State is a snapshot of a [Retrier]'s guards. The fields of a guard that is off are zero.

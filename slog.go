@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/ebbretry/ebb/internal/core"
 )
 
 // LogTo returns an [Observer] that writes to logger, or to [slog.Default] if that is nil.
@@ -15,9 +17,11 @@ import (
 // The rest is at Debug, cancellations and permanent errors included, so a healthy
 // dependency is silent.
 //
-// An outage does not flood the log. For each name, retries and each reason for
-// giving up get ten lines at once, and then one a second. The others drop to
-// Debug, and the next line that is kept counts them as "skipped".
+// A [Gate]'s refusals, and its start of shedding, are logged at Warn, and its other changes at Info.
+//
+// An outage does not flood the log. For each name, retries, each reason for giving
+// up, and each of a gate's two kinds of line get ten at once, and then one a second.
+// The others drop to Debug, and the next line that is kept counts them as "skipped".
 func LogTo(logger *slog.Logger) Observer {
 	var quotas logQuotas
 	return func(ctx context.Context, e Event) {
@@ -32,7 +36,7 @@ func LogTo(logger *slog.Logger) Observer {
 		var skipped int
 		if level > slog.LevelDebug && e.Kind != EventGuard {
 			var kept bool
-			if skipped, kept = quotas.take(logKind{e.Name, e.Reason}); !kept {
+			if skipped, kept = quotas.take(logKind{e.Name, e.Kind, e.Reason}); !kept {
 				level = slog.LevelDebug
 			}
 		}
@@ -51,6 +55,7 @@ const (
 // logKind is a set of lines that say much the same. A retry has no reason.
 type logKind struct {
 	name   string
+	event  EventKind
 	reason Reason
 }
 
@@ -94,6 +99,14 @@ func logLine(e Event) (slog.Level, string) {
 		return slog.LevelDebug, "retrying"
 	case e.Kind == EventWait:
 		return slog.LevelInfo, "retrying"
+	case e.Kind == EventRefusal:
+		return slog.LevelWarn, "refused"
+	case e.Kind == EventGate && e.Duration == 0:
+		return slog.LevelDebug, "gate started"
+	case e.Kind == EventGate && e.Position == core.GateShedding.String():
+		return slog.LevelWarn, "gate changed"
+	case e.Kind == EventGate:
+		return slog.LevelInfo, "gate changed"
 	case e.Kind == EventGuard:
 		return slog.LevelWarn, "guard changed"
 	case e.Reason == ReasonSuccess || e.Reason == ReasonCanceled,
@@ -118,6 +131,14 @@ func logAttrs(e Event, skipped int) []slog.Attr {
 		attrs = append(attrs, slog.Int("attempts", e.Attempt), slog.String("reason", e.Reason.String()), slog.Duration("took", e.Duration))
 	case EventGuard:
 		attrs = append(attrs, slog.String("guard", e.Reason.String()), guardAttr(e))
+	case EventGate:
+		attrs = append(attrs, slog.String("position", e.Position))
+		if e.Gate != nil {
+			s := e.Gate.State()
+			attrs = append(attrs, slog.Int("limit", s.Limit), slog.Int("running", s.Running), slog.Int("waiting", s.Waiting))
+		}
+	case EventRefusal:
+		attrs = append(attrs, slog.Duration("waited", e.Duration))
 	}
 	if skipped > 0 {
 		attrs = append(attrs, slog.Int("skipped", skipped))

@@ -37,7 +37,7 @@ func oneIf(condition bool) float64 {
 	return 0
 }
 
-func registerGauges(meter metric.Meter, known *names) error {
+func registerGauges(meter metric.Meter, known *names[ebb.Retrier]) error {
 	instruments := make([]metric.Float64ObservableGauge, len(gauges))
 	observables := make([]metric.Observable, len(gauges))
 	for i, g := range gauges {

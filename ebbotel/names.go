@@ -5,8 +5,6 @@ import (
 	"strings"
 	"sync"
 	"weak"
-
-	"github.com/ebbretry/ebb"
 )
 
 const (
@@ -14,25 +12,27 @@ const (
 	otherName       = "_other"
 )
 
-// retrierRef is weak, so that the gauges of a Retrier that the program has dropped go with it.
-type retrierRef = weak.Pointer[ebb.Retrier]
-
 // names are the values that the label ebb.name has taken, each with the Retrier
-// that used it last. None is ever freed, since the SDK keeps its series.
-type names struct {
-	limit  int
-	mu     sync.RWMutex
-	latest map[string]retrierRef
+// or Gate that used it last. None is ever freed, since the SDK keeps its series.
+type names[T any] struct {
+	limit int
+	mu    sync.RWMutex
+	// The pointers are weak, so that the gauges of what the program has dropped go with it.
+	latest map[string]weak.Pointer[T]
 }
 
-func (n *names) label(e ebb.Event) string {
-	name := validText(e.Name)
+func newNames[T any](limit int) *names[T] {
+	return &names[T]{limit: limit, latest: map[string]weak.Pointer[T]{}}
+}
+
+func (n *names[T]) label(name string, user *T) string {
+	name = validText(name)
 	n.mu.RLock()
 	ref, known := n.latest[name]
 	full := len(n.latest) >= n.limit
 	n.mu.RUnlock()
 	switch {
-	case known && ref.Value() == e.Retrier:
+	case known && ref.Value() == user:
 		return name
 	case !known && full:
 		return otherName
@@ -43,11 +43,11 @@ func (n *names) label(e ebb.Event) string {
 	if _, known := n.latest[name]; !known && len(n.latest) >= n.limit {
 		return otherName
 	}
-	n.latest[name] = weak.Make(e.Retrier)
+	n.latest[name] = weak.Make(user)
 	return name
 }
 
-func (n *names) snapshot() map[string]retrierRef {
+func (n *names[T]) snapshot() map[string]weak.Pointer[T] {
 	n.mu.RLock()
 	defer n.mu.RUnlock()
 	return maps.Clone(n.latest)

@@ -42,8 +42,8 @@ type Config struct {
 	MaxNames int
 }
 
-// NewObserver returns an observer for any number of retriers, transports and
-// interceptors. Make one for the program: its gauges stay registered with the provider.
+// NewObserver returns an observer for any number of retriers, transports,
+// interceptors and gates. Make one for the program: its gauges stay registered with the provider.
 func NewObserver(config Config) (ebb.Observer, error) {
 	if config.MeterProvider == nil {
 		config.MeterProvider = otel.GetMeterProvider()
@@ -51,16 +51,18 @@ func NewObserver(config Config) (ebb.Observer, error) {
 	if config.MaxNames <= 0 {
 		config.MaxNames = defaultMaxNames
 	}
-	o := &observer{names: names{limit: config.MaxNames, latest: map[string]retrierRef{}}}
+	o := &observer{names: newNames[ebb.Retrier](config.MaxNames), gates: newNames[ebb.Gate](config.MaxNames)}
 	meter := config.MeterProvider.Meter(scope)
-	if err := errors.Join(o.makeInstruments(meter), registerGauges(meter, &o.names)); err != nil {
+	if err := errors.Join(o.makeInstruments(meter), registerGauges(meter, o.names), registerGates(meter, o.gates)); err != nil {
 		return nil, fmt.Errorf("ebbotel: %w", err)
 	}
 	return o.observe, nil
 }
 
 type observer struct {
-	names                           names
+	names                           *names[ebb.Retrier]
+	gates                           *names[ebb.Gate]
+	gateChanges                     metric.Int64Counter
 	attempts, calls, guardChanges   metric.Int64Counter
 	attemptTime, waitTime, callTime metric.Float64Histogram
 }
@@ -82,6 +84,7 @@ func (o *observer) makeInstruments(meter metric.Meter) (errs error) {
 	o.attempts = counter("ebb.attempts", "{attempt}", "Attempts finished, by class and whether they were retries.")
 	o.calls = counter("ebb.calls", "{call}", "Calls ended, by reason.")
 	o.guardChanges = counter("ebb.guard.changes", "{change}", "Changes in a guard's position, by the new one.")
+	o.gateChanges = counter("ebb.gate.changes", "{change}", "Changes in a gate's position, by the new one.")
 	o.attemptTime = histogram("ebb.attempt.duration", "Time that an attempt took.")
 	o.waitTime = histogram("ebb.wait.duration", "Time planned for a wait before an attempt.")
 	o.callTime = histogram("ebb.call.duration", "Time that a call took, waits included.")
@@ -90,9 +93,13 @@ func (o *observer) makeInstruments(meter metric.Meter) (errs error) {
 
 func (o *observer) observe(ctx context.Context, e ebb.Event) {
 	addSpanEvent(ctx, e)
-	name := nameKey.String(o.names.label(e))
 	// Older SDKs drop what is recorded under a context that has ended, and so every timeout.
 	ctx = context.WithoutCancel(ctx)
+	if e.Gate != nil {
+		o.observeGate(ctx, e)
+		return
+	}
+	name := nameKey.String(o.names.label(e.Name, e.Retrier))
 	switch e.Kind {
 	case ebb.EventAttempt:
 		class := classKey.String(e.Class.String())

@@ -38,6 +38,8 @@ func addSpanEvent(ctx context.Context, e ebb.Event) {
 		event, attrs = "ebb.end", append(attrs, duration, reasonKey.String(e.Reason.String()))
 	case ebb.EventGuard:
 		event, attrs = "ebb.guard", append(attrs, guardKey.String(e.Reason.String()), stateKey.String(e.Position))
+	case ebb.EventRefusal:
+		event, attrs = "ebb.refusal", append(attrs[:1], duration)
 	default:
 		return
 	}

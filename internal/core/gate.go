@@ -64,6 +64,7 @@ func NewGate[T any](s GateSettings) *Gate[T] {
 
 // Enter admits a request that has just arrived, if there is room and none is waiting.
 func (g *Gate[T]) Enter(now time.Duration) (Pass, bool) {
+	now = g.advance(now)
 	g.control.arrive(g.running.count(), now)
 	if g.queue.size > 0 || !g.hasRoom(now) {
 		return Pass{}, false
@@ -74,6 +75,7 @@ func (g *Gate[T]) Enter(now time.Duration) (Pass, bool) {
 
 // Wait queues a request that Enter did not admit. Next may refuse it at once.
 func (g *Gate[T]) Wait(w *Waiter[T], rank Rank, now time.Duration) {
+	now = g.advance(now)
 	w.Arrived, w.rank = now, rank
 	g.queue.push(w)
 	g.control.round.waited++
@@ -86,13 +88,14 @@ func (g *Gate[T]) Next(now time.Duration) (w *Waiter[T], pass Pass, admitted boo
 	if g.queue.size == 0 {
 		return nil, Pass{}, false
 	}
+	now = g.advance(now)
 	oldest := g.queue.oldest()
 	switch waited := now - oldest.Arrived; {
 	case waited >= g.longestWait():
 		w = oldest
 	case g.hasRoom(now):
 		// The oldest in a standing queue are the likeliest to be given up before they are served.
-		w = g.queue.best(g.control.overloaded || waited > g.briefWait())
+		w = g.queue.best(g.control.overloaded || waited > g.standingWait())
 		g.queue.remove(w)
 		g.backlog.admitted++
 		return w, g.admit(now), true
@@ -125,7 +128,7 @@ func (g *Gate[T]) Leave(w *Waiter[T]) bool {
 
 // Done frees a request's place, and learns from it.
 func (g *Gate[T]) Done(p Pass, e Ending, now time.Duration) {
-	g.control.advance(g.running.count(), now)
+	now = g.advance(now)
 	counted := g.running.remove(p)
 	g.running.overtake(p, g.control.lapseTime())
 	g.control.finish(p, e, !counted, g.running.count(), now)
@@ -133,9 +136,15 @@ func (g *Gate[T]) Done(p Pass, e Ending, now time.Duration) {
 
 // Detach frees the place of a request whose length says nothing about load, such as a stream.
 func (g *Gate[T]) Detach(p Pass, now time.Duration) {
-	g.control.advance(g.running.count(), now)
+	g.advance(now)
 	g.running.remove(p)
 	g.control.evidence.forget(p)
+}
+
+// advance returns a time that never steps back, so that a driver may read its clock before it takes its lock.
+func (g *Gate[T]) advance(now time.Duration) time.Duration {
+	g.control.advance(g.running.count(), now)
+	return g.control.clock
 }
 
 func (g *Gate[T]) admit(now time.Duration) Pass {
@@ -167,8 +176,13 @@ func (g *Gate[T]) longestWait() time.Duration {
 	return max(patientWait, time.Duration(patientLatencies*max(g.control.latency, g.control.holdUp())))
 }
 
+// standingWait is the wait past which a queue is said to stand.
+func (g *Gate[T]) standingWait() time.Duration {
+	return max(briefWait, time.Duration(briefLatencies*g.control.latency))
+}
+
 func (g *Gate[T]) briefWait() time.Duration {
-	return max(briefWait, time.Duration(g.control.latency*max(briefLatencies, briefTurns/max(1, g.control.knee))))
+	return max(g.standingWait(), time.Duration(briefTurns*g.control.latency/max(1, g.control.knee)))
 }
 
 // backlog describes the time since a request last found room at once.

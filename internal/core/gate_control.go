@@ -94,7 +94,6 @@ func (c *control) advance(running int, now time.Duration) {
 }
 
 func (c *control) arrive(running int, now time.Duration) {
-	c.advance(running, now)
 	if c.evidence.admitted == 0 {
 		c.round.began = now
 	}

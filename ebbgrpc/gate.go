@@ -1,0 +1,148 @@
+package ebbgrpc
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/ebbretry/ebb"
+)
+
+// Gate keeps a server's throughput under overload, and ends a retry storm from any client:
+//
+//	server := grpc.NewServer((&ebbgrpc.Gate{}).ServerOptions()...)
+//
+// It is an [ebb.Gate]. A refusal is UNAVAILABLE with the trailer "ebb-unprocessed: true", after which an
+// [Interceptor] may repeat any method. If the handler fails after one of its own calls, made with the
+// request's context, has used up its retries, the answer gets "grpc-retry-pushback-ms: -1".
+//
+// The zero value is ready to use. A Gate must not be changed or copied after its first use.
+type Gate struct {
+	// Name, Settings and Observer are those of [ebb.Gate].
+	Name     string
+	Settings ebb.GateSettings
+	Observer ebb.Observer
+	// Priority, if set, ranks a request or exempts it. The standard health service is always exempt.
+	Priority func(ctx context.Context, fullMethod string) ebb.Priority
+
+	setup sync.Once
+	gate  ebb.Gate
+}
+
+const (
+	gateUnprocessed = "ebb-unprocessed"
+	gatePushback    = "grpc-retry-pushback-ms"
+	gateAttempts    = "grpc-previous-rpc-attempts"
+	healthService   = "/grpc.health.v1.Health/"
+)
+
+var errGateBusy = status.Error(codes.Unavailable, "the server is busy, and did not process the request")
+
+func (g *Gate) inner() *ebb.Gate {
+	g.setup.Do(func() { g.gate.Name, g.gate.Settings, g.gate.Observer = g.Name, g.Settings, g.Observer })
+	return &g.gate
+}
+
+// State returns a snapshot.
+func (g *Gate) State() ebb.GateState { return g.inner().State() }
+
+// ServerOptions installs Unary and Stream. It panics if the Settings are invalid.
+func (g *Gate) ServerOptions() []grpc.ServerOption {
+	if err := g.Settings.Validate(); err != nil {
+		panic(err)
+	}
+	return []grpc.ServerOption{grpc.ChainUnaryInterceptor(g.Unary), grpc.ChainStreamInterceptor(g.Stream)}
+}
+
+// Unary is a [grpc.UnaryServerInterceptor].
+func (g *Gate) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
+	err = g.serve(ctx, info.FullMethod, func(admission *ebb.Admission) (err error) {
+		reply, err = handler(admission.Context(), req)
+		return err
+	})
+	return reply, err
+}
+
+// Stream is a [grpc.StreamServerInterceptor]. A stream holds its place until it sends its
+// first message. One that the client feeds goes at the client's pace, and so holds none.
+func (g *Gate) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	return g.serve(stream.Context(), info.FullMethod, func(admission *ebb.Admission) error {
+		if info.IsClientStream {
+			ebb.LeaveGate(admission.Context())
+		}
+		return handler(server, gateStream{stream, admission})
+	})
+}
+
+func (g *Gate) serve(ctx context.Context, method string, handle func(*ebb.Admission) error) error {
+	admission, err := g.inner().Enter(ctx, g.priority(ctx, method), func() bool { return saysRetry(ctx) })
+	if err != nil {
+		return g.refuse(ctx)
+	}
+	failed := true // if it panics
+	defer func() { admission.Done(failed) }()
+	err = handle(&admission)
+	if failed = err != nil; !failed {
+		return nil
+	}
+	// A trailer cannot be taken back, so one that the handler copied from another server is contradicted.
+	if status.Code(err) == codes.Unavailable {
+		setGateTrailer(ctx, gateUnprocessed, "false")
+	}
+	if admission.Exhausted() {
+		setGateTrailer(ctx, gatePushback, "-1")
+	}
+	return err
+}
+
+func setGateTrailer(ctx context.Context, key, value string) {
+	_ = grpc.SetTrailer(ctx, metadata.Pairs(key, value)) // it fails only if the caller has left
+}
+
+func (g *Gate) priority(ctx context.Context, method string) ebb.Priority {
+	switch {
+	case strings.HasPrefix(method, healthService):
+		return ebb.PriorityExempt
+	case g.Priority != nil:
+		return g.Priority(ctx, method)
+	}
+	return ebb.PriorityNormal
+}
+
+func (g *Gate) refuse(ctx context.Context) error {
+	if err := g.Settings.Validate(); err != nil {
+		return status.Error(codes.Internal, err.Error())
+	}
+	if err := ctx.Err(); err != nil {
+		return status.FromContextError(err).Err()
+	}
+	setGateTrailer(ctx, gateUnprocessed, "true")
+	return errGateBusy
+}
+
+func saysRetry(ctx context.Context) bool {
+	values := metadata.ValueFromIncomingContext(ctx, gateAttempts)
+	if len(values) == 0 {
+		return false
+	}
+	earlier, err := strconv.ParseUint(values[0], 10, 64)
+	return err == nil && earlier > 0
+}
+
+type gateStream struct {
+	grpc.ServerStream
+	admission *ebb.Admission
+}
+
+func (s gateStream) Context() context.Context { return s.admission.Context() }
+
+func (s gateStream) SendMsg(m any) error {
+	s.admission.Done(false)
+	return s.ServerStream.SendMsg(m)
+}

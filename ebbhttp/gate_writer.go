@@ -1,0 +1,84 @@
+package ebbhttp
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/ebbretry/ebb"
+)
+
+// gateWriter is all that an admitted request needs, in one allocation.
+type gateWriter struct {
+	http.ResponseWriter
+	admission ebb.Admission
+	request   http.Request
+	failed    bool
+}
+
+func (w *gateWriter) serve(next http.Handler, req *http.Request) {
+	w.request = *req.WithContext(w.admission.Context())
+	returned := false
+	defer func() {
+		w.admission.Done(w.failed || !returned)
+		// The server removes the files of a form by its own request, and outer middleware reads the route there.
+		if form := w.request.MultipartForm; form != req.MultipartForm {
+			req.MultipartForm = form
+		}
+		if pattern := w.request.Pattern; pattern != req.Pattern {
+			req.Pattern = pattern
+		}
+	}()
+	if _, ok := w.ResponseWriter.(http.Hijacker); ok {
+		next.ServeHTTP(gateHijacker{w}, &w.request)
+	} else {
+		next.ServeHTTP(w, &w.request)
+	}
+	returned = true
+}
+
+func (w *gateWriter) WriteHeader(status int) {
+	if status >= http.StatusBadRequest {
+		header := w.Header()
+		// The handler has run, whatever it copied from another server's answer.
+		header.Del(gateUnprocessed)
+		w.failed = status >= http.StatusInternalServerError
+		if w.failed && w.admission.Exhausted() && header.Get(gateShouldRetry) == "" {
+			header.Set(gateShouldRetry, "false")
+		}
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+// FlushError ends the work that the gate measures. What follows is a stream, which lasts as long as its reader likes.
+func (w *gateWriter) FlushError() error {
+	w.admission.Done(w.failed)
+	return http.NewResponseController(w.ResponseWriter).Flush()
+}
+
+func (w *gateWriter) Flush() { _ = w.FlushError() }
+
+// Unwrap serves [http.ResponseController].
+func (w *gateWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// ReadFrom keeps the server's use of sendfile.
+func (w *gateWriter) ReadFrom(r io.Reader) (int64, error) { return io.Copy(w.ResponseWriter, r) }
+
+func (w *gateWriter) WriteString(s string) (int, error) { return io.WriteString(w.ResponseWriter, s) }
+
+// CloseNotify is deprecated, but some frameworks assert it without a check.
+func (w *gateWriter) CloseNotify() <-chan bool {
+	if notifier, ok := w.ResponseWriter.(interface{ CloseNotify() <-chan bool }); ok {
+		return notifier.CloseNotify()
+	}
+	return nil
+}
+
+// gateHijacker is for a connection that can be hijacked, which one of HTTP/2 cannot.
+type gateHijacker struct{ *gateWriter }
+
+func (w gateHijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	ebb.LeaveGate(w.admission.Context())
+	return http.NewResponseController(w.ResponseWriter).Hijack()
+}

@@ -1,0 +1,86 @@
+package ebb
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/ebbretry/ebb/internal/core"
+)
+
+// Admission is a request's place in a [Gate]. It must not be copied. Its methods are safe for concurrent use.
+type Admission struct {
+	ctx       context.Context
+	gate      *Gate // nil if the request is exempt
+	pass      core.Pass
+	freed     atomic.Bool
+	exhausted atomic.Bool
+}
+
+// Context is the one to run the handler with.
+func (a *Admission) Context() context.Context { return (*admissionContext)(a) }
+
+// Done frees the place, and tells the gate how long the work took. Only the first call counts.
+func (a *Admission) Done(failed bool) {
+	if a.gate == nil || a.freed.Swap(true) {
+		return
+	}
+	ending := core.Served
+	if a.ctx.Err() != nil {
+		ending = core.Abandoned
+	} else if failed {
+		ending = core.Failed
+	}
+	g := a.gate
+	now := g.now()
+	g.mu.Lock()
+	g.decisions.Done(a.pass, ending, now)
+	g.unlock(a.ctx, now)
+}
+
+// Exhausted reports whether a call made with the admission's context has used up its retries, or was
+// told not to retry. If the handler then fails, its caller should not retry either.
+func (a *Admission) Exhausted() bool { return a.exhausted.Load() }
+
+// LeaveGate frees the place of the request that ctx belongs to, in every gate that it has passed, and
+// keeps its length out of their measurements. Call it before a long wait that costs nothing, as in a long poll.
+func LeaveGate(ctx context.Context) {
+	for a := admissionOf(ctx); a != nil; a = admissionOf(a.ctx) {
+		if g := a.gate; g != nil && !a.freed.Swap(true) {
+			now := g.now()
+			g.mu.Lock()
+			g.decisions.Detach(a.pass, now)
+			g.unlock(a.ctx, now)
+		}
+	}
+}
+
+// tellHandler is for a call that has just ended without success.
+func (c *Call) tellHandler(reason Reason) {
+	if core.Exhausted(core.Reason(reason), c.Attempt(), c.final && c.class != ClassPermanent) {
+		for a := admissionOf(c.ctx); a != nil; a = admissionOf(a.ctx) {
+			a.exhausted.Store(true)
+		}
+	}
+}
+
+type admissionKey struct{}
+
+func admissionOf(ctx context.Context) *Admission {
+	a, _ := ctx.Value(admissionKey{}).(*Admission)
+	return a
+}
+
+// admissionContext is the Admission itself, which saves an allocation.
+type admissionContext Admission
+
+func (c *admissionContext) Deadline() (time.Time, bool) { return c.ctx.Deadline() }
+func (c *admissionContext) Done() <-chan struct{}       { return c.ctx.Done() }
+func (c *admissionContext) Err() error                  { return c.ctx.Err() }
+
+func (c *admissionContext) Value(key any) any {
+	if key == (admissionKey{}) {
+		return (*Admission)(c)
+	}
+	return c.ctx.Value(key)
+}

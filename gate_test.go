@@ -1,0 +1,293 @@
+package ebb_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/ebbretry/ebb"
+)
+
+func takes(d time.Duration) func(context.Context) error {
+	return func(context.Context) error { time.Sleep(d); return nil }
+}
+
+// pooled is a handler that ignores its context, and so works for callers who have left.
+func pooled(workers int, work time.Duration) func(context.Context) error {
+	pool := make(chan struct{}, workers)
+	return func(context.Context) error {
+		pool <- struct{}{}
+		time.Sleep(work)
+		<-pool
+		return nil
+	}
+}
+
+// offer sends Poisson arrivals with a timeout of a second, and returns how many a second were served in time, and refused.
+func offer(gate *ebb.Gate, rate float64, duration time.Duration, handler func(context.Context) error) (goodput, refusals float64) {
+	var served, refused atomic.Int64
+	var calls sync.WaitGroup
+	random := rand.New(rand.NewPCG(1, uint64(rate)))
+	for end := time.Now().Add(duration); time.Now().Before(end); time.Sleep(time.Duration(random.ExpFloat64() / rate * 1e9)) {
+		calls.Go(func() {
+			ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+			defer cancel()
+			if err := gate.Do(ctx, handler); err != nil {
+				refused.Add(1)
+			} else if ctx.Err() == nil {
+				served.Add(1)
+			}
+		})
+	}
+	calls.Wait()
+	return float64(served.Load()) / duration.Seconds(), float64(refused.Load()) / duration.Seconds()
+}
+
+func TestGateShedsOverloadAndOpensAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log bytes.Buffer
+		gate := &ebb.Gate{Name: "api", Observer: ebb.LogTo(slog.New(slog.NewTextHandler(&log, nil)))}
+		handler := pooled(10, 50*time.Millisecond)
+		if _, refusals := offer(gate, 120, 5*time.Second, handler); refusals > 0 || log.Len() > 0 {
+			t.Errorf("with room to spare it refused %v a second, and logged %s", refusals, &log)
+		}
+		if goodput, _ := offer(gate, 1000, 20*time.Second, handler); goodput < 180 {
+			t.Errorf("goodput is %v of 200 a second", goodput)
+		}
+		if s := gate.State(); s.Position != "shedding" || s.Limit < 7 || s.Limit > 25 || s.Running+s.Waiting != 0 {
+			t.Errorf("after overload of 10 workers the state is %+v", s)
+		}
+		if _, refusals := offer(gate, 60, 20*time.Second, handler); refusals > 0 || gate.State().Position != "open" {
+			t.Errorf("afterwards it refused %v a second, and the state is %+v", refusals, gate.State())
+		}
+		for _, want := range []string{`WARN msg="gate changed" name=api position=shedding limit=`, `WARN msg=refused name=api waited=`, "skipped=", "position=open"} {
+			if !strings.Contains(log.String(), want) {
+				t.Errorf("the log lacks %s", want)
+			}
+		}
+		if lines := strings.Count(log.String(), "\n"); lines > 50 {
+			t.Errorf("the log has %d lines", lines)
+		}
+	})
+}
+
+func TestGateLetsInThousandsOfSlowRequests(t *testing.T) {
+	for _, quickOnesFirst := range []int{0, 3, 500} {
+		synctest.Test(t, func(t *testing.T) {
+			var gate ebb.Gate
+			for range quickOnesFirst {
+				_ = gate.Do(t.Context(), takes(time.Millisecond))
+				time.Sleep(20 * time.Millisecond)
+			}
+			var calls sync.WaitGroup
+			for range 3000 {
+				calls.Go(func() { _ = gate.Do(t.Context(), takes(5*time.Second)) })
+				time.Sleep(300 * time.Microsecond)
+			}
+			if s := gate.State(); s.Running != 3000 {
+				t.Errorf("after %d quick requests, the state is %+v", quickOnesFirst, s)
+			}
+			calls.Wait()
+		})
+	}
+}
+
+func TestLongPollsDoNotConfuseAGate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var gate ebb.Gate
+		handler := pooled(10, 50*time.Millisecond)
+		var polls sync.WaitGroup
+		polls.Go(func() {
+			for range 1000 {
+				time.Sleep(5 * time.Millisecond)
+				polls.Go(func() { _ = gate.Do(t.Context(), takes(time.Minute)) })
+			}
+		})
+		if _, refusals := offer(&gate, 120, 10*time.Second, handler); refusals > 0 || gate.State().Running != 1000 {
+			t.Errorf("it refused %v a second, and the state is %+v", refusals, gate.State())
+		}
+		if goodput, _ := offer(&gate, 1000, 20*time.Second, handler); goodput < 180 {
+			t.Errorf("in overload, goodput is %v of 200 a second", goodput)
+		}
+		polls.Wait()
+	})
+}
+
+func TestGateOutlivesRequestsThatNeverEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var gate ebb.Gate
+		offer(&gate, 100, 5*time.Second, takes(10*time.Millisecond))
+		var hung sync.WaitGroup
+		hung.Go(func() { offer(&gate, 100, 3*time.Second, takes(time.Hour)) })
+		time.Sleep(3 * time.Second)
+		if s := gate.State(); s.Running > 50 {
+			t.Errorf("a stalled handler was given %d requests", s.Running)
+		}
+		offer(&gate, 100, 8*time.Second, takes(10*time.Millisecond))
+		if _, refusals := offer(&gate, 100, 5*time.Second, takes(10*time.Millisecond)); refusals > 0 {
+			t.Errorf("it still refuses %v a second: %+v", refusals, gate.State())
+		}
+		hung.Wait()
+	})
+}
+
+func TestGateRanksItsQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := &ebb.Gate{Settings: ebb.GateSettings{Max: 1, Queue: 5}}
+		first, _ := gate.Enter(t.Context(), ebb.PriorityNormal, nil)
+		events := make(chan string, 10)
+		gone, leave := context.WithCancel(t.Context())
+		for _, name := range []string{"gone", "old", "retry", "low", "new", "high retry", "exempt"} {
+			go func() {
+				ctx := t.Context()
+				if name == "gone" {
+					ctx = gone
+				}
+				priority := map[string]ebb.Priority{"low": ebb.PriorityLow, "high retry": ebb.PriorityHigh, "exempt": ebb.PriorityExempt}[name]
+				admission, err := gate.Enter(ctx, priority, func() bool { return strings.HasSuffix(name, "retry") })
+				if err != nil {
+					events <- name + ": " + err.Error()
+					return
+				}
+				events <- name
+				admission.Done(false)
+			}()
+			time.Sleep(100 * time.Millisecond)
+		}
+		leave()
+		synctest.Wait()
+		first.Done(false)
+		synctest.Wait()
+		close(events)
+		var got []string
+		for e := range events {
+			got = append(got, e)
+		}
+		want := []string{"low: ebb: the gate is busy", "exempt", "gone: ebb: the gate is busy: context canceled", "high retry", "new", "old", "retry"}
+		if !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func TestGateRefusesAfterItsWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := &ebb.Gate{Settings: ebb.GateSettings{Max: 1, Wait: 70 * time.Millisecond}}
+		_ = gate.Do(t.Context(), func(ctx context.Context) error {
+			began := time.Now()
+			if err := gate.Do(ctx, takes(0)); !errors.Is(err, ebb.ErrBusy) || time.Since(began) != 70*time.Millisecond {
+				t.Errorf("got %v after %v", err, time.Since(began))
+			}
+			ebb.LeaveGate(ctx)
+			if err := gate.Do(ctx, takes(0)); err != nil {
+				t.Errorf("after LeaveGate: %v", err)
+			}
+			return nil
+		})
+		if s := gate.State(); s.Running != 0 || s.Admitted != 2 || s.Refused != 1 {
+			t.Errorf("the state is %+v", s)
+		}
+	})
+}
+
+func TestGateLosesNoPlace(t *testing.T) {
+	gate := &ebb.Gate{Settings: ebb.GateSettings{Max: 3, Queue: 4, Wait: 200 * time.Microsecond}}
+	var running atomic.Int64
+	var callers sync.WaitGroup
+	for range 16 {
+		callers.Go(func() {
+			for i := range 200 {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i)*time.Microsecond)
+				func() {
+					defer func() { _ = recover() }()
+					_ = gate.Do(ctx, func(context.Context) error {
+						defer running.Add(-1)
+						if n := running.Add(1); n > 3 {
+							t.Errorf("%d are running", n)
+						}
+						if time.Sleep(10 * time.Microsecond); i%3 == 0 {
+							panic("handler")
+						}
+						return nil
+					})
+				}()
+				cancel()
+			}
+		})
+	}
+	callers.Wait()
+	if s := gate.State(); s.Running != 0 || s.Waiting != 0 || s.Admitted == 0 {
+		t.Errorf("the state is %+v", s)
+	}
+}
+
+func TestAdmissionKnowsOfExhaustedRetries(t *testing.T) {
+	failure := errors.New("down")
+	for _, c := range []struct {
+		policy string
+		result ebb.Result
+		want   bool
+	}{
+		{"base=1us", ebb.Result{}, false},
+		{"base=1us", ebb.Result{Err: failure}, true},
+		{"none", ebb.Result{Err: failure}, false},
+		{"base=1us", ebb.Result{Err: ebb.Permanent(failure)}, false},
+		{"none", ebb.Result{Err: failure, Final: true}, true},
+	} {
+		policy, err := ebb.ParsePolicy(c.policy)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var outerGate, innerGate ebb.Gate
+		outer, _ := outerGate.Enter(t.Context(), ebb.PriorityNormal, nil)
+		inner, _ := innerGate.Enter(outer.Context(), ebb.PriorityNormal, nil)
+		call := (&ebb.Retrier{Policy: policy}).Begin(inner.Context())
+		for call.Next() {
+			call.Report(c.result)
+		}
+		if inner.Exhausted() != c.want || outer.Exhausted() != c.want {
+			t.Errorf("%s, %+v: exhausted is %v, and %v outside", c.policy, c.result, inner.Exhausted(), outer.Exhausted())
+		}
+	}
+}
+
+func TestGateSettingsAsText(t *testing.T) {
+	for text, want := range map[string]string{
+		"": "on", "ON": "on", "default": "on", "max=off wait=auto": "on",
+		"Wait = 100 ms, max=500 min=4 queue=0": "min=4 max=500 queue=0 wait=100ms",
+		"mx=5":                                 `gate: unknown key "mx"; did you mean "max"?`,
+		"max: 5":                               "gate: max needs a value, as in max=500",
+		"off":                                  `gate: "off" is not a setting; write on, or key=value as in max=500`,
+		"min=9 max=3":                          "gate: min=9 is above max=3",
+		"wait=0s":                              `gate: wait: "0s" must be above zero`,
+	} {
+		var s, again ebb.GateSettings
+		if err := s.UnmarshalText([]byte(text)); err != nil {
+			if err.Error() != want {
+				t.Errorf("%q: %v, want %s", text, err, want)
+			}
+		} else if err := again.UnmarshalText([]byte(s.String())); s.String() != want || again != s {
+			t.Errorf("%q is written as %q, and read back as %+v, %v", text, s, again, err)
+		}
+	}
+	if err := (&ebb.Gate{Settings: ebb.GateSettings{Max: -1}}).Do(t.Context(), takes(0)); err == nil || errors.Is(err, ebb.ErrBusy) {
+		t.Errorf("invalid settings gave %v", err)
+	}
+}
+
+func BenchmarkGate(b *testing.B) {
+	var gate ebb.Gate
+	b.ReportAllocs()
+	for b.Loop() {
+		_ = gate.Do(b.Context(), func(context.Context) error { return nil })
+	}
+}

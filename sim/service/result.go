@@ -94,6 +94,7 @@ type Usage struct {
 	Work, Wasted float64
 	PeakQueue    int
 	Offered      []float64 // attempts a second
+	Shedding     []float64 // from RunTraced: those of them that a gate refused
 	Queue        []float64 // requests waiting at the end of each step
 }
 

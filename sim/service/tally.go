@@ -46,6 +46,7 @@ type serviceTally struct {
 	Usage
 	queued  int
 	sampled int // attempts at the last sample
+	shed    int // Shed, likewise
 }
 
 func (s *serviceTally) enqueued() {

@@ -14,7 +14,7 @@ type Traffic struct {
 	Waiting  []float64 // attempts without a connection from the pool, at the end of the step
 }
 
-// RunTraced is [Run], and also fills in the result's Traffic, which takes memory for every call.
+// RunTraced is [Run], and also fills in the result's Traffic, which takes memory for every call, and its services' Shedding.
 func RunTraced(ctx context.Context, s *Scenario, seed sim.Seed) (Result, error) {
 	s, err := s.prepared()
 	if err != nil {
@@ -41,6 +41,12 @@ func (s *sent) count(isRetry bool) {
 }
 
 func (t *tally) sampleTraffic(routes []*route) {
+	if t.traffic == nil {
+		return
+	}
+	for _, s := range t.services {
+		s.Shedding, s.shed = append(s.Shedding, float64(s.Shed-s.shed)/t.step.Seconds()), s.Shed
+	}
 	for i := range t.traffic {
 		r, traffic := routes[i], &t.traffic[i]
 		traffic.Attempts = append(traffic.Attempts, float64(r.sent.attempts)/t.step.Seconds())

@@ -48,3 +48,19 @@ func TestStoppedRunKeepsItsTimeline(t *testing.T) {
 		t.Errorf("the result has the queue %v, and the clients %v", queue, r.Clients)
 	}
 }
+
+func TestSheddingAddsUpToWhatTheGateRefused(t *testing.T) {
+	s := parse(t, `{duration: 30s, clients: {web: {rate: 200/s, calls: [{service: db, policy: none}]}}, services: {db: {workers: 1, work: 10ms, gate: on}}}`)
+	r, err := service.RunTraced(t.Context(), s, sim.Seed{Base: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var total float64
+	for _, rate := range r.Services[0].Shedding {
+		total += rate * r.Step.Seconds()
+	}
+	// Those still waiting at the end are refused after the last step.
+	if shed := float64(r.Services[0].Shed); shed < 2000 || total > shed+1e-6 || total < 0.95*shed {
+		t.Errorf("the series adds up to %v, of %v", total, shed)
+	}
+}

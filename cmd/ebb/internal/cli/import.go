@@ -3,11 +3,9 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"runtime/debug"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -86,7 +84,7 @@ func (o *importOptions) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return fmt.Errorf("the scenario was written, but could not be played: %w", err)
 	}
-	fmt.Fprint(os.Stderr, "\n", fitTable(result, simulated))
+	fmt.Fprint(os.Stderr, "\n", report.Table(result.FitTable(simulated)))
 	return nil
 }
 
@@ -120,21 +118,4 @@ func (o *importOptions) infer(paths []string) (*infer.Result, error) {
 		return nil, err
 	}
 	return infer.Scenario(set, o.Options)
-}
-
-func fitTable(result *infer.Result, simulated []infer.Figures) string {
-	rows := [][]string{{"entry point", "", "requests", "success", "p50 ms", "p90 ms", "p99 ms"}}
-	number := func(x float64) string {
-		if math.IsNaN(x) {
-			return "-"
-		}
-		return strconv.FormatFloat(x, 'f', min(3, max(0, 2-int(math.Floor(math.Log10(x+1e-9))))), 64)
-	}
-	row := func(name, source string, f infer.Figures) []string {
-		return []string{name, source, strconv.Itoa(f.Calls), fmt.Sprintf("%.1f%%", 100*f.Success), number(1000 * f.P50), number(1000 * f.P90), number(1000 * f.P99)}
-	}
-	for i, c := range result.Scenario.Clients {
-		rows = append(rows, row(c.Name, "traced", result.Traced[i]), row("", "simulated", simulated[i]))
-	}
-	return report.Table(rows)
 }

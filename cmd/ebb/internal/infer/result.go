@@ -3,6 +3,8 @@ package infer
 import (
 	"context"
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -120,4 +122,22 @@ func (r *Result) Simulate(ctx context.Context) ([]Figures, error) {
 		figures[i] = Figures{c.Calls, c.Success, c.Latency.P50, c.Latency.P90, c.Latency.P99}
 	}
 	return figures, nil
+}
+
+// FitTable sets the traced figures of each client over the simulated ones, under a row of headings.
+func (r *Result) FitTable(simulated []Figures) [][]string {
+	rows := [][]string{{"entry point", "", "requests", "success", "p50 ms", "p90 ms", "p99 ms"}}
+	number := func(x float64) string {
+		if math.IsNaN(x) {
+			return "-"
+		}
+		return strconv.FormatFloat(x, 'f', min(3, max(0, 2-int(math.Floor(math.Log10(x+1e-9))))), 64)
+	}
+	row := func(name, source string, f Figures) []string {
+		return []string{name, source, strconv.Itoa(f.Calls), fmt.Sprintf("%.1f%%", 100*f.Success), number(1000 * f.P50), number(1000 * f.P90), number(1000 * f.P99)}
+	}
+	for i, c := range r.Scenario.Clients {
+		rows = append(rows, row(c.Name, "traced", r.Traced[i]), row("", "simulated", simulated[i]))
+	}
+	return rows
 }

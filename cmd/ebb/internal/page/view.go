@@ -28,6 +28,7 @@ type View struct {
 	Strips   []strip       `json:"strips"`
 	Charts   []chart       `json:"charts"`
 	Grids    []report.Grid `json:"grids"`
+	Flows    []flow        `json:"flows"`
 	Files    []report.File `json:"files"`
 	Notes    []string      `json:"notes"`
 	Warnings []string      `json:"warnings"`
@@ -86,6 +87,21 @@ type band struct {
 	To    float64 `json:"to"`
 }
 
+type flow struct {
+	Name    string     `json:"name"`
+	Seconds numbers    `json:"seconds"`
+	Faults  []band     `json:"faults"`
+	Queues  []numbers  `json:"queues"`
+	Shed    []numbers  `json:"shed"`
+	Calls   []callFlow `json:"calls"`
+}
+
+type callFlow struct {
+	Attempts numbers `json:"attempts"`
+	Retries  numbers `json:"retries"`
+	Waiting  numbers `json:"waiting"`
+}
+
 // NewView prepares a report for a page.
 func NewView(r *report.Report) (*View, error) {
 	var csv strings.Builder
@@ -100,6 +116,7 @@ func NewView(r *report.Report) (*View, error) {
 		Strips:   each(r.Strips, func(s report.Strip) strip { return strip{s.Name, s.Slots} }),
 		Charts:   each(r.Charts, newChart),
 		Grids:    append([]report.Grid{}, r.Grids...),
+		Flows:    each(r.Flows, newFlow),
 		Files:    append([]report.File{}, r.Files...),
 		Notes:    []string{},
 		Warnings: append([]string{}, r.Warnings...),
@@ -137,7 +154,18 @@ func newChart(c report.Chart) chart {
 	return chart{
 		Title: c.Title, XLabel: c.XLabel, YLabel: c.YLabel, Group: c.Group, X: c.X,
 		Series: each(c.Series, func(s report.Series) series { return series{s.Name, s.Y, s.CI95, s.Style} }),
-		Bands:  each(c.Bands, func(b report.Band) band { return band{b.Label, b.From, b.To} }),
+		Bands:  each(c.Bands, newBand),
+	}
+}
+
+func newBand(b report.Band) band { return band{b.Label, b.From, b.To} }
+
+func newFlow(f report.Flow) flow {
+	asNumbers := func(series []float64) numbers { return series }
+	return flow{
+		f.Name, f.Seconds, each(f.Faults, newBand),
+		each(f.Queues, asNumbers), each(f.Shed, asNumbers),
+		each(f.Calls, func(c report.CallFlow) callFlow { return callFlow{c.Attempts, c.Retries, c.Waiting} }),
 	}
 }
 

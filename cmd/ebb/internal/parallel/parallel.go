@@ -9,12 +9,21 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+type serialKey struct{}
+
+// Serial returns a context under which jobs run one at a time, and so take the memory of one.
+func Serial(ctx context.Context) context.Context { return context.WithValue(ctx, serialKey{}, true) }
+
 // Map computes job(0) to job(n−1) on every core, and returns the results in
 // that order. The first error cancels the rest.
 func Map[T any](ctx context.Context, n int, job func(ctx context.Context, i int) (T, error)) ([]T, error) {
 	results := make([]T, n)
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	cores := runtime.GOMAXPROCS(0)
+	if ctx.Value(serialKey{}) != nil {
+		cores = 1
+	}
+	group.SetLimit(cores)
 	for i := 0; i < n && groupCtx.Err() == nil; i++ {
 		group.Go(func() (err error) {
 			results[i], err = job(groupCtx, i)

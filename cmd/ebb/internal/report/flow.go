@@ -7,6 +7,7 @@ type Flow struct {
 	Seconds []float64
 	Faults  []Band      // in the scenario's order
 	Queues  [][]float64 // by service
+	Shed    [][]float64 // likewise: the requests a second that its gate refuses
 	Calls   []CallFlow  // those of the clients, then those of the services
 }
 

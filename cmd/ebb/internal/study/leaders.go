@@ -58,5 +58,5 @@ func outcomes(results []report.Result, contests ...contest) string {
 		}
 		texts = append(texts, c.outcome(results))
 	}
-	return strings.Join(texts, ", and ") + "."
+	return strings.Join(texts, "; ") + "."
 }

@@ -158,6 +158,9 @@ func runSim(ctx context.Context, j *Job) (*report.Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := noneFinished(variants, results); err != nil {
+		return nil, err
+	}
 	if j.Live {
 		return j.compareLive(ctx, variants, results)
 	}

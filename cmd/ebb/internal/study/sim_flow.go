@@ -12,6 +12,7 @@ func flowOf(s *service.Scenario, name string, runs []service.Result) report.Flow
 	flow := report.Flow{Name: name, Seconds: blank.X, Faults: blank.Bands}
 	for i := range s.Services {
 		flow.Queues = append(flow.Queues, mean(func(r service.Result) []float64 { return r.Services[i].Queue }))
+		flow.Shed = append(flow.Shed, mean(func(r service.Result) []float64 { return r.Services[i].Shedding }))
 	}
 	for i := range runs[0].Traffic {
 		flow.Calls = append(flow.Calls, report.CallFlow{

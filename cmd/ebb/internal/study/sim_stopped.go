@@ -25,6 +25,15 @@ func resultsOf(runs []simRun) []service.Result {
 	return results
 }
 
+// noneFinished is an error if every variant was stopped. The cause may then be the scenario's size, and no policy's fault.
+func noneFinished(variants []variant, runs [][]simRun) error {
+	isStopped := func(r simRun) bool { return r.stopped != nil }
+	if slices.ContainsFunc(runs, func(own []simRun) bool { return !slices.ContainsFunc(own, isStopped) }) {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", variants[0].Name, runs[0][slices.IndexFunc(runs[0], isStopped)].stopped)
+}
+
 // judge fills in a policy's row. A run that was stopped did not recover, and has no other
 // figure; those of the remaining runs are left out too, since they would flatter the policy.
 func judge(row *report.Result, measures []simMeasure, runs []simRun) {

@@ -1,10 +1,12 @@
 package study
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"testing"
 
+	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/examples"
 )
 
@@ -33,6 +35,17 @@ func TestAPolicyThatOutgrowsALimitCostsTheOthersNothing(t *testing.T) {
 	}
 	if queue := r.Flows[0].Queues[0]; len(queue) != 300 || !(queue[30] > 0) || !math.IsNaN(queue[299]) {
 		t.Errorf("its queue should grow, and then end: %v", queue)
+	}
+}
+
+func TestAScenarioTooLargeForEveryPolicyIsAnError(t *testing.T) {
+	job := jobOf(Sim, nearCapacity)
+	job.LimitDivisor = 1e6
+	if err := errors.Join(job.Set("policy", "none"), job.Set("policy", "default")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := job.Run(t.Context()); !errors.Is(err, sim.ErrLimit) {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -16,19 +16,20 @@ const finiteRunCaution = "A finite run proves nothing about stability: an unstab
 
 // stabilityStory says what the runs did, and claims nothing about longer ones.
 func stabilityStory(c stability.Config, runs []stability.Result) string {
-	emptied, final := 0, 0.0
+	if c.Rule.Kind == stability.Fixed {
+		// A station that holds a frame turns the next away, and frames arrive at every station alike.
+		held := sim.Summarize(runs, func(r stability.Result) float64 { return r.Backlog }).Mean / float64(c.Stations)
+		return fmt.Sprintf("turned away %.0f%% of the frames, because its stations hold only one. So its backlog cannot grow, and does not compare with a queue's.", 100*held)
+	}
+	emptied, halfway, final := 0, 0.0, 0.0
 	for _, run := range runs {
 		final += float64(run.Final) / float64(len(runs))
+		halfway += max(0, float64(run.Final)-run.Growth*float64(c.Slots-c.Slots/2)) / float64(len(runs))
 		if run.LastEmpty > int64(c.Slots/2) {
 			emptied++
 		}
 	}
-	story := fmt.Sprintf("%d of %s came back to empty in the second half; the mean final backlog was %.0f.", emptied, plural(len(runs), "run"), final)
-	if c.Rule.Kind == stability.Fixed {
-		// A station that holds a frame turns the next away, and frames arrive at every station alike.
-		held := sim.Summarize(runs, func(r stability.Result) float64 { return r.Backlog }).Mean / float64(c.Stations)
-		return fmt.Sprintf("turned away %.0f%% of the frames, because its stations hold only one; so its backlog cannot grow, and does not compare with a queue's. %s", 100*held, story)
-	}
+	story := fmt.Sprintf("the mean backlog was %.0f halfway and %.0f at the end, and %d of %s came back to empty in between.", halfway, final, emptied, plural(len(runs), "run"))
 	finding, _ := stabilityTheory(c)
 	return fmt.Sprintf("%s Theory: %s.", story, finding)
 }

@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,7 +14,9 @@ func (p *page) replayAgrees(command string) {
 	command += " --runs 1 --slots " + p.text("[data-running=slot]")
 	for _, result := range p.results(command) {
 		keys := eval[[]string](p, `$$("[data-running]").slice(1).map((e) => e.dataset.running)`)
-		equal(p, "running figures", len(keys), 4)
+		if _, hasOverhead := result["overhead"]; len(keys) < 4 || slices.Contains(keys, "overhead") != hasOverhead {
+			p.Errorf("%s: the animation shows %v", command, keys)
+		}
 		for _, key := range keys {
 			figure, _ := result[key].(map[string]any)
 			if shown := p.text("[data-running=" + key + "]"); !roundsTo(figure["mean"], shown) {
@@ -62,6 +65,7 @@ func TestChannelProtocols(t *testing.T) {
 		p.agrees("ebb channel --slots 4000 --runs 3 " + protocol.flags + crowd)
 		p.replayAgrees("ebb channel " + protocol.flags + crowd)
 	}
+	p.looksRight() // with its sixth figure, the overhead
 	p.set("bitrate", "6", "payload", "100", "policy", "wifi attempts=2")
 	p.agrees("ebb channel --slots 4000 --runs 3 --protocol wifi --bitrate 6 --payload 100 --policy 'wifi attempts=2'" + crowd)
 }
@@ -134,4 +138,32 @@ func TestSweepsStayForComparison(t *testing.T) {
 	p.click("Clear")
 	p.has(3, ".chart + .legend li")
 	p.has(0, ".sweep")
+}
+
+func TestStepAndSpeed(t *testing.T) {
+	p := openLab(t, "#v1/channel?slots=1000&slot=254&speed=2")
+	for range 4 {
+		p.click("Step")
+	}
+	equal(t, "slot", p.text("[data-running=slot]"), "258")
+	p.replayAgrees("ebb channel")
+	p.click("Ethernet")
+	equal(t, "speed", p.value("speed"), "2")
+}
+
+func TestChannelSaysOnlyWhatHolds(t *testing.T) {
+	p := openLab(t, "#v1/channel?slots=1000&stations=1")
+	const dashes = `$$(".chart + .legend li").filter((e) => e.textContent.endsWith("ALOHA")).map((e) => e.textContent + e.querySelector("path").getAttribute("stroke-dasharray")).join()`
+	before := eval[string](p, dashes)
+	p.click("Slotted ALOHA")
+	equal(t, "the lines of theory", eval[string](p, dashes), before)
+	p.click("Sweep the load")
+	equal(t, "the sweep's name", p.text(".sweep > summary"), "Slotted ALOHA, 1 station")
+
+	p.click("Ethernet")
+	p.set("policy", "ethernet jitter=none")
+	p.shows(".rest .prose", "as your policy says")
+	p.click("Wi-Fi")
+	p.click("Undo")
+	p.agreesWithItsCommand("--protocol ethernet --policy 'ethernet jitter=none'")
 }

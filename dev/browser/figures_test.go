@@ -51,15 +51,22 @@ func (p *page) agrees(command string) {
 // agreesWithItsCommand also checks the command that the page offers, which must hold these words.
 func (p *page) agreesWithItsCommand(words string) {
 	p.Helper()
-	const offered = ".command:not(.sweep *) code"
+	const offered = ".command:not(.sweep *, .drill *) code"
 	p.shows(offered, words)
 	p.agrees(p.text(offered))
 }
 
+type shownFigure struct{ Result, Figure, Mean, Interval string }
+
+const readFigure = `(e) => ({Result: e.dataset.result, Figure: e.dataset.figure, Mean: e.children[0].textContent, Interval: e.children[1].textContent})`
+
 func (p *page) figuresAgree(selector, command string) {
 	p.Helper()
-	cells := eval[[]struct{ Result, Figure, Mean, Interval string }](p,
-		`$$(%s).map((e) => ({Result: e.dataset.result, Figure: e.dataset.figure, Mean: e.children[0].textContent, Interval: e.children[1].textContent}))`, selector)
+	p.cellsAgree(eval[[]shownFigure](p, `$$(%s).map(`+readFigure+`)`, selector), command)
+}
+
+func (p *page) cellsAgree(cells []shownFigure, command string) {
+	p.Helper()
 	results := p.results(command)
 	shown := map[string]bool{}
 	for _, cell := range cells {

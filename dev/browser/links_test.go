@@ -28,6 +28,11 @@ var keptLinks = []struct{ link, command string }{
 		`echo '{duration: 5s, clients: {web: {rate: 10/s, calls: [{service: db}]}}, services: {db: {workers: 1, work: constant 5ms}}}' | ebb sim - --policy textbook --runs 2 --seed 3`,
 	},
 	{
+		"#v1/services?selected=1&policy=as+written&runs=1&seed=1&at=2&drill=true&cell=db+slow&cell-at=20&scenario=duration:+5s%0Aclients:%0A" +
+			"++web:+%7Brate:+10/s,+calls:+%5B%7Bservice:+db%7D%5D%7D%0Aservices:%0A++db:+%7Bworkers:+1,+work:+constant+5ms%7D%0A",
+		`echo '{duration: 5s, clients: {web: {rate: 10/s, calls: [{service: db}]}}, services: {db: {workers: 1, work: constant 5ms}}}' | ebb sim - --policy 'as written' --runs 1`,
+	},
+	{
 		"#v1/contention?sweep=false&clients=12&selected=1&policy=mine:+base=5ms+attempts=unlimited&runs=3&seed=2",
 		"ebb contend --clients 12 --policy 'mine: base=5ms attempts=unlimited' --runs 3 --seed 2",
 	},
@@ -37,12 +42,13 @@ var keptLinks = []struct{ link, command string }{
 	},
 }
 
-func TestKeptLinksStillOpen(t *testing.T) {
-	p := newPage(t)
+func TestKeptLinksStillOpen(t *testing.T) { newPage(t).opensKeptLinks() }
+
+func (p *page) opensKeptLinks() {
 	for _, kept := range keptLinks {
 		p.visit(kept.link)
 		p.agrees(kept.command)
-		equal(t, "the address, written again", p.address(), kept.link)
+		equal(p, "the address, written again", p.address(), kept.link)
 	}
 }
 

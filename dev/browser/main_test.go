@@ -28,21 +28,28 @@ func TestMain(m *testing.M) {
 
 func ebb(args ...string) *exec.Cmd { return exec.Command("ebb", args...) }
 
-var labURL = sync.OnceValues(func() (string, error) {
-	cmd := ebb("lab", "--no-open", "--addr", "127.0.0.1:0")
+// startLab returns the lab's URL, and what stops it.
+func startLab(addr string) (url string, stop func(), err error) {
+	cmd := ebb("lab", "--no-open", "--addr", addr)
 	out, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
-	cleanups = append(cleanups, func() {
+	stop = func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
-	})
-	url, err := bufio.NewReader(out).ReadString('\n')
-	return strings.TrimSpace(url), err
+	}
+	cleanups = append(cleanups, stop)
+	url, err = bufio.NewReader(out).ReadString('\n')
+	return strings.TrimSpace(url), stop, err
+}
+
+var labURL = sync.OnceValues(func() (string, error) {
+	url, _, err := startLab("127.0.0.1:0")
+	return url, err
 })
 
 var chromium = sync.OnceValues(func() (context.Context, error) {

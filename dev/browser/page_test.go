@@ -7,12 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/storage"
 	"github.com/chromedp/chromedp"
 )
 
@@ -24,11 +26,15 @@ type page struct {
 	testing.TB
 	ctx context.Context
 	dir string // for downloads, and where commands run
+	// home gives the URL of the lab that it visits.
+	home func() (string, error)
+	// offline lets requests fail.
+	offline atomic.Bool
 }
 
 func newPage(t testing.TB) *page {
 	ctx, closeTab := chromedp.NewContext(needChromium(t))
-	p := &page{t, ctx, t.TempDir()}
+	p := &page{TB: t, ctx: ctx, dir: t.TempDir(), home: labURL}
 	messages, read := chromedp.Console(ctx), make(chan struct{})
 	go func() {
 		defer close(read)
@@ -36,7 +42,7 @@ func newPage(t testing.TB) *page {
 			if err != nil {
 				return
 			}
-			if m.Type != "debug" {
+			if m.Type != "debug" && (!p.offline.Load() || !strings.Contains(fmt.Sprint(m), "net::ERR_")) {
 				t.Errorf("console: %v", m)
 			}
 		}
@@ -60,12 +66,50 @@ func openLab(t testing.TB, link string) *page {
 	return p
 }
 
+// visit opens a link as someone who has never been to the lab.
 func (p *page) visit(link string) {
 	p.Helper()
-	url, err := labURL()
+	url, err := p.home()
+	p.check(nil, err)
+	p.do(chromedp.Navigate("about:blank"))
+	origin := strings.Join(strings.Split(url, "/")[:3], "/")
+	p.check(chromedp.Call(p.ctx, storage.ClearDataForOrigin, storage.ClearDataForOriginParams{Origin: origin, StorageTypes: "local_storage"}))
+	p.follow(link)
+}
+
+// follow opens a link from another page.
+func (p *page) follow(link string) {
+	p.Helper()
+	url, err := p.home()
 	p.check(nil, err)
 	p.do(chromedp.Navigate("about:blank"), chromedp.Navigate(url+link))
 	p.settle()
+}
+
+func (p *page) reload() {
+	p.Helper()
+	p.do(chromedp.Reload())
+	p.settle()
+}
+
+// travel goes Back or Forward, and waits for that entry to be drawn.
+func (p *page) travel(entries int) {
+	p.Helper()
+	eval[any](p, `new Promise((resolve) => (addEventListener("popstate", () => resolve(null), {once: true}), history.go(%s)))`, entries)
+	p.settle()
+}
+
+func (p *page) value(name string) string {
+	p.Helper()
+	return eval[string](p, `$(%s).value`, "[name="+name+"]:not([type=range])")
+}
+
+// inSight checks that the first of these elements is wholly in the window.
+func (p *page) inSight(selector string) {
+	p.Helper()
+	if !eval[bool](p, `((box) => box.height > 0 && box.top >= 0 && box.bottom <= innerHeight)($(%s).getBoundingClientRect())`, selector) {
+		p.Errorf("%s is out of sight", selector)
+	}
 }
 
 func (p *page) check(_ any, err error) {
@@ -131,13 +175,25 @@ func (p *page) theme(name string) {
 // tap clicks the middle of the visible control that has this text or label, and does not wait.
 func (p *page) tap(text string) {
 	p.Helper()
-	at := eval[[2]float64](p, `((text) => {
+	at := p.find(text)
+	p.do(chromedp.MouseClickXY(at[0], at[1]))
+}
+
+func (p *page) doubleClick(text string) {
+	p.Helper()
+	at := p.find(text)
+	p.do(chromedp.MouseClickXY(at[0], at[1]), chromedp.MouseClickXY(at[0], at[1], chromedp.ClickCount(2)))
+	p.settle()
+}
+
+func (p *page) find(text string) [2]float64 {
+	p.Helper()
+	return eval[[2]float64](p, `((text) => {
 		const control = $$("button, label, a, summary").find((e) => e.checkVisibility() && (e.ariaLabel ?? e.innerText).trim() === text);
 		control.scrollIntoView({block: "center"});
 		const box = control.getBoundingClientRect();
 		return [box.x + box.width / 2, box.y + box.height / 2];
 	})(%s)`, text)
-	p.do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
 func (p *page) click(text string) {

@@ -38,7 +38,7 @@ func TestStormControls(t *testing.T) {
 	ticks := map[string]bool{}
 	for i := range 5 {
 		ticks[eval[string](p, `((plot) => (plot.focus(), plot.dispatchEvent(new KeyboardEvent("keydown", {key: "Home"})),
-			plot.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight"})), plot.querySelector(".tip").style.left))($$("ebb-plot")[%s])`, i)] = true
+			plot.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight"})), plot.querySelector(".u-cursor-x").style.transform))($$("ebb-plot")[%s])`, i)] = true
 	}
 	equal(t, "places of tick 1", len(ticks), 1)
 }
@@ -47,6 +47,7 @@ func TestChartReadsItsValuesByKeyboard(t *testing.T) {
 	p := openLab(t, "#v1/storm?selected=1&runs=1")
 	p.press("ebb-plot", strings.Repeat(kb.ArrowRight, 8))
 	equal(t, "tick 7", p.text(".tip p, .tip b"), "tick: 7 | 20 | 160 | 20")
+	equal(t, "the readout is clear of the plot", eval[bool](p, `$(".tip").getBoundingClientRect().top >= $(".u-over").getBoundingClientRect().bottom`), true)
 }
 
 func TestPolicyEditor(t *testing.T) {
@@ -85,10 +86,12 @@ func TestPolicyEditor(t *testing.T) {
 func TestBadValuesAreExplained(t *testing.T) {
 	p := openLab(t, "#v1/storm?runs=1")
 	p.set("clients", "5000000")
-	p.shows(".status .fault", "the lab goes up to 100000")
+	p.shows(".status .fault", "from 1 to 100000 in the lab")
 	p.set("clients", "30", "tick", "soon")
 	p.shows(".status .fault", `tick "soon"`)
-	p.set("tick", "1s")
+	p.set("tick", "1s", "seed", "x")
+	p.shows(".status .fault", `seed "x": it must be a whole number`)
+	p.set("seed", "1")
 	p.agreesWithItsCommand("--clients 30")
 }
 

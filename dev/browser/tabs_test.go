@@ -34,12 +34,12 @@ func TestServices(t *testing.T) {
 	const policies = " --policy none --policy textbook --policy default"
 	p := openLab(t, servicesLink)
 	equal(t, "graph", eval[string](p, `$(".graph").ariaLabel`), "Call graph: web calls api; api calls db")
-	p.shows(".faults", "db: pause at 10s for 3s")
+	p.shows(".node:has(.faults)", "db20ms, 1 workerpause at 10s for 3s")
 	p.has(4, "ebb-plot")
 
 	p.set("scenario", strings.Replace(smallScenario, "workers: 1\n", "workres: 1\n", 1))
 	equal(t, "the marked line", p.text(".lines .faulty"), "workres: 1")
-	p.shows("#scenario-fault", "line 14")
+	p.shows(".footer .fault", "line 14")
 	p.shows(".status .fault", "out of date")
 
 	edited := strings.Replace(smallScenario, "20/s", "30/s", 1)
@@ -60,7 +60,7 @@ func TestServices(t *testing.T) {
 
 	p.choose("example", "rate-limited")
 	p.agreesWithItsCommand("ebb sim rate-limited")
-	p.choose("example", "")
+	p.choose("example", "0")
 	equal(t, "one's own text, after a look at an example", eval[string](p, `$("[name=scenario]").value`), edited)
 }
 
@@ -82,6 +82,9 @@ func TestContention(t *testing.T) {
 func TestStability(t *testing.T) {
 	p := openLab(t, "#v1/stability?slots=2000")
 	p.agrees("ebb stability --load 0.75 --slots 2000 --runs 4")
+	p.inSight(".verdicts")
+	p.shows(".verdicts", "Theory: unstable.")
+	p.has(1, "ebb-plot")
 	p.slide("stations", kb.ArrowRight)
 	p.slide("load", kb.ArrowLeft)
 	p.agreesWithItsCommand("--stations 3 --load 0.74")
@@ -90,6 +93,7 @@ func TestStability(t *testing.T) {
 	p.click("Add a rule")
 	const command = "ebb stability --stations 10 --load 0.2 --slots 3000 --runs 2 --seed 5"
 	p.agrees(command + " --rule exponential --rule polynomial:1.5 --rule fixed:0.15")
+	p.shows(".verdicts", "fixed:0.15turned away")
 	p.click("Remove rule 1")
 	p.choose("rule", "exponential")
 	p.agrees(command + " --rule exponential --rule fixed:0.15")

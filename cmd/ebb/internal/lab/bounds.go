@@ -2,13 +2,12 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"runtime/metrics"
 	"time"
 )
-
-const maxRequestBytes = 64 << 10
 
 // bounds is what requests may take from the machine.
 type bounds struct {
@@ -18,7 +17,11 @@ type bounds struct {
 	memory   uint64        // for all of them
 }
 
-var usualBounds = bounds{jobs: 4, patience: 2 * time.Second, time: time.Minute, memory: 512 << 20}
+var (
+	usualBounds = bounds{jobs: 4, patience: 2 * time.Second, time: time.Minute, memory: 512 << 20}
+	// A browser's worker has one core and one job, and is slower.
+	browserBounds = bounds{time: 10 * time.Minute, memory: usualBounds.memory}
+)
 
 // gate lets a few requests in at a time. The others wait a little, since the job
 // that a slider has just replaced takes a moment to stop.
@@ -42,6 +45,8 @@ func (g *gate) enter(ctx context.Context) error {
 
 func (g *gate) leave() { <-g.places }
 
+var errMemory = errors.New("the lab stops a run that needs")
+
 // exceeded says why a job that began then must stop, if it must.
 func (b bounds) exceeded(began time.Time) error {
 	const advice = "make it smaller, or use the command, which has no such limit"
@@ -51,7 +56,7 @@ func (b bounds) exceeded(began time.Time) error {
 	if liveMemory() > b.memory {
 		runtime.GC() // the reading may be left from a job that has ended
 		if liveMemory() > b.memory {
-			return fmt.Errorf("the lab stops a run that needs over %d MiB of memory; %s", b.memory>>20, advice)
+			return fmt.Errorf("%w over %d MiB of memory; %s", errMemory, b.memory>>20, advice)
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ type catalog struct {
 	Policies    map[string][]string `json:"policies"` // each study's usual ones
 	MaxPolicies int                 `json:"maxPolicies"`
 	MaxReplay   int                 `json:"maxReplay"`
+	MaxTraces   int                 `json:"maxTraces"` // bytes
 }
 
 type choice struct {
@@ -27,6 +28,7 @@ func listCatalog(context.Context, struct{}, func(int, int)) (any, error) {
 		Policies:    map[string][]string{"storm": study.StormPolicies, "contend": study.ContendPolicies},
 		MaxPolicies: maxPolicies,
 		MaxReplay:   maxReplay,
+		MaxTraces:   maxTraceBytes,
 	}
 	for _, p := range preset.All() {
 		c.Presets = append(c.Presets, choice{p.Name, p.Summary})

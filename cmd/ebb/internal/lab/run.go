@@ -2,16 +2,20 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/explain"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/page"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
+	"github.com/ebbretry/ebb/internal/lazy"
 	"github.com/ebbretry/ebb/internal/suggest"
 )
 
@@ -25,6 +29,15 @@ type runRequest struct {
 }
 
 func (b bounds) run(ctx context.Context, request runRequest, progress func(done, total int)) (any, error) {
+	view, err := b.runOnce(ctx, request, progress)
+	// On many cores, runs that each fit may not fit together.
+	if errors.Is(err, errMemory) && runtime.GOMAXPROCS(0) > 1 {
+		return b.runOnce(parallel.Serial(ctx), request, progress)
+	}
+	return view, err
+}
+
+func (b bounds) runOnce(ctx context.Context, request runRequest, progress func(done, total int)) (*page.View, error) {
 	job, err := newJob(request)
 	if err != nil {
 		return nil, err
@@ -36,13 +49,48 @@ func (b bounds) run(ctx context.Context, request runRequest, progress func(done,
 	}
 	var r *report.Report
 	err = b.watch(ctx, func() { progress(int(done.Load()), int(total.Load())) }, func(ctx context.Context) (err error) {
-		r, err = job.Run(ctx)
-		return err
+		if r, err = job.Run(ctx); err != nil {
+			return errors.New(flagName().ReplaceAllString(err.Error(), "$1$2"))
+		}
+		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	return page.NewView(r)
+}
+
+// flagName finds the flags in a study's advice. The page has the same settings, with no dashes.
+var flagName = lazy.Regexp(`(^| )--([a-z])`)
+
+type cellRequest struct {
+	runRequest
+	Target string `json:"target"`
+	Fault  string `json:"fault"`
+}
+
+type cellRun struct {
+	Graph graph      `json:"graph"`
+	View  *page.View `json:"view"`
+}
+
+// cell is the run behind one cell of a drill.
+func (b bounds) cell(ctx context.Context, request cellRequest, _ func(int, int)) (any, error) {
+	request.Study = study.Drill.Name
+	job, err := newJob(request.runRequest)
+	if err != nil {
+		return nil, err
+	}
+	var run cellRun
+	err = b.watch(ctx, func() {}, func(ctx context.Context) error {
+		s, r, err := study.DrillCell(ctx, job, request.Target, request.Fault)
+		if err == nil {
+			run.Graph = newGraph(s)
+			run.View, err = page.NewView(r)
+		}
+		return err
+	})
+	return run, err
 }
 
 type replayRequest struct {
@@ -100,8 +148,7 @@ func newJob(request runRequest) (*study.Job, error) {
 	if !ok {
 		return nil, suggest.Unknown("study", request.Study, slices.Sorted(maps.Keys(offers)))
 	}
-	job := o.study.NewJob()
-	job.LimitDivisor = limitDivisor
+	job := o.newJob()
 	if o.study.MaxFiles > 0 {
 		if _, err := parseScenario(request.Scenario); err != nil {
 			return nil, err
@@ -115,7 +162,7 @@ func newJob(request runRequest) (*study.Job, error) {
 			return nil, &fault{Message: fmt.Sprintf("%s %s: %s", name, suggest.Quote(value), reason), Setting: name}
 		}
 		if len(job.Policies)+len(job.Rules) > maxPolicies {
-			return nil, &fault{Message: fmt.Sprintf("the lab compares up to %d at a time; use the command for more", maxPolicies), Setting: name}
+			return nil, &fault{Message: fmt.Sprintf("the lab compares up to %d at a time; remove one, or use the command", maxPolicies), Setting: name}
 		}
 	}
 	return job, nil

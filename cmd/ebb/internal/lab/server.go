@@ -4,9 +4,7 @@ package lab
 import (
 	"context"
 	"embed"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"mime"
@@ -47,11 +45,13 @@ func newHandler(host string, b bounds) http.Handler {
 
 	// Every call is a POST, which is what the check for other origins covers.
 	simulations, queries := newGate(b), newGate(b)
-	mux.Handle("POST /api/run", call(simulations, b.run))
-	mux.Handle("POST /api/replay", call(simulations, b.replay))
-	mux.Handle("POST /api/explain", call(queries, explainPolicy))
-	mux.Handle("POST /api/graph", call(queries, callGraph))
-	mux.Handle("POST /api/catalog", call(queries, listCatalog))
+	for name, e := range b.endpoints() {
+		g := queries
+		if e.heavy {
+			g = simulations
+		}
+		mux.Handle("POST /api/"+name, call(g, e))
+	}
 	return guard(host, mux)
 }
 
@@ -85,66 +85,42 @@ func asset(from embed.FS, name string) http.HandlerFunc {
 	}
 }
 
-// A message is one line of an answer. The last has a value or a fault.
-type message struct {
-	Progress []int  `json:"progress,omitempty"` // runs done, and runs in all
-	Value    any    `json:"value,omitempty"`
-	Fault    *fault `json:"fault,omitempty"`
-}
-
-// fault is a mistake in what the user asked for. It is an ordinary answer: most of what one types is wrong halfway through.
-type fault struct {
-	Message string `json:"message"`
-	Setting string `json:"setting,omitempty"`
-	Line    int    `json:"line,omitempty"` // of the scenario
-}
-
-func (f *fault) Error() string { return f.Message }
-
-// call serves a function of JSON, as lines of JSON.
-func call[Request any](g *gate, answer func(ctx context.Context, request Request, progress func(done, total int)) (any, error)) http.HandlerFunc {
+// call serves an endpoint, as lines of JSON.
+func call(g *gate, e endpoint) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		var request Request
-		if status, err := decode(w, r, &request); err != nil {
-			http.Error(w, err.Error(), status)
-			return
-		}
+		// The gate comes first, so that it also bounds the bodies in memory.
 		if err := g.enter(r.Context()); err != nil {
 			w.Header().Set("Retry-After", "1")
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
 		defer g.leave()
-
-		w.Header().Set("Content-Type", "application/x-ndjson")
-		send := func(m message) {
-			// A failed write means that the client has gone, which also ends the context.
-			if json.NewEncoder(w).Encode(m) == nil {
-				_ = http.NewResponseController(w).Flush()
-			}
-		}
-		value, err := answer(r.Context(), request, func(done, total int) { send(message{Progress: []int{done, total}}) })
+		job, status, err := decode(w, r, e)
 		if err != nil {
-			f := &fault{Message: err.Error()}
-			errors.As(err, &f)
-			send(message{Fault: f})
+			http.Error(w, err.Error(), status)
 			return
 		}
-		send(message{Value: value})
+		w.Header().Set("Content-Type", "application/x-ndjson")
+		job.answer(r.Context(), func(line []byte) {
+			// A failed write means that the client has gone, which also ends the context.
+			if _, err := w.Write(line); err == nil {
+				_ = http.NewResponseController(w).Flush()
+			}
+		})
 	}
 }
 
-func decode(w http.ResponseWriter, r *http.Request, request any) (status int, err error) {
+func decode(w http.ResponseWriter, r *http.Request, e endpoint) (job work, status int, err error) {
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
-		return http.StatusUnsupportedMediaType, errors.New("the request must be application/json")
+		return nil, http.StatusUnsupportedMediaType, errors.New("the request must be application/json")
 	}
 	// Only once the body is read to its end does the server notice a client that leaves.
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(e.mostBytes)))
 	if tooLarge := new(http.MaxBytesError); errors.As(err, &tooLarge) {
-		return http.StatusRequestEntityTooLarge, fmt.Errorf("the lab takes requests of up to %d KiB; use the command for more", maxRequestBytes>>10)
+		return nil, http.StatusRequestEntityTooLarge, e.tooLarge()
 	}
 	if err == nil {
-		err = json.Unmarshal(body, request)
+		job, err = e.read(body)
 	}
-	return http.StatusBadRequest, err
+	return job, http.StatusBadRequest, err
 }

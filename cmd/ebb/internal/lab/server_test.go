@@ -111,7 +111,9 @@ func TestEverythingThatThePageLoadsIsServed(t *testing.T) {
 		data, _ := files.ReadFile(name)
 		for _, match := range reference.FindAllStringSubmatch(string(data), -1) {
 			target := match[1]
-			if !path.IsAbs(target) {
+			if path.Ext(name) == ".html" {
+				target = path.Join("/", target)
+			} else {
 				target = path.Join("/lab", path.Dir(name), target)
 			}
 			w := serve(usualBounds, request(http.MethodGet, target, ""))
@@ -139,12 +141,16 @@ func TestLimits(t *testing.T) {
 		want    string
 	}{
 		{runRequest{Study: "tune"}, "unknown study"},
-		{runRequest{Study: "storm", Settings: [][2]string{{"clients", "100001"}}}, "the lab goes up to 100000"},
-		{runRequest{Study: "storm", Settings: [][2]string{{"clients", "-1"}}}, "it must be from 1"},
+		{runRequest{Study: "storm", Settings: [][2]string{{"clients", "100001"}}}, "from 1 to 100000 in the lab"},
+		{runRequest{Study: "storm", Settings: [][2]string{{"clients", "-1"}}}, "from 1 to 100000 in the lab"},
+		{runRequest{Study: "storm", Settings: [][2]string{{"clients", "1e9"}}}, "from 1 to 100000 in the lab"},
+		{runRequest{Study: "storm", Settings: [][2]string{{"seed", "x"}}}, `seed "x": it must be a whole number`},
+		{runRequest{Study: "stability", Settings: [][2]string{{"slots", "1e8"}, {"runs", "100"}}}, "lower runs, slots or stations"},
 		{runRequest{Study: "storm", Settings: nine}, "up to 8"},
-		{runRequest{Study: "channel", Settings: [][2]string{{"load", "10.5"}}}, "the lab goes up to 10"},
+		{runRequest{Study: "channel", Settings: [][2]string{{"load", "10.5"}}}, "to 10 in the lab"},
 		{runRequest{Study: "sim", Scenario: scenario("rate: 1/s"), Settings: [][2]string{{"live", "true"}}}, "unknown setting"},
 		{runRequest{Study: "sim", Scenario: scenario("rate: 1/s, instances: 100001")}, "the lab takes up to 100000"},
+		{runRequest{Study: "sim", Scenario: scenario("rate: 1e9/s")}, "the lab takes less"},
 		{runRequest{Study: "sim", Scenario: scenario("batch: 100001")}, "the lab takes up to 100000"},
 		{runRequest{Study: "sim", Scenario: "../../../../sim/examples/pause.yaml"}, "line 1"}, // text, though such a file exists
 	} {
@@ -181,12 +187,44 @@ func TestTheLabRunsAFanOutWithAPoolAndACache(t *testing.T) {
 	}
 }
 
+func TestAWorkerAnswersAsTheServerDoes(t *testing.T) {
+	for name, body := range map[string]string{"run": `{"study": "storm", "settings": [["runs", "2"]]}`, "explain": `{"policy": "bse=1"}`, "catalog": "{}"} {
+		var last string
+		Answer(t.Context(), name, []byte(body), func(line []byte) { last = string(line) })
+		if served := serve(usualBounds, request(http.MethodPost, "/api/"+name, body)).Body.String(); last == "" || !strings.HasSuffix(served, last) {
+			t.Errorf("%s: the worker says %.200s, and the server %.200s", name, last, served)
+		}
+	}
+}
+
+func TestTracesThatCannotBeImported(t *testing.T) {
+	for want, request := range map[string]importRequest{
+		"notes.txt: this is no trace":  {"notes.txt", []byte("From Tuesday."), "100%"},
+		"empty.json: this is no trace": {"empty.json", nil, "100%"},
+		"above 0%":                     {"a.json", []byte("[]"), "0%"},
+	} {
+		wantFault(t, ask(t, usualBounds, "import", request), want)
+	}
+}
+
 func TestRunIsStoppedAtItsBounds(t *testing.T) {
 	brief, small := usualBounds, usualBounds
 	brief.time, small.memory = 0, 1
 	wantFault(t, ask(t, brief, "run", endless), "the lab stops a run after")
 	runtime.GC() // there is no reading before the first collection
 	wantFault(t, ask(t, small, "run", endless), "MiB of memory")
+}
+
+// Each run ends with half a million requests queued, in 8 MiB.
+func TestRunsThatDoNotFitTogetherTakeTurns(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(12))
+	runtime.GC()
+	small := usualBounds
+	small.time, small.memory = time.Hour, liveMemory()+32<<20
+	const scenario = `{duration: 50s, clients: {web: {rate: 10000/s, calls: [{service: db, timeout: 1ms, policy: none}]}}, services: {db: {workers: 1, work: 1s}}}`
+	if m := ask(t, small, "run", runRequest{"sim", [][2]string{{"runs", "12"}}, scenario}); m.Fault != nil {
+		t.Error(m.Fault)
+	}
 }
 
 func TestBusyLabRefusesAndRecovers(t *testing.T) {

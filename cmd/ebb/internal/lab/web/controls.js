@@ -3,7 +3,7 @@
 import { h } from "../../page/web/dom.js";
 
 /** @import {Child} from "../../page/web/dom.js" */
-/** @import {State} from "./address.js" */
+/** @import {State} from "./state.js" */
 
 /**
  * @param {State} state

@@ -1,19 +1,40 @@
 import { capitalized, copyButton, fill, h } from "../../page/web/dom.js";
-import { call, Latest } from "./api.js";
+import { call } from "./api.js";
+import { Latest } from "./latest.js";
 
 /** @import {Explanation} from "./api.js" */
 
 const shownWaits = 10;
 
 /**
+ * Splits "NAME: TEXT". A policy with no label is named by its text.
+ * @param {string} policy
+ */
+export function labelled(policy) {
+  const colon = policy.lastIndexOf(":");
+  const text = policy.slice(colon + 1).trim();
+  const label = policy.slice(0, Math.max(colon, 0)).trim();
+  return { label, text, name: label || text };
+}
+
+/**
+ * Reads a policy as it is typed, or pasted from a command with its label, quotes and flag.
+ * @param {string} typed
+ */
+function readPolicy(typed) {
+  const line = typed.replace(/\s+/g, " ").trim().replace(/^--policy[ =]/, "");
+  const { label, text } = labelled(/^(['"]).*\1$/.test(line) ? line.slice(1, -1).replaceAll(`'\\''`, "'") : line);
+  return { label, text: text || "default" };
+}
+
+/**
  * Edits a policy's text, and draws the range of each wait as one types.
  * @param {AbortSignal} closed
- * @param {(text: string) => void} onEdit
+ * @param {(policy: {label: string, text: string}) => void} onEdit
  * @param {() => string} command the one that reproduces the view
  */
 export function policyEditor(closed, onEdit, command) {
-  // A policy is one line, and a colon would make a label of what comes before it.
-  const typed = () => text.value.replace(/[\s:]+/g, " ").trim() || "default";
+  const typed = () => readPolicy(text.value).text;
   const text = h("textarea", {
     name: "policy",
     rows: 2,
@@ -21,7 +42,7 @@ export function policyEditor(closed, onEdit, command) {
     autocapitalize: "off",
     "aria-label": "Policy text",
     "aria-describedby": "policy-fault",
-    oninput: () => onEdit(typed()),
+    oninput: () => onEdit(readPolicy(text.value)),
   });
   const fault = h("p", { class: "fault", id: "policy-fault", hidden: true });
   const waits = h("div", { class: "waits" });
@@ -36,7 +57,7 @@ export function policyEditor(closed, onEdit, command) {
     fault.textContent = capitalized(problem);
     fault.hidden = !problem;
     text.ariaInvalid = String(Boolean(problem));
-    copyGo.disabled = Boolean(problem);
+    copyGo.disabled = Boolean(problem) || explained.busy;
     waits.dataset.state = problem ? "stale" : explained.busy ? "running" : "fresh";
   }
 
@@ -57,6 +78,7 @@ export function policyEditor(closed, onEdit, command) {
     show(policy) {
       if (policy !== typed() || document.activeElement !== text) text.value = policy;
       waits.dataset.state = "running";
+      copyGo.disabled = true;
       explained.ask((signal) => call("explain", { policy }, signal));
     },
   };

@@ -1,20 +1,12 @@
 import { button, fill, h } from "../../page/web/dom.js";
-import { policyEditor } from "./policy-editor.js";
+import { notify, removeButton } from "./notice.js";
+import { labelled, policyEditor } from "./policy-editor.js";
 
 /** @import {Context} from "./main.js" */
 
 const ownName = "mine";
-
-/**
- * Splits "NAME: TEXT". A policy with no label is named by its text.
- * @param {string} policy
- */
-export function labelled(policy) {
-  const colon = policy.lastIndexOf(":");
-  const text = policy.slice(colon + 1).trim();
-  const label = policy.slice(0, Math.max(colon, 0)).trim();
-  return { label, text, name: label || text };
-}
+/** Among the policies to compare, it stands for those that the scenario has. */
+export const asWritten = "as written";
 
 /**
  * The place in the list of the policy that is being looked at.
@@ -26,7 +18,7 @@ export function selected(state) {
 
 /**
  * The policies of a tab, and the editor for the selected one. Editing one that came
- * with the lab adds a copy, so that the original stays for comparison.
+ * with the lab adds a copy, so that the original stays for comparison, however long the list.
  * @param {Context} context
  * @param {{stock: string[], command: () => string, ifEmpty?: string}} options
  */
@@ -49,20 +41,23 @@ export function policyList({ state, catalog, closed }, { stock, command, ifEmpty
     return name;
   }
 
-  /** @param {string} text */
-  function edit(text) {
-    const [index, count] = [selected(state), policies().length];
-    const { label, text: before } = labelled(policies()[index]);
-    if (text === before) return;
-    if (isStock(policies()[index])) put(count < catalog.maxPolicies ? count : index, `${freeName()}: ${text}`);
-    else put(index, `${label || freeName()}: ${text}`);
+  /** @param {{label: string, text: string}} typed */
+  function edit({ label, text }) {
+    const index = selected(state);
+    const before = labelled(policies()[index]);
+    if (text === before.text && (!label || label === before.label)) return;
+    const original = isStock(policies()[index]);
+    // A pasted label that another policy has would leave two of one name.
+    const taken = policies().some((other, i) => (original || i !== index) && labelled(other).name === label);
+    put(original ? policies().length : index, `${(!taken && label) || (!original && before.label) || freeName()}: ${text}`);
   }
 
   /** @param {number} index */
   function remove(index) {
-    const at = selected(state);
+    const [at, policy] = [selected(state), policies()[index]];
     state.set({ policy: policies().toSpliced(index, 1), selected: String(Math.max(1, index <= at ? at : at + 1)) });
     add.focus();
+    notify(`“${labelled(policy).name}” is removed.`, () => state.set({ policy: policies().toSpliced(index, 0, policy), selected: String(Math.min(index, policies().length) + 1) }));
   }
 
   const editor = policyEditor(closed, edit, command);
@@ -81,7 +76,7 @@ export function policyList({ state, catalog, closed }, { stock, command, ifEmpty
     const radio = h("input", { type: "radio", name: "selected", value: index + 1, onchange: () => state.set({ selected: String(index + 1) }) });
     const title = labelled(policy).name;
     const removable = policies().length > 1 || ifEmpty;
-    return h("div", {}, h("label", {}, radio, title), removable && button("×", () => remove(index), { class: "remove", "aria-label": `Remove ${title}` }));
+    return h("div", {}, h("label", {}, radio, title), removable && removeButton("×", () => remove(index), { class: "remove", "aria-label": `Remove ${title}` }));
   }
 
   state.watch(["policy"], () => {
@@ -92,12 +87,12 @@ export function policyList({ state, catalog, closed }, { stock, command, ifEmpty
   });
   state.watch(["policy", "selected"], () => {
     const policy = policies().at(selected(state));
-    editor.element.hidden = !policy;
+    editor.element.hidden = !policy || policy === asWritten;
     naming.hidden = !policy || isStock(policy);
     if (!policy) return;
     list.querySelectorAll("input")[selected(state)].checked = true;
     if (document.activeElement !== name) name.value = labelled(policy).label;
-    editor.show(labelled(policy).text);
+    if (policy !== asWritten) editor.show(labelled(policy).text);
   });
   // The name comes after the text, which would otherwise jump at the first key.
   editor.element.querySelector(".waits")?.before(naming);

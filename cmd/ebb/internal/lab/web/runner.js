@@ -1,25 +1,74 @@
 import { button, fill, h } from "../../page/web/dom.js";
-import { call, Latest } from "./api.js";
+import { call } from "./api.js";
+import { Latest } from "./latest.js";
 
 /** @import {Progress} from "./api.js" */
+/** @import {Job} from "./command.js" */
 /** @import {View} from "../../page/web/types.js" */
 
-/** @typedef {(study: string, settings: [string, string][], scenario?: string) => Promise<View>} Simulate */
+/** @typedef {(job: Job & {scenario?: string}) => Promise<View>} Simulate */
 
-// A mistake in one of these is explained beside its editor.
-const edited = ["scenario"];
+// A run that is quicker than this shows no progress.
+const quickMilliseconds = 300;
 
 /**
- * Opens again what the reader had unfolded.
+ * Opens again what the reader had unfolded, and gives the focus to whatever replaces the part that had it.
  * @param {HTMLElement[]} outputs
  * @param {() => void} redraw
  */
-function keepingFolds(outputs, redraw) {
-  const folds = () => outputs.flatMap((output) => [...output.querySelectorAll("details")]);
+function keepingPlace(outputs, redraw) {
+  const all = (/** @type {string} */ selector) => outputs.flatMap((part) => /** @type {HTMLDetailsElement[]} */ ([...part.querySelectorAll(selector)]));
   const title = (/** @type {HTMLElement} */ fold) => fold.firstElementChild?.textContent;
-  const wasOpen = new Map(folds().map((fold) => [title(fold), fold.open]));
+  const wasOpen = new Map(all("details").map((fold) => [title(fold), fold.open]));
+  const focused = document.activeElement;
+  const place = focused ? all(focused.localName).findIndex((element) => element === focused) : -1;
   redraw();
-  for (const fold of folds()) fold.open = wasOpen.get(title(fold)) ?? fold.open;
+  for (const fold of all("details")) fold.open = wasOpen.get(title(fold)) ?? fold.open;
+  if (focused && place >= 0 && !focused.isConnected) (all(focused.localName)[place] ?? all(focused.localName).at(-1))?.focus({ preventScroll: true });
+}
+
+/** A run's progress, or why it has no result. */
+class Status {
+  #bar = h("progress", { "aria-label": "Progress" });
+  #count = h("span");
+  #message = h("p", { class: "fault", hidden: true });
+  #working;
+
+  /**
+   * @param {() => void} stop
+   * @param {boolean} announced whether a screen reader is told
+   */
+  constructor(stop, announced) {
+    if (announced) this.#message.role = "alert";
+    this.#working = h("div", { class: "working", hidden: true }, this.#count, this.#bar, button("Stop", stop));
+    this.element = h("div", { class: "status", tabindex: -1 }, this.#working, this.#message);
+  }
+
+  /** @type {Progress} */
+  count(done, total) {
+    this.#count.textContent = total > 0 ? `${done} of ${total} runs` : "Running";
+    if (total > 0) this.#bar.value = done / total;
+    else this.#bar.removeAttribute("value");
+  }
+
+  reveal() {
+    if (this.#message.contains(document.activeElement)) this.element.focus({ preventScroll: true });
+    this.#working.hidden = false;
+  }
+
+  /**
+   * @param {string} message
+   * @param {() => void} [again]
+   */
+  settle(message, again) {
+    const hadFocus = this.element.contains(document.activeElement);
+    const retry = again && button("Run again", again);
+    this.#working.hidden = true;
+    this.#message.hidden = !message;
+    // An alert that is written again is read out again.
+    if (retry || this.#message.textContent !== message) fill(this.#message, message, retry);
+    if (hadFocus) (retry ?? this.element).focus({ preventScroll: true });
+  }
 }
 
 /**
@@ -28,68 +77,82 @@ function keepingFolds(outputs, redraw) {
  * @template Value
  */
 export class Runner {
-  #bar = h("progress", { "aria-label": "Progress" });
-  #count = h("span");
-  #message = h("p", { class: "fault", role: "alert", hidden: true });
-  #working = h("div", { class: "working", hidden: true }, this.#count, this.#bar, button("Stop", () => this.#stop()));
-  /** Goes in the card that shows the results. */
-  status = h("div", { class: "status" }, this.#working, this.#message);
+  /** @type {Status[]} */
+  #statuses = [];
   /** @type {() => void} */
   #again = () => {};
+  #slow = 0;
   #outputs;
   #latest;
 
   /**
    * @param {AbortSignal} closed
    * @param {HTMLElement[]} outputs
-   * @param {(value: Value) => void} show
+   * @param {(value: Value, current: boolean) => void} show a value is not current if a later one has been asked for
    */
   constructor(closed, outputs, show) {
     this.#outputs = outputs;
     this.#latest = new Latest(
       closed,
       (/** @type {Value} */ value) => {
-        keepingFolds(outputs, () => show(value));
-        this.#settle(this.#latest.busy ? "running" : "fresh");
+        keepingPlace(outputs, () => show(value, !this.#latest.busy));
+        this.#settle("fresh");
+        if (this.#latest.busy) this.#begin();
       },
-      ({ message, setting }) => this.#settle("stale", setting && edited.includes(setting) ? `These results are out of date: the ${setting} has a mistake.` : message),
+      ({ message, setting }) => this.#settle("stale", setting === "scenario" ? `These results are out of date. The scenario has a mistake: ${message}` : message),
     );
   }
 
+  /** A place that shows how the run is going. There can be several. */
+  status() {
+    const status = new Status(() => this.#stop(), this.#statuses.length === 0);
+    status.count(0, 0);
+    this.#statuses.push(status);
+    return status.element;
+  }
+
   /**
-   * @param {(simulate: Simulate, signal: AbortSignal) => Promise<Value>} work
+   * @param {(simulate: Simulate, signal: AbortSignal, progress: Progress) => Promise<Value>} work
    * @param {boolean} [quietly] what is shown stays good meanwhile
    */
   run(work, quietly = false) {
     this.#again = () => this.run(work);
-    if (!quietly) this.#mark("running");
-    this.#latest.ask((signal) => work((study, settings, scenario) => call("run", { study, settings, scenario }, signal, this.#progress), signal));
+    if (!quietly) this.#begin();
+    this.#latest.ask((signal) => {
+      this.#progress(0, 0);
+      return work(({ study, settings, scenario }) => call("run", { study, settings, scenario }, signal, this.#progress), signal, this.#progress);
+    });
+  }
+
+  /** Drops the run, and says nothing. */
+  cancel() {
+    this.#latest.cancel();
+    this.#settle("fresh");
   }
 
   /** @type {Progress} */
-  #progress = (done, total) => {
-    this.#working.hidden = false;
-    this.#count.textContent = total > 0 ? `${done} of ${total} runs` : "Running";
-    if (total > 0) this.#bar.value = done / total;
-    else this.#bar.removeAttribute("value");
-  };
+  #progress = (done, total) => this.#statuses.forEach((status) => status.count(done, total));
+
+  #begin() {
+    this.#mark("running");
+    this.#slow ||= setTimeout(() => this.#statuses.forEach((status) => status.reveal()), quickMilliseconds);
+  }
 
   #stop() {
     this.#latest.cancel();
-    const again = button("Run again", this.#again);
-    this.#settle("stale", "Stopped. ", again);
-    again.focus();
+    this.#settle("stale", "Stopped. ", this.#again);
   }
 
   /**
-   * @param {"running" | "fresh" | "stale"} state
-   * @param {...(string | Node)} message
+   * @param {"fresh" | "stale"} state
+   * @param {string} [message]
+   * @param {() => void} [again]
    */
-  #settle(state, ...message) {
+  #settle(state, message = "", again) {
+    clearTimeout(this.#slow);
+    this.#slow = 0;
     this.#mark(state);
-    this.#working.hidden = true;
-    this.#message.hidden = message.length === 0;
-    fill(this.#message, ...message);
+    for (const status of this.#statuses) status.settle(message, again);
   }
 
   /** @param {"running" | "fresh" | "stale"} state */

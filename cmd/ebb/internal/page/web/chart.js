@@ -6,7 +6,7 @@ import { extent, hasBars, pens, prepare } from "./plot.js";
 
 const darkTheme = matchMedia("(prefers-color-scheme: dark)");
 
-/** A plot that follows its size and the theme, and reads out its values under the pointer or the arrow keys. */
+/** A plot that follows its size and the theme, and reads out, below itself, the values at the pointer or the arrow keys. */
 class Plot extends HTMLElement {
   static #sizes = new ResizeObserver((entries) => {
     Plot.#draw(entries.map(({ target }) => /** @type {Plot} */ (target)).filter((plot) => plot.clientWidth !== plot.#plot?.width));
@@ -18,7 +18,7 @@ class Plot extends HTMLElement {
 
   /** @param {Plot[]} plots */
   static #draw(plots) {
-    const drawings = plots.map((plot) => prepare(plot, plot.#chart, plot.#reach, (drawn) => plot.#readOut(drawn)));
+    const drawings = plots.map((plot) => prepare(plot, plot.#chart, plot.#reach, () => plot.#readOut()));
     plots.forEach((plot, i) => {
       plot.#plot?.destroy();
       plot.#plot = drawings[i]();
@@ -66,8 +66,7 @@ class Plot extends HTMLElement {
     return hasBars(this.#chart) ? this.#chart.x.findLastIndex((x) => x <= at) : Math.min(idx ?? -1, this.#chart.x.length - 1);
   }
 
-  /** @param {uPlot} plot */
-  #readOut(plot) {
+  #readOut() {
     const chart = this.#chart;
     const at = this.#cursor();
     this.#tip.hidden = at < 0;
@@ -81,9 +80,6 @@ class Plot extends HTMLElement {
       return text && h("div", {}, swatch(series.style, inks[s]), h("span", {}, series.name), h("b", {}, text));
     });
     fill(this.#tip, h("p", {}, `${chart.xLabel}: ${short(chart.x[at])}`), ...rows);
-    const x = plot.over.offsetLeft + (plot.cursor.left ?? 0);
-    const width = this.#tip.offsetWidth;
-    this.#tip.style.left = `${x + 12 + width < this.clientWidth ? x + 12 : Math.max(0, x - 12 - width)}px`;
   }
 
   /** @param {KeyboardEvent} event */

@@ -90,16 +90,21 @@ export function copyButton(label, text) {
 }
 
 /**
- * @param {string} label
  * @param {string} name
  * @param {string} text
  */
-export function downloadButton(label, name, text) {
-  return button(label, () => {
-    const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
-    h("a", { href, download: name }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  });
+export function download(name, text) {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/**
+ * @param {number | string} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${count} ${noun}${Number(count) === 1 ? "" : "s"}`;
 }
 
 /** @param {string} text */

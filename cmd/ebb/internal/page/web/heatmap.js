@@ -1,30 +1,36 @@
-import { button, card, h } from "./dom.js";
+import { button, h } from "./dom.js";
 
 /** @import {Cell, Grid} from "./types.js" */
 
 /**
  * A grid whose cells are coloured by their harm. Choosing one tells its story.
+ * It starts at the cell whose row and column are chosen, or else at the worst.
  * @param {Grid} grid
+ * @param {{chosen?: string, onChoose?: (row: string, column: string) => void}} [options]
  */
-export function heatMap({ title, columns, rows }) {
+export function heatMap({ title, columns, rows }, { chosen, onChoose } = {}) {
   const story = h("p", { class: "story", role: "status" });
 
-  /** @param {Cell} cell */
-  function tile(cell) {
+  /**
+   * @param {Cell} cell
+   * @param {string} row
+   * @param {string} column
+   */
+  function tile(cell, row, column) {
     if (!cell.text) return h("td");
     const choose = () => {
       for (const other of map.querySelectorAll("button")) other.ariaPressed = String(other === element);
       story.textContent = cell.story;
+      onChoose?.(row, column);
     };
-    const element = button(cell.text, choose, { class: cell.failed ? "failed" : undefined, style: `--heat: ${cell.heat}`, title: cell.story });
+    const element = button(cell.text, choose, { class: cell.failed ? "failed" : undefined, style: `--heat: ${cell.heat}`, title: cell.story, value: `${row} ${column}` });
     return h("td", {}, element);
   }
 
   const head = h("tr", {}, h("td"), ...columns.map((name) => h("th", { scope: "col" }, name)));
-  const body = rows.map(({ name, cells }) => h("tr", {}, h("th", { scope: "row" }, name), ...cells.map(tile)));
+  const body = rows.map(({ name, cells }) => h("tr", {}, h("th", { scope: "row" }, name), ...cells.map((cell, i) => tile(cell, name, columns[i]))));
   const map = h("table", { class: "heat" }, h("thead", {}, head), h("tbody", {}, ...body));
-  /** @type {HTMLButtonElement | null} */
-  const worst = map.querySelector("button.failed") ?? map.querySelector("button");
-  worst?.click();
-  return card(title, h("div", { class: "scroll", tabindex: 0, role: "region", "aria-label": title }, map), story);
+  const tiles = [...map.querySelectorAll("button")];
+  (tiles.find(({ value }) => value === chosen) ?? tiles.find((each) => each.matches(".failed")) ?? tiles.at(0))?.click();
+  return [h("div", { class: "scroll", tabindex: 0, role: "region", "aria-label": title }, map), story];
 }

@@ -12,7 +12,7 @@ const policies = new Map(view.results.filter(({ name, policy }) => policy && pol
 const settings = view.settings.filter(({ value }) => value !== "");
 const findings =
   view.grids.length > 0
-    ? [...view.grids.map(heatMap), card("Results", prose(view.notes), h("details", {}, h("summary", {}, "Every figure"), table(view, view.columns))), chartsCard(view)]
+    ? [...view.grids.map((grid) => card(grid.title, ...heatMap(grid))), card("Results", prose(view.notes), h("details", {}, h("summary", {}, "Every figure"), table(view, view.columns))), chartsCard(view)]
     : [chartsCard(view), stripsCard(view), card("Results", verdicts(view), figures(view), prose(view.notes))];
 
 fill(

@@ -1,11 +1,10 @@
 // The parts of a report, each as a card.
 
 import { chartGrid } from "./chart.js";
-import { card, copyButton, downloadButton, h } from "./dom.js";
+import { button, card, copyButton, download, h } from "./dom.js";
 import { strip, stripLegend } from "./strip.js";
 import { byPolicy, definitions, sweepTable, table, tiles } from "./table.js";
 
-/** @import {Child} from "./dom.js" */
 /** @import {Column, View} from "./types.js" */
 
 /** @param {View} view */
@@ -50,7 +49,7 @@ export function figures(view) {
 
 /** @param {View["files"][number]} file */
 export function fileCard({ name, text }) {
-  const actions = h("div", { class: "actions" }, copyButton("Copy", () => text), downloadButton("Download tuned.yaml", "tuned.yaml", text));
+  const actions = h("div", { class: "actions" }, copyButton("Copy", () => text), button("Download tuned.yaml", () => download("tuned.yaml", text)));
   return card(`${name}, with the changes`, h("pre", {}, text), actions);
 }
 
@@ -60,23 +59,23 @@ export function prose(paragraphs) {
 }
 
 /**
+ * A command whose lines break between flags, not inside them.
+ * @param {string} command
+ */
+export function commandWords(command) {
+  return command.split(/ (?=--)/).flatMap((words, i) => [i > 0 && " ", h("span", {}, words)]);
+}
+
+/**
  * The command, and ways to take the results away.
  * @param {View} view
- * @param {...Child} actions
  */
-export function commandBox(view, ...actions) {
-  // Lines break between flags, not inside them.
-  const flags = view.command.split(/ (?=--)/).flatMap((words, i) => [i > 0 && " ", h("span", {}, words)]);
+export function commandBox({ command, csv }) {
+  const saveCSV = button("Download CSV", () => download(`ebb-${command.split(" ")[1]}.csv`, csv));
   return h(
     "div",
     { class: "stack command" },
-    h("pre", {}, h("code", {}, ...flags)),
-    h(
-      "div",
-      { class: "actions" },
-      copyButton("Copy command", () => view.command),
-      downloadButton("Download CSV", `ebb-${view.command.split(" ")[1]}.csv`, view.csv),
-      ...actions,
-    ),
+    h("pre", {}, h("code", {}, ...commandWords(command))),
+    h("div", { class: "actions" }, copyButton("Copy command", () => command), saveCSV),
   );
 }

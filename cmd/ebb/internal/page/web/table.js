@@ -55,6 +55,11 @@ export function sweepTable(policies, column) {
   return tableOf(transposed([first, ...policies.map((results) => [h("th", {}, results[0].name), ...results.map((result) => cell("td", column, result))])]));
 }
 
+/** @param {string[][]} rows the first row and column are headings */
+export function textTable(rows) {
+  return tableOf(rows.map((texts, row) => texts.map((text, column) => h(row > 0 && column > 0 ? "td" : "th", {}, text))));
+}
+
 /** @param {HTMLElement[][]} grid its first row and column are headings */
 function tableOf(grid) {
   for (const [head, ...cells] of transposed(grid).slice(1)) {

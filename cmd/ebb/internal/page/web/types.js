@@ -10,6 +10,7 @@
  * @property {Strip[]} strips
  * @property {Chart[]} charts
  * @property {Grid[]} grids
+ * @property {Flow[]} flows
  * @property {{name: string, text: string}[]} files
  * @property {string[]} notes
  * @property {string[]} warnings
@@ -50,6 +51,16 @@
  * @property {(number | null)[]} y
  * @property {(number | null)[]} ci95 empty if there are no intervals
  * @property {"line" | "points" | "bars" | "reference"} style
+ */
+
+/**
+ * @typedef {object} Flow each series has a value for each of the seconds, or null once a run was stopped
+ * @property {string} name
+ * @property {number[]} seconds
+ * @property {Band[]} faults
+ * @property {(number | null)[][]} queues
+ * @property {(number | null)[][]} shed
+ * @property {Record<"attempts" | "retries" | "waiting", (number | null)[]>[]} calls
  */
 
 export {};

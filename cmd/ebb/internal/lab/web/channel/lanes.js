@@ -1,4 +1,4 @@
-import { fill, h, svg } from "../../../page/web/dom.js";
+import { counted, fill, h, svg } from "../../../page/web/dom.js";
 import { strip } from "../../../page/web/strip.js";
 
 /** @import {Replay, Span} from "./replay.js" */
@@ -46,7 +46,7 @@ export function lanes() {
       row.children[1].textContent = slots > 99_999 ? slots.toExponential(0) : slots ? String(slots) : "";
     });
     for (const [kind, path] of Object.entries(outlines)) paths[kind].setAttribute("d", path);
-    picture.ariaLabel = `A lane for each of ${replay.lanes} stations; ${backingOff} are backing off`;
+    picture.ariaLabel = `Lanes for ${counted(replay.lanes, "station")}, with ${backingOff} backing off`;
     element.classList.toggle("memoryless", !replay.trace.policy);
   }
 

@@ -45,6 +45,7 @@ export function player({ state, catalog, closed }) {
   function draw() {
     if (!replay) return;
     const slot = Math.min(Math.floor(now), replay.trace.slots);
+    if (frame) state.set({ slot: String(slot) });
     view.draw(replay, slot);
     fill(figures, ...runningFigures(replay, slot));
     const hidden = replay.trace.stations > mostLanes ? ` Lanes show the first ${mostLanes} stations.` : "";
@@ -75,6 +76,12 @@ export function player({ state, catalog, closed }) {
     draw();
   }
 
+  function step() {
+    now = Math.min(Math.floor(now) + 1, last);
+    if (now > asked / 2 && asked < last) load(true);
+    pause();
+  }
+
   function reset() {
     now = 0;
     pause();
@@ -86,7 +93,7 @@ export function player({ state, catalog, closed }) {
   const speed = select(state, "speed", "Speed", speeds);
   speed.classList.add("bare");
   return {
-    element: card("", cardHead(h("h2", {}, "Slot by slot"), h("div", { class: "actions" }, speed, button("Reset", reset), run)), runner.status, body),
+    element: card("", cardHead(h("h2", {}, "Slot by slot"), h("div", { class: "actions" }, speed, button("Reset", reset), button("Step", step), run)), runner.status(), body),
     /** @param {[string, string][]} next */
     show(next) {
       if (settings.length > 0 && now > firstSlots / 2) {
@@ -104,11 +111,12 @@ export function player({ state, catalog, closed }) {
  * @param {number} slot
  */
 function runningFigures(replay, slot) {
-  const { throughput, collisions, idle, dropped } = replay.figures(slot);
+  const { throughput, overhead, collisions, idle, dropped } = replay.figures(slot);
   const share = (/** @type {number} */ value) => (Number.isFinite(value) ? value.toFixed(3) : "–");
   const tiles = {
     slot: String(slot),
     throughput: share(throughput),
+    ...(replay.trace.efficiency < 1 && { overhead: share(overhead) }),
     collisions: share(collisions),
     idle: share(idle),
     ...(replay.trace.policy ? { dropped: String(dropped) } : { theory: share(replay.trace.theory ?? NaN) }),

@@ -2,7 +2,7 @@
  * @typedef {object} Protocol
  * @property {string} title
  * @property {string} note what one sees
- * @property {{protocol: string, policy: string, bitrate: string, payload: string, speed: string}} settings
+ * @property {{protocol: string, policy: string, bitrate: string, payload: string, speed: string}} settings the speed is for a link that gives none
  */
 
 const slotted = { policy: "", bitrate: "", payload: "", speed: "8" };
@@ -37,7 +37,7 @@ export const protocols = [
   {
     title: "Ethernet",
     settings: { protocol: "ethernet", policy: "ethernet", bitrate: "10", payload: "1500", speed: "64" },
-    note: "Stations listen before they send, and stop as soon as they hear a collision. A frame lasts many slots and a collision less than one, so little is lost. Under a heavy load one station can capture the channel while the others’ windows grow.",
+    note: "Stations listen before they send, and stop as soon as they hear a collision. A collision then takes less than a slot, however long the frame. Under a heavy load one station can capture the channel while the others’ windows grow.",
   },
   {
     title: "Wi-Fi",
@@ -64,4 +64,15 @@ export function protocolTitle(kind, policy) {
   const found = findProtocol(kind, policy);
   if (found?.settings.policy === policy) return found.title;
   return `${kind === "backoff" ? "Backoff" : (found?.title ?? kind)} with ${policy}`;
+}
+
+/**
+ * A protocol's note tells what its own policy does, which may be untrue of another.
+ * @param {string} kind
+ * @param {string} policy
+ */
+export function protocolNote(kind, policy) {
+  const found = findProtocol(kind, policy);
+  if (!found || found.settings.policy === policy) return found?.note ?? "";
+  return `Stations wait as your policy says, in whole slots. Keep “${found.settings.policy}” at its start, so that its times suit the slot.`;
 }

@@ -83,6 +83,7 @@ export class Replay {
     const [good, lost] = [last.good + (last.collided ? 0 : part), last.lost + (last.collided ? part : 0)];
     return {
       throughput: (this.trace.efficiency * good) / now,
+      overhead: ((1 - this.trace.efficiency) * good) / now,
       collisions: lost / now,
       idle: Math.max(0, now - good - lost) / now,
       dropped: countUntil(this.#drops, now),

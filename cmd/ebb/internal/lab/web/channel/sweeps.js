@@ -1,6 +1,6 @@
 // A sweep is kept in the address as its settings: protocol=pure;stations=20;…
 
-import { h } from "../../../page/web/dom.js";
+import { counted, h } from "../../../page/web/dom.js";
 import { commandBox, figures, prose } from "../../../page/web/sections.js";
 import { protocolTitle } from "./protocols.js";
 
@@ -37,7 +37,7 @@ function sweepNames(sweeps) {
   return all.map((settings) => {
     const differs = (/** @type {string} */ name) => all.some((other) => title(other) === title(settings) && other[name] !== settings[name]);
     const details = Object.keys(settings).filter((name) => name !== "stations" && differs(name));
-    return [title(settings), `${settings.stations} stations`, ...details.map((name) => `${name} ${settings[name]}`)].join(", ");
+    return [title(settings), settings.stations && counted(settings.stations, "station"), ...details.map((name) => `${name} ${settings[name]}`)].filter(Boolean).join(", ");
   });
 }
 

@@ -1,9 +1,9 @@
 import { chartGrid } from "../../../page/web/chart.js";
-import { card, fill } from "../../../page/web/dom.js";
+import { card, fill, h } from "../../../page/web/dom.js";
 import { figures, prose } from "../../../page/web/sections.js";
 import { sampling, slider, toggle } from "../controls.js";
 import { policyList } from "../policy-list.js";
-import { output, takeaway } from "../results.js";
+import { output, takeaway, watchJob } from "../results.js";
 import { Runner } from "../runner.js";
 
 /** @type {import("../main.js").Tab} */
@@ -16,22 +16,21 @@ export const contention = {
 
   open(context) {
     const { state, catalog, closed } = context;
-    const [charts, story, end] = [output(), output(), takeaway(state)];
-    const runner = new Runner(closed, [charts, story, end.body], (/** @type {import("../../../page/web/types.js").View} */ view) => {
-      fill(charts, chartGrid(view.charts));
-      fill(story, prose(view.notes), figures(view));
-      end.show(view);
+    const sweeps = () => state.get("sweep") === "true";
+    const job = () => ({ study: "contend", settings: state.settings([sweeps() ? "sweep" : "clients", "policy", "runs", "seed"]) });
+    const [charts, story, end] = [output(), output(), takeaway(state, job)];
+    const runner = new Runner(closed, [charts, story], (/** @type {import("../../../page/web/types.js").View} */ view, current) => {
+      fill(charts, h("p", { class: "answer" }, view.notes[0]), chartGrid(view.charts));
+      fill(story, prose(view.notes.slice(1)), figures(view));
+      end.show(view, current);
     });
 
     const clients = slider(state, "clients", "Clients", { min: 2, max: 200 });
-    state.watch(["sweep", "clients", "policy", "runs", "seed"], () => {
-      clients.hidden = state.get("sweep") === "true";
-      const settings = state.settings([clients.hidden ? "sweep" : "clients", "policy", "runs", "seed"]);
-      runner.run((simulate) => simulate("contend", settings));
-    });
+    state.watch(["sweep"], () => (clients.hidden = sweeps()));
+    watchJob(state, job, (next) => runner.run((simulate) => simulate(next)));
 
     return {
-      first: [card("", runner.status, charts)],
+      first: [card("", runner.status(), charts)],
       controls: [
         card("", toggle(state, "sweep", "Sweep from 10 to 190 clients"), clients, sampling(state)),
         card("Policies", policyList(context, { stock: catalog.policies.contend, command: end.command })),

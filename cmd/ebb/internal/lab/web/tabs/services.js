@@ -1,16 +1,20 @@
 import { chartGrid } from "../../../page/web/chart.js";
-import { card, downloadButton, fill, h } from "../../../page/web/dom.js";
+import { button, card, download, fill, h } from "../../../page/web/dom.js";
 import { figures, prose } from "../../../page/web/sections.js";
-import { call, Latest } from "../api.js";
+import { definitions } from "../../../page/web/table.js";
 import { sampling } from "../controls.js";
-import { drawGraph, isChain } from "../graph.js";
-import { policyList } from "../policy-list.js";
-import { output, takeaway } from "../results.js";
+import { labelled } from "../policy-editor.js";
+import { asWritten, policyList, selected } from "../policy-list.js";
+import { output, takeaway, watchJob } from "../results.js";
 import { Runner } from "../runner.js";
-import { scenarioEditor } from "../scenario-editor.js";
+import { drillCard } from "../services/drill.js";
+import { scenarioEditor } from "../services/editor.js";
+import { importer } from "../services/importer.js";
+import { scenarioLibrary } from "../services/library.js";
+import { systemCard } from "../services/system.js";
 
 /** @import {View} from "../../../page/web/types.js" */
-/** @import {Graph} from "../graph.js" */
+/** @import {State} from "../state.js" */
 
 const terms =
   "Offered load is every attempt sent to the service, retries included. Goodput is the client calls that succeed. " +
@@ -27,74 +31,60 @@ export const services = {
     policy: ["none", "textbook", "default"],
     runs: "4",
     seed: "1",
+    at: null,
+    drill: null,
+    cell: null,
+    "cell-at": null,
     scenario: examples.find(({ name }) => name === "pause")?.text ?? "",
   }),
 
   open(context) {
     const { state, closed } = context;
-    const [charts, table, graph, end] = [output(), output(), output(), takeaway(state)];
-    const editor = scenarioEditor(state);
+    const library = scenarioLibrary(context);
+    /**
+     * @param {string} study
+     * @param {[string, string][]} policies
+     */
+    const jobOf = (study, policies) => ({ study, file: library.file(), scenario: state.get("scenario"), settings: [...policies, ...state.settings(["runs", "seed"])] });
+    const job = () => jobOf("sim", state.settings(["policy"]));
+    const drill = drillCard(context, () => jobOf("drill", state.settings(["policy"]).slice(selected(state), selected(state) + 1)));
+    const end = takeaway(state, job, button("Download scenario.yaml", () => download("scenario.yaml", state.get("scenario"))));
+    const editor = scenarioEditor(state, library.edit);
+    const system = systemCard(context, editor.judge);
+    // What the traces showed comes first, and the policies that came with the lab would hide it.
+    const traces = importer(context, (scenario) => library.open(scenario, { policy: [asWritten, ...state.all("policy").filter((policy) => labelled(policy).label)], selected: "1" }));
 
-    const exampleCard = card("", examplePicker(context), graph, sampling(state));
-    const graphs = new Latest(
-      closed,
-      (/** @type {Graph} */ value) => {
-        fill(graph, ...drawGraph(value));
-        // Only a chain fits beside the charts.
-        (isChain(value) ? exampleCard.firstElementChild : editor.element)?.after(graph);
-        graph.dataset.state = graphs.busy ? "running" : "fresh";
-        editor.judge();
-      },
-      (fault) => {
-        graph.dataset.state = "stale";
-        editor.judge(fault);
-      },
-    );
-    state.watch(["scenario"], () => {
-      graph.dataset.state = "running";
-      graphs.ask((signal) => call("graph", { scenario: state.get("scenario") }, signal));
-    });
-
-    const runner = new Runner(closed, [charts, table, end.body], (/** @type {{view: View, scenario: string}} */ { view, scenario }) => {
+    const [charts, table, brief] = [output(), output(), output()];
+    const runner = new Runner(closed, [charts, table, brief, system.traffic], (/** @type {{view: View, scenario: string}} */ { view, scenario }, current) => {
       fill(charts, h("p", { class: "hint" }, view.title), chartGrid(view.charts, view.results));
       fill(table, figures(view), prose([terms, ...view.notes]));
-      end.show(view, downloadButton("Download scenario.yaml", "scenario.yaml", scenario));
+      fill(brief, definitions(view.results.map(({ name, verdict }) => [name, verdict.split(". ")[0]]), "verdicts"));
+      system.showRun(scenario, view.flows);
+      end.show(view, current);
     });
-    state.watch(["scenario", "policy", "runs", "seed"], () => {
-      const [scenario, settings] = [state.get("scenario"), state.settings(["policy", "runs", "seed"])];
-      runner.run(async (simulate) => ({ view: await simulate("sim", settings, scenario), scenario }));
-    });
+    const footer = h("div", { class: "footer inline" }, runner.status(), brief, asWrittenOffer(state));
+    const first = [traces.report, card("", runner.status(), charts)];
+    watchJob(state, job, (next) => runner.run(async (simulate) => ({ view: await simulate(next), scenario: next.scenario })));
 
     const ifEmpty = "Each call keeps the policy that the scenario gives it.";
     return {
-      first: [card("", runner.status, charts)],
-      controls: [exampleCard, card("Policies", policyList(context, { stock: [], command: end.command, ifEmpty }))],
-      rest: [
-        card("Scenario", h("p", { class: "hint" }, "Edit it, and it runs again. Each policy being compared replaces that of every call that is not pinned."), editor.element),
-        card("Figures", table),
-        end.element,
-      ],
+      first,
+      controls: [card("", library.element, traces.control, sampling(state)), card("Policies", policyList(context, { stock: [asWritten], command: end.command, ifEmpty }))],
+      rest: [system.element, card("Scenario", h("p", { class: "hint" }, "Edit it, and it runs again."), h("div", {}, editor.element, footer)), drill, card("Figures", table), end.element],
     };
   },
 };
 
 /**
- * The user's own text stays among the choices, so that a look at an example loses nothing.
- * @param {import("../main.js").Context} context
+ * Says that the scenario's own policies are not being run, while that is so.
+ * @param {State} state
  */
-function examplePicker({ state, catalog }) {
-  let ownText = "";
-  const own = h("option", { value: "", hidden: true }, "your own");
-  const example = h(
-    "select",
-    { name: "example", onchange: () => state.set({ scenario: catalog.examples.find(({ name }) => name === example.value)?.text ?? ownText }) },
-    ...catalog.examples.map(({ name }) => h("option", { value: name }, name)),
-    own,
-  );
-  state.watch(["scenario"], () => {
-    const match = catalog.examples.find(({ text }) => text === state.get("scenario"));
-    if (!match) [ownText, own.hidden] = [state.get("scenario"), false];
-    example.value = match?.name ?? "";
+function asWrittenOffer(state) {
+  const add = button("Also run it as written", () => {
+    state.set({ policy: [...state.all("policy"), asWritten], selected: String(state.all("policy").length + 1) });
+    offer.parentElement?.parentElement?.querySelector("textarea")?.focus({ preventScroll: true });
   });
-  return h("label", { class: "field" }, "Example", example);
+  const offer = h("div", { class: "actions" }, h("span", { class: "hint" }, "The policies in the list replace the ", h("code", {}, "policy"), " of each call that is not pinned."), add);
+  state.watch(["policy"], () => (offer.hidden = state.all("policy").length === 0 || state.all("policy").includes(asWritten)));
+  return offer;
 }

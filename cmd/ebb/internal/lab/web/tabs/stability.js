@@ -2,7 +2,8 @@ import { chartGrid } from "../../../page/web/chart.js";
 import { button, card, fill, h } from "../../../page/web/dom.js";
 import { figures, prose, verdicts } from "../../../page/web/sections.js";
 import { field, sampling, slider } from "../controls.js";
-import { output, takeaway } from "../results.js";
+import { notify, removeButton } from "../notice.js";
+import { output, takeaway, watchJob } from "../results.js";
 import { Runner } from "../runner.js";
 
 /** The kinds of rule, and the number that each starts with. */
@@ -12,7 +13,7 @@ const kinds = new Map([
   ["fixed", "0.15"],
 ]);
 
-const meaning = "After b collisions, a station sends in each slot with probability 1/2ᵇ (exponential), 1/(b + 1)ᴬ (polynomial, for the power A) or always P (fixed).";
+const meaning = "After b collisions, a station sends in each slot with probability 1/2ᵇ (exponential), 1/(b + 1)ᴬ (polynomial, for the power A) or always P (fixed). Under a fixed rule it holds one frame, and turns the rest away.";
 
 /** @type {import("../main.js").Tab} */
 export const stability = {
@@ -24,19 +25,17 @@ export const stability = {
 
   open(context) {
     const { state, closed } = context;
-    const [charts, story, end] = [output(), output(), takeaway(state)];
-    const runner = new Runner(closed, [charts, story, end.body], (/** @type {import("../../../page/web/types.js").View} */ view) => {
-      fill(charts, chartGrid(view.charts));
-      fill(story, verdicts(view), figures(view), prose(view.notes));
-      end.show(view);
+    const job = () => ({ study: "stability", settings: state.settings(["stations", "load", "rule", "slots", "runs", "seed"]) });
+    const [charts, story, end] = [output(), output(), takeaway(state, job)];
+    const runner = new Runner(closed, [charts, story], (/** @type {import("../../../page/web/types.js").View} */ view, current) => {
+      fill(charts, verdicts(view), chartGrid(view.charts));
+      fill(story, figures(view), prose(view.notes));
+      end.show(view, current);
     });
-    state.watch([], () => {
-      const settings = state.settings(["stations", "load", "rule", "slots", "runs", "seed"]);
-      runner.run((simulate) => simulate("stability", settings));
-    });
+    watchJob(state, job, (next) => runner.run((simulate) => simulate(next)));
 
     return {
-      first: [card("", runner.status, charts)],
+      first: [card("", runner.status(), charts)],
       controls: [
         card(
           "",
@@ -80,7 +79,12 @@ function ruleList({ state, catalog }) {
     };
     /** @type {HTMLSelectElement} */
     const kind = h("select", { name: "rule", "aria-label": `Rule ${index + 1}`, onchange: choose }, ...[...kinds.keys()].map((each) => h("option", { selected: each === name }, each)));
-    const remove = button("×", () => change(state.all("rule").toSpliced(index, 1)), { class: "remove", "aria-label": `Remove rule ${index + 1}`, disabled: rules.length === 1 });
+    const drop = () => {
+      const dropped = state.all("rule")[index];
+      change(state.all("rule").toSpliced(index, 1));
+      notify(`“${dropped}” is removed.`, () => change(state.all("rule").toSpliced(index, 0, dropped)));
+    };
+    const remove = removeButton("×", drop, { class: "remove", "aria-label": `Remove rule ${index + 1}`, disabled: rules.length === 1 });
     return h("div", { class: "rule-row" }, kind, number, remove);
   }
 

@@ -3,8 +3,9 @@ import { card, fill, h } from "../../../page/web/dom.js";
 import { figures, prose } from "../../../page/web/sections.js";
 import { definitions } from "../../../page/web/table.js";
 import { field, sampling, slider, toggle } from "../controls.js";
-import { labelled, policyList, selected } from "../policy-list.js";
-import { cardHead, output, takeaway } from "../results.js";
+import { labelled } from "../policy-editor.js";
+import { policyList, selected } from "../policy-list.js";
+import { cardHead, output, takeaway, watchJob } from "../results.js";
 import { Runner } from "../runner.js";
 
 /** @import {View} from "../../../page/web/types.js" */
@@ -39,9 +40,11 @@ export const storm = {
   open(context) {
     const { state, catalog, closed } = context;
     const stock = catalog.policies.storm;
-    const [title, charts, story, end] = [h("h2"), output(), output(), takeaway(state)];
+    const shown = () => (state.get("compare") === "true" ? state.settings(["policy"]) : state.settings(["policy"]).slice(selected(state), selected(state) + 1));
+    const job = () => ({ study: "storm", settings: [...state.settings(["clients", "capacity", "down", "tick"]), ...shown(), ...state.settings(["runs", "seed"])] });
+    const [title, charts, story, end] = [h("h2", {}, labelled(shown()[0]?.[1] ?? "").name), output(), output(), takeaway(state, job)];
 
-    const runner = new Runner(closed, [charts, story, end.body], (/** @type {View} */ view) => {
+    const runner = new Runner(closed, [charts, story], (/** @type {View} */ view, current) => {
       const known = view.results.filter(({ name, policy }) => stock.includes(`${name}: ${policy}`) && notes[name]);
       if (view.results.length === 1) {
         title.textContent = view.results[0].name;
@@ -49,22 +52,16 @@ export const storm = {
         fill(story, prose([...known.map(({ name }) => notes[name]), ...view.notes]));
       } else {
         title.textContent = `${view.results.length} policies, on the same axes`;
-        fill(charts, chartGrid(view.charts), figures(view));
-        fill(story, prose(view.notes), definitions(known.map(({ name }) => [name, notes[name]])));
+        fill(charts, h("p", { class: "answer" }, view.notes[0]), chartGrid(view.charts), figures(view));
+        fill(story, prose(view.notes.slice(1)), definitions(known.map(({ name }) => [name, notes[name]])));
       }
-      end.show(view);
+      end.show(view, current);
     });
 
-    state.watch([], () => {
-      const policies = state.settings(["policy"]);
-      const shown = state.get("compare") === "true" ? policies : policies.slice(selected(state), selected(state) + 1);
-      const settings = [...state.settings(["clients", "capacity", "down", "tick", "runs", "seed"]), ...shown];
-      title.textContent ||= labelled(shown[0]?.[1] ?? "").name;
-      runner.run((simulate) => simulate("storm", settings));
-    });
+    watchJob(state, job, (next) => runner.run((simulate) => simulate(next)));
 
     return {
-      first: [card("", cardHead(title, toggle(state, "compare", "Compare all policies")), runner.status, charts)],
+      first: [card("", cardHead(title, toggle(state, "compare", "Compare all policies")), runner.status(), charts)],
       controls: [
         card(
           "",

@@ -1,13 +1,14 @@
-import { fill, h } from "../../page/web/dom.js";
+import { fill, h } from "../../../page/web/dom.js";
 
-/** @import {State} from "./address.js" */
-/** @import {Fault} from "./api.js" */
+/** @import {State} from "../state.js" */
+/** @import {Fault} from "../fault.js" */
 
 /**
  * A text field with numbered lines, which shows a mistake at its line.
  * @param {State} state
+ * @param {(text: string) => void} onEdit
  */
-export function scenarioEditor(state) {
+export function scenarioEditor(state, onEdit) {
   // The field lies over a copy of its lines, which gives it its height, its numbers and its marks.
   const lines = h("div", { class: "lines", "aria-hidden": "true" });
   const text = h("textarea", {
@@ -16,7 +17,7 @@ export function scenarioEditor(state) {
     autocapitalize: "off",
     "aria-label": "Scenario",
     "aria-describedby": "scenario-fault",
-    oninput: () => state.set({ scenario: text.value }),
+    oninput: () => onEdit(text.value),
   });
   const message = h("p", { class: "fault", id: "scenario-fault", role: "alert", hidden: true });
   let faultyLine = 0;

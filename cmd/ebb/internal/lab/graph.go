@@ -1,0 +1,150 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
+	"github.com/ebbretry/ebb/internal/units"
+	"github.com/ebbretry/ebb/sim/service"
+)
+
+type graphRequest struct {
+	Scenario string `json:"scenario"`
+}
+
+// graph is who calls whom. Its nodes, calls and faults are in the order of a report.Flow's, with the clients first.
+type graph struct {
+	Name   string       `json:"name"`
+	Nodes  []node       `json:"nodes"`
+	Faults []graphFault `json:"faults"`
+}
+
+type node struct {
+	Name   string `json:"name"`
+	Client bool   `json:"client"`
+	Detail string `json:"detail"`
+	Tags   []tag  `json:"tags"`
+	Calls  []edge `json:"calls"`
+}
+
+type edge struct {
+	To       int   `json:"to"`       // in Nodes
+	Parallel int   `json:"parallel"` // neighbours with the same number, other than 0, are made at once
+	Optional bool  `json:"optional"`
+	Tags     []tag `json:"tags"`
+}
+
+// tag is one setting in brief. Its kind is the setting's key.
+type tag struct {
+	Kind string `json:"kind"`
+	Text string `json:"text"`
+}
+
+type graphFault struct {
+	Node int    `json:"node"`
+	Text string `json:"text"`
+}
+
+func callGraph(_ context.Context, request graphRequest, _ func(int, int)) (any, error) {
+	s, err := parseScenario(request.Scenario)
+	if err != nil {
+		return nil, err
+	}
+	return newGraph(s), nil
+}
+
+func newGraph(s *service.Scenario) graph {
+	clients, services := map[string]int{}, map[string]int{}
+	for i, each := range s.Services {
+		services[each.Name] = len(s.Clients) + i
+	}
+	edges := func(calls []service.Call) []edge {
+		all := []edge{}
+		for _, c := range calls {
+			all = append(all, edge{services[c.Service], c.Parallel, c.Optional, callTags(c)})
+		}
+		return all
+	}
+	g := graph{Name: s.Name, Faults: []graphFault{}}
+	for i, c := range s.Clients {
+		clients[c.Name] = i
+		g.Nodes = append(g.Nodes, node{c.Name, true, clientLoad(c) + several(c.Instances, "instances"), tags{}, edges(c.Calls)})
+	}
+	for _, each := range s.Services {
+		detail := units.FormatDuration(each.Work.Mean.Round(roundingOf(each.Work.Mean))) + ", " + report.Counted(each.Workers, "worker", "workers") + several(each.Replicas, "replicas")
+		g.Nodes = append(g.Nodes, node{each.Name, false, detail, serviceTags(each), edges(each.Calls)})
+	}
+	for _, f := range s.Faults {
+		at := services[f.Service]
+		if f.Client != "" {
+			at = clients[f.Client]
+		}
+		g.Faults = append(g.Faults, graphFault{at, string(f.Kind) + " " + study.FaultTime(f)})
+	}
+	return g
+}
+
+// roundingOf leaves a time three digits.
+func roundingOf(d time.Duration) time.Duration {
+	unit := time.Duration(1)
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return unit
+}
+
+func clientLoad(c service.Client) string {
+	switch {
+	case c.Users > 0:
+		return report.Counted(c.Users, "user", "users")
+	case c.Batch > 0:
+		return fmt.Sprintf("a batch of %d", c.Batch)
+	}
+	return units.FormatRate(c.Rate)
+}
+
+func several(n int, nouns string) string {
+	if n < 2 {
+		return ""
+	}
+	return fmt.Sprintf(", %d\u00a0%s", n, nouns)
+}
+
+type tags []tag
+
+// add writes the kind, and then any values.
+func (t *tags) add(applies bool, kind string, values ...any) {
+	if applies {
+		*t = append(*t, tag{kind, strings.TrimSpace(fmt.Sprintln(append([]any{kind}, values...)...))})
+	}
+}
+
+func serviceTags(s service.Service) tags {
+	t := tags{}
+	t.add(s.Gate != nil, "gate")
+	if s.Queue != nil {
+		t.add(true, "queue", *s.Queue)
+	}
+	t.add(s.Limit > 0, "limit", units.FormatRate(s.Limit))
+	t.add(s.Autoscale != nil, "autoscale")
+	t.add(s.Assumed, "assumed")
+	return t
+}
+
+func callTags(c service.Call) tags {
+	t := tags{}
+	t.add(c.Timeout > 0, "timeout", units.FormatDuration(c.Timeout))
+	if c.Cache != nil {
+		t.add(true, "cache", units.FormatShare(c.Cache.Hit))
+	}
+	t.add(c.Pool > 0, "pool", c.Pool)
+	t.add(c.Optional, "optional")
+	t.add(c.Share > 0 && c.Share < 1, "share", units.FormatShare(c.Share))
+	t.add(c.Times > 1, "times", c.Times)
+	t.add(c.Pinned, "pinned")
+	return t
+}

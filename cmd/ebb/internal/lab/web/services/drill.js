@@ -1,0 +1,88 @@
+import { chartGrid } from "../../../page/web/chart.js";
+import { button, card, fill, h } from "../../../page/web/dom.js";
+import { heatMap } from "../../../page/web/heatmap.js";
+import { commandBox, prose } from "../../../page/web/sections.js";
+import { call } from "../api.js";
+import { labelled } from "../policy-editor.js";
+import { asWritten } from "../policy-list.js";
+import { cardHead, output } from "../results.js";
+import { Runner } from "../runner.js";
+import { flowView } from "./flow.js";
+
+/** @import {View} from "../../../page/web/types.js" */
+/** @import {Job} from "../command.js" */
+/** @import {Graph} from "./graph.js" */
+
+const about = "A drill tries standard faults on every service, in place of the scenario’s own, under the policy that is selected. Choose a cell to see its run.";
+
+/**
+ * Finished drills, by their jobs. They outlast a visit to another tab, or a look at another policy.
+ * @type {Map<string, View>}
+ */
+const done = new Map();
+
+/**
+ * The drill's heat map, and the run behind its chosen cell. A drill is long, so an edit does not start another.
+ * @param {import("../main.js").Context} context
+ * @param {() => Job & {scenario: string}} job
+ */
+export function drillCard(context, job) {
+  const { state, closed } = context;
+  const key = () => JSON.stringify(job());
+  const [map, cell, conclusions] = [output(), output(), output()];
+  const [title, cellTitle, charts, flow] = [h("h2", { tabindex: -1 }), h("h3"), h("div"), flowView(context, "cell-at")];
+  const start = button("Run the drill", () => (state.set({ drill: "true" }), title.focus()), { class: "primary" });
+  fill(cell, cellTitle, flow.element, charts);
+  let shown = key();
+
+  const cellRunner = new Runner(closed, [cell], (/** @type {{graph: Graph, view: View}} */ { graph, view }) => {
+    cell.hidden = false;
+    cellTitle.textContent = view.title;
+    flow.show(graph, view.flows[0]);
+    fill(charts, chartGrid(view.charts));
+  });
+
+  /**
+   * @param {string} target
+   * @param {string} fault
+   */
+  function openCell(target, fault) {
+    const [name, request] = [`${target} ${fault}`, { ...job(), target, fault }];
+    if (name !== state.get("cell")) state.set({ cell: name, "cell-at": "" });
+    cellRunner.run((_, signal) => call("cell", request, signal));
+  }
+
+  const runner = new Runner(closed, [map, conclusions], (/** @type {View} */ view, current) => {
+    if (!current) return;
+    fill(map, h("p", { class: "answer" }, view.notes.findLast((note) => note.startsWith(`${view.results[0].name}: `))), ...heatMap(view.grids[0], { chosen: state.get("cell"), onChoose: openCell }));
+    fill(conclusions, h("hr"), prose(view.notes), commandBox(view));
+  });
+
+  function refresh() {
+    const [request, id] = [job(), key()];
+    title.textContent = `Drill: ${labelled(request.settings.find(([name]) => name === "policy")?.[1] ?? asWritten).name}`;
+    start.hidden = state.get("drill") === "true";
+    cell.hidden = true;
+    for (const part of [map, conclusions]) fill(part);
+    cellRunner.cancel();
+    if (!start.hidden) return runner.cancel();
+    runner.run(async (simulate) => {
+      const view = done.get(id) ?? (await simulate(request));
+      done.set(id, view);
+      return view;
+    });
+  }
+
+  const statuses = [runner, cellRunner].map((each) => h("div", { class: "inline" }, each.status()));
+  state.watch(["drill"], refresh);
+  state.watch([], () => {
+    if (key() === shown) return;
+    shown = key();
+    const drill = done.has(shown) ? "true" : "";
+    if (drill === state.get("drill")) refresh();
+    else state.set(drill ? { drill } : { drill, cell: "", "cell-at": "" });
+  });
+  const element = card("", cardHead(title, start), h("p", { class: "hint" }, about), statuses[0], map, statuses[1], cell, conclusions);
+  element.classList.add("drill");
+  return element;
+}

@@ -1,0 +1,138 @@
+// A call is a row of its caller's box, and its arrow starts there. So no label can cover another, or seem to be another's.
+
+import { fill, h, svg } from "../../../page/web/dom.js";
+import { layOut } from "./layout.js";
+
+/** @typedef {{kind: string, text: string}} Tag */
+/** @typedef {{to: number, parallel: number, optional: boolean, tags: Tag[]}} Call */
+/** @typedef {{name: string, client: boolean, detail: string, tags: Tag[], calls: Call[]}} GraphNode */
+/** @typedef {{name: string, nodes: GraphNode[], faults: {node: number, text: string}[]}} Graph */
+
+/**
+ * @typedef {object} Moment the traffic at one time. A size is from 0 to 1, and a figure that is not known is null.
+ * @property {{length: number | null, shed: number | null, size: number}[]} queues by service
+ * @property {{attempts: number | null, retries: number | null, waiting: number | null, size: number}[]} calls
+ * @property {boolean[]} faults whether each is in force
+ */
+
+const [thinnest, thickest] = [1.5, 13];
+
+/** @param {number} value */
+export function amount(value) {
+  return value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 1 : 0 });
+}
+
+/** @param {Tag[]} tags */
+function tagList(tags) {
+  return tags.length > 0 && h("p", { class: "tags" }, ...tags.map(({ kind, text }) => h("span", { "data-kind": kind }, text)));
+}
+
+/**
+ * @param {Call} call
+ * @param {string} callee
+ */
+function callPart({ to, parallel, optional, tags }, callee) {
+  const [rate, share, waiting] = [h("span"), h("b"), h("b")];
+  const pooled = tags.some(({ kind }) => kind === "pool");
+  const row = h("div", { class: "call" }, h("p", { class: "callee" }, `→ ${callee}`), tagList(tags), h("p", { class: "live" }, rate, share), pooled && h("p", { class: "live" }, waiting));
+  const [all, retried] = [svg("path", { class: optional ? "attempts optional" : "attempts" }), svg("path", { class: optional ? "retries optional" : "retries" })];
+  /** @param {Moment["calls"][number] | undefined} traffic */
+  function show(traffic) {
+    const retries = traffic?.attempts ? (traffic.retries ?? 0) / traffic.attempts : 0;
+    const width = thinnest + (traffic?.size ?? 0) * (thickest - thinnest);
+    rate.textContent = typeof traffic?.attempts === "number" ? `${amount(traffic.attempts)}/s` : "";
+    share.textContent = retries >= 0.005 ? `${Math.round(100 * retries)}% retries` : "";
+    waiting.textContent = traffic?.waiting ? `${amount(traffic.waiting)} waiting for the pool` : "";
+    all.style.strokeWidth = `${width}px`;
+    retried.style.strokeWidth = `${width * retries}px`;
+  }
+  return { to, parallel, row, paths: [all, retried], show };
+}
+
+/**
+ * The rows of a node's calls, with those that are made at once in a group.
+ * @param {ReturnType<typeof callPart>[]} calls
+ */
+function callRows(calls) {
+  return calls.flatMap(({ parallel, row }, i) => {
+    if (!parallel) return [row];
+    if (calls[i - 1]?.parallel === parallel) return [];
+    return [h("div", { class: "parallel" }, h("p", {}, "in parallel"), ...calls.filter((other) => other.parallel === parallel).map((other) => other.row))];
+  });
+}
+
+/**
+ * @param {GraphNode} node
+ * @param {HTMLElement[]} faults
+ * @param {HTMLElement[]} rows
+ */
+function nodePart({ name, client, detail, tags }, faults, rows) {
+  const gated = tags.some(({ kind }) => kind === "gate");
+  const [queue, shed] = [h("p", { class: "queue live" }), h("b")];
+  const title = h("p", { class: "name" }, name);
+  const head = h("div", { class: "about" }, title, h("p", {}, detail), tagList(tags), faults.length > 0 && h("ul", { class: "faults" }, ...faults), !client && queue);
+  if (gated) head.append(h("p", { class: "live" }, shed));
+  /** @param {Moment["queues"][number] | undefined} waiting */
+  function show(waiting) {
+    queue.textContent = typeof waiting?.length === "number" ? `${amount(waiting.length)} queued` : "";
+    shed.textContent = waiting?.shed ? `the gate sheds ${amount(waiting.shed)}/s` : "";
+    queue.style.setProperty("--size", String(waiting?.size ?? 0));
+  }
+  return { client, title, box: h("div", { class: `node${client ? " client" : ""}${gated ? " gated" : ""}` }, head, ...rows), show };
+}
+
+/**
+ * @param {Graph} graph
+ * @param {AbortSignal} gone ends its watch on the layout
+ */
+export function drawGraph({ nodes, faults }, gone) {
+  const { columns, depths } = layOut(nodes);
+  const faultItems = faults.map(({ text }) => h("li", {}, text));
+  const calls = nodes.map((node) => node.calls.map((call) => callPart(call, nodes[call.to].name)));
+  const parts = nodes.map((node, i) => nodePart(node, faultItems.filter((_, f) => faults[f].node === i), callRows(calls[i])));
+  const gaps = columns.map((places) => new Map(places.filter(({ gap }) => gap).map(({ node }) => [node, h("div", { class: "gap" })])));
+  const [arrows, heads] = [svg("svg", { "aria-hidden": "true" }), svg("path", { class: "head" })];
+  fill(arrows, ...[0, 1].flatMap((layer) => calls.flat().map(({ paths }) => paths[layer])), heads);
+  const words = nodes.flatMap((node) => node.calls.map(({ to }) => `${node.name} calls ${nodes[to].name}`)).join("; ");
+  const element = h(
+    "div",
+    { class: "graph", role: "group", "aria-label": `Call graph: ${words}`, style: `--columns: ${columns.length}` },
+    arrows,
+    ...columns.map((places, depth) => h("div", { class: "column" }, ...places.map(({ node }) => gaps[depth].get(node) ?? parts[node].box))),
+  );
+
+  function route() {
+    const origin = element.getBoundingClientRect();
+    const at = (/** @type {Element} */ part) => {
+      const { left, right, top, height } = part.getBoundingClientRect();
+      return { left: left - origin.left, right: right - origin.left, y: top + height / 2 - origin.top };
+    };
+    const entrance = (/** @type {number} */ node) => ({ x: at(parts[node].box).left, y: at(parts[node].title).y });
+    calls.forEach((own, from) =>
+      own.forEach(({ to, row, paths }) => {
+        const passed = gaps.slice(depths[from] + 1, depths[to]).map((column) => at(/** @type {Element} */ (column.get(to))));
+        const { x, y } = entrance(to);
+        const stops = [{ ...at(row), right: at(parts[from].box).right }, ...passed, { left: x - 10, right: x - 9, y }];
+        const legs = stops.slice(1).map((stop, i) => {
+          const middle = (stops[i].right + stop.left) / 2;
+          return `C${middle} ${stops[i].y} ${middle} ${stop.y} ${stop.left} ${stop.y}H${stop.right}`;
+        });
+        for (const path of paths) path.setAttribute("d", `M${stops[0].right} ${stops[0].y}${legs.join("")}`);
+      }),
+    );
+    heads.setAttribute("d", [...new Set(calls.flat().map(({ to }) => to))].map(entrance).map(({ x, y }) => `M${x} ${y}l-10 -8v16z`).join(""));
+  }
+  const sizes = new ResizeObserver(route);
+  for (const part of [element, ...parts.map(({ box }) => box)]) sizes.observe(part);
+  gone.addEventListener("abort", () => sizes.disconnect());
+
+  return {
+    element,
+    /** @param {Moment} [moment] */
+    show(moment) {
+      parts.filter(({ client }) => !client).forEach((part, i) => part.show(moment?.queues[i]));
+      calls.flat().forEach((call, i) => call.show(moment?.calls[i]));
+      faultItems.forEach((item, i) => item.classList.toggle("active", Boolean(moment?.faults[i])));
+    },
+  };
+}

@@ -1,0 +1,52 @@
+// Reads a flow at any step. It adds up what the simulator counted, and decides nothing.
+
+/** @import {Flow} from "../../../page/web/types.js" */
+
+/** @param {(number | null)[][]} series */
+const peak = (series) => series.flat().reduce((/** @type {number} */ most, value) => Math.max(most, value ?? 0), 0);
+
+export class Timeline {
+  #mostQueued;
+  #mostAttempts;
+
+  /**
+   * @param {Flow} flow
+   * @param {Flow[]} peers it is drawn to the same scale as these
+   */
+  constructor(flow, peers) {
+    const total = (/** @type {(number | null)[][]} */ series) => flow.seconds.map((_, i) => series.reduce((sum, values) => sum + (values[i] ?? 0), 0));
+    this.flow = flow;
+    this.step = flow.seconds[1] ?? 1;
+    this.queued = total([...flow.queues, ...flow.calls.map(({ waiting }) => waiting)]);
+    this.retries = total(flow.calls.map(({ retries }) => retries));
+    // A handful of waiting requests must not fill the bar.
+    this.#mostQueued = Math.max(100, peak(peers.flatMap(({ queues }) => queues)));
+    this.#mostAttempts = peak(peers.flatMap(({ calls }) => calls.map(({ attempts }) => attempts))) || 1;
+  }
+
+  /** The step with the most that waits or is tried again. */
+  get worst() {
+    const trouble = this.queued.map((queued, i) => queued + this.retries[i]);
+    return trouble.indexOf(Math.max(...trouble));
+  }
+
+  /** @param {number} seconds */
+  stepAt(seconds) {
+    return Math.max(0, Math.min(Math.round(seconds / this.step), this.flow.seconds.length - 1));
+  }
+
+  /**
+   * Sizes go with the square root, so that the small stays visible beside the huge.
+   * @param {number} i
+   * @returns {import("./graph.js").Moment}
+   */
+  moment(i) {
+    const { queues, shed, calls, faults, seconds } = this.flow;
+    const [begins, ends] = [seconds[i], seconds[i + 1] ?? Infinity];
+    return {
+      queues: queues.map((queue, service) => ({ length: queue[i], shed: shed[service][i], size: Math.sqrt((queue[i] ?? 0) / this.#mostQueued) })),
+      calls: calls.map(({ attempts, retries, waiting }) => ({ attempts: attempts[i], retries: retries[i], waiting: waiting[i], size: Math.sqrt((attempts[i] ?? 0) / this.#mostAttempts) })),
+      faults: faults.map(({ from, to }) => from < ends && (to > begins || from >= begins)),
+    };
+  }
+}

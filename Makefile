@@ -7,7 +7,7 @@ BENCH ?= .
 COUNT ?= 6
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build test test-all lint lint-js bench dist
+.PHONY: build test test-all lint lint-js bench dist site
 
 build:
 	go build -o bin/ebb ./cmd/ebb
@@ -42,3 +42,8 @@ bench:
 
 dist:
 	cd dev && go run ./dist -version '$(VERSION)'
+
+# The lab as static files, for any web host.
+site:
+	rm -rf dist/site
+	cd dev && go run ./dist -site dist/site

@@ -1,7 +1,7 @@
 import js from "@eslint/js";
 
 export default [
-  { ignores: ["**/third_party/"] },
+  { ignores: ["**/third_party/", "dist/"] },
   js.configs.recommended,
   {
     rules: {

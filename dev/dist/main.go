@@ -1,4 +1,4 @@
-// Command dist builds the release archives. "make dist" runs it.
+// Command dist builds the release archives, or the lab as a static site. "make dist" and "make site" run it.
 package main
 
 import (
@@ -22,6 +22,7 @@ import (
 var (
 	root    = flag.String("root", "..", "the checkout")
 	version = flag.String("version", "devel", "the version to stamp")
+	siteDir = flag.String("site", "", "write the static site to this folder of the checkout, in place of the archives")
 )
 
 type target struct{ os, arch string }
@@ -29,15 +30,22 @@ type target struct{ os, arch string }
 func main() {
 	flag.Parse()
 	log.SetFlags(0)
-	if err := release(); err != nil {
+	if err := run(); err != nil {
 		log.Fatal("dist: ", err)
 	}
 }
 
-func release() error {
+func run() error {
 	if err := os.Chdir(*root); err != nil {
 		return err
 	}
+	if *siteDir != "" {
+		return site(*siteDir)
+	}
+	return release()
+}
+
+func release() error {
 	if err := errors.Join(os.RemoveAll("dist"), os.Mkdir("dist", 0o755)); err != nil {
 		return err
 	}
@@ -97,14 +105,11 @@ func (t target) build(files map[string][]byte) (archive string, err error) {
 	}
 	defer os.RemoveAll(stage)
 	name := fmt.Sprintf("ebb-%s-%s-%s", *version, t.os, t.arch)
-	if files["THIRD-PARTY-LICENSES.txt"], err = t.licences(); err != nil {
+	if files["THIRD-PARTY-LICENSES.txt"], err = t.licences("./cmd/ebb"); err != nil {
 		return "", err
 	}
-	for path, data := range files {
-		path = filepath.Join(stage, name, path)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o644)); err != nil {
-			return "", err
-		}
+	if err := writeFiles(filepath.Join(stage, name), files); err != nil {
+		return "", err
 	}
 	stamp := "-s -w -X github.com/ebbretry/ebb/cmd/ebb/internal/cli.version=" + *version
 	if _, err := t.goTool("build", "-trimpath", "-ldflags", stamp, "-o", filepath.Join(stage, name), "./cmd/ebb"); err != nil {
@@ -122,6 +127,16 @@ func (t target) build(files map[string][]byte) (archive string, err error) {
 	return archive, errors.Join(pack(out, stage), out.Close())
 }
 
+func writeFiles(dir string, files map[string][]byte) error {
+	for path, data := range files {
+		path = filepath.Join(dir, path)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o644)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func packTar(out io.Writer, dir string) error {
 	compressed := gzip.NewWriter(out)
 	archive := tar.NewWriter(compressed)
@@ -134,8 +149,8 @@ func packZip(out io.Writer, dir string) error {
 }
 
 // licences gathers those of everything in the target's binary: Go, the modules, and uPlot.
-func (t target) licences() ([]byte, error) {
-	modules, err := t.goTool("list", "-deps", "-f", "{{with .Module}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}", "./cmd/ebb")
+func (t target) licences(program string) ([]byte, error) {
+	modules, err := t.goTool("list", "-deps", "-f", "{{with .Module}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}", program)
 	if err != nil {
 		return nil, err
 	}

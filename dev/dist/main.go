@@ -148,9 +148,9 @@ func packZip(out io.Writer, dir string) error {
 	return errors.Join(archive.AddFS(os.DirFS(dir)), archive.Close())
 }
 
-// licences gathers those of everything in the target's binary: Go, the modules, and uPlot.
+// licences gathers those of everything in the program of that folder: Go, the modules, and uPlot.
 func (t target) licences(program string) ([]byte, error) {
-	modules, err := t.goTool("list", "-deps", "-f", "{{with .Module}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}", program)
+	modules, err := t.goTool("list", "-C", program, "-deps", "-f", "{{with .Module}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}")
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 
 const (
 	source      = "cmd/ebb/internal"
-	wasmPackage = "./" + source + "/lab/wasm"
+	wasmPackage = source + "/lab/wasm"
 	// sitePolicy is the server's, and also lets WebAssembly run. It keeps the page from reaching any other host.
 	sitePolicy = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"base-uri 'none'; form-action 'none'"
@@ -68,7 +68,7 @@ func gzippedSimulators() ([]byte, error) {
 	}
 	defer os.RemoveAll(stage)
 	built := filepath.Join(stage, "simulators.wasm")
-	if _, err := browser.goTool("build", "-trimpath", "-ldflags", "-s -w", "-o", built, wasmPackage); err != nil {
+	if _, err := browser.goTool("build", "-C", wasmPackage, "-trimpath", "-ldflags", "-s -w", "-o", built); err != nil {
 		return nil, err
 	}
 	wasm, err := os.ReadFile(built)

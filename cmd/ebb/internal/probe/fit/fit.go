@@ -169,6 +169,11 @@ func Round(d time.Duration, share float64) time.Duration {
 
 // explains reports whether, at every retry, the quartiles of the gaps are where the model puts them.
 func (m model) explains(gaps *sample) bool {
+	// Decorrelated waits may be nearly anything, but not the same in every call.
+	varies := func(column []float64) bool { return len(column) < 4 || column[len(column)-1] > 1.15*column[0] }
+	if m.decorrelated && !slices.ContainsFunc(gaps.sorted, varies) {
+		return false
+	}
 	for i, column := range gaps.sorted {
 		high := m.ceiling(i + 1)
 		width := m.jitter * high

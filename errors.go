@@ -26,6 +26,7 @@ const (
 	ReasonBreaker   = Reason(core.StopBreaker)   // the circuit breaker is open
 	ReasonThrottle  = Reason(core.StopThrottle)  // the adaptive throttle refused the attempt
 	ReasonRate      = Reason(core.StopRate)      // the attempt's turn at the send rate would come too late
+	ReasonQuota     = Reason(core.StopQuota)     // the server's rate limit holds calls back for too long
 )
 
 // Error is the ending of a call that did not succeed. It unwraps to the last

@@ -77,9 +77,9 @@ var keys = []key[Policy]{
 	times.key("throttle.window", "5s", func(p *Policy) *time.Duration { return &p.ThrottleWindow }),
 	counts.key("throttle.volume", "10", func(p *Policy) *int { return &p.ThrottleVolume }),
 
-	rates.orOff().key("rate", "100/s", func(p *Policy) *float64 { return &p.Rate }).
+	rates.orOff().with("adaptive", AdaptiveRate).key("rate", "100/s", func(p *Policy) *float64 { return &p.Rate }).
 		then(func(p *Policy) {
-			if p.Rate == 0 {
+			if p.Rate == 0 || p.Rate == AdaptiveRate {
 				p.RateBurst = 0
 			}
 		}),

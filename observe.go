@@ -72,6 +72,10 @@ type State struct {
 	Throttled float64
 	// Timeout is the limit that the next attempt would get.
 	Timeout time.Duration
+	// HeldFor is how much longer a server's rate limit holds every call back.
+	HeldFor time.Duration
+	// Pace is the attempts a second at which calls take turns after such a hold, or 0 if they do not.
+	Pace float64
 }
 
 // BreakerState is the position of the circuit breaker.
@@ -100,7 +104,7 @@ func (r *Retrier) State() State {
 
 func (s *shared) state(now time.Duration) State {
 	g := s.guards.State(s.rules, now)
-	return State{g.Tokens, g.TimeoutDebt, g.BudgetSpent, g.Retrying, BreakerState(g.Breaker), g.Throttled, g.Timeout}
+	return State{g.Tokens, g.TimeoutDebt, g.BudgetSpent, g.Retrying, BreakerState(g.Breaker), g.Throttled, g.Timeout, g.HeldFor, g.Pace}
 }
 
 // guardChange is taken under the lock, and announced after it is released.

@@ -74,7 +74,7 @@ type Policy struct {
 	// ThrottleVolume is the fewest attempts in the window that can start it refusing. The default is 10.
 	ThrottleVolume int
 
-	// Rate, if set, is the most attempts a second. Others wait their turn.
+	// Rate, if set, is the most attempts a second. Others wait their turn. It may be AdaptiveRate.
 	Rate float64
 	// RateBurst is how many may start together. The default is 1.
 	RateBurst int
@@ -111,6 +111,7 @@ const (
 	Unlimited       = core.Unlimited       // Attempts: never give up
 	NoCap           = core.Never           // Cap: let the waits grow
 	AdaptiveTimeout = core.AdaptiveTimeout // Timeout: follow measured round trips, as an Estimator does
+	AdaptiveRate    = core.AdaptiveRate    // Rate: find the server's quota from its refusals
 	NoBudget        = core.NoBudget        // Budget: retry whatever other calls have seen
 	NoReserve       = core.NoReserve       // BudgetReserve: every retry must be earned
 )

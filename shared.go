@@ -57,7 +57,7 @@ func (s *shared) lock() {
 }
 
 func (s *shared) unlock() {
-	if s.rules.HasOptionalGuards() && !s.rules.NeedsEveryAttempt() {
+	if s.guards.Pacing() != (s.presentShortcut() == closed) || s.rules.HasOptionalGuards() && !s.rules.NeedsEveryAttempt() {
 		s.publish()
 	}
 	s.mu.Unlock()

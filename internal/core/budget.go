@@ -68,10 +68,10 @@ func newBudget(r *Rules, now time.Duration) budget { return budget{tokens: r.res
 func (r *Rules) reserve() float64 { return float64(max(0, r.BudgetReserve)) }
 
 // charges reports whether an outcome involves the budget. A refused connection
-// cost the server nothing, and a server that names a time has agreed to the retry.
+// cost the server nothing, a server that names a time has agreed to the retry, and an adaptive rate paces its own.
 func (r *Rules) charges(o Outcome) bool {
 	switch {
-	case r.Budget == NoBudget || o.Health == Healthy || o.Health == Unknown:
+	case r.Budget == NoBudget || o.Health == Healthy || o.Health == Unknown || o.Health == Limiting && r.Rate == AdaptiveRate:
 		return false
 	case r.BudgetKind == PlainBudget:
 		return true

@@ -44,22 +44,21 @@ func (b *budget) askAgain(r *Rules, c *Call, now time.Duration, random uint64) (
 		b.settle(r, now)
 	}
 	b.writeOff(now)
-	takesOver := b.mayGoOnForAll(r) && r.Attempts-c.Attempts()-int(c.skipped) >= leastToTakeOver
+	takesOver := b.mayGoOnForAll(r) && r.Attempts-c.counted()-int(c.skipped) >= leastToTakeOver
 	if granted := b.grant(r, c, takesOver); !granted || c.flags&hasToken != 0 {
 		return 0, granted
 	}
 	wait := max(1, r.jittered(max(r.Base, min(r.Base<<min(c.askings, 30), slowestAsking)), random))
 	if b.trend < 0 {
 		// The others' failure stands for one of its own.
-		c.skipped = min(c.skipped, math.MaxUint16-1) + 1
-		c.lastWait = r.Wait(c.Attempts()+int(c.skipped), c.lastWait, random)
-		wait = max(wait, c.lastWait)
+		c.skipped = min(c.skipped, math.MaxUint8-1) + 1
+		wait = max(wait, c.drawWait(r, c.counted()+int(c.skipped), random))
 	}
 	if b.trend != 0 { // retries are reporting, so its patience is renewed
 		c.askings = min(c.askings, mostAskings/4)
 	}
 	c.askings++
-	if c.askings > mostAskings || c.Attempts()+int(c.skipped) > min(r.Attempts, math.MaxUint16-1) {
+	if c.askings > mostAskings || c.counted()+int(c.skipped) > r.Attempts || c.skipped == math.MaxUint8 {
 		b.spent = true
 		return 0, false
 	}

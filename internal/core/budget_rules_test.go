@@ -32,6 +32,7 @@ func (b *budgeted) retries(calls int, outcomes ...timed) (retries int) {
 		var c Call
 		for d := (Decision{}); d.Reason == 0; {
 			o := outcomes[min(c.Attempts(), len(outcomes)-1)]
+			b.guards.pacing = false // a hold could not end with the clock stopped
 			a, _ := b.guards.Admit(b.rules, &c, b.now-o.took, Never, 0)
 			d = b.guards.Next(b.rules, &c, a, o.Outcome, b.now, Never, 0)
 		}

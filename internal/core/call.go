@@ -12,12 +12,15 @@ type Call struct {
 	// Began is when the call began. Only Rules.Within reads it.
 	Began time.Duration
 
-	lastWait time.Duration
+	lastWait float32 // in nanoseconds; only decorrelated jitter reads it
 	attempts int32
+	ticket   uint32 // its place in a quota's line
 	// While it waits for a token: the attempts that others have failed for it, and the times that it has asked.
-	skipped uint16
+	skipped uint8
 	askings uint8
 	flags   callFlags
+	// excused is how many of its attempts do not count, since only the pace was at fault.
+	excused uint8
 }
 
 type callFlags uint8
@@ -28,10 +31,20 @@ const (
 	hasToken                         // the budget has lent it one for its next attempt
 	needsToken                       // it waits for one
 	hadTurn                          // has already waited for the send rate
+	inLine                           // it waits for a quota's turn
 )
 
 // Attempts is the number of attempts admitted so far.
 func (c *Call) Attempts() int { return int(c.attempts) }
+
+// counted is the attempts that count against Rules.Attempts.
+func (c *Call) counted() int { return int(c.attempts) - int(c.excused) }
+
+func (c *Call) drawWait(r *Rules, retry int, random uint64) time.Duration {
+	wait := r.Wait(retry, time.Duration(c.lastWait), random)
+	c.lastWait = float32(min(wait, Never/2))
+	return wait
+}
 
 func (g *Guards) newAttempt(r *Rules, c *Call, now time.Duration) Attempt {
 	if c.attempts < math.MaxInt32 {

@@ -25,6 +25,11 @@ func (g *Guards) Admit(r *Rules, c *Call, now, deadline time.Duration, random ui
 			}
 		}
 	}
+	if g.pacing {
+		if d := g.awaitTurn(r, c, now, deadline, random); !d.Admitted() {
+			return Attempt{}, d
+		}
+	}
 	if r.optional != 0 {
 		return g.screen(r, c, now, deadline, random)
 	}
@@ -61,6 +66,9 @@ func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline tim
 		g.used = true
 		c.flags |= firstCall
 	}
+	if g.pacing || o.Health == Limiting {
+		g.learnQuota(r, c, a, o, now)
+	}
 	g.budget.record(r, a, o, now)
 	for set := r.optional; set != 0; set = set.rest() {
 		g.guard(r, set.first()).record(r, a, o.Health, now, remix(random))
@@ -74,12 +82,11 @@ func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline tim
 		return g.end(c, StopDeadline)
 	case o.Repeat == Forbidden:
 		return g.end(c, StopPermanent)
-	case int(c.attempts) >= r.Attempts:
+	case c.counted() >= r.Attempts:
 		return g.end(c, StopAttempts)
 	}
 
-	wait := r.Wait(int(c.attempts), c.lastWait, random)
-	c.lastWait = wait
+	wait := c.drawWait(r, c.counted(), random)
 	room, limit := r.room(c, now, deadline)
 	if o.After > 0 {
 		wait = max(wait, r.hintedWait(o.After, room, random))
@@ -163,6 +170,9 @@ func (g *Guards) Abandon(c *Call) {
 	g.retrying.leave(c)
 	if c.flags&hasToken != 0 {
 		g.budget.takeBack()
+	}
+	if c.flags&inLine != 0 {
+		g.quota().leave(c)
 	}
 	c.flags = 0
 }

@@ -6,15 +6,16 @@ import (
 )
 
 const (
-	guardKinds         = 7
+	guardKinds         = 8
 	inflightSharePlace = 6
+	quotaPlace         = 7
 )
 
 // definitions lists every guard, in the order in which they are asked. All else
 // about a guard is in its own file.
 var definitions = [guardKinds]*definition{
 	&budgetDefinition, &inflightDefinition, &breakerDefinition, &throttleDefinition, &rateDefinition, &timeoutDefinition,
-	inflightSharePlace: &inflightShareDefinition,
+	inflightSharePlace: &inflightShareDefinition, quotaPlace: &quotaDefinition,
 }
 
 // A definition is what the rest of the package knows of one kind of guard.
@@ -106,6 +107,7 @@ type Guards struct {
 	optional *[guardKinds]guard // nil under most policies
 	retrying inflight
 	used     bool // an outcome has been recorded
+	pacing   bool // optional holds a quota
 }
 
 // NewGuards returns the guards of a client that starts now.

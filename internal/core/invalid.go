@@ -47,6 +47,8 @@ func nameOfValue[T Number](v T) string {
 		return "Decorrelated, which is only for jitter"
 	case f == NoBudget:
 		return "NoBudget, which is only for budget"
+	case f == AdaptiveRate:
+		return "AdaptiveRate, which is only for rate"
 	case f == NoReserve:
 		return "NoReserve, which is only for budget.reserve"
 	case f != Unlimited && f != float64(Never):

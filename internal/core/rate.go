@@ -11,14 +11,17 @@ var rateDefinition = definition{
 	reason:  StopRate,
 	ending:  ending{"rate", "its turn at the send rate comes too late (raise rate, or set rate=off)"},
 	prepare: prepareRate,
-	needs:   func(s *Settings) (needs, bool) { return needsEveryAttempt | holdsFirstAttempts, s.Rate > 0 },
+	needs:   func(s *Settings) (needs, bool) { return needsEveryAttempt | holdsFirstAttempts, s.FixedRate() },
 	build:   func(r *Rules) guard { return sendRate{turns: rate.NewLimiter(rate.Limit(r.Rate), r.RateBurst)} },
 }
 
+// FixedRate reports whether Rate is a number.
+func (s *Settings) FixedRate() bool { return s.Rate > 0 && s.Rate != AdaptiveRate }
+
 func prepareRate(s *Settings) *InvalidError {
-	err := cmp.Or(checkNumber("rate", s.Rate), checkNumber("rate.burst", s.RateBurst),
-		checkDetails("rate", s.Rate != 0, s.RateBurst != 0, "rate.burst needs a rate; add one, such as rate=100/s"))
-	if s.Rate > 0 {
+	err := cmp.Or(checkNumber("rate", s.Rate, AdaptiveRate), checkNumber("rate.burst", s.RateBurst),
+		checkDetails("rate", s.FixedRate(), s.RateBurst != 0, "rate.burst needs a rate that is a number, such as rate=100/s"))
+	if s.FixedRate() {
 		s.RateBurst = cmp.Or(s.RateBurst, 1)
 	}
 	return err

@@ -16,6 +16,7 @@ const (
 	StopBreaker
 	StopThrottle
 	StopRate
+	StopQuota
 
 	// Reasons is the length of an array indexed by Reason.
 	Reasons = int(iota) + 1

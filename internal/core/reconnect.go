@@ -33,11 +33,10 @@ func (r *Rules) Disconnected(c *Call, lasted time.Duration, o Outcome, now, dead
 	}
 	c.Began = now
 	if lasted >= min(lastingConnection, r.Cap) {
-		c.attempts, c.lastWait = 1, 0
+		c.attempts, c.excused, c.lastWait = 1, 0, 0
 	}
-	c.lastWait = r.Wait(int(c.attempts), c.lastWait, random)
 	room, limit := r.room(c, now, deadline)
-	if wait := max(c.lastWait, r.hintedWait(o.After, room, random)); wait <= room {
+	if wait := max(c.drawWait(r, c.counted(), random), r.hintedWait(o.After, room, random)); wait <= room {
 		return Decision{Wait: wait}
 	}
 	return Decision{Reason: limit}

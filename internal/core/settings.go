@@ -70,6 +70,7 @@ const (
 	NoJitter                      = math.SmallestNonzeroFloat64
 	Decorrelated                  = math.MaxFloat64
 	NoBudget                      = math.MaxFloat64 / 2
+	AdaptiveRate                  = math.MaxFloat64 / 4
 )
 
 // Curve is how the ceiling of a wait grows.

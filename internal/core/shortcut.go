@@ -15,7 +15,7 @@ type Shortcut struct {
 
 // Shortcut holds until the guards are next called or, without optional guards, for ever.
 func (g *Guards) Shortcut(r *Rules) Shortcut {
-	if r.NeedsEveryAttempt() {
+	if r.NeedsEveryAttempt() || g.pacing {
 		return Shortcut{}
 	}
 	s := Shortcut{Open: true, Until: Never}
@@ -38,6 +38,9 @@ func (g *Guards) Credit(r *Rules, successes uint64) {
 	}
 	g.used = true
 	g.budget.credit(r, successes)
+	if g.pacing {
+		g.quota().accept(successes, 0)
+	}
 	for set := r.optional; set != 0; set = set.rest() {
 		g.guard(r, set.first()).credit(successes)
 	}

@@ -11,6 +11,8 @@ type State struct {
 	Breaker     BreakerState
 	Throttled   float64
 	Timeout     time.Duration
+	HeldFor     time.Duration
+	Pace        float64
 }
 
 // State is the guards as a call would find them now. It changes nothing.

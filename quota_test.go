@@ -1,0 +1,243 @@
+package ebb_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/ebbretry/ebb"
+)
+
+var errLimited = errors.New("limited")
+
+func limitedIsRateLimited(err error) ebb.Class {
+	if errors.Is(err, errLimited) {
+		return ebb.ClassRateLimited
+	}
+	return 0
+}
+
+func underQuota(t *testing.T, text string) *ebb.Retrier {
+	return &ebb.Retrier{Policy: parse(t, text), Classify: limitedIsRateLimited}
+}
+
+// A limiter returns 0 if it accepts a request now, or how long until it would.
+type limiter func() time.Duration
+
+func bucket(perSecond float64, burst int) limiter {
+	tokens := rate.NewLimiter(rate.Limit(perSecond), burst)
+	return func() time.Duration {
+		if tokens.Allow() {
+			return 0
+		}
+		return max(1, time.Duration((1-tokens.Tokens())/perSecond*float64(sec)))
+	}
+}
+
+func fixedWindow(perSecond int, offset time.Duration) limiter {
+	start, used := time.Now().Add(-offset), 0
+	return func() time.Duration {
+		if passed := time.Since(start).Truncate(sec); passed > 0 {
+			start, used = start.Add(passed), 0
+		}
+		if used++; used <= perSecond {
+			return 0
+		}
+		return sec - time.Since(start)
+	}
+}
+
+var hints = map[string]func(time.Duration) time.Duration{
+	"no hint":       func(time.Duration) time.Duration { return 0 },
+	"exact hint":    func(wait time.Duration) time.Duration { return wait },
+	"whole seconds": func(wait time.Duration) time.Duration { return (wait + sec - 1).Truncate(sec) },
+}
+
+type batchResult struct {
+	took    time.Duration
+	lost    int
+	refused float64 // share of the attempts made after the first two seconds
+}
+
+func runBatch(ctx context.Context, r *ebb.Retrier, calls, workers int, latency time.Duration, limit limiter, hint func(time.Duration) time.Duration) batchResult {
+	var mu sync.Mutex
+	var sent, refused int
+	began, random := time.Now(), rand.New(rand.NewPCG(1, 2))
+	serve := func(context.Context) error {
+		time.Sleep(latency / 2)
+		mu.Lock()
+		wait, work := limit(), time.Duration(random.Float64()*float64(latency))
+		if time.Since(began) > 2*sec {
+			sent++
+			refused += min(1, int(wait))
+		}
+		mu.Unlock()
+		if wait > 0 {
+			time.Sleep(latency / 2)
+			return ebb.After(errLimited, hint(wait))
+		}
+		time.Sleep(work)
+		return nil
+	}
+	var taken, lost atomic.Int64
+	var wg sync.WaitGroup
+	for range workers {
+		wg.Go(func() {
+			for taken.Add(1) <= int64(calls) {
+				if r.Do(ctx, serve) != nil {
+					lost.Add(1)
+				}
+			}
+		})
+	}
+	wg.Wait()
+	return batchResult{time.Since(began), int(lost.Load()), float64(refused) / float64(max(1, sent))}
+}
+
+// The least time is what the calls beyond a first burst take at the quota.
+func TestABatchFindsTheQuota(t *testing.T) {
+	servers := map[string]struct {
+		limit func() limiter
+		least time.Duration
+	}{
+		"bucket of 10":  {func() limiter { return bucket(100, 10) }, 19900 * ms},
+		"bucket of 100": {func() limiter { return bucket(100, 100) }, 19 * sec},
+		"fixed window":  {func() limiter { return fixedWindow(100, 0) }, 19 * sec},
+	}
+	for _, test := range []struct{ policy, hint, server string }{
+		{"rate=adaptive", "no hint", "bucket of 10"}, {"rate=adaptive", "no hint", "bucket of 100"}, {"rate=adaptive", "no hint", "fixed window"},
+		{"rate=adaptive", "exact hint", "bucket of 10"}, {"rate=adaptive", "exact hint", "fixed window"},
+		{"rate=adaptive", "whole seconds", "bucket of 100"}, {"rate=adaptive", "whole seconds", "fixed window"},
+		{"default", "whole seconds", "bucket of 100"}, {"default", "whole seconds", "fixed window"},
+	} {
+		for _, workers := range []int{16, 2000} {
+			inBubble(t, fmt.Sprint(test, workers), func(t *testing.T) {
+				server := servers[test.server]
+				got := runBatch(t.Context(), underQuota(t, test.policy), 2000, workers, 2*ms, server.limit(), hints[test.hint])
+				if got.lost > 0 || got.refused >= 0.1 || got.took > server.least*11/10 {
+					t.Errorf("%+v, where the least time is %v", got, server.least)
+				}
+			})
+		}
+	}
+}
+
+// limitedOnce has r hear "come back after wait", from a call that then leaves.
+func limitedOnce(t *testing.T, r *ebb.Retrier, wait time.Duration) {
+	call := r.Begin(t.Context())
+	defer call.Close()
+	call.Next()
+	call.Report(ebb.Result{Err: errLimited, Class: ebb.ClassRateLimited, After: wait})
+}
+
+func TestComeBackAtHoldsOtherCalls(t *testing.T) {
+	inBubble(t, "and releases them spread out", func(t *testing.T) {
+		r := fresh(t, "default")
+		limitedOnce(t, r, 2*sec)
+		if state := r.State(); state.HeldFor != 2*sec {
+			t.Errorf("the state is %+v", state)
+		}
+		starts := make([]time.Duration, 100)
+		var wg sync.WaitGroup
+		for i := range starts {
+			wg.Go(func() { starts[i] = play(t.Context(), r, succeed).starts[0] })
+		}
+		wg.Wait()
+		slices.Sort(starts)
+		if starts[0] != 2*sec || starts[9] < 2100*ms || starts[99] > 4*sec {
+			t.Errorf("the calls started at %v", starts)
+		}
+	})
+	inBubble(t, "but fails one that cannot wait", func(t *testing.T) {
+		r := fresh(t, "default")
+		limitedOnce(t, r, 2*sec)
+		ctx, cancel := context.WithTimeout(t.Context(), sec)
+		defer cancel()
+		play(ctx, r, succeed).want(t, ebb.ReasonQuota, 0)
+	})
+	inBubble(t, "only for a while", func(t *testing.T) {
+		r := fresh(t, "default")
+		limitedOnce(t, r, 2*sec)
+		time.Sleep(12 * sec)
+		for range 100 {
+			play(t.Context(), r, succeed).want(t, ebb.ReasonSuccess, 0, 0)
+		}
+		if state := r.State(); state.Pace != 0 {
+			t.Errorf("the state is %+v", state)
+		}
+	})
+	inBubble(t, "but not for another failure's wait", func(t *testing.T) {
+		r := fresh(t, "attempts=1")
+		_ = r.Do(t.Context(), returning(ebb.After(errDown, 2*sec)))
+		play(t.Context(), r, succeed).want(t, ebb.ReasonSuccess, 0, 0)
+	})
+	for text, want := range map[string]time.Duration{"textbook": 0, "aws": 0, "textbook rate=1000/s": 2 * sec, "none rate=adaptive": 2 * sec} {
+		inBubble(t, text, func(t *testing.T) {
+			r := fresh(t, text)
+			limitedOnce(t, r, 2*sec)
+			play(t.Context(), r, succeed).want(t, ebb.ReasonSuccess, want, want)
+		})
+	}
+}
+
+func TestCallsThatLeaveTheLineHoldNobodyUp(t *testing.T) {
+	inBubble(t, "cancelled", func(t *testing.T) {
+		r := fresh(t, "default")
+		limitedOnce(t, r, 2*sec)
+		ctx, cancel := context.WithCancel(t.Context())
+		var wg sync.WaitGroup
+		for range 500 {
+			wg.Go(func() { _ = r.Do(ctx, succeed) })
+		}
+		time.Sleep(sec)
+		cancel()
+		wg.Wait()
+		play(t.Context(), r, succeed).want(t, ebb.ReasonSuccess, sec, sec)
+	})
+}
+
+func TestTrafficAboveAQuotaDoesNotPileUp(t *testing.T) {
+	inBubble(t, "three times the quota", func(t *testing.T) {
+		r, limit := underQuota(t, "default"), bucket(2, 2)
+		var open, most, served atomic.Int64
+		var wg sync.WaitGroup
+		const seconds = 600
+		for range 6 * seconds {
+			time.Sleep(sec / 6)
+			most.Store(max(most.Load(), open.Add(1)))
+			wg.Go(func() {
+				defer open.Add(-1)
+				_ = r.Do(t.Context(), func(context.Context) error {
+					if wait := limit(); wait > 0 {
+						return ebb.After(errLimited, wait)
+					}
+					served.Add(1)
+					return nil
+				})
+			})
+		}
+		inTime := served.Load()
+		wg.Wait()
+		if most.Load() > 2*2*120 || inTime < 2*seconds*9/10 {
+			t.Errorf("%d calls were open at once, and %d were served in %d s", most.Load(), inTime, seconds)
+		}
+	})
+}
+
+func TestAnAdaptiveRateEndsACallThatIsAlwaysRefused(t *testing.T) {
+	for text, most := range map[string]int{"rate=adaptive": 3 + 8, "rate=adaptive attempts=1": 1} {
+		inBubble(t, text, func(t *testing.T) {
+			r := underQuota(t, text)
+			_ = r.Do(t.Context(), succeed)
+			wantEnding(t, r.Do(t.Context(), returning(errLimited)), ebb.ReasonAttempts, most)
+		})
+	}
+}

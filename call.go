@@ -40,6 +40,7 @@ type Call struct {
 	final    bool  // the last attempt must not be repeated
 	err      error // the last attempt's, and then the ending
 	refusal  *core.Refusal
+	rivalry  *rivalry
 	timer    *time.Timer
 	contexts []attemptContext
 }
@@ -81,12 +82,13 @@ type Result struct {
 }
 
 // Begin starts a call.
-func (r *Retrier) Begin(ctx context.Context) Call {
-	s := r.load()
-	return Call{ctx: ctx, retrier: r, shared: s, rules: s.rules, err: s.err, stage: firstStage(s.err)}
+func (r *Retrier) Begin(ctx context.Context) Call { return r.begin(ctx, r.load()) }
+
+func (r *Retrier) begin(ctx context.Context, s *inForce) Call {
+	return Call{ctx: ctx, retrier: r, shared: s.shared, rules: s.rules, err: s.err, stage: firstStage(s.err)}
 }
 
-// BeginWith starts a call with the waits, attempts and time limits of another
+// BeginWith starts a call with the waits, attempts, hedge and time limits of another
 // policy. The guards are still the Retrier's; that policy's own are ignored.
 func (r *Retrier) BeginWith(ctx context.Context, policy Policy) Call {
 	s := r.load()
@@ -94,7 +96,7 @@ func (r *Retrier) BeginWith(ctx context.Context, policy Policy) Call {
 	if err = cmp.Or(s.err, err); err == nil {
 		rules = s.rules.WithSchedule(rules)
 	}
-	return Call{ctx: ctx, retrier: r, shared: s, rules: rules, err: err, stage: firstStage(err)}
+	return Call{ctx: ctx, retrier: r, shared: s.shared, rules: rules, err: err, stage: firstStage(err)}
 }
 
 func firstStage(invalidPolicy error) stage {
@@ -206,6 +208,10 @@ func (c *Call) report(result *Result, ready bool) (retry bool) {
 	result.expired = result.expired || now >= deadline
 	var outcome core.Outcome
 	c.class, outcome, c.final = c.retrier.judge(c.ctx, result)
+	if c.rivalry != nil {
+		c.final = c.final || c.rivalry.earlier.Repeat == core.Forbidden
+		outcome, c.rivalry = outcome.Join(c.rivalry.earlier), nil
+	}
 	c.decided, c.stage = now, waiting
 	random, observed := rand.Uint64(), c.retrier.Observer != nil
 	c.shared.lock()
@@ -273,6 +279,9 @@ func (c *Call) abandon() {
 	c.decision.Refund(c.shared.now())
 	if c.stage == attempting {
 		c.shared.guards.Drop(c.rules, c.attempt)
+	}
+	if c.rivalry != nil && c.rivalry.inFlight {
+		c.shared.guards.Drop(c.rules, c.rivalry.hedge)
 	}
 	c.shared.guards.Abandon(&c.progress)
 	c.stage = ended

@@ -114,9 +114,11 @@ func TestFirstTrySuccessAllocatesNothing(t *testing.T) {
 	for _, policy := range []string{"default", "none", "within=1m inflight=5", "breaker=on", "breaker=on breaker.slow=1h throttle=on rate=1e12/s rate.burst=1e6"} {
 		for _, observer := range []ebb.Observer{nil, func(context.Context, ebb.Event) {}, ebb.LogTo(nil)} {
 			r, captured := &ebb.Retrier{Policy: parse(t, policy), Observer: observer}, 0
+			// Made once: a closure that might be hedged on another goroutine cannot be on its maker's stack.
+			count := func(context.Context) (int, error) { captured++; return captured, nil }
 			allocations := testing.AllocsPerRun(100, func() {
 				_ = r.Do(ctx, succeed)
-				_, _ = ebb.Get(ctx, r, func(context.Context) (int, error) { captured++; return captured, nil })
+				_, _ = ebb.Get(ctx, r, count)
 			})
 			if allocations != 0 || captured != 101 {
 				t.Errorf("%s, observed %v: %v allocations in each of %d calls", policy, observer != nil, allocations, captured)

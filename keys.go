@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/ebbretry/ebb/internal/core"
@@ -38,6 +39,9 @@ var keys = []key[Policy]{
 		}),
 	times.key("timeout.min", "200ms", func(p *Policy) *time.Duration { return &p.TimeoutMin }),
 	times.key("timeout.max", "1m", func(p *Policy) *time.Duration { return &p.TimeoutMax }),
+
+	hedgeKey(),
+	shares.key("hedge.budget", "10%", func(p *Policy) *float64 { return &p.HedgeBudget }),
 
 	shares.with("off", NoBudget).with("none", NoBudget).key("budget", "20%", func(p *Policy) *float64 { return &p.Budget }).
 		then(func(p *Policy) {
@@ -84,6 +88,31 @@ var keys = []key[Policy]{
 			}
 		}),
 	counts.key("rate.burst", "10", func(p *Policy) *int { return &p.RateBurst }),
+}
+
+// hedgeKey is the one key that has two fields.
+func hedgeKey() key[Policy] {
+	after := times.orOff().key("hedge", "p95", func(p *Policy) *time.Duration { return &p.Hedge })
+	k := after
+	k.read = func(p *Policy, text string) (err error) {
+		p.Hedge, p.HedgePercentile = 0, 0
+		if number, ok := strings.CutPrefix(text, "p"); ok {
+			p.HedgePercentile, err = numbers.read(number)
+		} else if err = after.read(p, text); err == nil && p.Hedge == 0 {
+			p.HedgeBudget = 0
+		}
+		if err != nil {
+			return fmt.Errorf("%w; it takes a time, such as 30ms, or a percentile, such as p95", err)
+		}
+		return nil
+	}
+	k.write = func(p *Policy) string {
+		if p.HedgePercentile != 0 {
+			return "p" + numbers.write(p.HedgePercentile)
+		}
+		return after.write(p)
+	}
+	return k
 }
 
 // borrowedKeys maps other libraries' names, which no spelling check would find, to ours.

@@ -22,14 +22,15 @@ const (
 	EventGuard                        // a guard has changed its position: Reason, Position, State
 	EventGate                         // a Gate has had its first request, or changed its position: Position, and Duration of the last one
 	EventRefusal                      // a Gate has refused a request: Err, and Duration of its wait
+	EventHedge                        // a hedge is starting: Duration of the first attempt so far
 )
 
 // String is one lower-case word, such as "attempt".
 func (k EventKind) String() string {
-	if k < EventAttempt || k > EventRefusal {
+	if k < EventAttempt || k > EventHedge {
 		return "unknown"
 	}
-	return [...]string{EventAttempt: "attempt", EventWait: "wait", EventEnd: "end", EventGuard: "guard", EventGate: "gate", EventRefusal: "refusal"}[k]
+	return [...]string{EventAttempt: "attempt", EventWait: "wait", EventEnd: "end", EventGuard: "guard", EventGate: "gate", EventRefusal: "refusal", EventHedge: "hedge"}[k]
 }
 
 // Event is one thing that happened in a call.
@@ -72,6 +73,8 @@ type State struct {
 	Throttled float64
 	// Timeout is the limit that the next attempt would get.
 	Timeout time.Duration
+	// Hedge is how long a first attempt may run before it is hedged.
+	Hedge time.Duration
 	// HeldFor is how much longer a server's rate limit holds every call back.
 	HeldFor time.Duration
 	// Pace is the attempts a second at which calls take turns after such a hold, or 0 if they do not.
@@ -103,8 +106,8 @@ func (r *Retrier) State() State {
 }
 
 func (s *shared) state(now time.Duration) State {
-	g := s.guards.State(s.rules, now)
-	return State{g.Tokens, g.TimeoutDebt, g.BudgetSpent, g.Retrying, BreakerState(g.Breaker), g.Throttled, g.Timeout, g.HeldFor, g.Pace}
+	g := s.guards.State(s.latest, now)
+	return State{g.Tokens, g.TimeoutDebt, g.BudgetSpent, g.Retrying, BreakerState(g.Breaker), g.Throttled, g.Timeout, g.Hedge, g.HeldFor, g.Pace}
 }
 
 // guardChange is taken under the lock, and announced after it is released.
@@ -120,9 +123,9 @@ func (c *Call) unlock() *guardChange {
 		c.refusal = s.guards.Refusal(c.rules)
 	}
 	var change *guardChange
-	if c.retrier.Observer != nil && !s.announced.Quiet(s.rules, &s.guards) {
+	if c.retrier.Observer != nil && !s.announced.Quiet(s.latest, &s.guards) {
 		now := s.now()
-		if guards := s.announced.Update(s.rules, &s.guards, now); guards != nil {
+		if guards := s.announced.Update(s.latest, &s.guards, now); guards != nil {
 			change = &guardChange{guards, s.state(now)}
 		}
 	}

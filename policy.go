@@ -41,6 +41,13 @@ type Policy struct {
 	// TimeoutMin and TimeoutMax bound an adaptive timeout. The defaults are 200ms and 1m.
 	TimeoutMin, TimeoutMax time.Duration
 
+	// Hedge, if set, starts a second attempt beside a first that has taken so long. See [Retrier.Do].
+	Hedge time.Duration
+	// HedgePercentile, if set, takes that time from the first attempts so far: 95 is hedge=p95.
+	HedgePercentile float64
+	// HedgeBudget is the most hedges that each success earns. The default is 0.1.
+	HedgeBudget float64
+
 	// Budget is the retries that each success earns, or NoBudget. The default is 0.2.
 	Budget float64
 	// BudgetReserve is the retries held at the start, or NoReserve. The default is 20.

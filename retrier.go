@@ -3,7 +3,9 @@ package ebb
 import (
 	"context"
 	"errors"
+	"io"
 	"sync/atomic"
+	"time"
 )
 
 // Retrier runs calls under one policy, and holds the guards that they share: the
@@ -11,8 +13,9 @@ import (
 // dependency, since a Retrier made for each call remembers nothing.
 //
 // The zero value uses the default policy. A Retrier is safe for concurrent use
-// and starts no goroutine. Do not copy it or change its fields after first use.
+// and starts no goroutine, except to hedge. Do not copy it or change its fields after first use.
 type Retrier struct {
+	// Policy is the one that it starts with. [Retrier.SetPolicy] changes the one in force.
 	Policy Policy
 	// Name identifies the dependency to the Observer.
 	Name string
@@ -22,7 +25,7 @@ type Retrier struct {
 	// Observer, if set, is told of attempts, waits, endings and changes in the guards.
 	Observer Observer
 
-	shared atomic.Pointer[shared]
+	inForce atomic.Pointer[inForce]
 }
 
 // Do calls fn until it returns nil, or until the policy, a guard or ctx ends the
@@ -31,11 +34,22 @@ type Retrier struct {
 //
 // fn runs on the caller's goroutine, so a timeout works only if fn heeds its
 // context. Under [Policy.Timeout] that context ends when fn returns.
+//
+// Under [Policy.Hedge], fn may run twice at once, on other goroutines, and the run that loses may
+// outlive Do. So it must be safe to repeat, and hand back its result through [Get], not a variable.
 func (r *Retrier) Do(ctx context.Context, fn func(context.Context) error) error {
 	s := r.load()
+	if s.hedges() {
+		_, err := getHedged(ctx, r, s, func(ctx context.Context) (struct{}, error) { return struct{}{}, fn(ctx) })
+		return err
+	}
+	return r.do(ctx, s, fn)
+}
+
+func (r *Retrier) do(ctx context.Context, s *inForce, fn func(context.Context) error) error {
 	taken := s.presentShortcut()
 	if !s.nothingToPrepare || taken == closed || ctx.Err() != nil || Attempt(ctx) != 1 {
-		call := r.Begin(ctx)
+		call := r.begin(ctx, s)
 		return call.run(fn)
 	}
 	// Most calls end here, with no lock or allocation, and no clock unless there is a breaker.
@@ -47,13 +61,12 @@ func (r *Retrier) Do(ctx context.Context, fn func(context.Context) error) error 
 	if err == nil && s.countSuccess(taken) {
 		return nil
 	}
-	return r.resume(ctx, fn, taken, err)
+	return r.resume(ctx, s, fn, taken, err)
 }
 
 // resume takes over a call whose first attempt Do has already made.
-func (r *Retrier) resume(ctx context.Context, fn func(context.Context) error, taken shortcut, err error) error {
-	s := r.load()
-	call := Call{ctx: ctx, retrier: r, shared: s, rules: s.rules, stage: attempting}
+func (r *Retrier) resume(ctx context.Context, s *inForce, fn func(context.Context) error, taken shortcut, err error) error {
+	call := Call{ctx: ctx, retrier: r, shared: s.shared, rules: s.rules, stage: attempting}
 	call.attempt = taken.attempt(&call.progress)
 	call.report(&Result{Err: err}, true)
 	return call.run(fn)
@@ -68,20 +81,27 @@ func (c *Call) run(fn func(context.Context) error) error {
 	return c.Err()
 }
 
-func (c *Call) try(fn func(context.Context) error) Result {
-	if c.Timeout() == 0 {
-		return Result{Err: fn(c.Context())}
+func (c *Call) try(fn func(context.Context) error) Result { return try(c.Context(), c.Timeout(), fn) }
+
+func try(ctx context.Context, timeout time.Duration, fn func(context.Context) error) Result {
+	if timeout == 0 {
+		return Result{Err: fn(ctx)}
 	}
-	ctx, cancel := context.WithTimeout(c.Context(), c.Timeout())
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := fn(ctx)
 	return Result{Err: err, expired: ctx.Err() != nil}
 }
 
 // Get is [Retrier.Do] for a function that returns a value. With an error it returns the zero value.
+// Under [Policy.Hedge], a value that loses to another is closed, if it is an [io.Closer].
 func Get[T any](ctx context.Context, r *Retrier, fn func(context.Context) (T, error)) (T, error) {
+	s := r.load()
+	if s.hedges() {
+		return getHedged(ctx, r, s, fn)
+	}
 	var value T
-	err := r.Do(ctx, func(ctx context.Context) error {
+	err := r.do(ctx, s, func(ctx context.Context) error {
 		got, err := fn(ctx)
 		if err == nil {
 			value = got
@@ -89,6 +109,39 @@ func Get[T any](ctx context.Context, r *Retrier, fn func(context.Context) (T, er
 		return err
 	})
 	return value, err
+}
+
+func (s *inForce) hedges() bool { return !s.nothingToPrepare && s.err == nil && s.rules.Hedges() }
+
+func getHedged[T any](ctx context.Context, r *Retrier, s *inForce, fn func(context.Context) (T, error)) (T, error) {
+	send := func(ctx context.Context, timeout time.Duration) (value *T, result Result) {
+		result = try(ctx, timeout, func(ctx context.Context) error {
+			got, err := fn(ctx)
+			if err == nil {
+				value = &got
+			}
+			return err
+		})
+		return value, result
+	}
+	discard := func(value *T) {
+		if value == nil {
+			return
+		}
+		if closer, ok := any(*value).(io.Closer); ok {
+			closer.Close()
+		}
+	}
+	call := r.begin(ctx, s)
+	defer call.Close()
+	for call.Next() {
+		value, result := Race(&call, send, discard)
+		if call.Report(result); value != nil {
+			return *value, nil
+		}
+	}
+	var none T
+	return none, call.Err()
 }
 
 // ErrNotReady is the last error of a [Retrier.Poll] whose condition never held.
@@ -99,7 +152,7 @@ var ErrNotReady = errors.New("the condition does not hold yet")
 //
 // Unless the policy sets Attempts, Poll goes on until ctx or [Policy.Within] ends it.
 func (r *Retrier) Poll(ctx context.Context, done func(context.Context) (bool, error)) error {
-	policy := r.Policy
+	policy := r.load().policy
 	if policy.Attempts == 0 {
 		policy.Attempts = Unlimited
 	}

@@ -8,13 +8,19 @@ import (
 	"github.com/ebbretry/ebb/internal/core"
 )
 
-// shared is the state behind a Retrier: its guards, and the lock and clock that core leaves to a driver.
-type shared struct {
-	rules *core.Rules
-	err   error // why rules is nil
-	epoch time.Time
+// inForce is the policy under which a Retrier's calls now begin. It never changes; SetPolicy replaces it.
+type inForce struct {
+	*shared
+	policy Policy
+	rules  *core.Rules
+	err    error // why rules is nil
 	// nothingToPrepare means that a first attempt needs no clock, timer or observer.
 	nothingToPrepare bool
+}
+
+// shared is the state behind a Retrier: its guards, and the lock and clock that core leaves to a driver.
+type shared struct {
+	epoch time.Time
 
 	// The guards' core.Shortcut, readable without the lock.
 	shortcut      atomic.Uint32
@@ -24,26 +30,57 @@ type shared struct {
 	successes atomic.Uint64
 
 	mu        sync.Mutex
+	latest    *core.Rules // nil until there has been a valid policy
 	guards    core.Guards
 	announced core.Announced
 }
 
-func (r *Retrier) load() *shared {
-	if s := r.shared.Load(); s != nil {
+func (r *Retrier) load() *inForce {
+	if s := r.inForce.Load(); s != nil {
 		return s
 	}
 	return r.start()
 }
 
-func (r *Retrier) start() *shared {
-	s := &shared{epoch: time.Now()}
-	if s.rules, s.err = r.Policy.compile(); s.err == nil {
-		s.guards = s.rules.NewGuards(0)
-		s.nothingToPrepare = r.Observer == nil && s.rules.Within == 0 && s.rules.Timeout == 0
-		s.publish()
+func (r *Retrier) start() *inForce {
+	first := r.prepare(&shared{epoch: time.Now()}, r.Policy)
+	if first.err == nil {
+		first.adopt(first.rules)
 	}
-	r.shared.CompareAndSwap(nil, s)
-	return r.shared.Load()
+	r.inForce.CompareAndSwap(nil, first)
+	return r.inForce.Load()
+}
+
+func (r *Retrier) prepare(s *shared, policy Policy) *inForce {
+	rules, err := policy.compile()
+	simple := err == nil && r.Observer == nil && rules.Within == 0 && rules.Timeout == 0 && !rules.NeedsEveryAttempt()
+	return &inForce{s, policy, rules, err, simple}
+}
+
+// SetPolicy puts another policy in force, and may be called at any time. The guards keep what they
+// have learnt, so an open breaker stays open. Calls under way finish under the policy that they
+// began with. An invalid policy is refused, and changes nothing. The Policy field is not updated.
+func (r *Retrier) SetPolicy(policy Policy) error {
+	next := r.prepare(r.load().shared, policy)
+	if next.err != nil {
+		return next.err
+	}
+	next.lock()
+	defer next.mu.Unlock()
+	next.adopt(next.rules)
+	r.inForce.Store(next)
+	return nil
+}
+
+// adopt needs the lock, once others can see s.
+func (s *shared) adopt(rules *core.Rules) {
+	if s.latest == nil {
+		s.guards = rules.NewGuards(0)
+	} else {
+		s.guards.Retune(s.latest, rules, s.now())
+	}
+	s.latest = rules
+	s.publish()
 }
 
 func (s *shared) now() time.Duration { return time.Since(s.epoch) }
@@ -52,12 +89,12 @@ func (s *shared) now() time.Duration { return time.Since(s.epoch) }
 func (s *shared) lock() {
 	s.mu.Lock()
 	if s.successes.Load() > 0 {
-		s.guards.Credit(s.rules, s.successes.Swap(0))
+		s.guards.Credit(s.latest, s.successes.Swap(0))
 	}
 }
 
 func (s *shared) unlock() {
-	if s.guards.Pacing() != (s.presentShortcut() == closed) || s.rules.HasOptionalGuards() && !s.rules.NeedsEveryAttempt() {
+	if !s.latest.NeedsEveryAttempt() && (s.latest.HasOptionalGuards() || s.guards.Pacing() != (s.presentShortcut() == closed)) {
 		s.publish()
 	}
 	s.mu.Unlock()
@@ -73,7 +110,7 @@ func (s shortcut) attempt(call *core.Call) core.Attempt { return call.TakeShortc
 func (s *shared) presentShortcut() shortcut { return shortcut(s.shortcut.Load()) }
 
 func (s *shared) publish() {
-	present, encoded := s.guards.Shortcut(s.rules), closed
+	present, encoded := s.guards.Shortcut(s.latest), closed
 	if present.Open {
 		encoded = shortcut(present.Generation) + 1
 	}

@@ -13,9 +13,12 @@ import (
 	"github.com/ebbretry/ebb/internal/units"
 )
 
-const maxPolicyText = 4096
+const maxPolicyText = 64 << 10 // room for a file with comments
 
-var spacedSign = lazy.Regexp(` ?([=/]) ?`)
+var (
+	spacedSign = lazy.Regexp(` ?([=/]) ?`)
+	comment    = lazy.Regexp(`#[^\r\n]*`)
+)
 
 // ParsePolicy reads a policy's text form: an optional preset name, then
 // key=value words that change it.
@@ -23,8 +26,8 @@ var spacedSign = lazy.Regexp(` ?([=/]) ?`)
 //	base=50ms cap=5s attempts=5
 //	ethernet jitter=none
 //
-// Spaces or commas separate words, letter case is ignored, and a later word
-// overrides an earlier one. Empty text is the default policy. The command
+// Spaces, commas or lines separate words, letter case is ignored, and a later word
+// overrides an earlier one. A # starts a comment, to the end of the line. Empty text is the default policy. The command
 // "ebb explain --list" shows the presets. An error is a [*PolicyError].
 func ParsePolicy(text string) (Policy, error) {
 	var p Policy
@@ -61,7 +64,7 @@ func (p *Policy) apply(text string) error {
 }
 
 func splitWords(text string) []string {
-	text = strings.TrimPrefix(text, "\ufeff")
+	text = comment().ReplaceAllString(strings.TrimPrefix(text, "\ufeff"), "")
 	text = strings.Join(strings.Fields(strings.ToLower(text)), " ")
 	var words []string
 	for phrase := range strings.SplitSeq(spacedSign().ReplaceAllString(text, "$1"), ",") {

@@ -138,7 +138,7 @@ var badPolicies = map[string]string{
 	"breaker.open=1s":            "need a breaker",
 	"throttle.window=1s":         "needs a throttle",
 	"rate.burst=5":               "needs a rate",
-	strings.Repeat("a", 100_000): "the limit is 4096",
+	strings.Repeat("a", 100_000): "the limit is 65536",
 
 	"timeout=adaptive timeout.min=2s timeout.max=1s": "timeout.max=1s is below timeout.min=2s",
 }

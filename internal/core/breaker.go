@@ -11,7 +11,7 @@ var breakerDefinition = definition{
 	prepare:   prepareBreaker,
 	needs:     breakerNeeds,
 	positions: breakerStateNames,
-	build:     func(*Rules) guard { return new(breaker) },
+	build:     func(r *Rules) guard { return &breaker{slowAfter: r.BreakerSlow} },
 }
 
 func prepareBreaker(s *Settings) *InvalidError {
@@ -56,7 +56,9 @@ func (s BreakerState) String() string { return nameOf(breakerStateNames, uint8(s
 
 type breaker struct {
 	recent window
-	slow   *overdue // under Rules.BreakerSlow
+	// slowAfter is the latest Rules.BreakerSlow, since slow can watch for only one limit.
+	slowAfter time.Duration
+	slow      *overdue
 	// until ends the open state. When half-open, it is when unanswered probes are written off.
 	until  time.Duration
 	probes int // sent, and not yet answered
@@ -67,7 +69,7 @@ type breaker struct {
 }
 
 func (b *breaker) enter(state BreakerState) {
-	*b = breaker{state: state, generation: b.generation + 1}
+	*b = breaker{state: state, slowAfter: b.slowAfter, generation: b.generation + 1}
 }
 
 // open lasts from half of BreakerOpen to all of it, so that a fleet does not probe in step.
@@ -109,11 +111,11 @@ func (b *breaker) start(r *Rules, a Attempt, timeout time.Duration) (Attempt, ti
 		b.until = Later(a.Started, r.BreakerOpen)
 		a.flags |= probe
 	}
-	if r.BreakerSlow > 0 && b.state != BreakerOpen {
+	if b.slowAfter > 0 && b.state != BreakerOpen {
 		if b.slow == nil {
-			b.slow = &overdue{oldest: tenthOf(a.Started, r.BreakerSlow)}
+			b.slow = &overdue{oldest: tenthOf(a.Started, b.slowAfter)}
 		}
-		if b.slow.add(a.Started, r.BreakerSlow) {
+		if b.slow.add(a.Started, b.slowAfter) {
 			a.flags |= watched
 		}
 	}
@@ -127,10 +129,10 @@ func (b *breaker) record(r *Rules, a Attempt, h Health, now time.Duration, rando
 	if a.flags&probe != 0 {
 		b.probes = max(0, b.probes-1)
 	}
-	counted := a.flags&watched != 0 && !b.slow.remove(a.Started, r.BreakerSlow)
+	counted := a.flags&watched != 0 && !b.slow.remove(a.Started, b.slowAfter)
 	switch {
 	case counted || b.state == BreakerOpen || h == Unknown:
-	case h != Healthy || r.BreakerSlow > 0 && now-a.Started > r.BreakerSlow:
+	case h != Healthy || b.slowAfter > 0 && now-a.Started > b.slowAfter:
 		b.fail(r, 1, now, random)
 	case b.state == BreakerClosed:
 		b.recent.advance(r.BreakerWindow, now)
@@ -147,7 +149,7 @@ func (b *breaker) countSlow(r *Rules, now time.Duration, random uint64) {
 	if b.slow == nil {
 		return
 	}
-	if attempts := b.slow.take(now, r.BreakerSlow); attempts > 0 {
+	if attempts := b.slow.take(now, b.slowAfter); attempts > 0 {
 		b.fail(r, attempts, now, random)
 	}
 }
@@ -169,6 +171,15 @@ func (b *breaker) narrow(s Shortcut) Shortcut {
 func (b *breaker) credit(successes uint64) {
 	if b.state == BreakerClosed {
 		b.recent.add(successes, 0)
+	}
+}
+
+func (b *breaker) retune(r *Rules, wasOn bool, _ time.Duration) {
+	if !wasOn {
+		b.enter(BreakerClosed)
+	}
+	if b.slowAfter != r.BreakerSlow { // the attempts in flight were watched for another limit, so they become late
+		b.slowAfter, b.slow, b.probes, b.generation = r.BreakerSlow, nil, 0, b.generation+1
 	}
 }
 

@@ -192,6 +192,18 @@ func faded(held, earned float64, span time.Duration) float64 {
 	return held*(1-lost) + earned*lost/x
 }
 
+func (b *budget) retune(old, r *Rules, now time.Duration) {
+	if old.Budget != NoBudget {
+		b.settle(old, now) // what was earned, was earned at the old share
+	} else if r.Budget != NoBudget {
+		b.tokens, b.successes, b.settled = r.reserve(), 0, now
+	}
+	if r.Budget == NoBudget || r.BudgetKind == PlainBudget {
+		b.hold.end()
+		b.spent = b.spent && r.Budget != NoBudget
+	}
+}
+
 func (b *budget) position(*Rules) uint8 { return limitingIf(b.spent) }
 
 func (b *budget) describe(r *Rules, now time.Duration, s State) State {

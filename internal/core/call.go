@@ -78,6 +78,7 @@ const (
 	probe    attemptFlags = 1 << iota // one of the half-open breaker's
 	onLoan                            // a retry that the budget lent a token
 	mayLapse                          // the budget will take that back if it stays unanswered
+	isHedge                           // it started beside another
 	watched                           // the breaker will notice if it becomes slow
 )
 

@@ -53,15 +53,19 @@ func (g *Guards) screen(r *Rules, c *Call, now, deadline time.Duration, random u
 			return Attempt{}, d
 		}
 	}
+	a, timeout := g.startAttempt(r, c, now)
+	return a, Decision{Timeout: timeout}
+}
+
+func (g *Guards) startAttempt(r *Rules, c *Call, now time.Duration) (Attempt, time.Duration) {
 	a, timeout := g.newAttempt(r, c, now), r.Timeout
 	for set := r.optional; set != 0; set = set.rest() {
 		a, timeout = g.guard(r, set.first()).start(r, a, timeout)
 	}
-	return a, Decision{Timeout: timeout}
+	return a, timeout
 }
 
-// Next records an attempt's outcome, and decides whether and when to try again.
-func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline time.Duration, random uint64) Decision {
+func (g *Guards) record(r *Rules, c *Call, a Attempt, o Outcome, now time.Duration, random uint64) {
 	if !g.used {
 		g.used = true
 		c.flags |= firstCall
@@ -73,6 +77,11 @@ func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline tim
 	for set := r.optional; set != 0; set = set.rest() {
 		g.guard(r, set.first()).record(r, a, o.Health, now, remix(random))
 	}
+}
+
+// Next records an attempt's outcome, and decides whether and when to try again.
+func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline time.Duration, random uint64) Decision {
+	g.record(r, c, a, o, now, random)
 	switch {
 	case o.Repeat == Needless:
 		return g.end(c, Succeeded)

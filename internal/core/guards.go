@@ -6,16 +6,17 @@ import (
 )
 
 const (
-	guardKinds         = 8
+	guardKinds         = 9
 	inflightSharePlace = 6
 	quotaPlace         = 7
+	hedgePlace         = 8
 )
 
 // definitions lists every guard, in the order in which they are asked. All else
 // about a guard is in its own file.
 var definitions = [guardKinds]*definition{
 	&budgetDefinition, &inflightDefinition, &breakerDefinition, &throttleDefinition, &rateDefinition, &timeoutDefinition,
-	inflightSharePlace: &inflightShareDefinition, quotaPlace: &quotaDefinition,
+	inflightSharePlace: &inflightShareDefinition, quotaPlace: &quotaDefinition, hedgePlace: &hedgeDefinition,
 }
 
 // A definition is what the rest of the package knows of one kind of guard.
@@ -67,6 +68,8 @@ type guard interface {
 	// narrow and credit are its parts in Guards.Shortcut and Guards.Credit.
 	narrow(s Shortcut) Shortcut
 	credit(successes uint64)
+	// retune is its part in Guards.Retune.
+	retune(r *Rules, wasOn bool, now time.Duration)
 }
 
 // A request is an attempt that asks to start.
@@ -96,6 +99,7 @@ func (passive) record(*Rules, Attempt, Health, time.Duration, uint64) {}
 func (passive) refusesAt(time.Duration) bool                          { return false }
 func (passive) narrow(s Shortcut) Shortcut                            { return s }
 func (passive) credit(uint64)                                         {}
+func (passive) retune(*Rules, bool, time.Duration)                    {}
 func (passive) start(_ *Rules, a Attempt, timeout time.Duration) (Attempt, time.Duration) {
 	return a, timeout
 }
@@ -116,9 +120,9 @@ func (r *Rules) NewGuards(now time.Duration) Guards { return Guards{budget: newB
 // A guardSet has a bit for each place in definitions. Loop over one with:
 //
 //	for set := r.optional; set != 0; set = set.rest()
-type guardSet uint8
+type guardSet uint16
 
-func (s guardSet) first() int     { return bits.TrailingZeros8(uint8(s)) }
+func (s guardSet) first() int     { return bits.TrailingZeros16(uint16(s)) }
 func (s guardSet) rest() guardSet { return s & (s - 1) }
 
 // guard returns the one at place i in definitions, which must not be a resident.

@@ -51,6 +51,11 @@ func (s sendRate) screen(_ *Rules, q request) Decision {
 	}
 }
 
+func (s sendRate) retune(r *Rules, _ bool, now time.Duration) {
+	s.turns.SetLimitAt(instant(now), rate.Limit(r.Rate))
+	s.turns.SetBurstAt(instant(now), r.RateBurst)
+}
+
 // Refund hands back the turn at the send rate that d was waiting for, if any.
 func (d Decision) Refund(now time.Duration) {
 	if d.turn != nil {

@@ -73,7 +73,7 @@ func (r *Rules) surveyGuards() {
 	}
 }
 
-// WithSchedule returns r's guards with the waits, attempts and time limits of
+// WithSchedule returns r's guards with the waits, attempts, hedge and time limits of
 // other. The result can drive the Guards that were made for r.
 func (r *Rules) WithSchedule(other *Rules) *Rules {
 	mixed := *r
@@ -81,6 +81,7 @@ func (r *Rules) WithSchedule(other *Rules) *Rules {
 	mixed.Cap, mixed.Jitter = other.Cap, other.Jitter
 	mixed.Attempts, mixed.Within = other.Attempts, other.Within
 	mixed.Timeout, mixed.TimeoutMin, mixed.TimeoutMax = other.Timeout, other.TimeoutMin, other.TimeoutMax
+	mixed.Hedge, mixed.HedgePercentile, mixed.HedgeBudget = other.Hedge, other.HedgePercentile, other.HedgeBudget
 	mixed.surveyGuards()
 	return &mixed
 }
@@ -97,14 +98,15 @@ func (r *Rules) HoldsFirstAttempts() bool { return r.needs&holdsFirstAttempts !=
 func (r *Rules) HasOptionalGuards() bool { return r.optional != 0 }
 
 // ForOneCall returns rules that decide the first call on fresh guards just as r
-// does, but for an adaptive timeout's length. They lack the guards that may not stop that call.
+// does, but for hedges and an adaptive timeout's length. They lack the guards that may not stop that call.
 // With no optional guard left, any number of such calls can share one Guards.
 func (r *Rules) ForOneCall() *Rules {
 	lone := (&Rules{Settings: Settings{Budget: NoBudget, Rate: r.Rate, RateBurst: r.RateBurst}}).WithSchedule(r)
 	if lone.Timeout == AdaptiveTimeout {
 		lone.Timeout = 0
-		lone.surveyGuards()
 	}
+	lone.Hedge, lone.HedgePercentile = 0, 0
+	lone.surveyGuards()
 	return lone
 }
 

@@ -23,6 +23,10 @@ type fields[C, K ~uint8] = struct {
 	TimeoutMin time.Duration
 	TimeoutMax time.Duration
 
+	Hedge           time.Duration
+	HedgePercentile float64
+	HedgeBudget     float64
+
 	Budget        float64
 	BudgetReserve int
 	BudgetKind    K
@@ -52,6 +56,7 @@ func Convert[To ~fields[C, K], From ~fields[FromC, FromK], C, K, FromC, FromK ~u
 	return To{
 		C(p.Curve), p.Base, p.Factor, p.Cap, p.Jitter, p.Attempts, p.Within,
 		p.Timeout, p.TimeoutMin, p.TimeoutMax,
+		p.Hedge, p.HedgePercentile, p.HedgeBudget,
 		p.Budget, p.BudgetReserve, K(p.BudgetKind),
 		p.Inflight, p.InflightShare,
 		p.Breaker, p.BreakerWindow, p.BreakerVolume, p.BreakerSlow, p.BreakerOpen, p.BreakerProbes,

@@ -11,6 +11,7 @@ type State struct {
 	Breaker     BreakerState
 	Throttled   float64
 	Timeout     time.Duration
+	Hedge       time.Duration
 	HeldFor     time.Duration
 	Pace        float64
 }

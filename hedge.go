@@ -138,8 +138,11 @@ type rivalry struct {
 	earlier  core.Outcome // of the one that failed first
 }
 
+// MayHedge reports whether [Race] might hedge the present attempt. If not, an adapter can save itself the cost of a closure.
+func (c *Call) MayHedge() bool { return c.stage == attempting && c.rules.Hedges() && c.Attempt() == 1 }
+
 func (c *Call) hedgeDelay() time.Duration {
-	if c.stage != attempting || !c.rules.Hedges() {
+	if !c.MayHedge() {
 		return 0
 	}
 	c.shared.lock()

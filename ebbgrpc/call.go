@@ -3,11 +3,13 @@ package ebbgrpc
 import (
 	"context"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/ebbretry/ebb"
 )
@@ -34,10 +36,10 @@ type call struct {
 func (c *call) begin(ctx context.Context, i *Interceptor, conn *grpc.ClientConn, method string, policy ebb.Policy, opts []grpc.CallOption) {
 	c.interceptor, c.conn, c.guards, c.method = i, conn, i.guards(conn), method
 	c.within, c.began, c.ctx.caller = policy.Within, time.Now(), ctx
-	if policy == i.Policy {
-		c.Call = c.guards.retrier.Begin(&c.ctx)
+	if retrier := i.retrier(ctx, c.guards, method); policy == *i.inForce() {
+		c.Call = retrier.Begin(&c.ctx)
 	} else {
-		c.Call = c.guards.retrier.BeginWith(&c.ctx, policy)
+		c.Call = retrier.BeginWith(&c.ctx, policy)
 	}
 	c.opts = slices.Clip(opts)
 	for _, opt := range opts {
@@ -58,28 +60,57 @@ func isOnFinish(opt grpc.CallOption) bool {
 // attemptContext is the caller's own for a first attempt.
 func (c *call) attemptContext() context.Context {
 	if ctx := c.Context(); ctx != &c.ctx {
-		return ctx
+		return c.numbered(ctx)
 	}
 	return c.ctx.current()
 }
 
+// numbered tells the server how many attempts came before, an outer call's included, as gRFC A6 has it.
+func (c *call) numbered(ctx context.Context) context.Context {
+	earlier := ebb.Attempt(ctx) - 1 + ebb.Attempt(c.ctx.caller) - 1
+	if earlier == 0 {
+		return ctx
+	}
+	sent, _ := metadata.FromOutgoingContext(ctx)
+	sent = metadata.Join(sent)
+	sent.Set("grpc-previous-rpc-attempts", strconv.Itoa(earlier))
+	return metadata.NewOutgoingContext(ctx, sent)
+}
+
 // report returns whether a retry is planned.
 func (c *call) report(f failure) bool {
-	if f.err == nil {
-		return c.Report(ebb.Result{})
+	if f.err != nil {
+		c.heedServiceConfig()
 	}
-	c.heedServiceConfig()
+	return c.settle(c.assess(f))
+}
+
+type verdict struct {
+	result   ebb.Result
+	reach    reach
+	asItCame error
+}
+
+// assess changes nothing, so the attempts of a race may call it.
+func (c *call) assess(f failure) (v verdict) {
+	if f.err == nil {
+		return v
+	}
 	if deadline, ok := c.ctx.Deadline(); ok && time.Until(deadline) <= 0 {
 		f.expired = true
 	}
-	got := f.reach(&c.ctx, c.conn)
-	result := c.interceptor.judge(&c.ctx, c.method, f, got)
+	v.reach = f.reach(&c.ctx, c.conn)
+	v.result = c.interceptor.judge(&c.ctx, c.method, f, v.reach)
 	// gRFC A6 forbids this call's retry. If nothing else does, an outer call may start afresh.
-	if (f.headers || f.committed) && !result.Final && result.Class != ebb.ClassPermanent && c.ctx.Err() == nil {
-		result.Final, c.asItCame = true, f.err
+	if (f.headers || f.committed) && !v.result.Final && v.result.Class != ebb.ClassPermanent && c.ctx.Err() == nil {
+		v.result.Final, v.asItCame = true, f.err
 	}
-	retry := c.Report(result)
-	if retry && got == disconnected && c.conn != nil {
+	return v
+}
+
+func (c *call) settle(v verdict) (retry bool) {
+	c.asItCame, retry = v.asItCame, c.Report(v.result)
+	if retry && v.reach == disconnected && c.conn != nil {
 		c.guards.outage.await(&c.ctx, c.conn, c.timeToSpare())
 	}
 	return retry
@@ -100,7 +131,7 @@ func (c *call) timeToSpare() time.Duration {
 // heedServiceConfig makes the method's timeout span all attempts, as gRFC A6 has it. It
 // waits for a failure, since a connection has no config until its first call has begun.
 func (c *call) heedServiceConfig() {
-	if c.Attempt() > 1 || c.conn == nil {
+	if c.release != nil || c.conn == nil {
 		return
 	}
 	if timeout := c.conn.GetMethodConfig(c.method).Timeout; timeout != nil && *timeout >= 0 {

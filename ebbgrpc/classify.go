@@ -61,6 +61,9 @@ func (i *Interceptor) judge(ctx context.Context, method string, f failure, got r
 	wait, allowed := pushback(f.trailer)
 	result.After = max(wait, delay)
 	result.Final = result.Final || !allowed || result.After > limit
+	if result.After > limit {
+		result.After = 0 // too long to hold other calls for, as well
+	}
 
 	unprocessed := got != unknown || !f.headers && (result.Class == ebb.ClassRefused || result.Class == ebb.ClassRateLimited)
 	if !result.Final && !unprocessed && !i.idempotent(method) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,10 +24,8 @@ type attempt struct {
 // send makes the call's present attempt, and puts what it came to in a. It never changes
 // req, and copies it only when there is something to watch for or to tell Base.
 func (t *Transport) send(a *attempt, call *ebb.Call, link *link, req *http.Request, body io.ReadCloser) {
-	repeat := call.Attempt() > 1 || ebb.Attempt(req.Context()) > 1
-	if repeat || call.Timeout() > 0 || link.version() != http1 || !idempotentMethod(req.Method) || hasBody(req) && mayFailUnseen(body) {
-		*a = t.sendWatched(call, link, req, body)
-		a.repeat = a.repeat || repeat
+	if call.Attempt() > 1 || ebb.Attempt(req.Context()) > 1 || call.Timeout() > 0 || link.version() != http1 || !idempotentMethod(req.Method) || hasBody(req) && mayFailUnseen(body) {
+		*a = t.sendWatched(call.Context(), call.Timeout(), link, req, body)
 		return
 	}
 	if a.resp, a.err = t.exchange(req); a.resp == nil || a.resp.ProtoMajor == 2 { //nolint:bodyclose // it goes to the caller
@@ -34,13 +33,13 @@ func (t *Transport) send(a *attempt, call *ebb.Call, link *link, req *http.Reque
 	}
 }
 
-func (t *Transport) sendWatched(call *ebb.Call, link *link, req *http.Request, body io.ReadCloser) (a attempt) {
+func (t *Transport) sendWatched(ctx context.Context, timeout time.Duration, link *link, req *http.Request, body io.ReadCloser) (a attempt) {
 	// net/http checks this only for HTTP/1. An HTTP/2 server answers by resetting the stream.
 	if hasControl(req.URL.RawQuery) || hasControl(req.URL.Opaque) {
 		closeBody(body)
 		return attempt{err: ebb.Permanent(errors.New("ebbhttp: the URL holds a control character"))}
 	}
-	w := newWatch(call.Context(), link)
+	w := newWatch(ctx, link)
 	defer func() {
 		if a.resp == nil || a.resp.Body == nil || a.resp.Body == http.NoBody {
 			w.cancel(nil)
@@ -52,10 +51,15 @@ func (t *Transport) sendWatched(call *ebb.Call, link *link, req *http.Request, b
 	if sent.Body = body; hasBody(req) && mayFailUnseen(body) {
 		sent.Body = &watchedBody{ReadCloser: body, watch: w}
 	}
+	earlier := ebb.Attempt(ctx) - 1 + ebb.Attempt(req.Context()) - 1 // an outer call's count too
+	if earlier > 0 && req.Header != nil {
+		sent.Header = req.Header.Clone()
+		sent.Header.Set("Retry-Attempt", strconv.Itoa(earlier))
+	}
 
-	a.resp, a.err = t.exchangeWithin(sent, call.Timeout(), w.cancel) //nolint:bodyclose // it goes to the caller
+	a.resp, a.err = t.exchangeWithin(sent, timeout, w.cancel) //nolint:bodyclose // it goes to the caller
 	link.note(a.resp)
-	a.repeat = w.conns.Load() > 1
+	a.repeat = earlier > 0 || w.conns.Load() > 1
 	if a.resp != nil {
 		if a.resp.Request == sent {
 			a.resp.Request = req

@@ -1,6 +1,7 @@
 package ebbhttp
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -25,15 +26,22 @@ func (t *Transport) judge(req *http.Request, a *attempt) ebb.Result {
 		case result.Class != 0:
 		case a.resp.StatusCode == http.StatusConflict && a.repeat && keyed(req):
 			result.Class = ebb.ClassNotReady // an earlier attempt is still running
+		case a.resp.StatusCode == http.StatusForbidden && showsRateLimit(a.resp.Header):
+			result.Class = ebb.ClassRateLimited
 		default:
 			result.Class, result.Final = statusClass(a.resp.StatusCode)
+			heedAdvice(&result, a.resp.Header)
 		}
+		result.Final = result.Final || shouldRetry(a.resp.Header) == "false"
 		// Base may hold another Transport, which has had its say.
 		if result.Err = Err(a.resp); result.Err == nil {
 			result.Err = &StatusError{a.resp.StatusCode}
 		}
 		result.Answered = a.resp.StatusCode < http.StatusInternalServerError
-		result.After = retryAfter(a.resp.Header)
+		var named bool
+		if result.After, named = retryAfter(a.resp.Header); !named && result.Class == ebb.ClassRateLimited {
+			result.After, _ = quotaReset(a.resp.Header)
+		}
 	} else {
 		if result.Class == 0 || result.Class == ebb.ClassSuccess {
 			result.Class = errorClass(req, a)
@@ -48,26 +56,46 @@ func (t *Transport) judge(req *http.Request, a *attempt) ebb.Result {
 			result.Err = fmt.Errorf("%w (%s)", result.Err, obstacle)
 		}
 	}
+	if result.After > t.maxRetryAfter() {
+		result.After = 0 // too long to hold other calls for, as well
+	}
 	return result
+}
+
+func (t *Transport) maxRetryAfter() time.Duration {
+	return cmp.Or(max(0, t.MaxRetryAfter), defaultMaxRetryAfter)
+}
+
+// shouldRetry is a server's own word on a failure: "true", "false" or "".
+func shouldRetry(header http.Header) string {
+	return strings.ToLower(cmp.Or(header.Get("X-Should-Retry"), header.Get("Stripe-Should-Retry")))
+}
+
+// heedAdvice lets a server ask for the retry of a status that would not get one.
+func heedAdvice(result *ebb.Result, header http.Header) {
+	if result.Final && shouldRetry(header) == "true" {
+		result.Class, result.Final = ebb.ClassTransient, false
+	}
 }
 
 // obstacle says why a failed request may not be sent again, or is "".
 func (t *Transport) obstacle(req *http.Request, a *attempt, result ebb.Result) string {
-	limit := t.MaxRetryAfter
-	if limit <= 0 {
-		limit = defaultMaxRetryAfter
-	}
 	unprocessed := a.unsent || result.Class == ebb.ClassRefused || result.Class == ebb.ClassRateLimited ||
-		a.resp != nil && a.resp.StatusCode == http.StatusTooEarly // RFC 8470, section 5.2
+		a.resp != nil && turnedAway(a.resp)
 	switch {
 	case !replayable(req):
 		return "the request has a body and no GetBody"
 	case !unprocessed && !idempotentMethod(req.Method) && !keyed(req):
 		return "the request may have been processed, and has no Idempotency-Key"
-	case result.After > limit:
+	case result.After > t.maxRetryAfter():
 		return "the server asked for a longer wait than MaxRetryAfter"
 	}
 	return ""
+}
+
+// turnedAway is true of 425 (RFC 8470, section 5.2), and of a gate's refusal.
+func turnedAway(resp *http.Response) bool {
+	return resp.StatusCode == http.StatusTooEarly || resp.StatusCode == http.StatusServiceUnavailable && resp.Header.Get("Ebb-Unprocessed") == "true"
 }
 
 // idempotentMethod follows RFC 9110, section 9.2.2, and the definition of QUERY.

@@ -1,10 +1,11 @@
 package ebbhttp
 
 import (
+	"cmp"
+	"hash/maphash"
+	"net/http"
 	"net/url"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"github.com/ebbretry/ebb"
 )
@@ -15,37 +16,69 @@ const (
 	maxHostName = 254 + len(":65535")
 )
 
-// hosts is a bounded table. It evicts by second chance, which, unlike an LRU
-// list, lets a request that finds its host do so under the read lock alone.
-type hosts struct {
-	mu     sync.RWMutex
-	byName map[string]*host
-	ring   []*host
-	hand   int
-}
-
 type host struct {
 	retrier ebb.Retrier
 	link    link
-	used    atomic.Bool // since the hand last passed
 }
+
+// A hostKey has only a hash of what Key returned, which may be long, or a secret.
+type hostKey struct {
+	host string
+	key  uint64
+}
+
+var keySeed = maphash.MakeSeed()
 
 func (t *Transport) host(u *url.URL) *host {
 	// Most URLs spell their host as hostName does.
-	h := t.hosts.find(u.Host)
-	if h == nil {
-		name := hostName(u)
-		if h = t.hosts.find(name); h == nil {
-			limit := t.MaxHosts
-			if limit <= 0 {
-				limit = defaultMaxHosts
-			}
-			// The clone lets go of the rest of the URL, which name is a slice of.
-			h = t.hosts.add(&host{retrier: ebb.Retrier{Policy: t.Policy, Name: strings.Clone(name), Observer: t.Observer}}, limit)
-		}
+	if h := t.hosts.Find(u.Host); h != nil {
+		return h
 	}
-	return h
+	name := hostName(u)
+	if h := t.hosts.Find(name); h != nil {
+		return h
+	}
+	name = strings.Clone(name) // to let go of the rest of the URL
+	return t.hosts.Add(name, t.maxHosts(), func(h *host) { t.setUp(&h.retrier, name) })
 }
+
+// retrier has the guards of req, whose host is h.
+func (t *Transport) retrier(h *host, req *http.Request) *ebb.Retrier {
+	if t.Key == nil {
+		return &h.retrier
+	}
+	text := t.Key(req)
+	if text == "" {
+		return &h.retrier
+	}
+	key := hostKey{h.retrier.Name, maphash.String(keySeed, text)}
+	if r := t.keyed.Find(key); r != nil {
+		return r
+	}
+	return t.keyed.Add(key, t.maxHosts(), func(r *ebb.Retrier) { t.setUp(r, key.host) })
+}
+
+func (t *Transport) maxHosts() int { return cmp.Or(max(0, t.MaxHosts), defaultMaxHosts) }
+
+func (t *Transport) setUp(r *ebb.Retrier, name string) {
+	r.Policy, r.Name, r.Observer = *cmp.Or(t.changed.Load(), &t.Policy), name, t.Observer
+}
+
+// SetPolicy puts another policy in force for every host, as [ebb.Retrier.SetPolicy] does.
+func (t *Transport) SetPolicy(policy ebb.Policy) error {
+	if err := policy.Validate(); err != nil {
+		return err
+	}
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	t.changed.Store(&policy)
+	t.hosts.Each(func(h *host) { _ = h.retrier.SetPolicy(policy) })
+	t.keyed.Each(func(r *ebb.Retrier) { _ = r.SetPolicy(policy) })
+	return nil
+}
+
+// State returns a snapshot of the guards of u's host, which are those of requests with no Key.
+func (t *Transport) State(u *url.URL) ebb.State { return t.host(u).retrier.State() }
 
 // hostName is u's host in lower case, without a port that is the usual one for HTTP or HTTPS.
 func hostName(u *url.URL) string {
@@ -57,41 +90,4 @@ func hostName(u *url.URL) string {
 		return strings.TrimSuffix(name, ":443")
 	}
 	return name
-}
-
-func (s *hosts) find(name string) *host {
-	s.mu.RLock()
-	h := s.byName[name]
-	s.mu.RUnlock()
-	if h != nil && !h.used.Load() {
-		h.used.Store(true)
-	}
-	return h
-}
-
-// add returns h, or the host of that name that another request added first.
-func (s *hosts) add(h *host, limit int) *host {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if earlier := s.byName[h.retrier.Name]; earlier != nil {
-		return earlier
-	}
-	if s.byName == nil {
-		s.byName = make(map[string]*host)
-	}
-	s.byName[h.retrier.Name] = h
-	if len(s.ring) < limit {
-		s.ring = append(s.ring, h)
-		return h
-	}
-	for range s.ring {
-		if !s.ring[s.hand].used.Swap(false) {
-			break
-		}
-		s.hand = (s.hand + 1) % len(s.ring)
-	}
-	delete(s.byName, s.ring[s.hand].retrier.Name)
-	s.ring[s.hand] = h
-	s.hand = (s.hand + 1) % len(s.ring)
-	return h
 }

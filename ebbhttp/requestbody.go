@@ -54,7 +54,7 @@ func mayFailUnseen(body io.Reader) bool {
 		body, _ = reflect.TypeAssert[io.Reader](reflect.ValueOf(body).Field(0))
 	}
 	switch body.(type) {
-	case *bytes.Reader, *bytes.Buffer, *strings.Reader, *os.File:
+	case *bytes.Reader, *bytes.Buffer, *strings.Reader, *os.File, heldFile:
 		return false
 	}
 	return true

@@ -9,16 +9,15 @@ import (
 	"time"
 )
 
-// retryAfter is the wait that a response asks for, or 0. Retry-After-Ms comes
+// retryAfter is the wait that a response asks for, if it names one. Retry-After-Ms comes
 // first, since servers that send both round Retry-After to a whole second.
 //
 // It reads more forms than RFC 9110 allows: to ignore one would be to retry early.
-func retryAfter(header http.Header) time.Duration {
+func retryAfter(header http.Header) (time.Duration, bool) {
 	if wait, ok := longestWait(header, "Retry-After-Ms", time.Millisecond); ok {
-		return wait
+		return wait, true
 	}
-	wait, _ := longestWait(header, "Retry-After", time.Second)
-	return wait
+	return longestWait(header, "Retry-After", time.Second)
 }
 
 // longestWait splits at commas, with which a proxy joins repeated headers. That also parts a date from its weekday.

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/internal/bounded"
 )
 
 // Transport is an [http.RoundTripper] that retries. Each host has guards of its
@@ -18,8 +19,8 @@ import (
 // The zero value uses the default policy over [http.DefaultTransport]. A Transport
 // is safe for concurrent use. Do not copy it or change its fields after first use.
 type Transport struct {
-	// Policy's Timeout limits each attempt until the response's headers arrive.
-	// Reading the body is limited only by the request's context.
+	// Policy is the one that it starts with; see SetPolicy. Its Timeout limits each attempt until
+	// the response's headers arrive. Reading the body is limited only by the request's context.
 	Policy ebb.Policy
 	// Base sends each attempt. The default is http.DefaultTransport.
 	Base http.RoundTripper
@@ -37,18 +38,25 @@ type Transport struct {
 	// MaxRetryAfter is the longest wait that a server may ask for. A response
 	// that asks for more is returned at once. The default is two minutes.
 	MaxRetryAfter time.Duration
-	// MaxHosts is the most hosts whose guards are kept. Past it, one that has
+	// Key, if set, gives requests guards of their own, apart from the rest of their host's: one set
+	// for each route, say, or for each token that has a quota. "" is the host's own set. Only a
+	// hash of it is kept, so it may be a secret.
+	Key func(*http.Request) string
+	// MaxHosts is the most hosts whose guards are kept, and the most keys. Past it, one that has
 	// not been used lately is forgotten. The default is 4096.
 	MaxHosts int
 
-	hosts          hosts
+	hosts          bounded.Table[string, host]
+	keyed          bounded.Table[hostKey, ebb.Retrier]
+	changed        atomic.Pointer[ebb.Policy]
+	changing       sync.Mutex
 	inDefault      atomic.Bool // http.DefaultTransport has been seen to lead here
 	closingDefault atomic.Bool
 }
 
 type policyKey struct{}
 
-// WithPolicy returns a context whose requests take their waits, attempts and time
+// WithPolicy returns a context whose requests take their waits, attempts, hedge and time
 // limits from policy, in place of the Transport's. They share the host's guards
 // with all other requests, so the guards that policy names are ignored.
 func WithPolicy(ctx context.Context, policy ebb.Policy) context.Context {
@@ -65,17 +73,35 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.Base == nil && t.cameBack(req) {
 		return startingDefault.RoundTrip(req)
 	}
-	ctx, h := req.Context(), t.host(req.URL)
-	call := h.retrier.Begin(ctx)
-	if policy, ok := ctx.Value(policyKey{}).(*ebb.Policy); ok {
-		call = h.retrier.BeginWith(ctx, *policy)
+	replayed, release := withFileReplayed(req)
+	if replayed == nil {
+		return t.roundTrip(req)
 	}
-	defer call.Close()
+	defer release() //nolint:errcheck // the file was only read
+	resp, err := t.roundTrip(replayed)
+	if resp != nil && resp.Request == replayed {
+		resp.Request = req
+	}
+	return resp, err
+}
 
+func begin(ctx context.Context, retrier *ebb.Retrier) ebb.Call {
+	if policy, ok := ctx.Value(policyKey{}).(*ebb.Policy); ok {
+		return retrier.BeginWith(ctx, *policy)
+	}
+	return retrier.Begin(ctx)
+}
+
+func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
 	// unclaimed is the body that neither Base nor the caller has been given: the request's, and then
 	// each response's. It is closed however the call ends, as by a panic in Observer or Classify.
 	unclaimed := req.Body
 	defer func() { closeBody(unclaimed) }()
+
+	ctx, h := req.Context(), t.host(req.URL)
+	retrier := t.retrier(h, req)
+	call := begin(ctx, retrier)
+	defer call.Close()
 
 	var last attempt
 	for call.Next() {
@@ -90,21 +116,30 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 				return nil, endingError(req, &call)
 			}
 		}
-		if t.send(&last, &call, &h.link, req, body); last.resp == nil {
-			call.Report(t.judge(req, &last))
-			continue
-		}
-		unclaimed = last.resp.Body
 		var result ebb.Result
-		if last.resp.StatusCode >= http.StatusBadRequest || t.Classify != nil {
+		hedged := call.MayHedge() && mayHedge(req)
+		if hedged {
+			last, result = t.race(&call, &h.link, req, body)
+		} else {
+			t.send(&last, &call, &h.link, req, body)
+		}
+		if last.resp != nil {
+			unclaimed = last.resp.Body
+		}
+		if !hedged && (last.resp == nil || last.resp.StatusCode >= http.StatusBadRequest || t.Classify != nil) {
 			result = t.judge(req, &last)
 		}
-		if !call.Report(result) {
-			unclaimed = nil
+		switch retry := call.Report(result); {
+		case last.resp == nil:
+		case retry:
+			setAside(ctx, last.resp)
+			unclaimed = last.resp.Body
+		default:
+			if unclaimed = nil; result.Err == nil {
+				t.watchBody(last.resp, req, retrier, &h.link)
+			}
 			return handOver(last.resp, req, &call), nil
 		}
-		setAside(ctx, last.resp)
-		unclaimed = last.resp.Body
 	}
 
 	if err := endingError(req, &call); last.resp == nil || ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) {
@@ -115,6 +150,3 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	takeBack(last.resp)
 	return handOver(last.resp, req, &call), nil
 }
-
-// State returns a snapshot of the guards of u's host.
-func (t *Transport) State(u *url.URL) ebb.State { return t.host(u).retrier.State() }

@@ -1,0 +1,130 @@
+package ebbgrpc_test
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/ebbgrpc"
+)
+
+func previousAttempts(stream grpc.ServerStream) []string {
+	return metadata.ValueFromIncomingContext(stream.Context(), "grpc-previous-rpc-attempts")
+}
+
+func TestRetriesCarryTheirNumber(t *testing.T) {
+	eachKindInFakeTime(t, func(t *testing.T, call caller) {
+		var mu sync.Mutex
+		var got [][]string
+		s := serveInMemory(t, &ebbgrpc.Interceptor{Policy: quick}, func(_ any, stream grpc.ServerStream) error {
+			mu.Lock()
+			defer mu.Unlock()
+			got = append(got, append(previousAttempts(stream), metadata.ValueFromIncomingContext(stream.Context(), "own")...))
+			return errUnavailable
+		})
+		_ = call(s, metadata.AppendToOutgoingContext(t.Context(), "own", "kept"))
+		if want := [][]string{{"kept"}, {"1", "kept"}, {"2", "kept"}}; !slices.EqualFunc(got, want, slices.Equal) {
+			t.Errorf("the server saw %q", got)
+		}
+	})
+}
+
+func TestOnlyAnIdempotentCallIsHedged(t *testing.T) {
+	for idempotent, want := range map[bool]struct {
+		took time.Duration
+		from string
+	}{true: {30 * time.Millisecond, "hedge"}, false: {time.Second, "first"}} {
+		synctest.Test(t, func(t *testing.T) {
+			var cancelled atomic.Bool
+			retries := &ebbgrpc.Interceptor{Policy: ebb.Policy{Hedge: 30 * time.Millisecond}, Idempotent: func(string) bool { return idempotent }}
+			s := serveInMemory(t, retries, func(_ any, stream grpc.ServerStream) error {
+				from := "hedge"
+				if previousAttempts(stream) == nil {
+					select {
+					case <-time.After(time.Second):
+						from = "first"
+					case <-stream.Context().Done():
+						cancelled.Store(true)
+						return nil
+					}
+				}
+				_ = stream.SetHeader(metadata.Pairs("from", from))
+				stream.SetTrailer(metadata.Pairs("from", from))
+				return echo(0, stream)
+			})
+			var header, trailer metadata.MD
+			began := time.Now()
+			err := s.unary(t.Context(), grpc.Header(&header), grpc.Trailer(&trailer))
+			took := time.Since(began)
+			synctest.Wait()
+			if err != nil || took != want.took || !slices.Equal(append(header["from"], trailer["from"]...), []string{want.from, want.from}) || cancelled.Load() != idempotent {
+				t.Errorf("idempotent %v: %v after %v, with %v and %v; cancelled %v", idempotent, err, took, header, trailer, cancelled.Load())
+			}
+		})
+	}
+}
+
+func TestAHedgesQuickErrorDoesNotWin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		retries := &ebbgrpc.Interceptor{Policy: ebb.Policy{Hedge: 30 * time.Millisecond}, Idempotent: everyMethod}
+		s := serveInMemory(t, retries, func(_ any, stream grpc.ServerStream) error {
+			if previousAttempts(stream) != nil {
+				return status.Error(codes.Internal, "broken replica")
+			}
+			time.Sleep(time.Second)
+			return echo(0, stream)
+		})
+		if err := s.unary(t.Context()); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestAHedgedCallThatIsCancelledSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		retries := &ebbgrpc.Interceptor{Policy: ebb.Policy{Hedge: 30 * time.Millisecond}, Idempotent: everyMethod}
+		s := serveInMemory(t, retries, func(_ any, stream grpc.ServerStream) error { return hang(0, stream) })
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, cancel)
+		if err := s.unary(ctx); status.Code(err) != codes.Canceled {
+			t.Error(err)
+		}
+	})
+}
+
+type tenantKey struct{}
+
+func TestKeysHaveTheirOwnGuardsAndKeepThemUnderANewPolicy(t *testing.T) {
+	eachKind(t, func(t *testing.T, call caller) {
+		retries := &ebbgrpc.Interceptor{Policy: touchy, Key: func(ctx context.Context, _ string) string {
+			tenant, _ := ctx.Value(tenantKey{}).(string)
+			return tenant
+		}}
+		as := func(tenant string) context.Context { return context.WithValue(t.Context(), tenantKey{}, tenant) }
+		s := serve(t, retries, fail(errUnavailable))
+		s.want(t, call(s, as("a")), codes.Unavailable, 3)
+		s.want(t, call(s, as("a")), codes.Unavailable, 3)
+
+		changed := touchy
+		changed.Attempts = 2
+		if err := retries.SetPolicy(changed); err != nil {
+			t.Fatal(err)
+		}
+		if err := retries.SetPolicy(ebb.Policy{Attempts: -1}); err == nil {
+			t.Error("an invalid policy was taken")
+		}
+		s.want(t, call(s, as("a")), codes.Unavailable, 3)
+		s.want(t, call(s, as("b")), codes.Unavailable, 5)
+		s.want(t, call(s, as("")), codes.Unavailable, 7)
+	})
+}

@@ -1,0 +1,47 @@
+package ebbhttp
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/ebbretry/ebb"
+)
+
+// mayHedge leaves out an upgrade, since a second connection is no repeat of the first.
+func mayHedge(req *http.Request) bool {
+	return (idempotentMethod(req.Method) || keyed(req)) && replayable(req) && req.Header.Get("Upgrade") == ""
+}
+
+// race makes a call's first attempt, with a hedge if it is slow, and returns the one that decides.
+func (t *Transport) race(call *ebb.Call, link *link, req *http.Request, body io.ReadCloser) (attempt, ebb.Result) {
+	// A loser may still be reading it after the caller has had the request back.
+	shared := req.Clone(req.Context())
+	discard := func(a attempt) {
+		if a.resp != nil {
+			closeBody(a.resp.Body)
+		}
+	}
+	a, result := ebb.Race(call, func(ctx context.Context, timeout time.Duration) (a attempt, result ebb.Result) {
+		body := body
+		if ebb.Attempt(ctx) > 1 {
+			var err error
+			if body, err = rewind(shared); err != nil {
+				return attempt{err: err}, ebb.Result{Err: redact(err, shared.URL), Class: ebb.ClassPermanent}
+			}
+		}
+		a = t.sendWatched(ctx, timeout, link, shared, body)
+		if err := ctx.Err(); err != nil && shared.Context().Err() == nil {
+			return a, ebb.Result{Err: err} // it has lost, which is nothing for Classify to see
+		}
+		unjudged := a
+		defer func() { discard(unjudged) }()
+		result, unjudged = t.judge(shared, &a), attempt{}
+		return a, result
+	}, discard)
+	if a.resp != nil && a.resp.Request == shared {
+		a.resp.Request = req
+	}
+	return a, result
+}

@@ -1,0 +1,90 @@
+package ebbhttp_test
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/ebbhttp"
+)
+
+var hedged = ebb.Policy{Hedge: 10 * time.Millisecond}
+
+func TestTheWinnersBodyStaysReadableAndTheLoserIsCancelled(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, p protocol) {
+		arrived, cancelled := make(chan struct{}), make(chan struct{})
+		s := p.serve(t, hedged, func(_ int, w http.ResponseWriter, r *http.Request) {
+			if body, _ := io.ReadAll(r.Body); string(body) != "sent" {
+				t.Errorf("the body was %q", body)
+			}
+			if r.Header.Get("Retry-Attempt") == "" {
+				close(arrived)
+				<-r.Context().Done()
+				close(cancelled)
+				return
+			}
+			<-arrived
+			flush(w)
+			<-cancelled
+			_, _ = io.WriteString(w, content)
+		})
+		got := fetch(s.transport, newRequest(t, http.MethodPut, s.URL, strings.NewReader("sent")))
+		got.want(t, http.StatusOK, content)
+		if attempts := ebbhttp.Attempts(got.resp); attempts != 2 {
+			t.Errorf("%d attempts", attempts)
+		}
+	})
+}
+
+func TestWhatIsHedged(t *testing.T) {
+	for name, test := range map[string]struct {
+		method, header string
+		body           io.Reader
+		want           int
+	}{
+		"GET":                     {http.MethodGet, "Accept", nil, 2},
+		"POST":                    {http.MethodPost, "Accept", strings.NewReader("x"), 1},
+		"POST with a key":         {http.MethodPost, "Idempotency-Key", strings.NewReader("x"), 2},
+		"a body that has no copy": {http.MethodPut, "Accept", track(strings.NewReader("x")), 1},
+		"an upgrade":              {http.MethodGet, "Upgrade", nil, 1},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			bodies := make(chan *trackedBody, 2)
+			transport := &ebbhttp.Transport{Policy: hedged, Base: baseFunc(func(*http.Request) (*http.Response, error) {
+				time.Sleep(time.Second) // heedless of its context, so the loser has a response too
+				body := track(strings.NewReader("ok"))
+				bodies <- body
+				return &http.Response{StatusCode: http.StatusOK, Body: body}, nil
+			})}
+			req := newRequest(t, test.method, "http://service.test", test.body)
+			req.Header.Set(test.header, "x")
+			fetch(transport, req).want(t, http.StatusOK, "ok")
+			time.Sleep(time.Second)
+			if len(bodies) != test.want {
+				t.Errorf("%s was sent %d times", name, len(bodies))
+			}
+			for len(bodies) > 0 {
+				(<-bodies).wantClosed(t)
+			}
+		})
+	}
+}
+
+func TestAQuick503DoesNotWin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		failed := track(strings.NewReader("busy"))
+		transport := &ebbhttp.Transport{Policy: hedged, Base: baseFunc(func(req *http.Request) (*http.Response, error) {
+			if req.Header.Get("Retry-Attempt") != "" {
+				return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: failed}, nil
+			}
+			time.Sleep(time.Second)
+			return &http.Response{StatusCode: http.StatusOK, Body: track(strings.NewReader("ok"))}, nil
+		})}
+		fetch(transport, newRequest(t, http.MethodGet, "http://service.test", nil)).want(t, http.StatusOK, "ok")
+		failed.wantClosed(t)
+	})
+}

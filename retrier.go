@@ -152,7 +152,7 @@ var ErrNotReady = errors.New("the condition does not hold yet")
 //
 // Unless the policy sets Attempts, Poll goes on until ctx or [Policy.Within] ends it.
 func (r *Retrier) Poll(ctx context.Context, done func(context.Context) (bool, error)) error {
-	policy := r.load().policy
+	policy := r.CurrentPolicy()
 	if policy.Attempts == 0 {
 		policy.Attempts = Unlimited
 	}

@@ -72,6 +72,9 @@ func (r *Retrier) SetPolicy(policy Policy) error {
 	return nil
 }
 
+// CurrentPolicy is the policy in force: the last that SetPolicy took, or else the Policy field.
+func (r *Retrier) CurrentPolicy() Policy { return r.load().policy }
+
 // adopt needs the lock, once others can see s.
 func (s *shared) adopt(rules *core.Rules) {
 	if s.latest == nil {

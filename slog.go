@@ -93,6 +93,8 @@ func logLine(e Event) (slog.Level, string) {
 	switch {
 	case e.Kind == EventAttempt:
 		return slog.LevelDebug, "attempt finished"
+	case e.Kind == EventHedge:
+		return slog.LevelDebug, "hedging"
 	case e.Kind == EventWait && e.Attempt == 0:
 		return slog.LevelDebug, "waiting to start"
 	case e.Kind == EventWait && e.Class == ClassNotReady:
@@ -137,7 +139,7 @@ func logAttrs(e Event, skipped int) []slog.Attr {
 			s := e.Gate.State()
 			attrs = append(attrs, slog.Int("limit", s.Limit), slog.Int("running", s.Running), slog.Int("waiting", s.Waiting))
 		}
-	case EventRefusal:
+	case EventRefusal, EventHedge:
 		attrs = append(attrs, slog.Duration("waited", e.Duration))
 	}
 	if skipped > 0 {
@@ -155,6 +157,8 @@ func guardAttr(e Event) slog.Attr {
 		return slog.Bool("spent", e.State.BudgetSpent)
 	case ReasonInflight:
 		return slog.Int("retrying", e.State.Retrying)
+	case ReasonQuota:
+		return slog.Duration("held", e.State.HeldFor)
 	case ReasonBreaker:
 		return slog.String("state", e.State.Breaker.String())
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/ebbretry/ebb/internal/comments"
 	"github.com/ebbretry/ebb/internal/lazy"
 	"github.com/ebbretry/ebb/internal/preset"
 	"github.com/ebbretry/ebb/internal/suggest"
@@ -15,10 +16,7 @@ import (
 
 const maxPolicyText = 64 << 10 // room for a file with comments
 
-var (
-	spacedSign = lazy.Regexp(` ?([=/]) ?`)
-	comment    = lazy.Regexp(`#[^\r\n]*`)
-)
+var spacedSign = lazy.Regexp(` ?([=/]) ?`)
 
 // ParsePolicy reads a policy's text form: an optional preset name, then
 // key=value words that change it.
@@ -64,7 +62,7 @@ func (p *Policy) apply(text string) error {
 }
 
 func splitWords(text string) []string {
-	text = comment().ReplaceAllString(strings.TrimPrefix(text, "\ufeff"), "")
+	text = comments.Strip(strings.TrimPrefix(text, "\ufeff"))
 	text = strings.Join(strings.Fields(strings.ToLower(text)), " ")
 	var words []string
 	for phrase := range strings.SplitSeq(spacedSign().ReplaceAllString(text, "$1"), ",") {

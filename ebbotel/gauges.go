@@ -28,6 +28,10 @@ var gauges = []struct {
 		func(p ebb.Policy, s ebb.State) (float64, bool) { return s.Throttled, p.Throttle > 0 }},
 	{"ebb.timeout", "s", "Limit that the next attempt would get.",
 		func(p ebb.Policy, s ebb.State) (float64, bool) { return s.Timeout.Seconds(), p.Timeout != 0 }},
+	{"ebb.hedge.delay", "s", "Time after which a first attempt is hedged.",
+		func(_ ebb.Policy, s ebb.State) (float64, bool) { return s.Hedge.Seconds(), s.Hedge > 0 }},
+	{"ebb.quota.pace", "{attempt}/s", "Pace at which calls take turns behind a server's rate limit.",
+		func(_ ebb.Policy, s ebb.State) (float64, bool) { return s.Pace, s.Pace > 0 }},
 }
 
 func oneIf(condition bool) float64 {
@@ -55,7 +59,7 @@ func registerGauges(meter metric.Meter, known *names[ebb.Retrier]) error {
 			}
 			state, labels := retrier.State(), metric.WithAttributes(nameKey.String(name))
 			for i, g := range gauges {
-				if value, on := g.read(retrier.Policy, state); on {
+				if value, on := g.read(retrier.CurrentPolicy(), state); on {
 					to.ObserveFloat64(instruments[i], value, labels)
 				}
 			}

@@ -60,11 +60,11 @@ func NewObserver(config Config) (ebb.Observer, error) {
 }
 
 type observer struct {
-	names                           *names[ebb.Retrier]
-	gates                           *names[ebb.Gate]
-	gateChanges                     metric.Int64Counter
-	attempts, calls, guardChanges   metric.Int64Counter
-	attemptTime, waitTime, callTime metric.Float64Histogram
+	names                                 *names[ebb.Retrier]
+	gates                                 *names[ebb.Gate]
+	gateChanges                           metric.Int64Counter
+	attempts, hedges, calls, guardChanges metric.Int64Counter
+	attemptTime, waitTime, callTime       metric.Float64Histogram
 }
 
 // seconds takes the place of the SDK's default buckets, which suit milliseconds.
@@ -82,6 +82,7 @@ func (o *observer) makeInstruments(meter metric.Meter) (errs error) {
 		return made
 	}
 	o.attempts = counter("ebb.attempts", "{attempt}", "Attempts finished, by class and whether they were retries.")
+	o.hedges = counter("ebb.hedges", "{attempt}", "Hedges started.")
 	o.calls = counter("ebb.calls", "{call}", "Calls ended, by reason.")
 	o.guardChanges = counter("ebb.guard.changes", "{change}", "Changes in a guard's position, by the new one.")
 	o.gateChanges = counter("ebb.gate.changes", "{change}", "Changes in a gate's position, by the new one.")
@@ -105,6 +106,8 @@ func (o *observer) observe(ctx context.Context, e ebb.Event) {
 		class := classKey.String(e.Class.String())
 		o.attempts.Add(ctx, 1, metric.WithAttributes(name, class, retryKey.Bool(e.Attempt > 1)))
 		o.attemptTime.Record(ctx, e.Duration.Seconds(), metric.WithAttributes(name))
+	case ebb.EventHedge:
+		o.hedges.Add(ctx, 1, metric.WithAttributes(name))
 	case ebb.EventWait:
 		o.waitTime.Record(ctx, e.Duration.Seconds(), metric.WithAttributes(name))
 	case ebb.EventEnd:

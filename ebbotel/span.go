@@ -34,6 +34,8 @@ func addSpanEvent(ctx context.Context, e ebb.Event) {
 		}
 	case ebb.EventWait:
 		event, attrs = "ebb.wait", append(attrs, duration)
+	case ebb.EventHedge:
+		event, attrs = "ebb.hedge", append(attrs, duration)
 	case ebb.EventEnd:
 		event, attrs = "ebb.end", append(attrs, duration, reasonKey.String(e.Reason.String()))
 	case ebb.EventGuard:

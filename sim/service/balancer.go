@@ -105,7 +105,7 @@ func (m *model) tellBalancer(r *route, c *call) {
 	b := &r.balancers[c.instance]
 	record := &b.replicas[c.replica]
 	record.inFlight--
-	if r.Eject == nil || m.now < record.ejectedUntil {
+	if r.Eject == nil || c.reply.Status == wire.Canceled || m.now < record.ejectedUntil {
 		return
 	}
 	if status := c.reply.Status; status == wire.OK || status == wire.Limited {

@@ -98,14 +98,20 @@ func (m *model) beginCall(j *job, r *route) {
 		m.effort.overflowed = true
 		return
 	}
+	j.pending++
+	c := m.newCall()
+	c.job, c.route, c.instance, c.reply = j.id, r.id, j.instance, wire.Reply{}
+	m.driver.makeCall(r, c)
+}
+
+func (m *model) newCall() *call {
 	id := m.calls.acquire()
 	if int(id) == len(m.serials) {
 		m.serials = append(m.serials, 0)
 	}
-	j.pending++
 	c := m.calls.get(id)
-	c.id, c.job, c.route, c.instance, c.reply = id, j.id, r.id, j.instance, wire.Reply{}
-	m.driver.makeCall(r, c)
+	c.id = id
+	return c
 }
 
 // deadline is when the call must have ended.

@@ -37,6 +37,7 @@ type engine struct {
 	model
 	links  []link // by route
 	jitter *sim.Random
+	races  map[int32]race // by call
 }
 
 // link is a route's retry loop and network.
@@ -50,10 +51,11 @@ type link struct {
 	timers       deque[request]
 	latestTimer  time.Duration
 	timersBooked bool
+	hedges       bool
 }
 
 func newEngine(s *Scenario, seed sim.Seed) *engine {
-	e := &engine{jitter: seed.Stream(jitterStream)}
+	e := &engine{jitter: seed.Stream(jitterStream), races: map[int32]race{}}
 	e.model = newModel(s, seed, e)
 	for _, r := range e.routes {
 		rules, err := core.Compile(r.policy())
@@ -64,7 +66,7 @@ func newEngine(s *Scenario, seed sim.Seed) *engine {
 		for i := range guards {
 			guards[i] = rules.NewGuards(0)
 		}
-		e.links = append(e.links, link{route: r, rules: rules, guards: guards})
+		e.links = append(e.links, link{route: r, rules: rules, guards: guards, hedges: rules.Hedges()})
 	}
 	return e
 }
@@ -95,6 +97,8 @@ func (e *engine) play(events int) {
 			e.attempt(e.calls.get(subject))
 		case attemptExpires:
 			e.expire(ev.ticket())
+		case hedgeDue:
+			e.hedge(ev.ticket())
 		default:
 			e.handle(ev)
 		}
@@ -116,7 +120,14 @@ func (e *engine) attempt(c *call) {
 		e.follow(l, c, d)
 		return
 	}
-	req := request{e.ticket(c), e.expiry(deadline, d.Timeout)}
+	if l.hedges {
+		e.planHedge(l, c)
+	}
+	e.launch(l, c, e.expiry(deadline, d.Timeout))
+}
+
+func (e *engine) launch(l *link, c *call, expiry time.Duration) {
+	req := request{e.ticket(c), expiry}
 	if req.deadline != core.Never {
 		e.setTimer(l, req)
 	}
@@ -168,6 +179,12 @@ func (e *engine) conclude(c *call, reply wire.Reply) {
 	outcome.After = time.Duration(reply.RetryAfter) * time.Second
 	if reply.Final {
 		outcome.Repeat = core.Forbidden
+	}
+	if l.hedges {
+		var goesOn bool
+		if outcome, goesOn = e.settleRace(l, c, outcome); !goesOn {
+			return
+		}
 	}
 	e.follow(l, c, l.guards[c.instance].Next(l.rules, &c.progress, c.admitted, outcome, e.now, e.deadline(l.route, c), e.jitter.Uint64()))
 }

@@ -37,6 +37,7 @@ const (
 	timersDue      // route
 	attemptDue     // call
 	attemptExpires // ticket
+	hedgeDue       // ticket
 
 	eventKinds
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -137,7 +138,7 @@ func (r *realTime) playNext() {
 }
 
 func (r *realTime) makeCall(route *route, c *call) {
-	if r.calls.live > maxLiveCalls {
+	if r.calls.live-len(r.attempts) > maxLiveCalls {
 		r.stop(errTooManyLive)
 		return
 	}
@@ -148,6 +149,7 @@ func (r *realTime) makeCall(route *route, c *call) {
 		r.callers[key] = call
 	}
 	r.made[c.id] = 0
+	live := &liveCall{call: c}
 	r.goroutines.Go(func() {
 		ctx := r.ctx
 		if deadline != core.Never {
@@ -156,23 +158,56 @@ func (r *realTime) makeCall(route *route, c *call) {
 			defer cancel()
 		}
 		reason := call(ctx, func(ctx context.Context, timeout time.Duration, exchange func(uint64) wire.Reply) {
-			r.attempt(ctx, route, c, timeout, exchange)
+			r.attempt(ctx, route, live, timeout, exchange)
 		})
-		r.inModel(func() { r.endCall(route, c, reason) })
+		r.inModel(func() {
+			for _, loser := range live.open {
+				delete(r.attempts, r.ticket(loser).number())
+				r.withdraw(route, loser)
+			}
+			live.open, live.ended = nil, true
+			r.endCall(route, c, reason)
+		})
 	})
 }
 
-func (r *realTime) attempt(ctx context.Context, route *route, c *call, timeout time.Duration, exchange func(uint64) wire.Reply) {
+// liveCall gives each attempt a record of its own, since a hedge runs beside another, and a loser may outlast the call.
+type liveCall struct {
+	*call
+	open  []*call
+	ended bool
+}
+
+func (r *realTime) attempt(ctx context.Context, route *route, live *liveCall, timeout time.Duration, exchange func(uint64) wire.Reply) {
 	a := &liveAttempt{sent: make(chan struct{}), reply: make(chan wire.Reply, 1)}
+	var c *call
 	r.inModel(func() {
+		if live.ended {
+			return
+		}
+		if c = r.twin(live.call); len(live.open) > 0 {
+			c.reply.Status = wire.Canceled // as the engine marks a hedge
+		}
+		live.open = append(live.open, c)
 		r.attempts[r.ticket(c).number()] = a
-		r.made[c.id]++
+		r.made[live.id]++
+		r.made[c.id] = r.made[live.id]
 		r.openAttempt(route, c, request{r.ticket(c), r.expiry(r.deadline(route, c), timeout)})
 	})
 	reply := r.travel(ctx, route, a, exchange)
 	r.inModel(func() {
+		if live.ended {
+			return
+		}
+		live.open = slices.DeleteFunc(live.open, func(other *call) bool { return other == c })
 		delete(r.attempts, r.ticket(c).number())
+		if errors.Is(context.Cause(ctx), context.Canceled) { // and not by a timeout, so it has lost
+			r.withdraw(route, c)
+			return
+		}
 		r.closeAttempt(route, c, reply)
+		live.reply = reply
+		r.calls.release(c.id)
 	})
 }
 

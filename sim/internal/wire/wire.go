@@ -20,6 +20,7 @@ const (
 	Limited         // the service is over its rate limit
 	TimedOut        // the caller stopped waiting, or the service says that it did
 	Busy            // the replica's gate refused it, and did none of the work
+	Canceled        // the caller had its answer from another attempt
 )
 
 // Reply is a service's answer.

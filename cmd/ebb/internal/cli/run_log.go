@@ -95,7 +95,7 @@ func (l *runLog) retryLine(e ebb.Event, failure *attemptFailure) string {
 	} else {
 		line += "retrying in " + roundedWait(e.Duration)
 	}
-	if l.policy.Rate > 0 {
+	if l.policy.Rate > 0 && l.policy.Rate != ebb.AdaptiveRate {
 		line += ", or when the rate allows"
 	}
 	if e.Attempt == 1 {

@@ -48,7 +48,10 @@ func runPolicy(flags *pflag.FlagSet) (ebb.Policy, error) {
 	if err != nil {
 		return ebb.Policy{}, err
 	}
-	policy, err := ebb.ParsePolicy(text + changes)
+	policy, err := ebb.ParsePolicy(text + "\n" + changes) // past any comment
+	if policy.Hedge > 0 || policy.HedgePercentile > 0 {
+		return policy, fmt.Errorf("%s: a command is never run twice at once; add hedge=off", source)
+	}
 	if err != nil || strings.TrimSpace(text) != "" {
 		return policy, err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/internal/comments"
 	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/preset"
 	"github.com/ebbretry/ebb/sim"
@@ -65,7 +66,7 @@ func Text(text string) (*Explanation, error) {
 	}
 	e.tabulate(rules)
 	e.total(rules)
-	name, _, _ := strings.Cut(strings.Join(strings.Fields(strings.NewReplacer(",", " ", "\ufeff", "").Replace(text)), " "), " ")
+	name, _, _ := strings.Cut(strings.Join(strings.Fields(strings.NewReplacer(",", " ", "\ufeff", "").Replace(comments.Strip(text))), " "), " ")
 	if p, ok := preset.Find(strings.ToLower(name)); ok {
 		e.Source, e.Notes = p.Source, p.Notes
 	}

@@ -126,7 +126,14 @@ func guardWords(r *core.Rules) []string {
 	if r.Throttle > 0 {
 		say("A throttle refuses attempts, first ones too, so that about %g are sent for each that succeeded in the last %v.", r.Throttle, seconds(r.ThrottleWindow))
 	}
-	if r.Rate > 0 {
+	if r.Hedges() && r.HedgePercentile > 0 {
+		say("A first attempt that has outlasted %g%% of recent ones gets a second beside it, for at most %s of calls.", r.HedgePercentile, units.FormatShare(r.HedgeBudget))
+	} else if r.Hedges() {
+		say("A first attempt that has taken %v gets a second beside it, for at most %s of calls.", seconds(r.Hedge), units.FormatShare(r.HedgeBudget))
+	}
+	if r.Rate == core.AdaptiveRate {
+		say("Once a server refuses one for its rate limit, attempts take turns at the pace that it accepts. That time is on top of the waits, and such refusals may not count as attempts.")
+	} else if r.Rate > 0 {
 		say("Attempts wait their turn at %s, in bursts of up to %d. That time is on top of the waits.", units.FormatRate(r.Rate), r.RateBurst)
 	}
 	if r.Attempts == core.Unlimited && (r.Budget != core.NoBudget || r.Inflight > 0 || r.Breaker > 0 || r.Throttle > 0) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/internal/comments"
 )
 
 const (
@@ -27,6 +28,10 @@ type namedPolicy struct {
 }
 
 func parseNamedPolicy(text string) (namedPolicy, error) {
+	// On one line, a # may be part of a label. In a file, a colon may be part of a comment.
+	if strings.ContainsAny(strings.TrimSpace(text), "\r\n") {
+		text = comments.Strip(text)
+	}
 	// An unset shell variable must not pass for the default policy, and so pass a check.
 	if strings.TrimSpace(text) == "" {
 		return namedPolicy{}, errors.New("it is empty; for the default policy, write default")
@@ -46,7 +51,7 @@ func parseNamedPolicy(text string) (namedPolicy, error) {
 	if err != nil && label != "" {
 		err = fmt.Errorf("%w (the text before the colon is taken as a label)", err)
 	}
-	text = strings.Join(strings.Fields(text), " ")
+	text = cmp.Or(strings.Join(strings.Fields(comments.Strip(text)), " "), "default")
 	return namedPolicy{cmp.Or(label, text), text, policy}, err
 }
 

@@ -21,7 +21,7 @@ var endingLabels = []struct {
 }{
 	{ebb.ReasonAttempts, "out of attempts"}, {ebb.ReasonWithin, "out of time (within)"}, {ebb.ReasonDeadline, "deadline"},
 	{ebb.ReasonBudget, "budget"}, {ebb.ReasonInflight, "inflight limit"}, {ebb.ReasonBreaker, "breaker"},
-	{ebb.ReasonThrottle, "throttle"}, {ebb.ReasonRate, "send rate"},
+	{ebb.ReasonThrottle, "throttle"}, {ebb.ReasonRate, "send rate"}, {ebb.ReasonQuota, "server's quota"},
 }
 
 // overallMeasures are the figures that do not depend on the scenario's clients and services.

@@ -14,6 +14,9 @@ const (
 	enoughWins   = 0.25
 	leastEarning = 0.05
 	winMemory    = 16
+	// Hedges also win by jumping between queues that they lengthen. So a timeout takes every token, and this many more.
+	timeoutForfeit = 4
+	mostHedgeDebt  = 100
 )
 
 var hedgeDefinition = definition{
@@ -63,6 +66,9 @@ func (h *hedging) record(r *Rules, a Attempt, health Health, now time.Duration, 
 	}
 	if a.number == 1 && (health == Healthy || health == Silent) {
 		h.measure(r, now-a.Started)
+	}
+	if health == Silent {
+		h.tokens = max(min(h.tokens, 0)-timeoutForfeit, -mostHedgeDebt)
 	}
 	if health == Healthy {
 		h.tokens = min(h.tokens+r.HedgeBudget*min(max(h.wins/enoughWins, leastEarning), 1), mostHedgeTokens)

@@ -80,8 +80,12 @@ var keyCases = map[string]keyCase{
 		"workers: 1, work: 700ms, queue: 0, balance: least-busy <<, autoscale: {max: 5, target: 1%, every: 50ms, startup: 10ms}>>", "", successes,
 	},
 
-	"call.service":  {"web: {batch: 1, calls: [{service: <<db|api>>}]}", quick, "", dbAttempts},
-	"call.policy":   {"web: {batch: 1, calls: [{service: api, policy: <<base=1ms|none>>}]}", quick, broken, attempts},
+	"call.service": {"web: {batch: 1, calls: [{service: <<db|api>>}]}", quick, "", dbAttempts},
+	"call.policy":  {"web: {batch: 1, calls: [{service: api, policy: <<base=1ms|none>>}]}", quick, broken, attempts},
+	"policy.hedge": {
+		"web: {batch: 1, calls: [{service: api, balance: round-robin, pool: 2, times: 4, policy: <<hedge=50ms|default>>}]}",
+		quick + ", replicas: 2", "{service: api, kind: pause, replica: 1, at: 0s, for: 800ms}", latency,
+	},
 	"call.timeout":  {"web: {batch: 1, calls: [{service: api, policy: none <<, timeout: 200ms>>}]}", quick, paused, successes},
 	"call.latency":  {"web: {batch: 1, calls: [{service: api <<, latency: 300ms>>}]}", quick, "", latency},
 	"call.share":    {"web: {batch: 40, calls: [{service: api <<, share: 10%>>}]}", quick, "", attempts},

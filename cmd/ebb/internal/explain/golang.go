@@ -22,6 +22,7 @@ var constants = map[string]map[any]string{
 	},
 	"Attempts":      {ebb.Unlimited: "Unlimited"},
 	"Timeout":       {ebb.AdaptiveTimeout: "AdaptiveTimeout"},
+	"Rate":          {ebb.AdaptiveRate: "AdaptiveRate"},
 	"Budget":        {ebb.NoBudget: "NoBudget"},
 	"BudgetReserve": {ebb.NoReserve: "NoReserve"},
 	"BudgetKind":    {ebb.PlainBudget: "PlainBudget"},

@@ -1,7 +1,7 @@
 import js from "@eslint/js";
 
 export default [
-  { ignores: ["**/third_party/", "dist/"] },
+  { ignores: ["**/third_party/", "bin/", "dist/"] },
   js.configs.recommended,
   {
     rules: {

@@ -11,7 +11,8 @@
 // [Retrier.Classify] says otherwise. [After] passes on a server's own advice on
 // when to come back, and [Attempt] tells the function which attempt it is. A call
 // that fails returns an [*Error], which says why it ended and wraps the last
-// error. [Retrier.Poll] waits for a condition. For HTTP, see package ebbhttp.
+// error. [Retrier.Poll] waits for a condition, and [Retrier.Reconnect] keeps a
+// connection up. For HTTP, see package ebbhttp. A [Gate] is the server's side.
 //
 // # Policies
 //

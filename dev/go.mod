@@ -7,6 +7,7 @@ require (
 	github.com/cenkalti/backoff/v7 v7.1.4
 	github.com/chromedp/cdproto v0.160.1
 	github.com/chromedp/chromedp v0.24.0
+	github.com/cristalhq/hedgedhttp v0.9.2
 	github.com/ebbretry/ebb v0.0.0
 	github.com/ebbretry/ebb/sim v0.0.0
 	github.com/failsafe-go/failsafe-go v0.9.8

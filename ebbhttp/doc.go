@@ -13,9 +13,11 @@
 // no connection, or it was answered with 425 or 429.
 //
 // A body is never buffered. It is sent again through [http.Request.GetBody], and
-// a request that has a body but no GetBody is sent once.
+// a request that has a body but no GetBody is sent once, unless that is a regular file.
+// A download that is cut is resumed, if the server can show that the rest is of the same version.
 //
-// Retry-After and Retry-After-Ms set the least wait. What waiting cannot mend,
+// Retry-After and Retry-After-Ms set the least wait, and a rate limit's holds the host's
+// other calls too. What waiting cannot mend,
 // such as an untrusted certificate or a host that does not exist, gets one attempt.
 //
 // # What the caller gets

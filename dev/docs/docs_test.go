@@ -64,10 +64,13 @@ func shell(t *testing.T, dir, command string) string {
 	return string(out)
 }
 
-// folderFor holds only the page's YAML blocks that start with their file's name.
+// folderFor holds only the page's YAML blocks that start with their file's name, and the sample traces.
 func folderFor(t *testing.T, text string) string {
 	t.Helper()
 	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "traces.json.gz"), []byte(read(t, root+"/docs/traces.json.gz")), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for _, block := range blocks(text, "yaml") {
 		if name := regexp.MustCompile(`^# (\w+\.yaml)\n`).FindStringSubmatch(block); name != nil {
 			if err := os.WriteFile(filepath.Join(dir, name[1]), []byte(block), 0o600); err != nil {
@@ -193,7 +196,9 @@ func TestEveryHelpEndsWithExamples(t *testing.T) {
 	list, _, _ = strings.Cut(list, "\n\n")
 	commands := []string{""}
 	for line := range strings.Lines(list) {
-		commands = append(commands, strings.Fields(line)[0])
+		if strings.HasPrefix(line, "    ") { // not a group's title
+			commands = append(commands, strings.Fields(line)[0])
+		}
 	}
 	if len(commands) < 10 {
 		t.Fatalf("found only %q", commands)

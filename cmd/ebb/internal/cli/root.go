@@ -75,27 +75,27 @@ func newRoot() *cobra.Command {
 		root.AddCommand(runCommand())
 		return root
 	}
-	root.AddCommand(
-		simulationCommand(study.Storm),
-		simulationCommand(study.Channel),
-		simulationCommand(study.Contend),
-		simulationCommand(study.Stability),
-		importCommand(),
-		simCommand(),
-		drillCommand(),
-		checkCommand(),
-		probeCommand(),
-		tuneCommand(),
-		explainCommand(),
-		runCommand(),
-		labCommand(),
-	)
+	addGroup(root, "Measure what you have", importCommand(), checkCommand(), probeCommand())
+	addGroup(root, "Simulate your services", simCommand(), drillCommand(), tuneCommand())
+	addGroup(root, "Ship a policy", explainCommand(), runCommand())
+	addGroup(root, "Study contention", labCommand(), simulationCommand(study.Storm), simulationCommand(study.Channel),
+		simulationCommand(study.Contend), simulationCommand(study.Stability))
+	addGroup(root, "Set up your shell")
+	root.SetCompletionCommandGroupID("Set up your shell")
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Example = `  source <(ebb completion bash)
   ebb completion fish > ~/.config/fish/completions/ebb.fish`
 	}
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+	}
+	root.AddCommand(commands...)
 }
 
 func buildVersion() string {
@@ -144,8 +144,12 @@ const usageTemplate = `Usage:
   {{if .HasAvailableSubCommands}}{{.CommandPath}} COMMAND{{else}}{{.UseLine}}{{end}}
 {{- if .HasAvailableSubCommands}}
 
-Commands:{{range .Commands}}{{if .IsAvailableCommand}}
+Commands:{{range .Commands}}{{if and .IsAvailableCommand (not .GroupID)}}
   {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}
+{{- range $group := .Groups}}
+  {{.Title}}{{range $.Commands}}{{if eq .GroupID $group.ID}}
+    {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}
+{{- end}}
 {{- end}}
 {{- if .HasAvailableLocalFlags}}
 

@@ -1,0 +1,71 @@
+package ebbhttp_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"time"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/ebbhttp"
+)
+
+// The server breaks off half way, and the caller reads the whole.
+func ExampleTransport_download() {
+	file := strings.Repeat("x", 1000)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("ETag", `"v1"`)
+		if r.Header.Get("Range") == "" {
+			w.Header().Set("Content-Length", "1000")
+			fmt.Fprint(w, file[:500])
+			return
+		}
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(file))
+	}))
+	defer server.Close()
+	client := &http.Client{Transport: &ebbhttp.Transport{}}
+
+	resp, err := client.Get(server.URL)
+	if err != nil {
+		panic(err)
+	}
+	defer resp.Body.Close()
+	size, err := io.Copy(io.Discard, resp.Body)
+	fmt.Println(size, err)
+	// Output: 1000 <nil>
+}
+
+func ExampleTransport_quota() {
+	server := flakyServer(http.StatusTooManyRequests)
+	defer server.Close()
+
+	client := &http.Client{Transport: &ebbhttp.Transport{Policy: ebb.Policy{Rate: ebb.AdaptiveRate}}}
+	printStatus(client.Get(server.URL)) //nolint:bodyclose // by printStatus
+	// Output: 200 OK
+}
+
+func ExampleTransport_key() {
+	server := flakyServer(http.StatusServiceUnavailable)
+	defer server.Close()
+
+	transport := &ebbhttp.Transport{
+		Key: func(req *http.Request) string { return req.Header.Get("Authorization") },
+	}
+	printStatus((&http.Client{Transport: transport}).Get(server.URL)) //nolint:bodyclose // by printStatus
+	// Output: 200 OK
+}
+
+func ExampleTransport_policyText() {
+	server := flakyServer(http.StatusServiceUnavailable)
+	defer server.Close()
+
+	policy, err := ebb.ParsePolicy("default timeout=1s")
+	if err != nil {
+		panic(err)
+	}
+	stock := &http.Client{Transport: &ebbhttp.Transport{Policy: policy}}
+	printStatus(stock.Get(server.URL)) //nolint:bodyclose // by printStatus
+	// Output: 200 OK
+}

@@ -1,0 +1,37 @@
+package ebb_test
+
+import (
+	"flag"
+	"math"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+var quotaTable = flag.Bool("quota.table", false, "run every kind of batch, and log the table in docs/quotas.md")
+
+func TestNoBatchLosesACall(t *testing.T) {
+	if !*quotaTable {
+		t.Skip("it is long; give -quota.table")
+	}
+	for name, server := range map[string]func() limiter{
+		"window": func() limiter { return fixedWindow(100, 0) }, "bucket of 100": func() limiter { return bucket(100, 100) },
+		"bucket of 10": func() limiter { return bucket(100, 10) }, "bucket of 1": func() limiter { return bucket(100, 1) },
+	} {
+		for hint := range hints {
+			least, most, refused := math.Inf(1), 0.0, 0.0
+			for _, workers := range []int{8, 64, 2000} {
+				for _, latency := range []time.Duration{ms, 30 * ms} {
+					synctest.Test(t, func(t *testing.T) {
+						got := runBatch(t.Context(), underQuota(t, "rate=adaptive"), 2000, workers, latency, server(), hints[hint])
+						if got.lost > 0 {
+							t.Errorf("%s, %s, %d workers: %d calls were lost", name, hint, workers, got.lost)
+						}
+						least, most, refused = min(least, got.took.Seconds()), max(most, got.took.Seconds()), max(refused, got.refused)
+					})
+				}
+			}
+			t.Logf("%s, %s: %.1f to %.1f s, with up to %.0f%% refused", name, hint, least, most, 100*refused)
+		}
+	}
+}

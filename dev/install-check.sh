@@ -46,7 +46,7 @@ grep -q '^==== uPlot' "$name/THIRD-PARTY-LICENSES.txt"
 grep -q '^==== github.com/spf13/cobra' "$name/THIRD-PARTY-LICENSES.txt"
 use_every_command "$scratch/$name/ebb"
 
-# new_module NAME IMPORT... follows the README's own steps.
+# new_module NAME IMPORT... follows the manual's own steps.
 new_module() {
 	mkdir "$scratch/$1"
 	cd "$scratch/$1"
@@ -58,7 +58,7 @@ new_module() {
 		echo 'import ("context"; "github.com/ebbretry/ebb")'
 		echo 'func main() { if new(ebb.Retrier).Do(context.Background(), func(context.Context) error { return nil }) != nil { panic(0) } }'
 	} >main.go
-	sed -n 's/^\$ \(go mod .*\)/\1/p' ../ebb/README.md | bash -e
+	sed -n 's/^\$ \(go mod .*\)/\1/p' ../ebb/docs/library.md | bash -e
 	go run .
 }
 

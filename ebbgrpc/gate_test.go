@@ -34,7 +34,7 @@ func serveGated(t *testing.T, gate *ebbgrpc.Gate, unary func(context.Context) er
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
 	server.RegisterService(&grpc.ServiceDesc{
 		ServiceName: "test.Service",
-		Methods: []grpc.MethodDesc{{MethodName: "Method", Handler: func(_ any, ctx context.Context, _ func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's signature
+		Methods: []grpc.MethodDesc{{MethodName: "Method", Handler: func(_ any, ctx context.Context, _ func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
 			return intercept(ctx, nil, &grpc.UnaryServerInfo{FullMethod: method}, func(ctx context.Context, _ any) (any, error) { return new(emptypb.Empty), unary(ctx) })
 		}}},
 		Streams: []grpc.StreamDesc{{StreamName: "Watch", ServerStreams: true, Handler: watch}, {StreamName: "Chat", ServerStreams: true, ClientStreams: true, Handler: watch}},

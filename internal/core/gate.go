@@ -48,9 +48,9 @@ const (
 	patientWait      = 5 * time.Second
 	patientLatencies = 4
 	// Once it is overload.
-	briefWait      = 20 * time.Millisecond
+	briefWait      = 10 * time.Millisecond
 	briefLatencies = 0.5
-	briefTurns     = 10 // the time in which so many requests are served
+	briefTurns     = 5 // the time in which so many requests are served
 )
 
 // NewGate takes settings that are valid.
@@ -69,7 +69,11 @@ func (g *Gate[T]) Enter(now time.Duration) (Pass, bool) {
 	if g.queue.size > 0 || !g.hasRoom(now) {
 		return Pass{}, false
 	}
-	g.backlog.standing = false
+	if g.backlog.standing {
+		g.backlog = backlog{since: now}
+	} else if g.control.overloaded && now-g.backlog.since > patientWait {
+		g.control.overloaded = false // too few requests are coming to end a round
+	}
 	return g.admit(now), true
 }
 
@@ -188,7 +192,7 @@ func (g *Gate[T]) briefWait() time.Duration {
 // backlog describes the time since a request last found room at once.
 type backlog struct {
 	standing          bool
-	since             time.Duration
+	since             time.Duration // when standing last changed
 	arrived, admitted int
 }
 

@@ -63,13 +63,15 @@ func (e *evidence) split(running int) (unanswered, overtaken float64) {
 	return unanswered, float64(running) - unanswered
 }
 
-// queueStands takes the usual latency and rate, in nanoseconds, and whether they rest on many requests.
-func (e *evidence) queueStands(running int, latency, rate float64, established bool, now time.Duration) bool {
+func (e *evidence) queueStands(running int, u *usual, now time.Duration) bool {
+	latency, rate := u.latency, u.usualRate()
 	unanswered, overtaken := e.split(running)
+	// When few have ended, it may be chance that none was recent.
+	overtaken *= max(1, 2*established/float64(u.seen))
 	if unanswered <= max(usualFactor*rate*latency, freshFactor*e.fresh, overtaken)+unansweredSlack {
 		return false
 	}
 	silence := now - e.newest.Started
 	late := e.newestLatency > shortestQueue && float64(e.newestLatency) > 1.5*latency
-	return late || established && silence > shortestStall && unanswered < stallSurge*rate*float64(silence)
+	return late || u.seen >= established && silence > shortestStall && unanswered < stallSurge*rate*float64(silence)
 }

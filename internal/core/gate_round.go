@@ -46,3 +46,6 @@ func (r *round) harmful() bool { return r.wasted >= max(4, r.ended/20) }
 
 // saturated reports whether a queue stood at the gate, so that the limit set the concurrency.
 func (r *round) saturated() bool { return 5*r.waited >= 4*r.arrived }
+
+// behind reports whether more requests arrived than ended, and not by chance.
+func (r *round) behind() bool { return clearlyAbove(float64(r.arrived), float64(r.ended)) }

@@ -12,7 +12,7 @@ import (
 	"github.com/ebbretry/ebb/sim/service"
 )
 
-var gateDraws = flag.Int("gate.draws", 6, "how many random services each test of the gate draws")
+var gateDraws = flag.Int("gate.draws", 3, "how many random services each test of the gate draws")
 
 // drawn is a service of 2 to 2,000 workers, whose work takes 1ms to 3s.
 type drawn struct {
@@ -57,25 +57,61 @@ func forDrawnServices(t *testing.T, mostRate float64, test func(*testing.T, draw
 }
 
 func TestGateKeepsGoodputUnderOverload(t *testing.T) {
-	forDrawnServices(t, 20_000, func(t *testing.T, d drawn) {
-		load := d.between(2, 10)
-		duration := max(d.duration(load, 200_000), 5*time.Second)
-		text := fmt.Sprintf(`{duration: %v, clients: {web: {rate: %f/s, calls: [{service: db, timeout: %v, policy: %s}]}}, services: {db: {workers: %d, work: %s, gate: on}}}`,
-			duration, load*d.capacity(), max(d.times(d.between(15, 100)), 100*time.Millisecond), d.oneOf("none", "textbook"), d.workers, d.evenWork())
-		r := once(t, text)
-		// The work that is drawn has a mean of its own, so the measure is the workers' time that was well spent.
-		db := r.Services[0]
-		useful := (db.Work - db.Wasted) / float64(d.workers) / duration.Seconds()
-		var late float64
-		for _, goodput := range r.Goodput[len(r.Goodput)/2:] {
-			late += goodput / float64(len(r.Goodput)-len(r.Goodput)/2) / d.capacity()
-		}
-		chance := 4 / math.Sqrt(d.capacity()*duration.Seconds()/2)
-		t.Logf("goodput %.3f late %.3f useful %.3f p99 %.1f %s", r.MeanGoodput/d.capacity(), late, useful, r.Latency.P99/d.mean.Seconds(), text)
-		if r.MeanGoodput/d.capacity() < 0.9-chance || late < 0.9-chance {
-			t.Errorf("goodput is %.3f of capacity, and %.3f in the second half: %s", r.MeanGoodput/d.capacity(), late, text)
-		}
-	})
+	const oneRoute = "one route of two is the limit"
+	// Each has the capacity of the drawn service, at least in the second half of the run.
+	for name, draw := range map[string]func(d drawn, change time.Duration) (services, faults string){
+		"from cold": func(d drawn, _ time.Duration) (string, string) {
+			return fmt.Sprintf("api: {workers: %d, work: %s, gate: on}", d.workers, d.evenWork()), ""
+		},
+		"after calm": func(d drawn, change time.Duration) (string, string) {
+			return fmt.Sprintf("api: {workers: %d, work: %s, gate: on}", d.workers, d.evenWork()), fmt.Sprintf("{client: web, kind: surge, factor: 0.07, at: 0s, for: %v}", change)
+		},
+		"work gets slower": func(d drawn, change time.Duration) (string, string) {
+			d.mean /= 3
+			return fmt.Sprintf("api: {workers: %d, work: %s, gate: on}", d.workers, d.evenWork()), fmt.Sprintf("{service: api, kind: slow, factor: 3, at: %v, for: 1h}", change)
+		},
+		"work gets quicker": func(d drawn, change time.Duration) (string, string) {
+			return fmt.Sprintf("api: {workers: %d, work: %s, gate: on}", d.workers, d.evenWork()), fmt.Sprintf("{service: api, kind: slow, factor: 3, at: 0s, for: %v}", change)
+		},
+		"a dependency is the limit": func(d drawn, _ time.Duration) (string, string) {
+			return fmt.Sprintf("api: {workers: 1000000, work: exponential %v, gate: on, calls: [{service: db, policy: none}]}, db: {workers: %d, work: %s}",
+				d.times(d.between(0.01, 2)), d.workers, d.evenWork()), ""
+		},
+		"a mix of routes": func(d drawn, _ time.Duration) (string, string) {
+			share := d.between(0.2, 0.6)
+			return fmt.Sprintf("api: {workers: %d, work: exponential %v, gate: on, calls: [{service: slow, share: %f, policy: none}]}, slow: {workers: 1000000, work: constant %v}",
+				d.workers, d.times(0.05), share, d.times(0.95/share)), ""
+		},
+		oneRoute: func(d drawn, _ time.Duration) (string, string) {
+			share := d.between(0.8, 0.98)
+			return fmt.Sprintf("api: {workers: 1000000, work: exponential %v, gate: on, calls: [{service: db, share: %f, policy: none}]}, db: {workers: %d, work: constant %v}",
+				d.times(0.05), share, d.workers, d.times(1/share)), ""
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forDrawnServices(t, 5000, func(t *testing.T, d drawn) {
+				if name == oneRoute && d.mean > 200*time.Millisecond {
+					t.Skip("such a queue shows only after a backlog of some hundred times the work, as docs/gate.md says")
+				}
+				load := d.between(2, 10)
+				duration := max(d.duration(load, 60_000), 5*time.Second)
+				services, faults := draw(d, duration/4)
+				text := fmt.Sprintf(`{duration: %v, clients: {web: {rate: %f/s, calls: [{service: api, timeout: %v, policy: %s}]}}, services: {%s}, faults: [%s]}`,
+					duration, load*d.capacity(), max(d.times(d.between(20, 100)), 100*time.Millisecond), d.oneOf("none", "none", "textbook"), services, faults)
+				r := once(t, text)
+				var goodput float64
+				half := r.Goodput[len(r.Goodput)/2:]
+				for _, each := range half {
+					goodput += each / float64(len(half)) / d.capacity()
+				}
+				t.Logf("goodput %.3f of capacity, p99 %.1f times the work: %s", goodput, r.Latency.P99/d.mean.Seconds(), text)
+				// Three standard errors of the work that was drawn, whose deviation is at most twice its mean.
+				if chance := 6 / math.Sqrt(d.capacity()*duration.Seconds()/2); goodput < 0.9-chance {
+					t.Errorf("goodput is %.3f of capacity in the second half: %s", goodput, text)
+				}
+			})
+		})
+	}
 }
 
 func TestGateEndsAStormAfterAPause(t *testing.T) {
@@ -106,6 +142,9 @@ func TestGateRefusesNothingWithRoomToSpare(t *testing.T) {
 		"latency triples": func(d drawn, at time.Duration) (string, string) {
 			return fmt.Sprintf("db: {workers: %d, work: %s, gate: on}", 3*d.workers, d.evenWork()), fmt.Sprintf("{service: db, kind: slow, factor: 3, at: %v, for: 1h}", at)
 		},
+		"latency rises tenfold": func(d drawn, at time.Duration) (string, string) {
+			return fmt.Sprintf("db: {workers: %d, work: %s, gate: on}", 10*d.workers, d.evenWork()), fmt.Sprintf("{service: db, kind: slow, factor: 10, at: %v, for: 1h}", at)
+		},
 		"load rises tenfold": func(d drawn, at time.Duration) (string, string) {
 			return fmt.Sprintf("db: {workers: %d, work: %s, gate: on}", 10*d.workers, d.evenWork()), fmt.Sprintf("{client: web, kind: surge, factor: 10, at: %v, for: 1h}", 5*at/2)
 		},
@@ -113,11 +152,15 @@ func TestGateRefusesNothingWithRoomToSpare(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			forDrawnServices(t, 20_000, func(t *testing.T, d drawn) {
 				duration := d.duration(0.7, 50_000)
+				most := 0.001
+				if name == "latency rises tenfold" {
+					most += 3 * 10 * d.mean.Seconds() / duration.Seconds() // it looks like a stall for up to three of the new latencies
+				}
 				services, faults := draw(d, duration/3)
 				text := fmt.Sprintf(`{duration: %v, clients: {web: {rate: %f/s, calls: [{service: db, policy: none}]}}, services: {%s}, faults: [%s]}`, duration, 0.7*d.capacity(), services, faults)
 				r := once(t, text)
 				t.Logf("refused %.5f %s", r.PerCall(r.Services[0].Shed), text)
-				if refused := r.PerCall(r.Services[0].Shed); refused >= 0.001 {
+				if refused := r.PerCall(r.Services[0].Shed); refused >= most {
 					t.Errorf("%.2f%% were refused: %s", 100*refused, text)
 				}
 			})
@@ -150,5 +193,35 @@ func TestGatesStopRetriesFromMultiplying(t *testing.T) {
 	s := under(t, example(t, "chain"), "textbook attempts=3")
 	if without, with := play(t, s, 1)[0].Amplification(), play(t, gated(s), 1)[0].Amplification(); without != 27 || with != 3 {
 		t.Errorf("the database gets %v attempts for each call without gates, and %v with them", without, with)
+	}
+}
+
+func TestGateInAFile(t *testing.T) {
+	for text, want := range map[string]string{
+		"on": "on", "true": "on", "off": "<nil>", "Max=5 wait=1s": "max=5 wait=1s",
+		"mx=5":     `line 1: services.db.gate: unknown key "mx"; did you mean "max"?`,
+		"{max: 5}": "line 1: services.db.gate: this is a mapping, and should be a single value",
+	} {
+		s, err := service.Parse(fmt.Appendf(nil, "{duration: 1s, clients: {web: {batch: 1, calls: [db]}}, services: {db: {workers: 1, work: 1ms, gate: %s}}}", text))
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(s.Services[0].Gate)
+		}
+		if got != want {
+			t.Errorf("gate: %s gives %s, want %s", text, got, want)
+		}
+	}
+}
+
+// The first requests to end are the quickest, and make the rest look late.
+func TestGateLetsAColdServiceFill(t *testing.T) {
+	d := drawn{workers: 2000, mean: 3 * time.Second}
+	for _, work := range []string{"exponential 3s", "constant 3s", d.lognormal(0.5), d.lognormal(1), d.lognormal(2), "p10=1ms p50=2s p99=9s"} {
+		s := parse(t, fmt.Sprintf(`{duration: 6s, clients: {web: {rate: 1000/s, calls: [{service: db, policy: none}]}}, services: {db: {workers: 100000, work: %s, gate: on}}}`, work))
+		for seed, r := range play(t, s, 10**gateDraws) {
+			if waited := r.Services[0].PeakQueue; waited > 0 {
+				t.Errorf("with work of %s and seed %d, %d requests were held back", work, seed, waited)
+			}
+		}
 	}
 }

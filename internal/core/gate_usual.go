@@ -1,0 +1,105 @@
+package core
+
+import "time"
+
+// usual is what a gate has learned of its handler when that is not overloaded. Times are in nanoseconds.
+type usual struct {
+	latency       float64 // the mean, with no queue
+	recentLatency float64 // the mean, whatever its cause
+	spread        float64
+	typical       float64 // the 80th percentile, which a few long polls do not move
+	longest       float64 // of late
+	seen          int     // requests, up to usualSize
+
+	usualEnded, usualTime float64
+	lateEnded, lateTime   float64 // not yet added to those
+	sum, squares          float64 // of the latest latencies
+	keptUp                bool    // the usual rate is one at which concurrency has been steady
+
+	lastDone, stallEnded, lastStall time.Duration
+}
+
+const (
+	// The usual latency is the mean of about this many.
+	usualSize = 512
+	// It means little until it rests on this many.
+	established = 32
+	// The usual rate is that of as many, and of at least so many rounds.
+	usualRounds = 8
+	// A long request is forgotten over about this many.
+	longestMemory = 8192
+	// A stall is a silence in which this many requests would usually end.
+	stallRequests = 32
+
+	shortestLapse = 2 * time.Second
+	// Up to this, a length that has been seen is taken for a slow route's, and not a long poll's.
+	shortestPoll   = 20 * time.Second
+	lapseLatencies = 10
+	typicalStep    = 0.02
+)
+
+func (u *usual) usualRate() float64 { return u.usualEnded / max(1, u.usualTime) }
+
+func (u *usual) usualConcurrency() float64 { return u.usualRate() * u.latency }
+
+func (u *usual) crowded(concurrency float64) bool {
+	return concurrency > 2*u.usualConcurrency()+unansweredSlack/2
+}
+
+func (u *usual) lapseTime() time.Duration {
+	if u.seen == 0 {
+		return Never / 4
+	}
+	return max(shortestLapse, time.Duration(lapseLatencies*u.typical), min(time.Duration(1.5*u.longest), shortestPoll))
+}
+
+// noteEnd returns the length of the stall that the request has ended, if any.
+func (u *usual) noteEnd(p Pass, e Ending, now time.Duration) (stall time.Duration) {
+	silence := now - max(u.lastDone, p.Started)
+	u.lastDone = now
+	// Silences that follow each other are no stall, but work that has become slow.
+	isNew := silence > 2*u.lastStall || p.Started-u.stallEnded > u.lastStall
+	isLong := silence > shortestStall && float64(silence) > max(usualFactor*u.latency, 2*u.longest)
+	if isNew && isLong && float64(silence)*u.usualRate() > stallRequests {
+		u.stallEnded, u.lastStall, stall = now, silence, silence
+	}
+	if e == Served && p.Started >= u.stallEnded {
+		u.longest = max(u.longest*(1-1.0/longestMemory), float64(now-p.Started))
+	}
+	return stall
+}
+
+// turnover is the latency of the request that a place holds at a random moment. With a mix of routes, it is that of the slow ones.
+func (u *usual) turnover() time.Duration { return time.Duration(u.squares / max(1, u.sum)) }
+
+func (u *usual) learnTurnover(latency float64) {
+	const keep = 1 - 1.0/usualSize
+	u.sum, u.squares = keep*u.sum+latency, keep*u.squares+latency*latency
+}
+
+// learnTypical steps up four times as far as down, and so comes to rest where a fifth of the latencies are above.
+func (u *usual) learnTypical(latency float64) {
+	switch {
+	case u.typical == 0:
+		u.typical = max(1, latency)
+	case latency > u.typical:
+		u.typical *= 1 + 4*typicalStep
+	default:
+		u.typical = max(1, u.typical*(1-typicalStep))
+	}
+}
+
+func (u *usual) learn(r *round, now time.Duration) {
+	u.seen = min(u.seen+r.ended, usualSize)
+	weight := min(1, float64(r.ended)/float64(u.seen))
+	u.recentLatency += weight * (max(1, r.meanLatency()) - u.recentLatency)
+	u.spread += weight * (r.spread() - u.spread)
+	// If the handler falters, the load has not fallen. Such a round counts only once the handler has made up for it.
+	u.lateEnded, u.lateTime = u.lateEnded+float64(r.ended), u.lateTime+float64(now-r.began)
+	if r.behind() && float64(r.ended) < u.usualRate()*float64(now-r.began) {
+		return
+	}
+	keep := 1 - min(1, float64(r.ended)/float64(max(usualSize, usualRounds*r.ended)))
+	u.usualEnded, u.usualTime = keep*u.usualEnded+u.lateEnded, keep*u.usualTime+u.lateTime
+	u.lateEnded, u.lateTime = 0, 0
+}

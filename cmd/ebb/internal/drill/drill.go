@@ -64,6 +64,7 @@ func (p *Plan) Grid(ctx context.Context, s *service.Scenario, seeds []sim.Seed) 
 type Findings struct {
 	Cells []Cell // worst first
 	Headroom
+	Remedies
 }
 
 // Run is deterministic: the same seeds give the same findings on any number of cores.
@@ -86,6 +87,10 @@ func (p *Plan) Run(ctx context.Context, s *service.Scenario, seeds []sim.Seed) (
 	if err != nil {
 		return Findings{}, err
 	}
+	remedies, err := p.remedies(ctx, s, cells, seeds)
+	if err != nil {
+		return Findings{}, err
+	}
 	headroom, err := p.headroom(ctx, s, cells, seeds)
-	return Findings{cells, headroom}, err
+	return Findings{cells, headroom, remedies}, err
 }

@@ -25,7 +25,8 @@ var Drill = Study{
 	Help: `It ignores the scenario's own faults. Each service in turn is paused, slowed and made
 to fail, has one replica dead and one hung, and has its caches flushed; each client
 surges. For each fault that the system does not recover from, it names the calls whose
-retries keep it down. It also finds the highest load at which everything recovers.
+retries keep it down, and tries gates as a remedy. It also finds the highest load at
+which everything recovers.
 
 Each --require must hold under every fault, so 'recovered=1' makes it a check for CI.
 With no scenario, it drills the example "shop".`,

@@ -28,7 +28,7 @@ func (j *Job) drillReport(plan *drill.Plan, drills []drilled, columns []report.C
 			row.Point = []report.Setting{{Name: "target", Value: cell.Target}, {Name: "fault", Value: cell.Name}}
 			row.Figures = report.Figures(measures, cell.Runs)
 			row.Figures[maxLoadColumn.Key] = sim.Estimate{Mean: d.Load}
-			row.Findings = []report.Setting{{Name: "sustained_by", Value: strings.Join(callNames(cell.Sustainers), " ")}}
+			row.Findings = []report.Setting{{Name: "sustained_by", Value: strings.Join(callNames(cell.Sustainers), " ")}, d.gateFinding(cell)}
 			row.Verdict, row.Detail = d.story(cell), true
 			r.Results = append(r.Results, row)
 		}
@@ -165,6 +165,9 @@ func (d drilled) conclusions() (notes []string) {
 			note += fmt.Sprintf(" %s (%v).", strings.TrimSuffix(d.symptoms(worst), "."), worst.Case)
 		}
 		notes = append(notes, note)
+	}
+	if d.Gated != nil {
+		notes = append(notes, d.gateNote())
 	}
 	verdict := fmt.Sprintf("did not recover from %d of %d faults.", len(failed), len(d.Cells)-1)
 	switch {

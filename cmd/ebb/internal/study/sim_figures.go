@@ -22,6 +22,7 @@ var endingLabels = []struct {
 	{ebb.ReasonAttempts, "out of attempts"}, {ebb.ReasonWithin, "out of time (within)"}, {ebb.ReasonDeadline, "deadline"},
 	{ebb.ReasonBudget, "budget"}, {ebb.ReasonInflight, "inflight limit"}, {ebb.ReasonBreaker, "breaker"},
 	{ebb.ReasonThrottle, "throttle"}, {ebb.ReasonRate, "send rate"}, {ebb.ReasonQuota, "server's quota"},
+	{ebb.ReasonPermanent, "told not to retry"},
 }
 
 // overallMeasures are the figures that do not depend on the scenario's clients and services.
@@ -77,6 +78,10 @@ func simMeasures(s *service.Scenario) []simMeasure {
 			detail(measureOf("peak_queue."+spec.Name, "longest queue at "+spec.Name, report.Whole,
 				func(r service.Result) float64 { return float64(r.Services[i].PeakQueue) })),
 		)
+		if spec.Gate != nil {
+			measures = append(measures, measureOf("shed."+spec.Name, "shed at "+spec.Name, report.Share,
+				func(r service.Result) float64 { return float64(r.Services[i].Shed) / float64(r.Services[i].Attempts) }))
+		}
 	}
 	return measures
 }

@@ -26,6 +26,7 @@ the standard faults of ebb drill, and for the highest success under the scenario
 Timeouts and deadlines stay as they are. The best is then run and drilled on seeds
 that the search did not use, beside the current policies and any --policy. It never
 advises one that is much worse than the current policies under any standard fault.
+It also tries gates on the services, and says when they are the better remedy.
 
 It exits with 1 if what it advises misses a --require. With no scenario, it tunes the
 example "pause".`,
@@ -89,6 +90,12 @@ func runTune(ctx context.Context, j *Job) (*report.Report, error) {
 		}
 	}
 	advised := advise(entrants)
+	gated, err := t.tryGates(ctx, entrants[0])
+	if err != nil {
+		return nil, err
+	} else if gated != nil {
+		entrants = append(entrants, gated)
+	}
 	j.unmet = func() []string { return advised.unmet }
 	return t.report(entrants, advised, found.Tried)
 }
@@ -105,7 +112,7 @@ func newTuning(j *Job) (*tuning, error) {
 		work     float64
 		estimate int
 	)
-	entrants := 1 + tune.Finalists + len(j.Policies)
+	entrants := 1 + tune.Finalists + mostGated + len(j.Policies)
 	runs := tune.OwnRuns + j.runsOr(usualRuns)*entrants
 	for _, file := range t.files {
 		s, err := parseScenario(file)

@@ -18,7 +18,8 @@ import (
 // entrant is a policy for each call, in the final comparison.
 type entrant struct {
 	namedPolicy
-	found     bool // by the search
+	found     bool     // by the search
+	gated     []string // the services that it gives a gate
 	scenarios []*service.Scenario
 	runs      [][]service.Result // by scenario
 	cells     [][]drill.Cell     // likewise

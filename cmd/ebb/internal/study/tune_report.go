@@ -53,6 +53,9 @@ func (t *tuning) report(entrants []*entrant, advised *entrant, tried int) (*repo
 	if len(t.undrilled) > 0 {
 		r.Notes = append(r.Notes, "Not drilled, having no steady traffic, so the advice is not checked against the standard faults there: "+strings.Join(t.undrilled, "; ")+".")
 	}
+	if i := slices.IndexFunc(entrants, func(e *entrant) bool { return e.gated != nil }); i >= 0 {
+		r.Notes = append(r.Notes, gateConclusion(entrants[i], advised))
+	}
 	r.Notes = append(r.Notes, tuneConclusion(advised, current))
 	noteAssumed(r, t.scenarios...)
 	for i, file := range t.files {

@@ -1,5 +1,5 @@
 PRODUCT := . ebbgrpc ebbotel sim cmd/ebb
-DEV := dev dev/presets
+DEV := dev dev/presets dev/overload
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 BENCHSTAT := golang.org/x/perf/cmd/benchstat@v0.0.0-20260929162123-406019bb8b68

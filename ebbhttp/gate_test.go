@@ -7,9 +7,12 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -161,5 +164,52 @@ func BenchmarkGate(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		handler.ServeHTTP(answer, req)
+	}
+}
+
+func TestRetriesDoNotMultiplyThroughGates(t *testing.T) {
+	var attempts atomic.Int64
+	next := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		attempts.Add(1)
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	defer next.Close()
+	var proxy http.Handler
+	for range 3 {
+		target, _ := url.Parse(next.URL)
+		reverse := httputil.NewSingleHostReverseProxy(target)
+		reverse.Transport = &ebbhttp.Transport{Policy: ebb.Policy{Base: time.Millisecond, Attempts: 3, Budget: ebb.NoBudget}}
+		// It answers for itself, so that the signal is each gate's own and not a copy.
+		reverse.ModifyResponse = func(resp *http.Response) error { clear(resp.Header); return nil }
+		proxy = new(ebbhttp.Gate).Wrap(reverse)
+		next = httptest.NewServer(proxy)
+		defer next.Close()
+	}
+	if status := answerOf(proxy, "/", http.Header{}).Code; status != http.StatusServiceUnavailable || attempts.Load() != 3 {
+		t.Errorf("the status is %d, after %d attempts at the last server", status, attempts.Load())
+	}
+}
+
+func TestRefusedPostIsSentAgain(t *testing.T) {
+	gate := &ebbhttp.Gate{Settings: ebb.GateSettings{Max: 1, Queue: ebb.NoQueue}}
+	var arrived, processed atomic.Int64
+	process := gate.Wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { processed.Add(1) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if arrived.Add(1) > 1 {
+			process.ServeHTTP(w, req)
+			return
+		}
+		// Another request holds the only place.
+		answerOf(gate.Wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { process.ServeHTTP(w, req) })), "/", nil)
+	}))
+	defer server.Close()
+	client := &http.Client{Transport: &ebbhttp.Transport{Policy: ebb.Policy{Base: time.Millisecond}}}
+	resp, err := client.Post(server.URL, "text/plain", strings.NewReader("order"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	resp.Body.Close()
+	if resp.StatusCode != http.StatusOK || arrived.Load() != 2 || processed.Load() != 1 {
+		t.Errorf("the status is %d; %d arrived, and %d were processed", resp.StatusCode, arrived.Load(), processed.Load())
 	}
 }

@@ -7,17 +7,29 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/ebbretry/ebb"
 )
 
 var errCannotContinue = errors.New("the server did not send the rest of the same version")
 
+// reportOnly is for a cut that cannot be resumed, whose error no guard should keep from the caller.
+var reportOnly = ebb.Policy{Attempts: 1, Within: time.Nanosecond}
+
 // watchBody makes a response's body resume if it is cut, or at least be reported. It leaves alone one that could do neither.
 func (t *Transport) watchBody(resp *http.Response, req *http.Request, retrier *ebb.Retrier, link *link) {
-	hasValidator := len(resp.Header["Etag"]) > 0 || len(resp.Header["Last-Modified"]) > 0
-	if (hasValidator || t.Observer != nil) && resp.Body != nil && resp.Body != http.NoBody && resp.StatusCode != http.StatusSwitchingProtocols {
-		resp.Body = &download{transport: t, retrier: retrier, link: link, req: req, first: *resp, source: resp.Body}
+	if resp.Body == nil || resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
+		return
+	}
+	// Read now, since the caller may change the headers, as one that decompresses does.
+	v, held, resumable := versionOf(resp)
+	resumable = resumable && (req.Method == "" || req.Method == http.MethodGet) && !hasBody(req) && resp.Header.Get("Accept-Ranges") != "none"
+	if resumable || t.Observer != nil {
+		resp.Body = &download{
+			transport: t, retrier: retrier, link: link, req: req, source: resp.Body,
+			resumable: resumable, partial: resp.StatusCode == http.StatusPartialContent, version: v, extent: held,
+		}
 	}
 }
 
@@ -28,11 +40,14 @@ type download struct {
 	retrier   *ebb.Retrier
 	link      *link
 	req       *http.Request
-	first     http.Response // a copy, since the caller may change its own
 
-	version version // these two are set at the first cut
-	extent  extent
+	resumable bool
+	partial   bool // the caller asked for a range
+	version   version
+	extent    extent
+
 	read    int64
+	partEnd int64 // what read will be at the end of source, or 0 while that is the first response's
 	err     error // that ended it
 
 	mu     sync.Mutex // Close may interrupt Read
@@ -47,7 +62,10 @@ func (d *download) Read(p []byte) (int, error) {
 	}
 	n, err := d.readSource(p)
 	switch {
-	case err == nil || err == io.EOF:
+	case err == nil:
+		return n, nil
+	case err == io.EOF:
+		d.open(nil) // net/http lets a caller that reads it all forget Close
 		return n, err
 	case n > 0:
 		d.replace(failedBody{err}) // the caller first has what did arrive
@@ -57,18 +75,17 @@ func (d *download) Read(p []byte) (int, error) {
 	return n, d.err
 }
 
-// readSource holds each part to the extent of the first response.
-func (d *download) readSource(p []byte) (int, error) {
-	resumed := d.version.validator != ""
-	left := d.extent.last + 1 - d.extent.first - d.read
-	if resumed && d.extent.last >= 0 && left < int64(len(p)) {
-		if p = p[:left]; left == 0 {
-			d.replace(http.NoBody)
-		}
+// readSource holds a later part to what it claimed, and to the extent of the first response.
+func (d *download) readSource(p []byte) (n int, err error) {
+	if d.partEnd == 0 {
+		n, err = d.source.Read(p)
+	} else if left := d.partEnd - d.read; left > 0 {
+		n, err = d.source.Read(p[:min(int64(len(p)), left)])
+	} else {
+		d.replace(http.NoBody)
+		err = io.EOF
 	}
-	n, err := d.source.Read(p)
-	d.read += int64(n)
-	if err == io.EOF && resumed && d.extent.last >= 0 && left > int64(n) {
+	if d.read += int64(n); err == io.EOF && d.partEnd > 0 && d.read < d.extent.size() {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
@@ -80,9 +97,12 @@ func (d *download) resume(p []byte, cut error) (n int, err error) {
 		cancel()
 		return 0, cut
 	}
+	resumable := d.resumable && ctx.Err() == nil && (d.extent.last < 0 || d.read <= d.extent.size())
+	if !resumable {
+		ctx = WithPolicy(ctx, reportOnly)
+	}
 	call := begin(ctx, d.retrier)
 	defer call.Close()
-	resumable := ctx.Err() == nil && d.prepare()
 	for call.Next() {
 		result := ebb.Result{Err: redact(cut, d.req.URL), Final: !resumable}
 		if call.Attempt() > 1 {
@@ -112,18 +132,6 @@ func lastFailure(ending error) string {
 	return ending.Error()
 }
 
-func (d *download) prepare() (resumable bool) {
-	if d.version.validator != "" {
-		return true
-	}
-	v, held, ok := versionOf(&d.first)
-	if !ok || d.req.Method != "" && d.req.Method != http.MethodGet || hasBody(d.req) || d.first.Header.Get("Accept-Ranges") == "none" {
-		return false
-	}
-	d.version, d.extent = v, held
-	return true
-}
-
 // askForRest succeeds once it has read something into p, or there is nothing more.
 func (d *download) askForRest(call *ebb.Call, p []byte) (int, ebb.Result) {
 	d.replace(http.NoBody)
@@ -133,7 +141,7 @@ func (d *download) askForRest(call *ebb.Call, p []byte) (int, ebb.Result) {
 	}
 	req := d.req.Clone(d.req.Context())
 	req.Header.Set("If-Range", d.version.validator)
-	if req.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset)); d.first.StatusCode == http.StatusPartialContent {
+	if req.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset)); d.partial {
 		req.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", offset, d.extent.last))
 	}
 	a := d.transport.sendWatched(call.Context(), call.Timeout(), d.link, req, nil)
@@ -144,14 +152,16 @@ func (d *download) askForRest(call *ebb.Call, p []byte) (int, ebb.Result) {
 		d.replace(http.NoBody)
 		return 0, result
 	}
-	v, ok := d.version.continues(a.resp, offset)
-	if !ok {
+	v, part, ok := d.version.continues(a.resp, offset)
+	// With no length from either, the end of a part could not be told from the end of the whole.
+	if !ok || v.length < 0 && !d.partial {
 		d.replace(http.NoBody)
 		return 0, ebb.Result{Err: errCannotContinue, Class: ebb.ClassAnswered}
 	}
 	if d.version = v; d.extent.last < 0 {
-		d.extent.last = max(v.length-1, -1)
+		d.extent.last = v.length - 1
 	}
+	d.partEnd = extent{d.extent.first, min(part.last, d.extent.last)}.size()
 	n, err := d.readSource(p)
 	for n == 0 && err == nil && len(p) > 0 {
 		n, err = d.readSource(p)

@@ -12,9 +12,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/ebbhttp"
 )
 
 func noise(seed byte, size int) string {
@@ -139,6 +142,77 @@ func TestADownloadIsNeverSpliced(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Each first response is cut after 100 bytes, and the second would pass for its rest if taken at its word.
+func TestADownloadTrustsNoPartThatDoesNotAddUp(t *testing.T) {
+	type part struct {
+		contentRange, encoding string
+		length                 int64
+	}
+	for name, parts := range map[string][2]part{
+		"ranges compressed on the way": {{"bytes 0-199/200", "gzip", -1}, {"bytes 100-199/200", "gzip", -1}},
+		"and given a length":           {{"bytes 0-199/200", "gzip", 150}, {"bytes 100-199/200", "gzip", 100}},
+		"a whole of unknown length":    {{"", "", -1}, {"bytes 100-199/*", "", 100}},
+		"a range that runs backwards":  {{"bytes 10-5/200", "", -1}, {}},
+		"more than the range holds":    {{"bytes 0-49/200", "", -1}, {}},
+		"a range past the end":         {{"", "", -1}, {"bytes 100-199/50", "", 100}},
+		"more than the rest holds":     {{"", "", 200}, {"bytes 100-149/200", "", -1}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sent := 0
+			transport := &ebbhttp.Transport{Policy: quick, Base: baseFunc(func(*http.Request) (*http.Response, error) {
+				p := parts[min(sent, 1)]
+				resp := &http.Response{StatusCode: http.StatusOK, ContentLength: p.length, Header: tagged.Clone()}
+				if resp.Header.Set("Content-Encoding", p.encoding); p.contentRange != "" {
+					resp.StatusCode, resp.Header["Content-Range"] = http.StatusPartialContent, []string{p.contentRange}
+				}
+				resp.Body = io.NopCloser(strings.NewReader(otherContent[:100]))
+				if sent++; sent == 1 {
+					resp.Body = io.NopCloser(io.MultiReader(strings.NewReader(content[:100]), iotest.ErrReader(io.ErrUnexpectedEOF)))
+				}
+				return resp, nil
+			})}
+			if got := fetch(transport, newRequest(t, http.MethodGet, "http://service.test", nil)); !errors.Is(got.err, io.ErrUnexpectedEOF) {
+				t.Errorf("got %d bytes, and %v", len(got.body), got.err)
+			}
+		})
+	}
+}
+
+// A caller that decompresses for itself takes Content-Encoding off the response, as net/http does.
+func TestADownloadGoesByTheHeadersThatCame(t *testing.T) {
+	s := http1.serve(t, quick, func(n int, w http.ResponseWriter, r *http.Request) {
+		if n > 1 { // compressors leave ranges alone
+			serveCut(w, r, tagged, content, len(content))
+			return
+		}
+		maps.Copy(w.Header(), http.Header{"Etag": tagged["Etag"], "Content-Encoding": {"br"}})
+		_, _ = io.WriteString(&cutting{w, 50_000}, otherContent)
+	})
+	resp, err := s.transport.RoundTrip(newRequest(t, http.MethodGet, s.URL, nil))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	resp.Header.Del("Content-Encoding")
+	if body, err := io.ReadAll(resp.Body); string(body) != otherContent[:50_000] || !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("got %d bytes, and %v", len(body), err)
+	}
+}
+
+func TestACutThatCannotResumeWaitsForNoGuard(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var seen recorder
+		transport := &ebbhttp.Transport{Policy: ebb.Policy{Rate: 0.01}, Observer: seen.observe, Base: baseFunc(func(*http.Request) (*http.Response, error) {
+			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF))}, nil
+		})}
+		began := time.Now()
+		got := fetch(transport, newRequest(t, http.MethodGet, "http://service.test", nil))
+		if ends := seen.of(ebb.EventEnd); !errors.Is(got.err, io.ErrUnexpectedEOF) || time.Since(began) > 0 || ends[len(ends)-1].Reason == ebb.ReasonSuccess {
+			t.Errorf("got %v after %v, and the observer %v", got.err, time.Since(began), ends)
+		}
+	})
 }
 
 func TestOnlyAGetUnderAPolicyThatRetriesResumes(t *testing.T) {

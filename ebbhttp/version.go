@@ -2,7 +2,9 @@ package ebbhttp
 
 import (
 	"fmt"
+	"math"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -17,22 +19,36 @@ type version struct {
 // An extent is the bytes that a response holds. last is -1 if it is not known.
 type extent struct{ first, last int64 }
 
+func (e extent) size() int64 { return e.last + 1 - e.first }
+
 // versionOf returns false if a part of resp could not be told from a part of something else.
-func versionOf(resp *http.Response) (version, extent, bool) {
-	v := version{validator: strongValidator(resp.Header), encoding: resp.Header.Get("Content-Encoding"), length: resp.ContentLength}
-	held := extent{0, max(resp.ContentLength-1, -1)}
-	if resp.StatusCode == http.StatusPartialContent {
-		var length string
-		if _, err := fmt.Sscanf(resp.Header.Get("Content-Range"), "bytes %d-%d/%s", &held.first, &held.last, &length); err != nil {
-			return v, held, false
-		}
-		if _, err := fmt.Sscanf(length, "%d", &v.length); err != nil {
-			v.length = -1
-		}
+func versionOf(resp *http.Response) (v version, held extent, ok bool) {
+	if v.validator = strongValidator(resp.Header); v.validator == "" || resp.Uncompressed {
+		return v, held, false
 	}
-	// What is compressed on the way has no length, and its ranges are not ranges of these bytes.
-	return v, held, v.validator != "" && !resp.Uncompressed && (v.encoding == "" || v.length >= 0) &&
-		(resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusPartialContent)
+	switch v.encoding = resp.Header.Get("Content-Encoding"); resp.StatusCode {
+	case http.StatusOK:
+		v.length, held, ok = resp.ContentLength, extent{0, max(resp.ContentLength-1, -1)}, true
+	case http.StatusPartialContent:
+		v.length, held, ok = contentRange(resp.Header.Get("Content-Range"))
+	}
+	if resp.ContentLength < 0 {
+		// What is compressed on the way has no length, and its ranges are not ranges of these bytes.
+		return v, held, ok && v.encoding == ""
+	}
+	return v, held, ok && resp.ContentLength == held.size()
+}
+
+func contentRange(text string) (length int64, held extent, ok bool) {
+	var whole string
+	if _, err := fmt.Sscanf(text, "bytes %d-%d/%s", &held.first, &held.last, &whole); err != nil || held.first < 0 || held.last < held.first || held.last == math.MaxInt64 {
+		return 0, held, false
+	}
+	if whole == "*" {
+		return -1, held, true
+	}
+	length, err := strconv.ParseInt(whole, 10, 64)
+	return length, held, err == nil && held.last < length
 }
 
 // strongValidator takes a date only if there is no ETag, and the resource had then been unchanged for a second.
@@ -43,6 +59,9 @@ func strongValidator(header http.Header) string {
 		return tag
 	}
 	text := header.Get("Last-Modified")
+	if text == "" {
+		return ""
+	}
 	modified, err := http.ParseTime(text)
 	if sent, dateErr := http.ParseTime(header.Get("Date")); err != nil || dateErr != nil || sent.Sub(modified) < time.Second {
 		return ""
@@ -51,10 +70,10 @@ func strongValidator(header http.Header) string {
 }
 
 // continues reports whether resp holds v's bytes from an offset on.
-func (v version) continues(resp *http.Response, offset int64) (version, bool) {
+func (v version) continues(resp *http.Response, offset int64) (version, extent, bool) {
 	other, held, ok := versionOf(resp)
 	if v.length < 0 {
 		v.length = other.length
 	}
-	return v, ok && resp.StatusCode == http.StatusPartialContent && other == v && held.first == offset
+	return v, held, ok && resp.StatusCode == http.StatusPartialContent && other == v && held.first == offset
 }

@@ -50,6 +50,10 @@ func TestARateLimitsResetHoldsTheHost(t *testing.T) {
 		{403, date + "X-RateLimit-Remaining: 4999\nX-RateLimit-Reset: 1000000860", 0},
 		{403, "", 0},
 		{429, "x-ratelimit-reset-requests: -1", 0},
+		{403, date + "RateLimit-Remaining: 599\nRateLimit-Reset: 1000000860\nRateLimit-ResetTime: Sun, 09 Sep 2001 02:01:00 GMT", 0},
+		{403, "X-RateLimit-Remaining-Minute: 59\nX-RateLimit-Reset: 9", 0},
+		{403, "X-RateLimit-Remaining-Minute: 0\nX-RateLimit-Remaining-Day: 59\nX-RateLimit-Reset: 9", 9},
+		{429, "X-RateLimit-Remaining: 0\nX-RateLimit-Reset-Ms: 3000", 3},
 		{429, "Retry-After: 3600", 0}, // past MaxRetryAfter
 		{503, "Retry-After: 7", 0},    // perhaps of one replica
 		{404, "X-RateLimit-Reset: 9", 0},

@@ -241,3 +241,52 @@ func TestAnAdaptiveRateEndsACallThatIsAlwaysRefused(t *testing.T) {
 		})
 	}
 }
+
+// With no line, the calls would take their own time and that of the holds.
+func TestRefusalsByChanceDoNotSlowCallsToACrawl(t *testing.T) {
+	for _, text := range []string{"default", "rate=adaptive"} {
+		for _, oneIn := range []int{10, 50} {
+			inBubble(t, fmt.Sprint(text, oneIn), func(t *testing.T) {
+				random, calls := rand.New(rand.NewPCG(4, 4)), 100*oneIn
+				unpaced := time.Duration(calls) * 10 * ms
+				got := runBatch(t.Context(), underQuota(t, text), calls, 1, 10*ms, func() time.Duration {
+					if random.IntN(oneIn) > 0 {
+						return 0
+					}
+					unpaced += sec
+					return sec
+				}, hints["exact hint"])
+				if got.took > 8*unpaced { // chance takes it from 2 to 4 times, and a crawl past 15
+					t.Errorf("%+v, against %v with no line", got, unpaced)
+				}
+			})
+		}
+	}
+}
+
+func TestASlowQuotaWithNoHintIsStillFound(t *testing.T) {
+	inBubble(t, "2 a second", func(t *testing.T) {
+		got := runBatch(t.Context(), underQuota(t, "rate=adaptive"), 500, 16, 2*ms, bucket(2, 2), hints["no hint"])
+		if got.lost > 5 || got.refused > 0.5 || got.took > 275*sec {
+			t.Errorf("%+v, where the least time is 249s", got)
+		}
+	})
+}
+
+func TestThePaceComesBackSoonAfterAnOutage(t *testing.T) {
+	inBubble(t, "in which a few calls got through", func(t *testing.T) {
+		const outage, hold = 5 * time.Minute, 30 * sec
+		began, window := time.Now(), time.Duration(-1)
+		got := runBatch(t.Context(), underQuota(t, "attempts=20"), 10_000, 16, 20*ms, func() time.Duration {
+			passed := time.Since(began)
+			if passed < outage && passed/hold == window {
+				return hold
+			}
+			window = passed / hold
+			return 0
+		}, hints["exact hint"])
+		if got.lost > 0 || got.took > outage+hold+time.Minute {
+			t.Errorf("%+v, where the calls need 13s and the outage lasts %v", got, outage)
+		}
+	})
+}

@@ -88,6 +88,8 @@ func (q *quota) accept(attempts uint64, started time.Duration) {
 		if q.pace.burst += float64(attempts); q.stopped {
 			q.pace.plan(q.until, q.hold)
 		}
+	} else {
+		q.pace.throughput.thisRound += float64(attempts)
 	}
 }
 
@@ -99,7 +101,7 @@ func (q *quota) refuse(started, after, now time.Duration) {
 	}
 	// Those before it are taken as accepted, since a refusal comes back sooner than an answer.
 	if used := started - q.origin; news && q.hold > 0 && q.pace.turnsIn(used) >= 0.5 {
-		q.pace.endRound(q.until, used)
+		q.pace.endRound(q.until, used, after > 0)
 		q.hold = 0
 	}
 	if now > q.origin {

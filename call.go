@@ -77,6 +77,9 @@ type Result struct {
 	// Answered says that a permanent error is the dependency's own healthy answer, as
 	// a 404 is. The guards then count it as a success, where they would have ignored it.
 	Answered bool
+	// Provisional says that a first attempt's failure may be its own hedge's doing, as is the
+	// "not found" of a delete. [Race] then waits for the hedge, which wins if it succeeds.
+	Provisional bool
 
 	expired bool // the policy's own timeout ran out
 }

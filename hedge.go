@@ -41,11 +41,19 @@ func Race[T any](c *Call, send func(ctx context.Context, timeout time.Duration) 
 			}
 		case done := <-r.finished:
 			done.rethrow()
-			if c.decides(done.attempt, done.result) {
-				done.cancel = nil
-				return done.value, done.result
+			if done.result.Provisional && done == r.runners[0] && c.rivalry != nil && c.rivalry.inFlight {
+				r.held = done
+				continue
 			}
-			done.dispose(discard)
+			if c.decides(done.attempt, done.result) {
+				r.winner = done
+			} else {
+				done.dispose(discard)
+				r.winner, r.held = r.held, nil
+			}
+			if r.winner != nil {
+				return r.winner.value, r.winner.result
+			}
 		}
 	}
 }
@@ -54,6 +62,8 @@ type race[T any] struct {
 	send     func(context.Context, time.Duration) (T, Result)
 	discard  func(T)
 	runners  []*runner[T]
+	winner   *runner[T]
+	held     *runner[T] // the first, while its Provisional failure waits for the hedge
 	finished chan *runner[T]
 	over     chan struct{}
 }
@@ -61,7 +71,7 @@ type race[T any] struct {
 // A runner is one attempt on a goroutine of its own.
 type runner[T any] struct {
 	attempt core.Attempt
-	cancel  context.CancelCauseFunc
+	ctx     *losable
 
 	value    T
 	result   Result
@@ -71,8 +81,7 @@ type runner[T any] struct {
 }
 
 func (r *race[T]) start(c *Call, attempt core.Attempt, timeout time.Duration) {
-	ctx, cancel := losableContext(c.ctx, attempt.Number())
-	run := &runner[T]{attempt: attempt, cancel: cancel}
+	run := &runner[T]{attempt: attempt, ctx: newLosable(c.ctx, attempt.Number())}
 	r.runners = append(r.runners, run)
 	go func() {
 		defer func() {
@@ -85,7 +94,7 @@ func (r *race[T]) start(c *Call, attempt core.Attempt, timeout time.Duration) {
 				run.dispose(r.discard)
 			}
 		}()
-		run.value, run.result = r.send(ctx, timeout)
+		run.value, run.result = r.send(run.ctx, timeout)
 		run.returned = true
 	}()
 }
@@ -93,9 +102,14 @@ func (r *race[T]) start(c *Call, attempt core.Attempt, timeout time.Duration) {
 func (r *race[T]) end() {
 	close(r.over)
 	for _, run := range r.runners {
-		if run.cancel != nil {
-			run.cancel(nil)
+		if run == r.winner {
+			run.ctx.win()
+		} else {
+			run.ctx.lose()
 		}
+	}
+	if r.held != nil {
+		r.held.dispose(r.discard)
 	}
 }
 
@@ -114,21 +128,6 @@ func (run *runner[T]) dispose(discard func(T)) {
 	} else if run.returned && discard != nil {
 		discard(run.value)
 	}
-}
-
-// losableContext is for an attempt that is cancelled only if it loses. The winner's result may
-// still need its context, as a response's body does, and nobody says when it no longer does. So
-// that winners do not pile up under a parent that lives for ever, each is unlinked once unreachable.
-func losableContext(parent context.Context, number int) (context.Context, context.CancelCauseFunc) {
-	if _, ends := parent.Deadline(); ends || parent.Done() == nil {
-		ctx, cancel := context.WithCancelCause(parent)
-		return &attemptContext{ctx, number}, cancel
-	}
-	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
-	unlink := context.AfterFunc(parent, func() { cancel(context.Cause(parent)) })
-	numbered := &attemptContext{ctx, number}
-	runtime.AddCleanup(numbered, func(unlink func() bool) { unlink() }, unlink)
-	return numbered, cancel
 }
 
 // rivalry is what a Call keeps of an attempt that it has hedged.

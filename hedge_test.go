@@ -105,20 +105,97 @@ func TestTheLoserIsCancelledAndClosedAndTheWinnerIsNot(t *testing.T) {
 }
 
 func TestWinnersDoNotPileUpUnderALastingContext(t *testing.T) {
-	ctx, cancel := context.WithCancel(context.Background())
+	limited, cancel := context.WithTimeout(t.Context(), time.Hour)
 	defer cancel()
-	// What the parent would keep, if it kept anything, leads back to this.
-	type marker struct{ context.Context }
-	parent := &marker{ctx}
-	kept := weak.Make(parent)
-	_ = fresh(t, "hedge=1h").Do(parent, succeed)
-	for range 100 {
-		if runtime.GC(); kept.Value() == nil {
-			return
+	for _, ctx := range []context.Context{t.Context(), limited} {
+		// What the parent would keep, if it kept anything, leads back to this.
+		type marker struct{ context.Context }
+		parent := &marker{ctx}
+		kept := weak.Make(parent)
+		_ = fresh(t, "hedge=1h").Do(parent, succeed)
+		for i := 0; i < 100 && kept.Value() != nil; i++ {
+			collect()
 		}
-		runtime.Gosched()
+		if kept.Value() != nil {
+			t.Errorf("%v still holds the attempt's context", ctx)
+		}
 	}
-	t.Error("the lasting context still holds the attempt's")
+}
+
+func TestAWinnerThatItsParentHoldsGoesWithIt(t *testing.T) {
+	type scope struct{ won context.Context }
+	held := new(scope)
+	kept := weak.Make(held)
+	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), scope{}, held))
+	held.won, _ = ebb.Get(ctx, fresh(t, "hedge=1h"), func(ctx context.Context) (context.Context, error) { return ctx, nil })
+	cancel()
+	for i := 0; i < 100 && kept.Value() != nil; i++ {
+		collect()
+	}
+	if kept.Value() != nil {
+		t.Error("the parent's values are still held")
+	}
+}
+
+// collect gives the collector and its cleanups a turn.
+func collect() {
+	for range 3 {
+		runtime.GC()
+		time.Sleep(ms)
+	}
+}
+
+// A goroutine that waits on Done keeps the channel, and not the context.
+func TestAnAttemptThatKeepsOnlyDoneIsStillCancelled(t *testing.T) {
+	for _, outlivesTheCall := range []bool{false, true} {
+		ctx, cancel := context.WithCancel(t.Context())
+		started, ended := make(chan struct{}), make(chan struct{})
+		go fresh(t, "hedge=1h").Do(ctx, func(ctx context.Context) error { //nolint:errcheck // only the context matters
+			done := ctx.Done()
+			go func() { <-done; close(ended) }()
+			if close(started); !outlivesTheCall {
+				<-done
+			}
+			return nil
+		})
+		<-started
+		collect()
+		cancel()
+		select {
+		case <-ended:
+		case <-time.After(10 * sec):
+			t.Errorf("outliving the call: %v; it was never cancelled", outlivesTheCall)
+		}
+	}
+}
+
+func TestAnAttemptHasTheCallersDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeoutCause(t.Context(), sec, errDown)
+		defer cancel()
+		won, _ := ebb.Get(ctx, fresh(t, "hedge=30ms"), func(ctx context.Context) (context.Context, error) { return ctx, nil })
+		<-won.Done()
+		if deadline, _ := won.Deadline(); !deadline.Equal(time.Now()) || !errors.Is(won.Err(), context.DeadlineExceeded) || !errors.Is(context.Cause(won), errDown) {
+			t.Errorf("it ended with %v and %v, for a deadline of %v", won.Err(), context.Cause(won), deadline)
+		}
+	})
+}
+
+func TestALoserWithNothingOfItsOwnIsNotClosed(t *testing.T) {
+	cached := new(closable)
+	for _, values := range [][2]*closable{{cached, cached}, {nil, cached}} {
+		synctest.Test(t, func(t *testing.T) {
+			got, err := ebb.Get(t.Context(), fresh(t, "hedge=30ms"), func(ctx context.Context) (*closable, error) {
+				n := ebb.Attempt(ctx) - 1
+				time.Sleep(time.Duration(1-n) * sec)
+				return values[n], nil
+			})
+			time.Sleep(2 * sec)
+			if err != nil || got.closed.Load() {
+				t.Errorf("got %v; the winner's value was closed: %v", err, got.closed.Load())
+			}
+		})
+	}
 }
 
 func TestLosersCountAgainstNobody(t *testing.T) {

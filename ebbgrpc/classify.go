@@ -85,16 +85,17 @@ func (i *Interceptor) retries(code codes.Code, hinted bool) bool {
 
 // idempotent finds the method's options in the registry that generated code fills.
 func (i *Interceptor) idempotent(method string) bool {
-	if i.Idempotent != nil && i.Idempotent(method) {
-		return true
-	}
+	return i.Idempotent != nil && i.Idempotent(method) || idempotencyLevel(method) != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
+}
+
+func idempotencyLevel(method string) descriptorpb.MethodOptions_IdempotencyLevel {
 	name := strings.ReplaceAll(strings.TrimPrefix(method, "/"), "/", ".")
 	found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
 	if err != nil {
-		return false
+		return descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
 	}
 	options, _ := found.Options().(*descriptorpb.MethodOptions)
-	return options.GetIdempotencyLevel() != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
+	return options.GetIdempotencyLevel()
 }
 
 // statusClass counts a server's own failures against it, retried or not.

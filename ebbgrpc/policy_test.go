@@ -90,6 +90,24 @@ func TestAHedgesQuickErrorDoesNotWin(t *testing.T) {
 	})
 }
 
+func TestACallIsNotRefusedBecauseOfItsOwnHedge(t *testing.T) {
+	for first, want := range map[codes.Code]codes.Code{codes.AlreadyExists: codes.OK, codes.NotFound: codes.OK, codes.InvalidArgument: codes.InvalidArgument} {
+		synctest.Test(t, func(t *testing.T) {
+			retries := &ebbgrpc.Interceptor{Policy: ebb.Policy{Hedge: 30 * time.Millisecond}, Idempotent: everyMethod}
+			s := serveInMemory(t, retries, func(_ any, stream grpc.ServerStream) error {
+				if time.Sleep(time.Second); previousAttempts(stream) == nil {
+					return status.Error(first, "no")
+				}
+				return echo(0, stream)
+			})
+			if err := s.unary(t.Context()); status.Code(err) != want {
+				t.Errorf("after %v, got %v", first, err)
+			}
+			time.Sleep(time.Second)
+		})
+	}
+}
+
 func TestAHedgedCallThatIsCancelledSaysSo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		retries := &ebbgrpc.Interceptor{Policy: ebb.Policy{Hedge: 30 * time.Millisecond}, Idempotent: everyMethod}

@@ -7,9 +7,12 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/ebbretry/ebb"
 )
@@ -69,21 +72,24 @@ func (u *unary) race(reply proto.Message) {
 	}
 	// The caller may change its request once it has the reply, so the loser must have let go of it.
 	var sending sync.RWMutex
+	var over bool
 	opts, kind := slices.DeleteFunc(slices.Clone(u.opts), isOutput), reply.ProtoReflect().Type()
 	won, _ := ebb.Race(&u.Call, func(ctx context.Context, limit time.Duration) (*run, ebb.Result) {
 		sending.RLock()
 		defer sending.RUnlock()
-		lost := func() bool { return ctx.Err() != nil && u.ctx.Err() == nil }
+		lost := func() bool { return over || ctx.Err() != nil && u.ctx.Err() == nil }
 		r := &run{reply: kind.New().Interface(), verdict: verdict{result: ebb.Result{Err: context.Canceled}}}
 		if !lost() {
 			if f := u.send(u.numbered(ctx), limit, r.reply, opts, &r.exchange); !lost() { // which is nothing for Classify to see
 				r.verdict = u.assess(f)
+				r.verdict.result.Provisional = mayBeHedgesDoing(u.method, f.err)
 			}
 		}
 		return r, r.verdict.result
 	}, nil)
 	sending.Lock()
 	defer sending.Unlock()
+	over = true
 	won.copyTo(u.opts)
 	if won.verdict.result.Err == nil {
 		proto.Reset(reply)
@@ -92,6 +98,15 @@ func (u *unary) race(reply proto.Message) {
 		u.heedServiceConfig()
 	}
 	u.settle(won.verdict)
+}
+
+// mayBeHedgesDoing is true of the refusals that a write gets once its hedge has overtaken it.
+func mayBeHedgesDoing(method string, err error) bool {
+	switch status.Code(err) {
+	case codes.NotFound, codes.AlreadyExists, codes.FailedPrecondition, codes.Aborted:
+		return idempotencyLevel(method) != descriptorpb.MethodOptions_NO_SIDE_EFFECTS
+	}
+	return false
 }
 
 func isOutput(opt grpc.CallOption) bool {

@@ -88,3 +88,55 @@ func TestAQuick503DoesNotWin(t *testing.T) {
 		failed.wantClosed(t)
 	})
 }
+
+// The hedge overtakes the first attempt and does the work, so the first is refused before the hedge is answered.
+func TestAWriteIsNotRefusedBecauseOfItsOwnHedge(t *testing.T) {
+	for _, test := range []struct {
+		method             string
+		first, hedge, want int
+	}{
+		{http.MethodDelete, 404, 204, 204},
+		{http.MethodPut, 412, 200, 200},
+		{http.MethodPost, 409, 201, 201},
+		{http.MethodPost, 409, 503, 200}, // by a retry, as after any conflict with its own key
+		{http.MethodPut, 400, 503, 400},
+		{http.MethodGet, 404, 200, 404}, // a read can have changed nothing
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			bodies := make(chan *trackedBody, 3)
+			transport := &ebbhttp.Transport{Policy: hedged, Base: baseFunc(func(req *http.Request) (*http.Response, error) {
+				time.Sleep(time.Second)
+				body := track(strings.NewReader("ok"))
+				bodies <- body
+				return &http.Response{StatusCode: []int{test.first, test.hedge, 200}[ebb.Attempt(req.Context())-1], Body: body}, nil
+			})}
+			req := newRequest(t, test.method, "http://service.test", nil)
+			req.Header.Set("Idempotency-Key", "k")
+			if got := fetch(transport, req); got.status != test.want || got.body != "ok" {
+				t.Errorf("%+v: got %d, %v", test, got.status, got.err)
+			}
+			time.Sleep(time.Second)
+			for len(bodies) > 0 {
+				(<-bodies).wantClosed(t)
+			}
+		})
+	}
+}
+
+func TestARefusalThatWaitsForItsHedgeFreesTheConnection(t *testing.T) {
+	hedging := make(chan struct{})
+	s := http1.serve(t, hedged, func(n int, w http.ResponseWriter, r *http.Request) {
+		<-hedging
+		statuses(http.StatusNotFound)(n, w, r)
+	})
+	s.base.MaxConnsPerHost = 1
+	s.transport.Base = baseFunc(func(req *http.Request) (*http.Response, error) {
+		if ebb.Attempt(req.Context()) == 2 {
+			close(hedging)
+		}
+		return s.base.RoundTrip(req)
+	})
+	if got := fetch(s.transport, newRequest(t, http.MethodDelete, s.URL, nil)); got.status != http.StatusNotFound || !strings.HasPrefix(got.body, "answer") {
+		t.Errorf("got %d %q, %v", got.status, got.body, got.err)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"runtime"
 	"sync/atomic"
+	"time"
 	"unsafe"
 	"weak"
 )
@@ -15,12 +16,15 @@ import (
 type losable struct {
 	attemptContext
 	cancel context.CancelFunc
-	link   *parentLink // nil under a parent that cannot end
+	link   *parentLink // nil under a parent that cannot end, or soon will
 }
+
+// lastingParent is how long a parent must have left for unlinking to be worth its cost.
+const lastingParent = time.Minute
 
 func newLosable(parent context.Context, number int) *losable {
 	l := &losable{attemptContext: attemptContext{number: number}}
-	if parent.Done() != nil {
+	if deadline, ends := parent.Deadline(); parent.Done() != nil && (!ends || time.Until(deadline) > lastingParent) {
 		l.link = &parentLink{Context: parent}
 		parent = l.link
 	}

@@ -171,7 +171,7 @@ func TestAnAttemptThatKeepsOnlyDoneIsStillCancelled(t *testing.T) {
 
 func TestAnAttemptHasTheCallersDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithTimeoutCause(t.Context(), sec, errDown)
+		ctx, cancel := context.WithTimeoutCause(t.Context(), time.Hour, errDown)
 		defer cancel()
 		won, _ := ebb.Get(ctx, fresh(t, "hedge=30ms"), func(ctx context.Context) (context.Context, error) { return ctx, nil })
 		<-won.Done()

@@ -64,7 +64,7 @@ func (d *download) Read(p []byte) (int, error) {
 	switch {
 	case err == nil:
 		return n, nil
-	case err == io.EOF:
+	case err == io.EOF: //nolint:errorlint // a Reader never wraps it
 		d.open(nil) // net/http lets a caller that reads it all forget Close
 		return n, err
 	case n > 0:
@@ -166,7 +166,7 @@ func (d *download) askForRest(call *ebb.Call, p []byte) (int, ebb.Result) {
 	for n == 0 && err == nil && len(p) > 0 {
 		n, err = d.readSource(p)
 	}
-	if n == 0 && err != nil && err != io.EOF {
+	if n == 0 && err != nil && err != io.EOF { //nolint:errorlint // as in Read
 		return 0, ebb.Result{Err: redact(err, req.URL)}
 	} else if err != nil {
 		d.replace(failedBody{err})

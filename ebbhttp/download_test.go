@@ -229,7 +229,7 @@ func TestCloseEndsADownloadThatWaitsToResume(t *testing.T) {
 	s := http1.serve(t, ebb.Policy{Base: time.Hour, Jitter: ebb.NoJitter}, func(_ int, w http.ResponseWriter, r *http.Request) {
 		serveCut(w, r, tagged, content, 1000)
 	})
-	resp, err := s.transport.RoundTrip(newRequest(t, http.MethodGet, s.URL, nil))
+	resp, err := s.transport.RoundTrip(newRequest(t, http.MethodGet, s.URL, nil)) //nolint:bodyclose // in the wait
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -115,7 +115,7 @@ func TestFirstTrySuccessAllocatesNothing(t *testing.T) {
 		for _, observer := range []ebb.Observer{nil, func(context.Context, ebb.Event) {}, ebb.LogTo(nil)} {
 			r, captured := &ebb.Retrier{Policy: parse(t, policy), Observer: observer}, 0
 			// Made once: a closure that might be hedged on another goroutine cannot be on its maker's stack.
-			count := func(context.Context) (int, error) { captured++; return captured, nil }
+			count := func(context.Context) (int, error) { captured++; return captured, ctx.Err() }
 			allocations := testing.AllocsPerRun(100, func() {
 				_ = r.Do(ctx, succeed)
 				_, _ = ebb.Get(ctx, r, count)

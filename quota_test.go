@@ -290,3 +290,12 @@ func TestThePaceComesBackSoonAfterAnOutage(t *testing.T) {
 		}
 	})
 }
+
+func TestWorkersWaitOutASlowQuota(t *testing.T) {
+	inBubble(t, "one in ten seconds", func(t *testing.T) {
+		got := runBatch(t.Context(), underQuota(t, "attempts=10"), 200, 16, ms, bucket(0.1, 1), hints["whole seconds"])
+		if got.lost > 0 || got.took > 2*2000*sec {
+			t.Errorf("%+v", got)
+		}
+	})
+}

@@ -42,7 +42,7 @@ func ExampleTransport_quota() {
 	defer server.Close()
 
 	client := &http.Client{Transport: &ebbhttp.Transport{Policy: ebb.Policy{Rate: ebb.AdaptiveRate}}}
-	printStatus(client.Get(server.URL)) //nolint:bodyclose // by printStatus
+	printStatus(client.Get(server.URL))
 	// Output: 200 OK
 }
 
@@ -53,7 +53,7 @@ func ExampleTransport_key() {
 	transport := &ebbhttp.Transport{
 		Key: func(req *http.Request) string { return req.Header.Get("Authorization") },
 	}
-	printStatus((&http.Client{Transport: transport}).Get(server.URL)) //nolint:bodyclose // by printStatus
+	printStatus((&http.Client{Transport: transport}).Get(server.URL))
 	// Output: 200 OK
 }
 
@@ -66,6 +66,6 @@ func ExampleTransport_policyText() {
 		panic(err)
 	}
 	stock := &http.Client{Transport: &ebbhttp.Transport{Policy: policy}}
-	printStatus(stock.Get(server.URL)) //nolint:bodyclose // by printStatus
+	printStatus(stock.Get(server.URL))
 	// Output: 200 OK
 }

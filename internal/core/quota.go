@@ -6,6 +6,8 @@ const (
 	// longestLine is the longest that a call waits for its turn after a hold, unless its
 	// policy has a rate. Without a limit, traffic above a quota would pile up for ever.
 	longestLine = 2 * time.Minute
+	// A line of up to shortLine calls is never too long: a few workers that are turned away would only fail their whole batch at once.
+	shortLine = 256
 	// A refusal that names no time stops the line for a guess, which doubles until an attempt is accepted.
 	leastGuess = 10 * time.Millisecond
 	mostGuess  = 30 * time.Second
@@ -160,7 +162,7 @@ func (q *quota) turnOf(ticket uint32) time.Duration {
 func (q *quota) isTooFarBack(ticket uint32, now time.Duration) bool {
 	used := max(0, now-q.origin)
 	ahead := float64(int32(ticket-q.first)) - q.pace.turnsIn(used)
-	return q.pace.tried.base > 0 && ahead > q.pace.after(used)*longestLine.Seconds()
+	return q.pace.tried.base > 0 && ahead > max(shortLine, q.pace.after(used)*longestLine.Seconds())
 }
 
 func (q *quota) join(c *Call, now time.Duration) {

@@ -41,6 +41,7 @@ type Call struct {
 	err      error // the last attempt's, and then the ending
 	refusal  *core.Refusal
 	rivalry  *rivalry
+	atStore  storeWait
 	timer    *time.Timer
 	contexts []attemptContext
 }
@@ -137,7 +138,9 @@ func (c *Call) Next() bool {
 		if c.stage == attempting {
 			return true
 		}
-		c.observeWait()
+		if c.atStore.answered == nil { // how long that takes is not known
+			c.observeWait()
+		}
 	}
 	c.leave()
 	return false
@@ -177,6 +180,8 @@ func (c *Call) sleep() bool {
 		}
 		select {
 		case <-c.timer.C:
+		case <-c.atStore.answered:
+			c.timer.Stop()
 		case <-c.ctx.Done():
 			c.timer.Stop()
 		}
@@ -219,7 +224,7 @@ func (c *Call) report(result *Result, ready bool) (retry bool) {
 	random, observed := rand.Uint64(), c.retrier.Observer != nil
 	c.shared.lock()
 	c.decision = c.shared.guards.Next(c.rules, &c.progress, c.attempt, outcome, now, deadline, random)
-	if ready && !observed && c.decision.Reason == 0 && c.decision.Wait == 0 && !c.rules.HasOptionalGuards() {
+	if ready && !observed && c.decision.Reason == 0 && c.decision.Wait == 0 && !c.rules.HasOptionalGuards() && c.shared.store == nil {
 		c.admit(deadline, random)
 	}
 	change := c.unlock()

@@ -1,6 +1,7 @@
 package ebb
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -23,14 +24,15 @@ const (
 	EventGate                         // a Gate has had its first request, or changed its position: Position, and Duration of the last one
 	EventRefusal                      // a Gate has refused a request: Err, and Duration of its wait
 	EventHedge                        // a hedge is starting: Duration of the first attempt so far
+	EventStore                        // the Store has been lost, or is back: Position "lost" with Err, or "shared"
 )
 
 // String is one lower-case word, such as "attempt".
 func (k EventKind) String() string {
-	if k < EventAttempt || k > EventHedge {
+	if k < EventAttempt || k > EventStore {
 		return "unknown"
 	}
-	return [...]string{EventAttempt: "attempt", EventWait: "wait", EventEnd: "end", EventGuard: "guard", EventGate: "gate", EventRefusal: "refusal", EventHedge: "hedge"}[k]
+	return [...]string{EventAttempt: "attempt", EventWait: "wait", EventEnd: "end", EventGuard: "guard", EventGate: "gate", EventRefusal: "refusal", EventHedge: "hedge", EventStore: "store"}[k]
 }
 
 // Event is one thing that happened in a call.
@@ -114,6 +116,7 @@ func (s *shared) state(now time.Duration) State {
 type guardChange struct {
 	guards []core.Change
 	state  State
+	store  *Event
 }
 
 // unlock releases the guards, and returns what the Observer has yet to hear of them.
@@ -126,7 +129,14 @@ func (c *Call) unlock() *guardChange {
 	if c.retrier.Observer != nil && !s.announced.Quiet(s.latest, &s.guards) {
 		now := s.now()
 		if guards := s.announced.Update(s.latest, &s.guards, now); guards != nil {
-			change = &guardChange{guards, s.state(now)}
+			change = &guardChange{guards: guards, state: s.state(now)}
+		}
+	}
+	if s.member != nil {
+		c.trackStore()
+		if event := s.storeEvent(); event != nil {
+			change = cmp.Or(change, new(guardChange))
+			change.store = event
 		}
 	}
 	s.unlock()
@@ -136,6 +146,9 @@ func (c *Call) unlock() *guardChange {
 func (c *Call) observeChange(change *guardChange) {
 	if change == nil {
 		return
+	}
+	if change.store != nil {
+		c.observe(*change.store)
 	}
 	for _, guard := range change.guards {
 		c.observe(Event{Kind: EventGuard, Reason: Reason(guard.Guard), Position: guard.Position, State: change.state})

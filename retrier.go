@@ -14,7 +14,8 @@ import (
 // dependency, since a Retrier made for each call remembers nothing.
 //
 // The zero value uses the default policy. A Retrier is safe for concurrent use
-// and starts no goroutine, except to hedge. Do not copy it or change its fields after first use.
+// and starts no goroutine, except to hedge or to reach its Store.
+// Do not copy it or change its fields after first use.
 type Retrier struct {
 	// Policy is the one that it starts with. [Retrier.SetPolicy] changes the one in force.
 	Policy Policy
@@ -25,6 +26,9 @@ type Retrier struct {
 	Classify func(error) Class
 	// Observer, if set, is told of attempts, waits, endings and changes in the guards.
 	Observer Observer
+	// Shared, if set, shares the rate, the budget and a server's "come back at" with every
+	// Retrier, in any process, that uses the same store under the same name.
+	Shared Store
 
 	inForce atomic.Pointer[inForce]
 }

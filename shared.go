@@ -21,6 +21,7 @@ type inForce struct {
 // shared is the state behind a Retrier: its guards, and the lock and clock that core leaves to a driver.
 type shared struct {
 	epoch time.Time
+	store Store
 
 	// The guards' core.Shortcut, readable without the lock.
 	shortcut      atomic.Uint32
@@ -33,6 +34,7 @@ type shared struct {
 	latest    *core.Rules // nil until there has been a valid policy
 	guards    core.Guards
 	announced core.Announced
+	member    *membership // nil with no Store
 }
 
 func (r *Retrier) load() *inForce {
@@ -43,7 +45,7 @@ func (r *Retrier) load() *inForce {
 }
 
 func (r *Retrier) start() *inForce {
-	first := r.prepare(&shared{epoch: time.Now()}, r.Policy)
+	first := r.prepare(&shared{epoch: time.Now(), store: r.Shared}, r.Policy)
 	if first.err == nil {
 		first.adopt(first.rules)
 	}
@@ -79,6 +81,9 @@ func (r *Retrier) CurrentPolicy() Policy { return r.load().policy }
 func (s *shared) adopt(rules *core.Rules) {
 	if s.latest == nil {
 		s.guards = rules.NewGuards(0)
+		if s.store != nil {
+			s.share()
+		}
 	} else {
 		s.guards.Retune(s.latest, rules, s.now())
 	}
@@ -97,7 +102,10 @@ func (s *shared) lock() {
 }
 
 func (s *shared) unlock() {
-	if !s.latest.NeedsEveryAttempt() && (s.latest.HasOptionalGuards() || s.guards.Pacing() != (s.presentShortcut() == closed)) {
+	if s.member != nil {
+		s.tend()
+	}
+	if !s.latest.NeedsEveryAttempt() && (s.latest.HasOptionalGuards() || s.guards.Watchful() != (s.presentShortcut() == closed)) {
 		s.publish()
 	}
 	s.mu.Unlock()

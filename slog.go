@@ -13,7 +13,7 @@ import (
 
 // LogTo returns an [Observer] that writes to logger, or to [slog.Default] if that is nil.
 //
-// Failed calls and guards that change are logged at Warn, and retries at Info.
+// Failed calls, guards that change and a store that is lost are logged at Warn, and retries at Info.
 // The rest is at Debug, cancellations and permanent errors included, so a healthy
 // dependency is silent.
 //
@@ -34,7 +34,7 @@ func LogTo(logger *slog.Logger) Observer {
 			return
 		}
 		var skipped int
-		if level > slog.LevelDebug && e.Kind != EventGuard {
+		if level > slog.LevelDebug && e.Kind != EventGuard && e.Kind != EventStore {
 			var kept bool
 			if skipped, kept = quotas.take(logKind{e.Name, e.Kind, e.Reason}); !kept {
 				level = slog.LevelDebug
@@ -109,6 +109,10 @@ func logLine(e Event) (slog.Level, string) {
 		return slog.LevelWarn, "gate changed"
 	case e.Kind == EventGate:
 		return slog.LevelInfo, "gate changed"
+	case e.Kind == EventStore && e.Err != nil:
+		return slog.LevelWarn, "store lost"
+	case e.Kind == EventStore:
+		return slog.LevelInfo, "store back"
 	case e.Kind == EventGuard:
 		return slog.LevelWarn, "guard changed"
 	case e.Reason == ReasonSuccess || e.Reason == ReasonCanceled,

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/internal/bounded"
+	"github.com/ebbretry/ebb/internal/fleet/scoped"
 )
 
 // maxKeys is the most keys whose guards are kept for one connection.
@@ -56,7 +57,7 @@ func (i *Interceptor) guards(conn *grpc.ClientConn) *guards {
 	i.changing.Lock()
 	defer i.changing.Unlock()
 	g := new(guards)
-	i.setUp(&g.retrier, cmp.Or(i.Name, targetName(conn)))
+	i.setUp(&g.retrier, cmp.Or(i.Name, targetName(conn)), "")
 	found, ok := i.byConn.LoadOrStore(key, g)
 	if !ok && conn != nil {
 		runtime.AddCleanup(conn, i.byConn.Delete, any(key))
@@ -76,10 +77,11 @@ func (i *Interceptor) retrier(ctx context.Context, g *guards, method string) *eb
 	if r := g.keyed.Find(key); r != nil {
 		return r
 	}
-	return g.keyed.Add(key, maxKeys, func(r *ebb.Retrier) { i.setUp(r, g.retrier.Name) })
+	return g.keyed.Add(key, maxKeys, func(r *ebb.Retrier) { i.setUp(r, g.retrier.Name, text) })
 }
 
-func (i *Interceptor) setUp(r *ebb.Retrier, name string) {
+func (i *Interceptor) setUp(r *ebb.Retrier, name, key string) {
+	r.Shared = scoped.Store(i.Shared, name, key)
 	r.Policy, r.Name, r.Observer = *i.inForce(), name, i.Observer
 }
 

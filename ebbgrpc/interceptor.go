@@ -45,6 +45,9 @@ type Interceptor struct {
 	// set for each method, say, or for each tenant. "" is the connection's own set. Only a hash of
 	// it is kept, and only for the 4096 keys last used.
 	Key func(ctx context.Context, method string) string
+	// Shared, if set, shares the guards of each Name, and of each Key, with every Interceptor that
+	// uses the same store under the same name. The store sees only a SHA-256 digest of either.
+	Shared ebb.Store
 
 	changed  atomic.Pointer[ebb.Policy]
 	changing sync.Mutex

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/internal/fleet/scoped"
 )
 
 const (
@@ -39,7 +40,7 @@ func (t *Transport) host(u *url.URL) *host {
 		return h
 	}
 	name = strings.Clone(name) // to let go of the rest of the URL
-	return t.hosts.Add(name, t.maxHosts(), func(h *host) { t.setUp(&h.retrier, name) })
+	return t.hosts.Add(name, t.maxHosts(), func(h *host) { t.setUp(&h.retrier, name, "") })
 }
 
 // retrier has the guards of req, whose host is h.
@@ -55,12 +56,13 @@ func (t *Transport) retrier(h *host, req *http.Request) *ebb.Retrier {
 	if r := t.keyed.Find(key); r != nil {
 		return r
 	}
-	return t.keyed.Add(key, t.maxHosts(), func(r *ebb.Retrier) { t.setUp(r, key.host) })
+	return t.keyed.Add(key, t.maxHosts(), func(r *ebb.Retrier) { t.setUp(r, key.host, text) })
 }
 
 func (t *Transport) maxHosts() int { return cmp.Or(max(0, t.MaxHosts), defaultMaxHosts) }
 
-func (t *Transport) setUp(r *ebb.Retrier, name string) {
+func (t *Transport) setUp(r *ebb.Retrier, name, key string) {
+	r.Shared = scoped.Store(t.Shared, name, key)
 	r.Policy, r.Name, r.Observer = *cmp.Or(t.changed.Load(), &t.Policy), name, t.Observer
 }
 

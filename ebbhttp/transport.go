@@ -42,6 +42,9 @@ type Transport struct {
 	// for each route, say, or for each token that has a quota. "" is the host's own set. Only a
 	// hash of it is kept, so it may be a secret.
 	Key func(*http.Request) string
+	// Shared, if set, shares the guards of each host, and of each Key, with every Transport that
+	// uses the same store under the same name. The store sees only a SHA-256 digest of either.
+	Shared ebb.Store
 	// MaxHosts is the most hosts whose guards are kept, and the most keys. Past it, one that has
 	// not been used lately is forgotten. The default is 4096.
 	MaxHosts int

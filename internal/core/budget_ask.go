@@ -48,7 +48,7 @@ func (b *budget) askAgain(r *Rules, c *Call, now time.Duration, random uint64) (
 	if granted := b.grant(r, c, takesOver); !granted || c.flags&hasToken != 0 {
 		return 0, granted
 	}
-	wait := max(1, r.jittered(max(r.Base, min(r.Base<<min(c.askings, 30), slowestAsking)), random))
+	wait := r.askingWait(c, random)
 	if b.trend < 0 {
 		// The others' failure stands for one of its own.
 		c.skipped = min(c.skipped, math.MaxUint8-1) + 1
@@ -63,6 +63,10 @@ func (b *budget) askAgain(r *Rules, c *Call, now time.Duration, random uint64) (
 		return 0, false
 	}
 	return wait, true
+}
+
+func (r *Rules) askingWait(c *Call, random uint64) time.Duration {
+	return max(1, r.jittered(max(r.Base, min(min(r.Base, slowestAsking)<<min(c.askings, 30), slowestAsking)), random))
 }
 
 func (b *budget) grant(r *Rules, c *Call, regardless bool) bool {
@@ -97,11 +101,17 @@ type Refusal struct {
 	hold          hold
 	failedRetries uint16
 	lent          bool
+	byFleet       bool
+	fleetFailed   int
 }
 
 // Refusal explains a StopBudget that has just been decided.
 func (g *Guards) Refusal(r *Rules) *Refusal {
-	return &Refusal{r.BudgetKind, g.budget.hold, g.budget.failedRetries, g.budget.lent > 0}
+	f := &Refusal{kind: r.BudgetKind, hold: g.budget.hold, failedRetries: g.budget.failedRetries, lent: g.budget.lent > 0}
+	if g.shared {
+		f.byFleet, f.fleetFailed = g.fleet().retries.refused, g.fleet().retries.fleetFailed
+	}
+	return f
 }
 
 // String says what was seen, and when retries resume.
@@ -110,6 +120,10 @@ func (f *Refusal) String() string {
 	switch {
 	case f.kind == PlainBudget:
 		return "the retry budget is spent until more calls succeed (raise budget or budget.reserve, or set budget=off)"
+	case f.byFleet && f.fleetFailed > 1:
+		return fmt.Sprintf("%d of the fleet's retries have failed, so the shared retry budget lets only a few through until they succeed (to retry regardless, set budget=off)", f.fleetFailed)
+	case f.byFleet:
+		return "the fleet's retries have yet to report, and the shared retry budget has no more (to retry regardless, set budget=off)"
 	case f.hold.queue:
 		seen = "retries grew slow or often timed out, as when a queue builds"
 	case f.failedRetries > 1:

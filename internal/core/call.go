@@ -14,7 +14,7 @@ type Call struct {
 
 	lastWait float32 // in nanoseconds; only decorrelated jitter reads it
 	attempts int32
-	ticket   uint32 // its place in a quota's line
+	ticket   uint32 // its place in a quota's line, or among those that wait for the store
 	// While it waits for a token: the attempts that others have failed for it, and the times that it has asked.
 	skipped uint8
 	askings uint8
@@ -32,6 +32,8 @@ const (
 	needsToken                       // it waits for one
 	hadTurn                          // has already waited for the send rate
 	inLine                           // it waits for a quota's turn
+	needsFleet                       // its next attempt needs one of the fleet's retries
+	atStore                          // it waits for the store
 )
 
 // Attempts is the number of attempts admitted so far.

@@ -25,8 +25,16 @@ func (g *Guards) Admit(r *Rules, c *Call, now, deadline time.Duration, random ui
 			}
 		}
 	}
+	if g.shared {
+		if d := g.consultFleet(r, c, now, deadline, random); !d.Admitted() {
+			return Attempt{}, d
+		}
+	}
 	if g.pacing {
 		if d := g.awaitTurn(r, c, now, deadline, random); !d.Admitted() {
+			if g.shared { // a turn at the fleet's rate does not keep
+				c.flags &^= hadTurn
+			}
 			return Attempt{}, d
 		}
 	}
@@ -43,7 +51,13 @@ func (g *Guards) screen(r *Rules, c *Call, now, deadline time.Duration, random u
 	q.hold = r.hold(0, q.room, random)
 	c.flags &^= hadTurn
 	for set := r.optional; set != 0; set = set.rest() {
-		switch d := g.guard(r, set.first()).screen(r, q); {
+		var d Decision
+		if g.shared && set.first() == ratePlace && !q.hadTurn {
+			d = g.fleet().askTurn(r, c, q)
+		} else {
+			d = g.guard(r, set.first()).screen(r, q)
+		}
+		switch {
 		case d.Reason != 0:
 			return Attempt{}, g.end(c, d.Reason)
 		case d.turn != nil:
@@ -72,6 +86,9 @@ func (g *Guards) record(r *Rules, c *Call, a Attempt, o Outcome, now time.Durati
 	}
 	if g.pacing || o.Health == Limiting {
 		g.learnQuota(r, c, a, o, now)
+	}
+	if g.shared {
+		g.fleet().note(r, a, o, now)
 	}
 	g.budget.record(r, a, o, now)
 	for set := r.optional; set != 0; set = set.rest() {
@@ -103,7 +120,7 @@ func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline tim
 	if wait > room {
 		return g.end(c, limit)
 	}
-	if guard := g.objection(r, c, a, o, Later(now, wait)); guard != 0 {
+	if guard := g.objection(r, c, a, o, now, Later(now, wait)); guard != 0 {
 		return g.block(r, c, guard, wait, now, deadline, random)
 	}
 	return Decision{Wait: wait}
@@ -111,7 +128,7 @@ func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline tim
 
 // objection names the guard that forbids a retry at the given time. If none
 // does, the retry has its token, or waits for one.
-func (g *Guards) objection(r *Rules, c *Call, failed Attempt, o Outcome, at time.Duration) Reason {
+func (g *Guards) objection(r *Rules, c *Call, failed Attempt, o Outcome, now, at time.Duration) Reason {
 	for set := r.optional; set != 0 && c.flags&firstCall == 0; set = set.rest() {
 		if g.guard(r, set.first()).refusesAt(at) {
 			return definitions[set.first()].reason
@@ -120,7 +137,7 @@ func (g *Guards) objection(r *Rules, c *Call, failed Attempt, o Outcome, at time
 	switch {
 	case !g.joinRetrying(r, c):
 		return StopInflight
-	case r.charges(o) && !g.budget.ask(r, c, failed):
+	case r.charges(o) && !g.askBudget(r, c, failed, now):
 		return StopBudget
 	}
 	return 0
@@ -182,6 +199,9 @@ func (g *Guards) Abandon(c *Call) {
 	}
 	if c.flags&inLine != 0 {
 		g.quota().leave(c)
+	}
+	if c.flags&atStore != 0 {
+		g.fleet().leave(c)
 	}
 	c.flags = 0
 }

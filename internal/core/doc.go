@@ -16,5 +16,6 @@
 //
 // A call may have several attempts in flight. One whose outcome will never come
 // goes to [Guards.Drop], and a call that the driver leaves early to [Guards.Abandon].
+// After [Guards.Share], a driver also carries their entries to a store; see [Guards.Tend].
 // [Rules] are read-only and may be shared; [Guards] need the driver's own lock.
 package core

@@ -6,10 +6,12 @@ import (
 )
 
 const (
-	guardKinds         = 9
+	guardKinds         = 10
+	ratePlace          = 4
 	inflightSharePlace = 6
 	quotaPlace         = 7
 	hedgePlace         = 8
+	fleetPlace         = 9
 )
 
 // definitions lists every guard, in the order in which they are asked. All else
@@ -17,6 +19,7 @@ const (
 var definitions = [guardKinds]*definition{
 	&budgetDefinition, &inflightDefinition, &breakerDefinition, &throttleDefinition, &rateDefinition, &timeoutDefinition,
 	inflightSharePlace: &inflightShareDefinition, quotaPlace: &quotaDefinition, hedgePlace: &hedgeDefinition,
+	fleetPlace: &fleetDefinition,
 }
 
 // A definition is what the rest of the package knows of one kind of guard.
@@ -112,6 +115,7 @@ type Guards struct {
 	retrying inflight
 	used     bool // an outcome has been recorded
 	pacing   bool // optional holds a quota
+	shared   bool // optional holds a fleet
 }
 
 // NewGuards returns the guards of a client that starts now.

@@ -115,10 +115,19 @@ func (g *Guards) HedgeDelay(r *Rules, a Attempt) time.Duration {
 // A hedge is a luxury: it never waits, and any sign of trouble refuses it, which ends nothing.
 func (g *Guards) Hedge(r *Rules, c *Call, now, deadline time.Duration, random uint64) (a Attempt, timeout time.Duration, admitted bool) {
 	h := g.hedging(r)
+	if g.shared && now < g.fleet().retries.spentUntil {
+		return Attempt{}, 0, false
+	}
 	if room, _ := r.room(c, now, deadline); room <= 0 || g.pacing || h.tokens < 1-slack || !g.budget.allowsHedge(r, now) {
 		return Attempt{}, 0, false
 	}
 	for set := r.optional; set != 0; set = set.rest() {
+		if g.shared && set.first() == ratePlace {
+			if !g.fleet().turns.takeSpare(now) {
+				return Attempt{}, 0, false
+			}
+			continue
+		}
 		guard := g.guard(r, set.first())
 		if guard.position(r) != 0 || !guard.screen(r, request{now: now, random: remix(random)}).Admitted() {
 			return Attempt{}, 0, false

@@ -54,9 +54,6 @@ type quota struct {
 
 func (g *Guards) quota() *quota { return g.optional[quotaPlace].(*quota) }
 
-// Pacing reports whether a server's rate limit has the calls in a line. No Shortcut is open meanwhile.
-func (g *Guards) Pacing() bool { return g.pacing }
-
 // learnQuota is told of each refusal by a rate limit and, while pacing, of every other outcome.
 func (g *Guards) learnQuota(r *Rules, c *Call, a Attempt, o Outcome, now time.Duration) {
 	switch {

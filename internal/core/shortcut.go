@@ -13,9 +13,9 @@ type Shortcut struct {
 	Until time.Duration
 }
 
-// Shortcut holds until the guards are next called or, without optional guards, for ever.
+// Shortcut holds until the guards are next called or, without optional guards, until Watchful changes.
 func (g *Guards) Shortcut(r *Rules) Shortcut {
-	if r.NeedsEveryAttempt() || g.pacing {
+	if r.NeedsEveryAttempt() || g.Watchful() {
 		return Shortcut{}
 	}
 	s := Shortcut{Open: true, Until: Never}
@@ -24,6 +24,10 @@ func (g *Guards) Shortcut(r *Rules) Shortcut {
 	}
 	return s
 }
+
+// Watchful reports whether, for now, every attempt must go to Admit: while a server's rate
+// limit has the calls in a line, or a member of a fleet is out of touch with its store.
+func (g *Guards) Watchful() bool { return g.pacing || g.shared && g.fleet().standing != member }
 
 // TakeShortcut stands for Admit on a first attempt, under an open Shortcut.
 func (c *Call) TakeShortcut(generation uint16) Attempt {

@@ -1,0 +1,86 @@
+package core
+
+import "time"
+
+// The constants of Ledger.Apply, which a store is given with each entry.
+const (
+	// A fleet gets one retry in each ProbeGap for nothing. The gap is longer by as
+	// much again for each reserve of retries that has failed, up to MostProbeGaps.
+	ProbeGap      = time.Second
+	MostProbeGaps = 30
+	// A hold is published only if it adds this much, so that a crowd's refusals make one notice.
+	HoldTolerance = 20 * time.Millisecond
+)
+
+// Ledger is what a store keeps for one fleet and one dependency. Its times are what is
+// left of them, so that a clock which is set back holds nobody for longer.
+//
+// Simulations use it as it is. ebbredis has Apply as a script, and a test holds the two equal.
+type Ledger struct {
+	at     time.Duration // by the store's clock
+	busy   time.Duration // until the first turn at the rate that nobody has
+	booked time.Duration // the turns ever given, as the time that they take
+	hold   time.Duration
+	debt   float64 // retries that no success has paid for
+	failed int     // those of them that are known to have failed
+}
+
+// Entry is what a member tells its fleet's ledger, and asks of it.
+type Entry struct {
+	// Hold is how much longer a server has asked for no requests.
+	Hold time.Duration
+	// Book asks for turns that take so long in all, if they can start within Patience.
+	Book, Patience time.Duration
+	// Retries asks for that many, of which no more than Reserve may be unpaid.
+	Retries, Reserve int
+	// Earned is what its retries have paid back, and Failed how many did not help.
+	Earned, Failed int
+}
+
+// Balance is the ledger's answer to an Entry.
+type Balance struct {
+	Notice
+	// Busy is the time until the turns that were asked for. They are booked if it is within Patience.
+	Busy time.Duration
+	// Booked counts the whole fleet's turns, as the time that they take.
+	Booked time.Duration
+	// Retries is how many were granted, and Failed how many have failed since retries last helped.
+	Retries, Failed int
+	// Spent says that there is no retry left for anyone else.
+	Spent bool
+}
+
+// Notice is what a store tells every member, unasked.
+type Notice struct {
+	Hold time.Duration
+	// Members is the size of the fleet, or 0 if that is not known.
+	Members int
+}
+
+// Apply makes an entry, and says whether the other members must be told of the hold.
+func (l *Ledger) Apply(e Entry, now time.Duration) (b Balance, publish bool) {
+	elapsed := max(0, now-l.at)
+	l.at, l.busy, l.hold = now, max(0, l.busy-elapsed), max(0, l.hold-elapsed)
+
+	publish = e.Hold > l.hold && (l.hold == 0 || e.Hold > l.hold+HoldTolerance)
+	l.hold = max(l.hold, e.Hold)
+
+	if b.Busy = l.busy; l.busy <= e.Patience {
+		l.busy, l.booked = Later(l.busy, e.Book), l.booked+e.Book
+	}
+
+	reserve := float64(max(1, e.Reserve))
+	gaps := min(max(1, float64(l.failed)/reserve), MostProbeGaps)
+	if l.debt -= float64(elapsed) / float64(ProbeGap) / gaps; l.debt <= 0 {
+		l.debt, l.failed = 0, 0
+	}
+	if l.failed += e.Failed; e.Earned > 0 {
+		l.failed = max(0, min(l.failed-e.Earned, int(reserve)))
+	}
+	l.debt -= float64(e.Earned)
+	b.Retries = min(e.Retries, max(0, int(reserve-l.debt)))
+	l.debt = max(0, l.debt+float64(b.Retries))
+
+	b.Hold, b.Booked, b.Failed, b.Spent = l.hold, l.booked, l.failed, l.debt > reserve-1
+	return b, publish
+}

@@ -1,0 +1,32 @@
+// Package scoped divides a fleet's store. It is apart so that package ebb needs no cryptography.
+package scoped
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+
+	"github.com/ebbretry/ebb/internal/fleet"
+)
+
+// Store returns the part of a store, which may be nil, that is for one host, say, or one key of
+// that. The store sees only a digest of the names, since they come from requests and may be secrets.
+func Store(store fleet.Store, names ...string) fleet.Store {
+	if store == nil {
+		return nil
+	}
+	digest := sha256.New()
+	for _, name := range names {
+		fmt.Fprintf(digest, "%d:%s", len(name), name)
+	}
+	return part{store, hex.EncodeToString(digest.Sum(nil)[:16])}
+}
+
+type part struct {
+	store fleet.Store
+	name  string
+}
+
+func (p part) Join(set string, member fleet.Member) fleet.Link {
+	return p.store.Join(p.name+set, member)
+}

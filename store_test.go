@@ -1,0 +1,425 @@
+package ebb_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/internal/fleet"
+)
+
+const storeTimeout = 100 * time.Millisecond
+
+var errFrozen = errors.New("frozen")
+
+// testStore counts its round trips, and can be frozen.
+type testStore struct {
+	fleet.Memory
+	frozen       atomic.Bool
+	trips, links atomic.Int64
+}
+
+type testLink struct {
+	fleet.Link
+	store *testStore
+}
+
+func newTestStore() *testStore {
+	return &testStore{Memory: fleet.Memory{Delay: 500 * time.Microsecond}}
+}
+
+func (s *testStore) Join(set string, member fleet.Member) fleet.Link {
+	s.links.Add(1)
+	return testLink{s.Memory.Join(set, member), s}
+}
+
+func (l testLink) Exchange(e core.Entry) (core.Balance, error) {
+	if l.store.trips.Add(1); l.store.frozen.Load() {
+		time.Sleep(storeTimeout)
+		return core.Balance{}, errFrozen
+	}
+	return l.Link.Exchange(e)
+}
+
+func (l testLink) Leave() {
+	l.store.links.Add(-1)
+	l.Link.Leave()
+}
+
+// withStore lets the last entries arrive before the bubble ends.
+func withStore(t *testing.T, test func(*testing.T, *testStore)) {
+	synctest.Test(t, func(t *testing.T) {
+		defer time.Sleep(time.Minute)
+		test(t, newTestStore())
+	})
+}
+
+func (s *testStore) member(t *testing.T, policy string) *ebb.Retrier {
+	r := underQuota(t, policy)
+	r.Shared = s
+	return r
+}
+
+// sends records when each member of a fleet made an attempt.
+type sends struct {
+	began time.Time
+	mu    sync.Mutex
+	all   []time.Duration
+	each  map[int]int
+	lost  int
+}
+
+// load has each member's workers call without a break for so long. A limit, if set, is each call's.
+func load(members []*ebb.Retrier, workers []int, length, limit time.Duration) *sends {
+	s := &sends{began: time.Now(), each: map[int]int{}}
+	var group sync.WaitGroup
+	for i, r := range members {
+		for range workers[i] {
+			group.Go(func() {
+				for time.Since(s.began) < length {
+					ctx, cancel := context.WithTimeout(context.Background(), limit)
+					err := r.Do(ctx, func(context.Context) error {
+						s.mu.Lock()
+						defer s.mu.Unlock()
+						s.all, s.each[i] = append(s.all, time.Since(s.began)), s.each[i]+1
+						return nil
+					})
+					if cancel(); err != nil {
+						s.mu.Lock()
+						s.lost++
+						s.mu.Unlock()
+						return
+					}
+				}
+			})
+		}
+	}
+	group.Wait()
+	return s
+}
+
+func (s *sends) perSecond(from, to time.Duration) float64 {
+	first, _ := slices.BinarySearch(s.all, from)
+	last, _ := slices.BinarySearch(s.all, to)
+	return float64(last-first) / (to - from).Seconds()
+}
+
+// excess is the most attempts over the rate in any stretch of time.
+func (s *sends) excess(rate float64) (most float64) {
+	least := math.Inf(1)
+	for i, at := range s.all {
+		ahead := float64(i) - rate*at.Seconds()
+		least = min(least, ahead)
+		most = max(most, ahead-least+1)
+	}
+	return most
+}
+
+func TestAFleetKeepsToOneRate(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 12 {
+		rate, burst := []float64{20, 200, 2000}[random.IntN(3)], []int{1, 10}[random.IntN(2)]
+		workers := []int{100}
+		for range random.IntN(8) {
+			workers = append(workers, 1+random.IntN(3))
+		}
+		t.Run(fmt.Sprint(rate, burst, workers), func(t *testing.T) {
+			withStore(t, func(t *testing.T, store *testStore) {
+				var members []*ebb.Retrier
+				for range workers {
+					members = append(members, store.member(t, fmt.Sprintf("rate=%v/s rate.burst=%d", rate, burst)))
+				}
+				length := time.Duration(1000 / rate * float64(sec))
+				s := load(members, workers, length, time.Hour)
+				if got := s.perSecond(length/10, length); math.Abs(got/rate-1) > 0.01 {
+					t.Errorf("%v a second", got)
+				}
+				// A turn keeps for 10ms.
+				if got := s.excess(rate); got > float64(burst)+rate/100+0.01 {
+					t.Errorf("%v over the rate", got)
+				}
+				for i := range members {
+					if s.each[i] < 1000/len(members)/int(max(3, rate/100)) {
+						t.Errorf("member %d starved: %v", i, s.each)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestAHighRateIsBookedInBatches(t *testing.T) {
+	withStore(t, func(t *testing.T, store *testStore) {
+		store.Delay = 50 * time.Microsecond
+		r := store.member(t, "rate=20000/s")
+		s := load([]*ebb.Retrier{r}, []int{1}, sec/2, time.Hour)
+		if calls, trips := len(s.all), store.trips.Load(); calls < 9700 || calls > 10100 || trips > 150 {
+			t.Errorf("%d calls took %d round trips", calls, trips)
+		}
+	})
+}
+
+func TestATurnThatWouldComeTooLateIsNotBooked(t *testing.T) {
+	withStore(t, func(t *testing.T, store *testStore) {
+		began := time.Now()
+		for i := range 20 {
+			ctx, cancel := context.WithTimeout(t.Context(), sec)
+			if err := store.member(t, "rate=1/m").Do(ctx, succeed); i > 0 {
+				wantEnding(t, err, ebb.ReasonRate, 0)
+			}
+			cancel()
+		}
+		if took := time.Since(began); took > sec/10 {
+			t.Errorf("the refusals took %v", took)
+		}
+		if err := store.member(t, "rate=1/m").Do(t.Context(), succeed); err != nil || time.Since(began).Round(sec) != time.Minute {
+			t.Errorf("the next turn came after %v: %v", time.Since(began), err)
+		}
+	})
+}
+
+func TestSuccessesMakeNoRoundTrip(t *testing.T) {
+	store := newTestStore()
+	r := store.member(t, "default")
+	repeat(t, r, 1, succeed)
+	ctx := t.Context()
+	if allocs := testing.AllocsPerRun(1000, func() { _ = r.Do(ctx, succeed) }); allocs != 0 || store.trips.Load() != 1 {
+		t.Errorf("%v allocations a call, and %d round trips where joining takes one", allocs, store.trips.Load())
+	}
+}
+
+func TestOneRefusalHoldsTheFleet(t *testing.T) {
+	for _, policy := range []string{"default", "rate=100/s", "rate=adaptive", "breaker=on hedge=1s"} {
+		t.Run(policy, func(t *testing.T) {
+			withStore(t, func(t *testing.T, store *testStore) {
+				refused, known := store.member(t, policy+" attempts=2"), store.member(t, policy)
+				repeat(t, known, 1, succeed)
+				ctx, cancel := context.WithTimeout(t.Context(), sec)
+				defer cancel()
+				_ = refused.Do(ctx, returning(ebb.After(errLimited, 2*sec)))
+				began := time.Now()
+				time.Sleep(5 * time.Millisecond)
+				var group sync.WaitGroup
+				for _, r := range []*ebb.Retrier{known, store.member(t, policy)} {
+					group.Go(func() {
+						if err, took := r.Do(t.Context(), succeed), time.Since(began); err != nil || took < 2*sec || took > 2*sec+sec/10 {
+							t.Errorf("a call went after %v: %v", took, err)
+						}
+					})
+				}
+				group.Wait()
+			})
+		})
+	}
+}
+
+func TestAFleetOfShortLivesStopsAndResumes(t *testing.T) {
+	for _, took := range []time.Duration{0, sec, 5 * sec} {
+		withStore(t, func(t *testing.T, store *testStore) {
+			crowd := func(fn func(context.Context) error) (attempts int64, errs []error) {
+				var count atomic.Int64
+				var group sync.WaitGroup
+				errs = make([]error, 200)
+				for i := range errs {
+					time.Sleep(50 * time.Millisecond)
+					group.Go(func() {
+						errs[i] = store.member(t, "base=1s jitter=equal attempts=5").Do(t.Context(), func(ctx context.Context) error {
+							count.Add(1)
+							return fn(ctx)
+						})
+					})
+				}
+				group.Wait()
+				return count.Load(), errs
+			}
+			attempts, errs := crowd(taking(took, errDown))
+			if attempts < 220 || attempts > 250 {
+				t.Errorf("200 calls that fail in %v made %d attempts", took, attempts)
+			}
+			if last := errs[199]; reasonOf(last) != ebb.ReasonBudget || !errors.Is(last, errDown) || !strings.Contains(last.Error(), "the fleet's retries have failed") {
+				t.Errorf("the last ended with %v", last)
+			}
+
+			_, errs = crowd(failFirst)
+			if err := errors.Join(errs[100:]...); err != nil {
+				t.Errorf("five seconds after retries began to help: %v", err)
+			}
+		})
+	}
+}
+
+func failFirst(ctx context.Context) error {
+	if ebb.Attempt(ctx) == 1 {
+		return errDown
+	}
+	return nil
+}
+
+func TestABusyMemberProbesAndResumes(t *testing.T) {
+	withStore(t, func(t *testing.T, store *testStore) {
+		r := store.member(t, "base=10ms")
+		if attempts := repeat(t, r, 2000, taking(5*time.Millisecond, errDown)); attempts < 2025 || attempts > 2040 {
+			t.Errorf("2,000 calls in 10s made %d attempts", attempts)
+		}
+		time.Sleep(3 * sec)
+		if attempts := repeat(t, r, 100, failFirst); attempts != 200 {
+			t.Errorf("100 calls whose retries help made %d attempts", attempts)
+		}
+	})
+}
+
+func TestACallThatIsAloneGetsEveryAttempt(t *testing.T) {
+	withStore(t, func(t *testing.T, store *testStore) {
+		wantEnding(t, store.member(t, "curve=constant base=100ms attempts=40").Do(t.Context(), fail), ebb.ReasonAttempts, 40)
+	})
+}
+
+func TestRetriesThatRunLongDoNotStopTheOthers(t *testing.T) {
+	withStore(t, func(t *testing.T, store *testStore) {
+		var group sync.WaitGroup
+		for range 200 {
+			group.Go(func() {
+				began := time.Now()
+				err := store.member(t, "default").Do(t.Context(), func(ctx context.Context) error {
+					if ebb.Attempt(ctx) > 1 {
+						time.Sleep(time.Hour)
+					}
+					return failFirst(ctx)
+				})
+				if waited := time.Since(began) - time.Hour; err != nil || waited > 15*sec {
+					t.Errorf("after waiting %v: %v", waited, err)
+				}
+			})
+		}
+		group.Wait()
+	})
+}
+
+func TestAFrozenStoreLeavesEachItsShare(t *testing.T) {
+	for _, workers := range [][]int{{50, 1, 1, 1, 1, 1, 1, 1}, {20, 20, 20}, {5}} {
+		withStore(t, func(t *testing.T, store *testStore) {
+			var members []*ebb.Retrier
+			told := make([][]string, len(workers))
+			var mu sync.Mutex
+			for i := range workers {
+				r := store.member(t, "rate=200/s")
+				r.Observer = func(_ context.Context, e ebb.Event) {
+					if e.Kind == ebb.EventStore {
+						mu.Lock()
+						defer mu.Unlock()
+						told[i] = append(told[i], fmt.Sprint(e.Position, " ", e.Err))
+					}
+				}
+				members = append(members, r)
+			}
+			time.AfterFunc(3*sec, func() { store.frozen.Store(true) })
+			time.AfterFunc(7*sec, func() { store.frozen.Store(false) })
+			s := load(members, workers, 12*sec, time.Hour)
+			for at := 3 * sec; at < 12*sec; at += sec {
+				most := 400.0
+				if at >= 8*sec {
+					most = 202
+				}
+				if got := s.perSecond(at, at+sec); got < 160 || got > most {
+					t.Errorf("%v: %v a second at %v", workers, got, at)
+				}
+			}
+			for _, events := range told {
+				if s.lost > 0 || !slices.Equal(events, []string{"lost frozen", "shared <nil>"}) {
+					t.Errorf("%d calls failed, and an observer was told %q", s.lost, events)
+				}
+			}
+		})
+	}
+}
+
+func TestAFrozenStoreCostsACallLittle(t *testing.T) {
+	for _, policy := range []string{"curve=none", "curve=none rate=1000/s rate.burst=2"} {
+		for _, limit := range []time.Duration{20 * time.Millisecond, time.Hour} {
+			for _, joined := range []bool{false, true} {
+				withStore(t, func(t *testing.T, store *testStore) {
+					r := store.member(t, policy)
+					if joined {
+						repeat(t, r, 1, succeed)
+					}
+					store.frozen.Store(true)
+					for _, most := range []time.Duration{storeTimeout, 0} {
+						ctx, cancel := context.WithTimeout(t.Context(), limit)
+						began := time.Now()
+						if err := r.Do(ctx, failFirst); err != nil || time.Since(began) > most {
+							t.Errorf("%s, a deadline of %v, joined %v: after %v, %v", policy, limit, joined, time.Since(began), err)
+						}
+						cancel()
+						time.Sleep(sec)
+					}
+				})
+			}
+		}
+	}
+}
+
+// Whatever befalls the store, the policy and the calls, each call ends, and leaves nothing behind.
+func TestSharedCallsLeaveNothingBehind(t *testing.T) {
+	policies := []string{"default", "rate=50/s", "rate=5000/s rate.burst=20 hedge=5ms", "attempts=unlimited within=3s", "inflight=3 breaker=on", "budget=off rate=100/s", "rate=adaptive timeout=30ms"}
+	outcomes := []error{nil, nil, errDown, errDown, ebb.After(errLimited, sec/5), ebb.Permanent(errDown)}
+	for seed := range uint64(20) {
+		withStore(t, func(t *testing.T, store *testStore) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			members := []*ebb.Retrier{store.member(t, policies[seed%7]), store.member(t, policies[seed%7])}
+			var group sync.WaitGroup
+			for range 200 {
+				time.Sleep(time.Duration(random.IntN(20)) * time.Millisecond)
+				r, outcome, took := members[random.IntN(2)], outcomes[random.IntN(len(outcomes))], time.Duration(random.IntN(50))*time.Millisecond
+				switch random.IntN(40) {
+				case 0:
+					store.frozen.Store(!store.frozen.Load())
+				case 1:
+					_ = r.SetPolicy(parse(t, policies[random.IntN(len(policies))]))
+				}
+				ctx, cancel := context.WithCancel(t.Context())
+				if random.IntN(3) == 0 {
+					time.AfterFunc(time.Duration(random.IntN(300))*time.Millisecond, cancel)
+				}
+				group.Go(func() {
+					defer cancel()
+					_ = r.Do(ctx, taking(took, outcome))
+				})
+			}
+			group.Wait()
+			store.frozen.Store(false)
+			time.Sleep(time.Hour)
+			trips := store.trips.Load()
+			if time.Sleep(time.Hour); store.trips.Load() != trips {
+				t.Errorf("seed %d: an idle member still uses the store", seed)
+			}
+			for _, r := range members {
+				_ = r.SetPolicy(parse(t, "rate=100/s"))
+				if retrying, err := r.State().Retrying, r.Do(t.Context(), failFirst); retrying != 0 || err != nil {
+					t.Errorf("seed %d: %d calls are retrying, and a new one got %v", seed, retrying, err)
+				}
+			}
+		})
+	}
+}
+
+func TestAForgottenRetrierLeavesItsStore(t *testing.T) {
+	store := newTestStore()
+	repeat(t, store.member(t, "rate=1000/s"), 3, succeed)
+	for began := time.Now(); store.links.Load() != 0; runtime.GC() {
+		if time.Since(began) > 30*sec {
+			t.Fatal("it is still a member")
+		}
+	}
+}

@@ -52,6 +52,7 @@ type link struct {
 	latestTimer  time.Duration
 	timersBooked bool
 	hedges       bool
+	store        *store // if the call is shared
 }
 
 func newEngine(s *Scenario, seed sim.Seed) *engine {
@@ -66,7 +67,11 @@ func newEngine(s *Scenario, seed sim.Seed) *engine {
 		for i := range guards {
 			guards[i] = rules.NewGuards(0)
 		}
-		e.links = append(e.links, link{route: r, rules: rules, guards: guards, hedges: rules.Hedges()})
+		l := link{route: r, rules: rules, guards: guards, hedges: rules.Hedges()}
+		if r.Shared {
+			l.store = newStore(guards)
+		}
+		e.links = append(e.links, l)
 	}
 	return e
 }
@@ -99,6 +104,8 @@ func (e *engine) play(events int) {
 			e.expire(ev.ticket())
 		case hedgeDue:
 			e.hedge(ev.ticket())
+		case entryArrives, balanceArrives, memberDue, storeWaitEnds:
+			e.handleStore(ev)
 		default:
 			e.handle(ev)
 		}
@@ -113,6 +120,10 @@ func (e *engine) makeCall(_ *route, c *call) {
 func (e *engine) attempt(c *call) {
 	l := &e.links[c.route]
 	deadline := e.deadline(l.route, c)
+	if l.store != nil {
+		e.hearStore(l, c.instance)
+		defer e.tend(l, c.instance)
+	}
 	var d core.Decision
 	c.admitted, d = l.guards[c.instance].Admit(l.rules, &c.progress, e.now, deadline, e.jitter.Uint64())
 	e.effort.requests++
@@ -174,6 +185,9 @@ var outcomes = [...]core.Outcome{
 
 func (e *engine) conclude(c *call, reply wire.Reply) {
 	l := &e.links[c.route]
+	if l.store != nil {
+		defer e.tend(l, c.instance)
+	}
 	e.closeAttempt(l.route, c, reply)
 	outcome := outcomes[reply.Status]
 	outcome.After = time.Duration(reply.RetryAfter) * time.Second
@@ -190,7 +204,9 @@ func (e *engine) conclude(c *call, reply wire.Reply) {
 }
 
 func (e *engine) follow(l *link, c *call, d core.Decision) {
-	if d.Reason == 0 {
+	if ticket, waits := c.progress.StoreTicket(); waits {
+		e.awaitStore(l, c, ticket, d.Wait)
+	} else if d.Reason == 0 {
 		e.events.push(newEvent(core.Later(e.now, d.Wait), attemptDue, c.id, 0))
 	} else {
 		e.endCall(l.route, c, ebb.Reason(d.Reason))

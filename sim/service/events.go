@@ -38,6 +38,10 @@ const (
 	attemptDue     // call
 	attemptExpires // ticket
 	hedgeDue       // ticket
+	entryArrives   // route, whose entries travel in order
+	balanceArrives // route, likewise
+	memberDue      // route, instance
+	storeWaitEnds  // ticket
 
 	eventKinds
 )

@@ -40,6 +40,9 @@ func (e *engine) hedge(k ticket) {
 	c := e.calls.get(k.call)
 	l := &e.links[c.route]
 	deadline := e.deadline(l.route, c)
+	if l.store != nil {
+		e.hearStore(l, c.instance)
+	}
 	attempt, timeout, admitted := l.guards[c.instance].Hedge(l.rules, &c.progress, e.now, deadline, e.jitter.Uint64())
 	if !admitted {
 		return

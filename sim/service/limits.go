@@ -37,6 +37,9 @@ func (c Call) weight(to *Service) int64 {
 	if rules, err := core.Compile(c.Policy); err == nil && rules.HasOptionalGuards() {
 		weight = 5
 	}
+	if c.Shared {
+		weight += 8
+	}
 	if c.Pool > 0 {
 		weight++
 	}

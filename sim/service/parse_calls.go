@@ -41,6 +41,7 @@ func readCall(v value, group int) Call {
 		required("service", into(&c.Service, asText)),
 		optional("policy", into(&c.Policy, asPolicy)),
 		optional("pinned", into(&c.Pinned, asBool)),
+		optional("shared", into(&c.Shared, asBool)),
 		optional("tunable", func(v value) { c.Tunable = readTunable(v) }),
 		optional("timeout", into(&c.Timeout, aboveZero(units.Duration))),
 		optional("latency", into(&c.Latency, units.Duration)),

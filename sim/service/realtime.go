@@ -8,7 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/internal/fleet"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/internal/wire"
 )
@@ -36,6 +38,12 @@ func RunOver(ctx context.Context, network wire.Network, s *Scenario, seed sim.Se
 	r.model = newModel(s, seed, r)
 	r.ctx, r.stop = context.WithCancelCause(ctx)
 	defer r.stop(nil)
+	r.stores = make([]ebb.Store, len(r.routes))
+	for i, route := range r.routes {
+		if route.Shared {
+			r.stores[i] = &fleet.Memory{Delay: storeDelay}
+		}
+	}
 	for _, sv := range r.servers {
 		endpoint, err := network.Listen(func(ctx context.Context, number uint64) wire.Reply { return r.handleRequest(ctx, sv, number) })
 		if err != nil {
@@ -54,6 +62,7 @@ type realTime struct {
 	ctx        context.Context
 	stop       context.CancelCauseFunc
 	endpoints  []wire.Endpoint // by server
+	stores     []ebb.Store     // by route, or nil if it is not shared
 	goroutines sync.WaitGroup
 
 	// mu covers the rest, and is never held across I/O.
@@ -145,7 +154,7 @@ func (r *realTime) makeCall(route *route, c *call) {
 	key, deadline := callerKey{route.id, c.instance}, r.deadline(route, c)
 	call := r.callers[key]
 	if call == nil {
-		call = r.endpoints[route.to.id](route.policy())
+		call = r.endpoints[route.to.id](route.policy(), r.stores[route.id])
 		r.callers[key] = call
 	}
 	r.made[c.id] = 0

@@ -83,6 +83,7 @@ type Call struct {
 	Tunable string        // if set, a platform or the keys that tuning may change
 	Timeout time.Duration // used if Policy sets none
 	Latency time.Duration // one way
+	Shared  bool          // the instances share their guards, as through ebbredis
 
 	// Parallel, if set, numbers a group: neighbours with the same number are made at once.
 	Parallel int

@@ -39,8 +39,8 @@ type Network interface {
 // Handler answers the request of that number, or gives up when ctx ends.
 type Handler func(ctx context.Context, request uint64) Reply
 
-// Endpoint returns a new caller of one server, with guards of its own.
-type Endpoint func(ebb.Policy) Caller
+// Endpoint returns a new caller of one server, with guards of its own, which it shares through the store if there is one.
+type Endpoint func(ebb.Policy, ebb.Store) Caller
 
 // Caller makes one call, and says why it ended. It runs attempt for each of the call's attempts.
 type Caller func(ctx context.Context, attempt Attempt) ebb.Reason

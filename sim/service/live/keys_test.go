@@ -92,6 +92,7 @@ var keyCases = map[string]keyCase{
 	"call.times":    {"web: {batch: 1, calls: [{service: api <<, times: 5>>}]}", quick, "", attempts},
 	"call.optional": {"web: {batch: 1, calls: [{service: api, policy: none <<, optional: true>>}]}", quick, broken, successes},
 	"call.pool":     {"web: {batch: 4, calls: [{service: api <<, pool: 1>>}]}", quick, paused, peakQueue},
+	"call.shared":   {"web: {batch: 4, instances: 4, calls: [{service: api, policy: rate=5/s <<, shared: true>>}]}", quick, "", latency},
 	"call.cache":    {"web: {batch: 40, calls: [{service: api <<, cache: {hit: 90%, ttl: 1h}>>}]}", quick, "", attempts},
 	"call.balance":  {"web: {batch: 9, calls: [{service: api <<, balance: least-busy>>}]}", "workers: 1, work: 100ms, replicas: 9", "", peakQueue},
 	"call.eject": {

@@ -70,9 +70,9 @@ func (l *loopback) Listen(handle wire.Handler) (wire.Endpoint, error) {
 	server := &http.Server{Handler: handler(handle), ReadHeaderTimeout: time.Minute}
 	l.servers = append(l.servers, server)
 	l.serving.Go(func() { l.abort(server.Serve(listener)) })
-	return func(policy ebb.Policy) wire.Caller {
+	return func(policy ebb.Policy, store ebb.Store) wire.Caller {
 		c := &caller{network: l, address: &url.URL{Scheme: "http", Host: listener.Addr().String()}}
-		c.retrying = &ebbhttp.Transport{Policy: policy, Base: c, Observer: noteEnding}
+		c.retrying = &ebbhttp.Transport{Policy: policy, Base: c, Observer: noteEnding, Shared: store}
 		return c.call
 	}, nil
 }

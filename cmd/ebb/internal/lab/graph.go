@@ -145,6 +145,7 @@ func callTags(c service.Call) tags {
 	t.add(c.Optional, "optional")
 	t.add(c.Share > 0 && c.Share < 1, "share", units.FormatShare(c.Share))
 	t.add(c.Times > 1, "times", c.Times)
+	t.add(c.Shared, "shared")
 	t.add(c.Pinned, "pinned")
 	return t
 }

@@ -1,4 +1,4 @@
-PRODUCT := . ebbgrpc ebbotel sim cmd/ebb
+PRODUCT := . ebbgrpc ebbotel ebbredis sim cmd/ebb
 DEV := dev dev/presets dev/overload
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_LINT_VERSION)

@@ -63,7 +63,7 @@ new_module() {
 }
 
 echo "== a module that imports everything"
-new_module everything /ebbhttp /ebbgrpc /ebbotel
+new_module everything /ebbhttp /ebbgrpc /ebbotel /ebbredis
 grep -q google.golang.org/grpc go.mod
 
 echo "== a module that imports only ebb"

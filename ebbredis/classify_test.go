@@ -1,0 +1,62 @@
+package ebbredis_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"syscall"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/ebbredis"
+)
+
+type reply string
+
+func (r reply) Error() string { return string(r) }
+func (reply) RedisError()     {}
+
+func TestClassify(t *testing.T) {
+	for _, c := range []struct {
+		err               error
+		write, idempotent ebb.Class
+	}{
+		{redis.Nil, ebb.ClassAnswered, ebb.ClassAnswered},
+		{reply("BUSYGROUP Consumer Group name already exists"), ebb.ClassAnswered, ebb.ClassAnswered},
+		{reply("BUSY Redis is busy running a script."), ebb.ClassTransient, ebb.ClassTransient},
+		{reply("READONLY You can't write against a read only replica."), ebb.ClassTransient, ebb.ClassTransient},
+		{reply("ERR max number of clients reached"), ebb.ClassTransient, ebb.ClassTransient},
+		{reply("NOAUTH Authentication required."), ebb.ClassPermanent, ebb.ClassPermanent},
+		{redis.TxFailedErr, ebb.ClassNotReady, ebb.ClassNotReady},
+		{redis.ErrClosed, ebb.ClassPermanent, ebb.ClassPermanent},
+		{errors.New("redis: can't marshal main.T"), ebb.ClassPermanent, ebb.ClassPermanent},
+		{&net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}, ebb.ClassRefused, ebb.ClassRefused},
+		{&net.OpError{Op: "dial", Err: os.ErrDeadlineExceeded}, ebb.ClassTimeout, ebb.ClassTimeout},
+		{&net.OpError{Op: "read", Err: os.ErrDeadlineExceeded}, ebb.ClassInDoubt, ebb.ClassTimeout},
+		{&net.OpError{Op: "write", Err: syscall.EPIPE}, ebb.ClassInDoubt, ebb.ClassTransient},
+		{io.EOF, ebb.ClassInDoubt, ebb.ClassTransient},
+		{context.DeadlineExceeded, ebb.ClassInDoubt, ebb.ClassTimeout},
+		{errors.Join(ebbredis.Idempotent(io.EOF), redis.TxFailedErr, io.EOF), ebb.ClassInDoubt, ebb.ClassTransient},
+	} {
+		write, idempotent := ebbredis.Classify(fmt.Errorf("cache: %w", c.err)), ebbredis.Classify(fmt.Errorf("cache: %w", ebbredis.Idempotent(c.err)))
+		if write != c.write || idempotent != c.idempotent {
+			t.Errorf("%v is %v, and %v if idempotent; want %v and %v", c.err, write, idempotent, c.write, c.idempotent)
+		}
+	}
+}
+
+func TestAMissCostsOneAttempt(t *testing.T) {
+	attempts := 0
+	err := (&ebb.Retrier{Classify: ebbredis.Classify}).Do(t.Context(), func(context.Context) error {
+		attempts++
+		return ebbredis.Idempotent(redis.Nil)
+	})
+	if attempts != 1 || !errors.Is(err, redis.Nil) {
+		t.Errorf("%d attempts: %v", attempts, err)
+	}
+}

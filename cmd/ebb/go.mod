@@ -5,10 +5,12 @@ go 1.25.0
 require (
 	github.com/docker/go-units v0.5.0
 	github.com/ebbretry/ebb v0.0.0
+	github.com/ebbretry/ebb/ebbredis v0.0.0
 	github.com/ebbretry/ebb/sim v0.0.0
 	github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875
 	github.com/guptarohit/asciigraph v0.10.0
 	github.com/magiconair/properties v1.19.0
+	github.com/redis/go-redis/v9 v9.7.3
 	github.com/rivo/uniseg v0.4.7
 	github.com/rogpeppe/go-internal v1.16.0
 	github.com/schollz/progressbar/v3 v3.19.1
@@ -23,6 +25,8 @@ require (
 
 require (
 	github.com/HdrHistogram/hdrhistogram-go v1.4.0 // indirect
+	github.com/cespare/xxhash/v2 v2.2.0 // indirect
+	github.com/dgryski/go-rendezvous v0.0.0-20200823014737-9f7001d12a5f // indirect
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect
 	github.com/mitchellh/colorstring v0.0.0-20190213212951-d06e56a500db // indirect
 	go.yaml.in/yaml/v4 v4.0.0 // indirect
@@ -32,5 +36,6 @@ require (
 
 replace (
 	github.com/ebbretry/ebb => ../../
+	github.com/ebbretry/ebb/ebbredis => ../../ebbredis
 	github.com/ebbretry/ebb/sim => ../../sim
 )

@@ -26,11 +26,14 @@ EBB_ATTEMPT holds the attempt's number.
 The policy is --policy, or else $EBB_POLICY, or else: %v
 The flags --attempts, --base, --cap, --timeout and --within change it.
 
+With --shared or $EBB_SHARED, runs on any machine share a rate, and stop retrying together.
+
 The exit status is the command's last, or 124 after a timeout or the deadline, 125 for ebb's
 own errors, 126 if the command cannot be run, and 127 if it is not found.`
 
 type runOptions struct {
 	conditions                          runConditions
+	shared                              runShared
 	deadline, grace                     time.Duration
 	maxHeld                             byteSize
 	stream, showDropped, noInput, quiet bool
@@ -59,7 +62,7 @@ func runCommand() *cobra.Command {
 				return err
 			}
 			policy, err := runPolicy(cmd.Flags())
-			if err = cmp.Or(err, options.conditions.validate(), checkCommandLine(args)); err != nil {
+			if err = cmp.Or(err, options.conditions.validate(), checkCommandLine(args), options.shared.prepare(cmd.Flags(), args)); err != nil {
 				return &exitError{process.StatusOwnError, err}
 			}
 			return retryCommand(args, policy, options)
@@ -80,6 +83,7 @@ func runCommand() *cobra.Command {
 		return err
 	})
 	options.conditions.addFlags(flags)
+	addSharedFlags(flags)
 	flags.Func("grace", "`TIME` between TERM and KILL (default "+units.FormatDuration(options.grace)+")", func(text string) (err error) {
 		options.grace, err = units.Duration(text)
 		return err

@@ -21,7 +21,8 @@ func attemptAll(runner *process.Runner, policy ebb.Policy, options runOptions, l
 		ctx, cancel = context.WithTimeout(ctx, options.deadline)
 		defer cancel()
 	}
-	retrier := &ebb.Retrier{Policy: policy, Observer: log.observe}
+	retrier := &ebb.Retrier{Policy: policy, Observer: log.observe, Shared: options.shared.guards}
+	defer options.shared.close()
 	call := retrier.Begin(ctx)
 	defer call.Close()
 	for call.Next() {

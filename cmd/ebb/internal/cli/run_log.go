@@ -52,6 +52,10 @@ func (l *runLog) describe(notice process.Notice) string {
 
 func (l *runLog) observe(_ context.Context, e ebb.Event) {
 	l.endCountdown()
+	if e.Kind == ebb.EventStore && e.Err != nil {
+		l.say("going on alone, since the shared store failed: " + l.options.shared.describe(e.Err))
+		return
+	}
 	var failure *attemptFailure
 	// A call is canceled by a signal or by ebb's own error, and neither is the attempt's doing.
 	if l.runner.Interrupted() != 0 || e.Reason == ebb.ReasonCanceled || !errors.As(e.Err, &failure) {
@@ -70,6 +74,8 @@ func (l *runLog) observe(_ context.Context, e ebb.Event) {
 		return
 	case retry:
 		l.say(l.retryLine(e, failure))
+	case e.Kind == ebb.EventEnd && e.Reason == ebb.ReasonBudget && l.options.shared.guards != nil:
+		l.say(l.attemptWords(e, failure) + "; giving up: the shared retry budget is spent, since the runs' retries are not helping")
 	case e.Kind == ebb.EventEnd:
 		l.say(l.attemptWords(e, failure) + "; giving up: " + cmp.Or(failure.final, core.Explain(core.Reason(e.Reason))))
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -37,10 +36,7 @@ func addRunPolicyFlags(flags *pflag.FlagSet) {
 
 // runPolicy takes a policy's text as it is, so that it means here what it means in a simulation.
 func runPolicy(flags *pflag.FlagSet) (ebb.Policy, error) {
-	source, text := "EBB_POLICY", os.Getenv("EBB_POLICY")
-	if f := flags.Lookup("policy"); f.Changed {
-		source, text = "--policy", f.Value.String()
-	}
+	source, text := flagOrEnvironment(flags, "policy", "EBB_POLICY")
 	if _, err := ebb.ParsePolicy(text); err != nil {
 		return ebb.Policy{}, fmt.Errorf("%s: %w", source, explain.Problem(err))
 	}

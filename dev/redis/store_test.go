@@ -1,0 +1,276 @@
+//go:build unix
+
+package redis_test
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/ebbhttp"
+	"github.com/ebbretry/ebb/ebbredis"
+	"github.com/ebbretry/ebb/internal/core"
+)
+
+func succeed(context.Context) error { return nil }
+
+// listener counts the holds that a store publishes.
+type listener struct{ holds atomic.Int64 }
+
+func (l *listener) Hear(n core.Notice) {
+	if n.Hold > 0 {
+		l.holds.Add(1)
+	}
+}
+func (*listener) Disconnect(error) {}
+func (*listener) Reconnect()       {}
+func (*listener) Flush()           {}
+
+func TestTheScriptIsTheCoresLedger(t *testing.T) {
+	client, heard, ctx := valkey(t).client(), new(listener), t.Context()
+	link := patient(t, client, "test").Join("set", heard)
+	const key = "ebb:v1:{test}:ledger:set"
+	random := rand.New(rand.NewPCG(1, 2))
+	sometimes := func(most int64) int64 { return random.Int64N(most) * int64(random.IntN(3)/2) }
+	var ledger core.Ledger
+	var skipped time.Duration
+	var published int64
+	for i := range 3000 {
+		if i > 0 { // time passes for a ledger whose own is set back, and the other way about
+			skip := sometimes(3e6) + sometimes(2)*sometimes(2)*sometimes(1e8) - sometimes(1e5)
+			must(t, client.HIncrBy(ctx, key, "at", -skip).Err())
+			skipped += time.Duration(skip) * time.Microsecond
+		}
+		e := core.Entry{
+			Hold: time.Duration(sometimes(2e9)), Book: time.Duration(sometimes(3e9)), Patience: []time.Duration{0, time.Second, core.Never}[random.IntN(3)],
+			Retries: int(sometimes(15)), Reserve: 20, Earned: int(sometimes(2) * sometimes(30)), Failed: int(sometimes(15)),
+		}
+		got, err := link.Exchange(e)
+		must(t, err)
+		at, err := client.HGet(ctx, key, "at").Int64()
+		must(t, err)
+		want, publish := ledger.Apply(e, time.Duration(at)*time.Microsecond+skipped)
+		if want.Members = got.Members; got != want {
+			t.Fatalf("entry %d, %+v:\n got %+v\nwant %+v", i, e, got, want)
+		}
+		if publish {
+			published++
+		}
+	}
+	eventually(t, "the notices", func() bool { return heard.holds.Load() == published })
+}
+
+func TestKeysExpireAndHoldNothingOfARequest(t *testing.T) {
+	client := valkey(t).client()
+	service := httptest.NewServer(http.NotFoundHandler())
+	defer service.Close()
+	transport := &ebbhttp.Transport{Policy: ebb.Policy{Rate: 100}, Shared: patient(t, client, "test"), Key: func(r *http.Request) string { return r.URL.RawQuery }}
+	for _, query := range []string{"", "secret-one", "secret-two", "secret-one"} {
+		resp, err := (&http.Client{Transport: transport}).Get(service.URL + "/path?" + query)
+		must(t, err)
+		resp.Body.Close()
+	}
+	var sets int
+	for _, key := range client.Keys(t.Context(), "*").Val() {
+		set, ok := strings.CutPrefix(key, "ebb:v1:{test}:ledger:")
+		if ok {
+			sets++
+		} else if key == "ebb:v1:{test}:members" {
+			set, ok = "", true
+		}
+		if ttl := client.TTL(t.Context(), key).Val(); !ok || strings.Trim(set, "0123456789abcdef") != "" || ttl <= 0 || ttl > 11*time.Minute {
+			t.Errorf("%s lasts %v", key, ttl)
+		}
+		for field, value := range client.HGetAll(t.Context(), key).Val() {
+			if strings.Trim(value, "0123456789.e+-") != "" {
+				t.Errorf("%s holds %s=%s", key, field, value)
+			}
+		}
+	}
+	if sets != 3 {
+		t.Errorf("%d sets of guards, want the host's and two keys'", sets)
+	}
+}
+
+var errLimited = ebb.After(errors.New("limited"), time.Minute)
+
+// wantHoldShared has one store's Retrier refused, and another's hear of it.
+func wantHoldShared(t *testing.T, one, other *ebbredis.Store) {
+	t.Helper()
+	listening := &ebb.Retrier{Shared: other}
+	must(t, listening.Do(t.Context(), succeed))
+	refuse(t, one)
+	eventually(t, "the hold", func() bool { return listening.State().HeldFor > 0 })
+}
+
+func refuse(t *testing.T, store *ebbredis.Store) {
+	refused := &ebb.Retrier{Shared: store, Policy: ebb.Policy{Attempts: 1}, Classify: func(error) ebb.Class { return ebb.ClassRateLimited }}
+	_ = refused.Do(t.Context(), func(context.Context) error { return errLimited })
+	must(t, store.Close())
+	runtime.KeepAlive(refused)
+}
+
+func TestOnAClusterAndARing(t *testing.T) {
+	var addresses []string
+	var first *redis.Client
+	var firstBus string
+	for i := range 3 {
+		bus := freePort(t)
+		node := valkey(t, "--cluster-enabled", "yes", "--cluster-port", bus)
+		client := node.client()
+		addresses = append(addresses, node.address)
+		must(t, client.ClusterAddSlotsRange(t.Context(), i*16384/3, (i+1)*16384/3-1).Err())
+		if first == nil {
+			first, firstBus = client, bus
+		}
+		host, port, _ := net.SplitHostPort(addresses[0])
+		must(t, client.Do(t.Context(), "cluster", "meet", host, port, firstBus).Err())
+	}
+	for _, address := range addresses {
+		client := (&server{t: t, address: address}).client()
+		eventually(t, "the cluster", func() bool { return strings.Contains(client.ClusterInfo(t.Context()).Val(), "cluster_state:ok") })
+	}
+	cluster := redis.NewClusterClient(&redis.ClusterOptions{Addrs: addresses})
+	defer cluster.Close()
+	ring := redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"a": valkey(t).address, "b": valkey(t).address}})
+	defer ring.Close()
+	for _, client := range []redis.UniversalClient{cluster, ring} {
+		for _, name := range []string{"a", "b", "c", "d", "", "} odd {name}"} {
+			link := patient(t, client, name).Join("", new(listener))
+			eventually(t, "the census", func() bool {
+				balance, err := link.Exchange(core.Entry{Book: 1})
+				must(t, err)
+				return balance.Members == 1
+			})
+			wantHoldShared(t, patient(t, client, name), patient(t, client, name))
+		}
+	}
+}
+
+func TestNamesAndDatabasesAreApart(t *testing.T) {
+	s := valkey(t)
+	otherDatabase := redis.NewClient(&redis.Options{Addr: s.address, DB: 1})
+	defer otherDatabase.Close()
+	apart := []*ebb.Retrier{{Shared: patient(t, s.client(), "other")}, {Shared: patient(t, otherDatabase, "test")}}
+	for _, r := range apart {
+		must(t, r.Do(t.Context(), succeed))
+	}
+	wantHoldShared(t, patient(t, s.client(), "test"), patient(t, s.client(), "test"))
+	for i, r := range apart {
+		if r.State().HeldFor > 0 {
+			t.Errorf("%d is held", i)
+		}
+	}
+}
+
+func TestAnIdleProcessLearnsOfAHoldThatItMissed(t *testing.T) {
+	s := valkey(t)
+	idle := &ebb.Retrier{Shared: patient(t, s.client(), "test"), Policy: ebb.Policy{Within: time.Second}}
+	must(t, idle.Do(t.Context(), succeed))
+	s.kill()
+	s.start()
+	refuse(t, patient(t, s.client(), "test"))
+	eventually(t, "the hold", func() bool { return idle.Do(t.Context(), succeed) != nil })
+}
+
+func TestNoGoroutineOutlivesItsUse(t *testing.T) {
+	running := func() bool {
+		stacks := make([]byte, 1<<20)
+		return strings.Contains(string(stacks[:runtime.Stack(stacks, true)]), "ebb/ebbredis.")
+	}
+	s := valkey(t)
+	for name, end := range map[string]func(*ebbredis.Store){
+		"the Store is closed":      func(store *ebbredis.Store) { store.Close() },
+		"the Client is closed":     func(store *ebbredis.Store) { store.Client.Close() },
+		"the Retrier is collected": nil,
+	} {
+		store := &ebbredis.Store{Client: s.client(), Timeout: 10 * time.Second}
+		r := &ebb.Retrier{Shared: store, Policy: ebb.Policy{Rate: 1000}}
+		if must(t, r.Do(t.Context(), succeed)); !running() {
+			t.Fatal("there is no subscription")
+		}
+		if end == nil {
+			r = nil
+		} else {
+			end(store)
+			must(t, r.Do(t.Context(), succeed))
+		}
+		eventually(t, "the end, once "+name, func() bool {
+			runtime.GC()
+			return !running()
+		})
+		runtime.KeepAlive(r)
+	}
+}
+
+func TestAStoreThatRefusesFailsNoCall(t *testing.T) {
+	for want, command := range map[string][]any{
+		"NOPERM":    {"acl", "setuser", "default", "resetchannels"},
+		"OOM":       {"config", "set", "maxmemory", "1"},
+		"WRONGTYPE": {"set", "ebb:v1:{test}:ledger:", "text"},
+	} {
+		client := valkey(t).client()
+		must(t, client.Do(t.Context(), command...).Err())
+		var told []error
+		r := &ebb.Retrier{Shared: patient(t, client, "test"), Policy: ebb.Policy{Rate: 1000}, Observer: func(_ context.Context, e ebb.Event) {
+			if e.Kind == ebb.EventStore {
+				told = append(told, e.Err)
+			}
+		}}
+		for range 20 {
+			must(t, r.Do(t.Context(), succeed))
+		}
+		if len(told) != 1 || !strings.Contains(told[0].Error(), want) {
+			t.Errorf("want %s once, and was told %v", want, told)
+		}
+	}
+}
+
+func TestClassifyRealErrors(t *testing.T) {
+	s, ctx := valkey(t), t.Context()
+	client := redis.NewClient(&redis.Options{Addr: s.address, MaxRetries: -1, PoolSize: 1, PoolTimeout: time.Millisecond, ReadTimeout: time.Second})
+	defer client.Close()
+	admin := s.client()
+	want := func(what string, err error, class ebb.Class) {
+		t.Helper()
+		if got := ebbredis.Classify(err); got != class {
+			t.Errorf("%s, %v: %v, want %v", what, err, got, class)
+		}
+	}
+	want("a miss", client.Get(ctx, "k").Err(), ebb.ClassAnswered)
+	must(t, client.Set(ctx, "k", "v", 0).Err())
+	want("a wrong type", client.LPop(ctx, "k").Err(), ebb.ClassAnswered)
+	want("a conflict", client.Watch(ctx, func(tx *redis.Tx) error {
+		want("a full pool", client.Get(ctx, "k").Err(), ebb.ClassTransient)
+		admin.Set(ctx, "k", "w", 0)
+		_, err := tx.TxPipelined(ctx, func(p redis.Pipeliner) error { return p.Set(ctx, "k", "x", 0).Err() })
+		return err
+	}, "k"), ebb.ClassNotReady)
+	want("a wrong password", client.Do(ctx, "auth", "nobody", "x").Err(), ebb.ClassPermanent)
+	must(t, admin.ConfigSet(ctx, "maxmemory", "1").Err())
+	want("no memory", client.Set(ctx, "k", "v", 0).Err(), ebb.ClassTransient)
+
+	s.signal(syscall.SIGSTOP)
+	err := client.Incr(ctx, "n").Err()
+	want("a timeout", err, ebb.ClassInDoubt)
+	want("a read's timeout", ebbredis.Idempotent(err), ebb.ClassTimeout)
+	killer := time.AfterFunc(100*time.Millisecond, func() { _ = s.process.Process.Kill() })
+	defer killer.Stop()
+	want("a lost reply", admin.Incr(ctx, "n").Err(), ebb.ClassInDoubt)
+	s.kill()
+	want("no server", client.Get(ctx, "k").Err(), ebb.ClassRefused)
+	client.Close()
+	want("a closed client", client.Get(ctx, "k").Err(), ebb.ClassPermanent)
+}

@@ -20,7 +20,7 @@ import (
 	"github.com/ebbretry/ebb/internal/fleet"
 )
 
-const storeTimeout = 100 * time.Millisecond
+const storeTimeout = 100 * ms
 
 var errFrozen = errors.New("frozen")
 
@@ -81,15 +81,15 @@ type sends struct {
 	lost  int
 }
 
-// load has each member's workers call without a break for so long. A limit, if set, is each call's.
-func load(members []*ebb.Retrier, workers []int, length, limit time.Duration) *sends {
+// load has each member's workers call without a break for so long.
+func load(members []*ebb.Retrier, workers []int, length time.Duration) *sends {
 	s := &sends{began: time.Now(), each: map[int]int{}}
 	var group sync.WaitGroup
 	for i, r := range members {
 		for range workers[i] {
 			group.Go(func() {
 				for time.Since(s.began) < length {
-					ctx, cancel := context.WithTimeout(context.Background(), limit)
+					ctx, cancel := context.WithTimeout(context.Background(), time.Hour)
 					err := r.Do(ctx, func(context.Context) error {
 						s.mu.Lock()
 						defer s.mu.Unlock()
@@ -142,7 +142,7 @@ func TestAFleetKeepsToOneRate(t *testing.T) {
 					members = append(members, store.member(t, fmt.Sprintf("rate=%v/s rate.burst=%d", rate, burst)))
 				}
 				length := time.Duration(1000 / rate * float64(sec))
-				s := load(members, workers, length, time.Hour)
+				s := load(members, workers, length)
 				if got := s.perSecond(length/10, length); math.Abs(got/rate-1) > 0.01 {
 					t.Errorf("%v a second", got)
 				}
@@ -164,9 +164,19 @@ func TestAHighRateIsBookedInBatches(t *testing.T) {
 	withStore(t, func(t *testing.T, store *testStore) {
 		store.Delay = 50 * time.Microsecond
 		r := store.member(t, "rate=20000/s")
-		s := load([]*ebb.Retrier{r}, []int{1}, sec/2, time.Hour)
+		s := load([]*ebb.Retrier{r}, []int{1}, sec/2)
 		if calls, trips := len(s.all), store.trips.Load(); calls < 9700 || calls > 10100 || trips > 150 {
 			t.Errorf("%d calls took %d round trips", calls, trips)
+		}
+	})
+}
+
+func TestAFarStoreStillGivesTheWholeRate(t *testing.T) {
+	withStore(t, func(t *testing.T, store *testStore) {
+		store.Delay = 40 * ms
+		s := load([]*ebb.Retrier{store.member(t, "rate=200/s")}, []int{100}, 5*sec)
+		if got := s.perSecond(sec, 5*sec); math.Abs(got-200) > 2 {
+			t.Errorf("%v a second", got)
 		}
 	})
 }
@@ -186,6 +196,63 @@ func TestATurnThatWouldComeTooLateIsNotBooked(t *testing.T) {
 		}
 		if err := store.member(t, "rate=1/m").Do(t.Context(), succeed); err != nil || time.Since(began).Round(sec) != time.Minute {
 			t.Errorf("the next turn came after %v: %v", time.Since(began), err)
+		}
+	})
+}
+
+func TestARateThatWasTooLowHoldsNobodyOnceRaised(t *testing.T) {
+	withStore(t, func(t *testing.T, store *testStore) {
+		r := store.member(t, "rate=1/h")
+		repeat(t, r, 1, succeed)
+		if err := r.SetPolicy(parse(t, "rate=10/s")); err != nil {
+			t.Fatal(err)
+		}
+		began := time.Now()
+		if repeat(t, r, 10, succeed); time.Since(began).Round(sec/10) != sec {
+			t.Errorf("ten calls took %v", time.Since(began))
+		}
+	})
+}
+
+func TestHedgesKeepToTheFleetsRate(t *testing.T) {
+	withStore(t, func(t *testing.T, store *testStore) {
+		var hedges, attempts atomic.Int64
+		r := store.member(t, "rate=2000/s hedge=5ms hedge.budget=100%")
+		var group sync.WaitGroup
+		for began := time.Now(); time.Since(began) < sec; time.Sleep(ms / 2) {
+			group.Go(func() {
+				_ = r.Do(t.Context(), func(ctx context.Context) error {
+					if time.Since(began) < sec {
+						attempts.Add(1)
+					}
+					if ebb.Attempt(ctx) == 2 {
+						hedges.Add(1)
+						return nil
+					}
+					return taking(20*ms, nil)(ctx)
+				})
+			})
+		}
+		if group.Wait(); hedges.Load() == 0 || attempts.Load() > 2021 {
+			t.Errorf("%d attempts in a second, and %d hedges", attempts.Load(), hedges.Load())
+		}
+	})
+}
+
+func TestAStoreThatComesAndGoesIsOneEvent(t *testing.T) {
+	withStore(t, func(t *testing.T, store *testStore) {
+		busy, told := store.member(t, "rate=200/s"), new(atomic.Int64)
+		busy.Observer = func(_ context.Context, e ebb.Event) {
+			if e.Kind == ebb.EventStore {
+				told.Add(1)
+			}
+		}
+		for i := range time.Duration(16) {
+			time.AfterFunc(3*sec+i*700*ms, func() { store.frozen.Store(i%2 == 0) })
+		}
+		s := load([]*ebb.Retrier{busy, store.member(t, "rate=200/s")}, []int{20, 1}, 14*sec)
+		if got := s.perSecond(3*sec, 14*sec); told.Load() != 1 || got < 180 || got > 300 {
+			t.Errorf("%d events, and %v a second", told.Load(), got)
 		}
 	})
 }
@@ -210,7 +277,7 @@ func TestOneRefusalHoldsTheFleet(t *testing.T) {
 				defer cancel()
 				_ = refused.Do(ctx, returning(ebb.After(errLimited, 2*sec)))
 				began := time.Now()
-				time.Sleep(5 * time.Millisecond)
+				time.Sleep(5 * ms)
 				var group sync.WaitGroup
 				for _, r := range []*ebb.Retrier{known, store.member(t, policy)} {
 					group.Go(func() {
@@ -233,7 +300,7 @@ func TestAFleetOfShortLivesStopsAndResumes(t *testing.T) {
 				var group sync.WaitGroup
 				errs = make([]error, 200)
 				for i := range errs {
-					time.Sleep(50 * time.Millisecond)
+					time.Sleep(50 * ms)
 					group.Go(func() {
 						errs[i] = store.member(t, "base=1s jitter=equal attempts=5").Do(t.Context(), func(ctx context.Context) error {
 							count.Add(1)
@@ -270,7 +337,7 @@ func failFirst(ctx context.Context) error {
 func TestABusyMemberProbesAndResumes(t *testing.T) {
 	withStore(t, func(t *testing.T, store *testStore) {
 		r := store.member(t, "base=10ms")
-		if attempts := repeat(t, r, 2000, taking(5*time.Millisecond, errDown)); attempts < 2025 || attempts > 2040 {
+		if attempts := repeat(t, r, 2000, taking(5*ms, errDown)); attempts < 2025 || attempts > 2040 {
 			t.Errorf("2,000 calls in 10s made %d attempts", attempts)
 		}
 		time.Sleep(3 * sec)
@@ -326,7 +393,7 @@ func TestAFrozenStoreLeavesEachItsShare(t *testing.T) {
 			}
 			time.AfterFunc(3*sec, func() { store.frozen.Store(true) })
 			time.AfterFunc(7*sec, func() { store.frozen.Store(false) })
-			s := load(members, workers, 12*sec, time.Hour)
+			s := load(members, workers, 12*sec)
 			for at := 3 * sec; at < 12*sec; at += sec {
 				most := 400.0
 				if at >= 8*sec {
@@ -347,7 +414,7 @@ func TestAFrozenStoreLeavesEachItsShare(t *testing.T) {
 
 func TestAFrozenStoreCostsACallLittle(t *testing.T) {
 	for _, policy := range []string{"curve=none", "curve=none rate=1000/s rate.burst=2"} {
-		for _, limit := range []time.Duration{20 * time.Millisecond, time.Hour} {
+		for _, limit := range []time.Duration{20 * ms, time.Hour} {
 			for _, joined := range []bool{false, true} {
 				withStore(t, func(t *testing.T, store *testStore) {
 					r := store.member(t, policy)
@@ -380,8 +447,8 @@ func TestSharedCallsLeaveNothingBehind(t *testing.T) {
 			members := []*ebb.Retrier{store.member(t, policies[seed%7]), store.member(t, policies[seed%7])}
 			var group sync.WaitGroup
 			for range 200 {
-				time.Sleep(time.Duration(random.IntN(20)) * time.Millisecond)
-				r, outcome, took := members[random.IntN(2)], outcomes[random.IntN(len(outcomes))], time.Duration(random.IntN(50))*time.Millisecond
+				time.Sleep(time.Duration(random.IntN(20)) * ms)
+				r, outcome, took := members[random.IntN(2)], outcomes[random.IntN(len(outcomes))], time.Duration(random.IntN(50))*ms
 				switch random.IntN(40) {
 				case 0:
 					store.frozen.Store(!store.frozen.Load())
@@ -390,7 +457,7 @@ func TestSharedCallsLeaveNothingBehind(t *testing.T) {
 				}
 				ctx, cancel := context.WithCancel(t.Context())
 				if random.IntN(3) == 0 {
-					time.AfterFunc(time.Duration(random.IntN(300))*time.Millisecond, cancel)
+					time.AfterFunc(time.Duration(random.IntN(300))*ms, cancel)
 				}
 				group.Go(func() {
 					defer cancel()

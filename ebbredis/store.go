@@ -167,8 +167,8 @@ func (l *link) Exchange(e core.Entry) (core.Balance, error) {
 		l.subscription.census.Do(func() { go l.subscription.takeCensus() })
 	}
 	balance, err := readBalance(s.run(ctx, ledgerScript, []string{s.prefix() + "ledger:" + l.set, s.censusKey()}, s.channel(), l.set,
-		int64(e.Hold), int64(e.Book), int64(e.Patience), e.Retries, max(1, e.Reserve), e.Earned, e.Failed,
-		int64(core.HoldTolerance), int64(core.ProbeGap), core.MostProbeGaps, int64(keyLifetime)))
+		int64(e.Hold), int64(e.Book), int64(e.Gap), int64(e.Patience), e.Retries, max(1, e.Reserve), e.Earned, e.Failed,
+		int64(core.HoldTolerance), int64(core.LongBacklog), int64(core.ProbeGap), core.MostProbeGaps, int64(keyLifetime)))
 	return balance, wrap(err)
 }
 

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -54,8 +55,9 @@ func TestTheScriptIsTheCoresLedger(t *testing.T) {
 			skipped += time.Duration(skip) * time.Microsecond
 		}
 		e := core.Entry{
-			Hold: time.Duration(sometimes(2e9)), Book: time.Duration(sometimes(3e9)), Patience: []time.Duration{0, time.Second, core.Never}[random.IntN(3)],
-			Retries: int(sometimes(15)), Reserve: 20, Earned: int(sometimes(2) * sometimes(30)), Failed: int(sometimes(15)),
+			Hold: time.Duration(sometimes(2e9)), Book: time.Duration(sometimes(9e9)), Gap: time.Duration(1 + random.Int64N(1e9)),
+			Patience: []time.Duration{0, time.Second, core.Never}[random.IntN(3)],
+			Retries:  int(sometimes(15)), Reserve: 20, Earned: int(sometimes(2) * sometimes(30)), Failed: int(sometimes(15)),
 		}
 		got, err := link.Exchange(e)
 		must(t, err)
@@ -144,6 +146,12 @@ func TestOnAClusterAndARing(t *testing.T) {
 	}
 	cluster := redis.NewClusterClient(&redis.ClusterOptions{Addrs: addresses})
 	defer cluster.Close()
+	for _, name := range []string{"a", "b", "c", "d"} {
+		url := "redis://" + addresses[0] + "?addr=" + addresses[0]
+		if out, err := exec.Command("ebb", "run", "--shared", url, "--shared-name", name, "true").CombinedOutput(); err != nil || len(out) > 0 {
+			t.Errorf("ebb run: %v: %s", err, out)
+		}
+	}
 	ring := redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"a": valkey(t).address, "b": valkey(t).address}})
 	defer ring.Close()
 	for _, client := range []redis.UniversalClient{cluster, ring} {
@@ -157,6 +165,14 @@ func TestOnAClusterAndARing(t *testing.T) {
 			wantHoldShared(t, patient(t, client, name), patient(t, client, name))
 		}
 	}
+}
+
+func TestTheManualsACLIsEnough(t *testing.T) {
+	s := valkey(t)
+	must(t, s.client().Do(t.Context(), "acl", "setuser", "fleet", "on", ">word", "+@all", "~ebb:*", "&ebb:*").Err())
+	client := redis.NewClient(&redis.Options{Addr: s.address, Username: "fleet", Password: "word"})
+	defer client.Close()
+	wantHoldShared(t, patient(t, client, "test"), patient(t, client, "test"))
 }
 
 func TestNamesAndDatabasesAreApart(t *testing.T) {

@@ -196,6 +196,9 @@ func (g *Guards) Abandon(c *Call) {
 	g.retrying.leave(c)
 	if c.flags&hasToken != 0 {
 		g.budget.takeBack()
+		if g.shared && c.flags&needsFleet == 0 && !g.Alone() {
+			g.fleet().retries.earned++
+		}
 	}
 	if c.flags&inLine != 0 {
 		g.quota().leave(c)

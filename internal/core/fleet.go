@@ -139,7 +139,7 @@ func (f *fleet) nextEntry(r *Rules, now time.Duration) Entry {
 	}
 	if f.turns.ordered = (order{}); f.standing != alone && f.turns.due(now) {
 		f.turns.ordered = f.turns.order(r, 1, now)
-		e.Book, e.Patience = f.turns.ordered.span(), f.turns.ordered.patience
+		e.Book, e.Gap, e.Patience = f.turns.ordered.span(), f.turns.ordered.after(1), f.turns.ordered.patience
 	}
 	f.sending, f.sent, f.active = true, now, false
 	f.asked, f.asking, f.holdSent, f.holdUntil = f.asking, nil, f.holdUntil, 0
@@ -183,7 +183,7 @@ func (g *Guards) Lose(now time.Duration) {
 // Disconnect says that the store's notices no longer arrive.
 func (g *Guards) Disconnect(now time.Duration) {
 	f := g.fleet()
-	if f.standing != alone {
+	if f.standing != alone && now >= f.turns.cautiousTo { // or else it has measured no share since the last loss
 		f.turns.lost = now
 	}
 	f.standing, f.rejoinAt = alone, now+rejoinGap

@@ -241,6 +241,8 @@ func (t *fleetTurns) count(members int, now time.Duration) {
 	}
 }
 
+func (t *fleetTurns) forgetBookings() { t.stock, t.askAt, t.free, t.own = nil, 0, 0, Ledger{} }
+
 func (t *fleetTurns) rejoin(now time.Duration) {
 	t.askAt, t.free, t.booked, t.cautiousTo = min(t.askAt, now+rejoinGap), 0, 0, now+2*rejoinGap
 }

@@ -10,6 +10,9 @@ const (
 	MostProbeGaps = 30
 	// A hold is published only if it adds this much, so that a crowd's refusals make one notice.
 	HoldTolerance = 20 * time.Millisecond
+	// Turns that are booked further ahead than LongBacklog are closed up when the rate rises, or a rate that was
+	// once too low would hold the fleet for hours. Nearer ones are not, since two rates may be in use for a while.
+	LongBacklog = 10 * time.Second
 )
 
 // Ledger is what a store keeps for one fleet and one dependency. Its times are what is
@@ -19,6 +22,7 @@ const (
 type Ledger struct {
 	at     time.Duration // by the store's clock
 	busy   time.Duration // until the first turn at the rate that nobody has
+	gap    time.Duration // between the turns last asked for
 	booked time.Duration // the turns ever given, as the time that they take
 	hold   time.Duration
 	debt   float64 // retries that no success has paid for
@@ -29,8 +33,8 @@ type Ledger struct {
 type Entry struct {
 	// Hold is how much longer a server has asked for no requests.
 	Hold time.Duration
-	// Book asks for turns that take so long in all, if they can start within Patience.
-	Book, Patience time.Duration
+	// Book asks for turns that take so long in all, Gap apart, if they can start within Patience.
+	Book, Gap, Patience time.Duration
 	// Retries asks for that many, of which no more than Reserve may be unpaid.
 	Retries, Reserve int
 	// Earned is what its retries have paid back, and Failed how many did not help.
@@ -65,6 +69,12 @@ func (l *Ledger) Apply(e Entry, now time.Duration) (b Balance, publish bool) {
 	publish = e.Hold > l.hold && (l.hold == 0 || e.Hold > l.hold+HoldTolerance)
 	l.hold = max(l.hold, e.Hold)
 
+	if e.Book > 0 {
+		if l.busy > LongBacklog && e.Gap < l.gap {
+			l.busy = time.Duration(float64(l.busy) * (float64(e.Gap) / float64(l.gap)))
+		}
+		l.gap = e.Gap
+	}
 	if b.Busy = l.busy; l.busy <= e.Patience {
 		l.busy, l.booked = Later(l.busy, e.Book), l.booked+e.Book
 	}

@@ -35,7 +35,7 @@ duration: 2m
 clients: {web: {rate: 100/s, instances: %d, calls: [{service: db, timeout: 1s, shared: true}]}}
 services: {db: {workers: 10, work: exponential 10ms}}
 faults: [{service: db, kind: %s, share: %v%%, at: 0s, for: 1h}]`, c.instances, c.kind, 100*c.share))
-		lost := math.Pow(c.share, 3) // with no budget at all
+		lost := c.share * c.share * c.share // with no budget at all
 		if margin := 4 * math.Sqrt(lost*(1-lost)/float64(r.Calls)); math.Abs(1-r.Success()-lost) > margin {
 			t.Errorf("%v: %.4f succeed, want %.4f ±%.4f", c, r.Success(), 1-lost, margin)
 		}

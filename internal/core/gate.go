@@ -197,7 +197,7 @@ type backlog struct {
 }
 
 const (
-	// Arrivals are too many at this multiple of what the handler is known to serve.
+	// Arrivals are too many at this multiple of the usual, if the handler does not serve them.
 	surgeFactor = 1.3
 	// Chance seldom leaves more than this behind, besides a few turns of the limit, and what arrives during a hold-up.
 	chanceBacklog = 500
@@ -213,8 +213,8 @@ func (b *backlog) add(now time.Duration) {
 
 // showsOverload reports whether waiting longer would be of no use.
 func (b *backlog) showsOverload(c *control, now time.Duration) bool {
-	served := max(float64(b.admitted), c.usualRate()*float64(now-b.since))
-	return c.phase != checking && clearlyAbove(float64(b.arrived), surgeFactor*served+float64(c.limit)) ||
+	expected := max(float64(b.admitted), surgeFactor*c.usualRate()*float64(now-b.since))
+	return c.phase != checking && clearlyAbove(float64(b.arrived), expected+float64(c.limit)) ||
 		float64(b.arrived-b.admitted) > chanceBacklog+chanceTurns*float64(c.limit)+c.usualRate()*c.holdUp()
 }
 

@@ -100,8 +100,20 @@ func (g *Gate) Enter(ctx context.Context, priority Priority, isRetry func() bool
 	}
 	if yield {
 		runtime.Gosched()
+		// The turn can be long, as when a process that was stopped finds all its backlog at once.
+		if err := ctx.Err(); err != nil {
+			g.detach(ctx, pass)
+			return Admission{}, fmt.Errorf("%w: %w", ErrBusy, err)
+		}
 	}
 	return Admission{ctx: ctx, gate: g, pass: pass}, nil
+}
+
+func (g *Gate) detach(ctx context.Context, pass core.Pass) {
+	now := g.now()
+	g.mu.Lock()
+	g.decisions.Detach(pass, now)
+	g.unlock(ctx, now)
 }
 
 // yieldLatency is the least work beside which a turn through the scheduler costs nothing.

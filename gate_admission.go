@@ -46,11 +46,8 @@ func (a *Admission) Exhausted() bool { return a.exhausted.Load() }
 // keeps its length out of their measurements. Call it before a long wait that costs nothing, as in a long poll.
 func LeaveGate(ctx context.Context) {
 	for a := admissionOf(ctx); a != nil; a = admissionOf(a.ctx) {
-		if g := a.gate; g != nil && !a.freed.Swap(true) {
-			now := g.now()
-			g.mu.Lock()
-			g.decisions.Detach(a.pass, now)
-			g.unlock(a.ctx, now)
+		if a.gate != nil && !a.freed.Swap(true) {
+			a.gate.detach(a.ctx, a.pass)
 		}
 	}
 }

@@ -86,10 +86,14 @@ type Result struct {
 }
 
 // Begin starts a call.
-func (r *Retrier) Begin(ctx context.Context) Call { return r.begin(ctx, r.load()) }
+func (r *Retrier) Begin(ctx context.Context) (c Call) {
+	c.begin(ctx, r, r.load())
+	return
+}
 
-func (r *Retrier) begin(ctx context.Context, s *inForce) Call {
-	return Call{ctx: ctx, retrier: r, shared: s.shared, rules: s.rules, err: s.err, stage: firstStage(s.err)}
+// begin fills in a zero Call, which is too large to copy for nothing.
+func (c *Call) begin(ctx context.Context, r *Retrier, s *inForce) {
+	c.ctx, c.retrier, c.shared, c.rules, c.err, c.stage = ctx, r, s.shared, s.rules, s.err, firstStage(s.err)
 }
 
 // BeginWith starts a call with the waits, attempts, hedge and time limits of another

@@ -54,7 +54,8 @@ func (r *Retrier) Do(ctx context.Context, fn func(context.Context) error) error 
 func (r *Retrier) do(ctx context.Context, s *inForce, fn func(context.Context) error) error {
 	taken := s.presentShortcut()
 	if !s.nothingToPrepare || taken == closed || ctx.Err() != nil || Attempt(ctx) != 1 {
-		call := r.begin(ctx, s)
+		var call Call
+		call.begin(ctx, r, s)
 		return call.run(fn)
 	}
 	// Most calls end here, with no lock or allocation, and no clock unless there is a breaker.
@@ -71,8 +72,9 @@ func (r *Retrier) do(ctx context.Context, s *inForce, fn func(context.Context) e
 
 // resume takes over a call whose first attempt Do has already made.
 func (r *Retrier) resume(ctx context.Context, s *inForce, fn func(context.Context) error, taken shortcut, err error) error {
-	call := Call{ctx: ctx, retrier: r, shared: s.shared, rules: s.rules, stage: attempting}
-	call.attempt = taken.attempt(&call.progress)
+	var call Call
+	call.begin(ctx, r, s)
+	call.attempt, call.stage = taken.attempt(&call.progress), attempting
 	call.report(&Result{Err: err}, true)
 	return call.run(fn)
 }
@@ -141,7 +143,8 @@ func getHedged[T any](ctx context.Context, r *Retrier, s *inForce, fn func(conte
 			closer.Close()
 		}
 	}
-	call := r.begin(ctx, s)
+	var call Call
+	call.begin(ctx, r, s)
 	defer call.Close()
 	for call.Next() {
 		value, result := Race(&call, send, discard)

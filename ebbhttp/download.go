@@ -22,6 +22,9 @@ func (t *Transport) watchBody(resp *http.Response, req *http.Request, retrier *e
 	if resp.Body == nil || resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
 		return
 	}
+	if t.Observer == nil && len(resp.Header["Etag"]) == 0 && len(resp.Header["Last-Modified"]) == 0 {
+		return
+	}
 	// Read now, since the caller may change the headers, as one that decompresses does.
 	v, held, resumable := versionOf(resp)
 	resumable = resumable && (req.Method == "" || req.Method == http.MethodGet) && !hasBody(req) && resp.Header.Get("Accept-Ranges") != "none"
@@ -101,7 +104,10 @@ func (d *download) resume(p []byte, cut error) (n int, err error) {
 	if !resumable {
 		ctx = WithPolicy(ctx, reportOnly)
 	}
-	call := begin(ctx, d.retrier)
+	call := d.retrier.Begin(ctx)
+	if policy, ok := ctx.Value(policyKey{}).(*ebb.Policy); ok {
+		call = d.retrier.BeginWith(ctx, *policy)
+	}
 	defer call.Close()
 	for call.Next() {
 		result := ebb.Result{Err: redact(cut, d.req.URL), Final: !resumable}

@@ -88,13 +88,6 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-func begin(ctx context.Context, retrier *ebb.Retrier) ebb.Call {
-	if policy, ok := ctx.Value(policyKey{}).(*ebb.Policy); ok {
-		return retrier.BeginWith(ctx, *policy)
-	}
-	return retrier.Begin(ctx)
-}
-
 func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
 	// unclaimed is the body that neither Base nor the caller has been given: the request's, and then
 	// each response's. It is closed however the call ends, as by a panic in Observer or Classify.
@@ -103,7 +96,10 @@ func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
 
 	ctx, h := req.Context(), t.host(req.URL)
 	retrier := t.retrier(h, req)
-	call := begin(ctx, retrier)
+	call := retrier.Begin(ctx)
+	if policy, ok := ctx.Value(policyKey{}).(*ebb.Policy); ok {
+		call = retrier.BeginWith(ctx, *policy)
+	}
 	defer call.Close()
 
 	var last attempt

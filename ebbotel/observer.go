@@ -113,6 +113,8 @@ func (o *observer) observe(ctx context.Context, e ebb.Event) {
 	case ebb.EventEnd:
 		o.calls.Add(ctx, 1, metric.WithAttributes(name, reasonKey.String(e.Reason.String())))
 		o.callTime.Record(ctx, e.Duration.Seconds(), metric.WithAttributes(name))
+	case ebb.EventStore:
+		o.guardChanges.Add(ctx, 1, metric.WithAttributes(name, guardKey.String("store"), stateKey.String(e.Position)))
 	case ebb.EventGuard:
 		o.guardChanges.Add(ctx, 1, metric.WithAttributes(name, guardKey.String(e.Reason.String()), stateKey.String(e.Position)))
 	}

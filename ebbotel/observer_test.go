@@ -248,3 +248,22 @@ func TestHTTPGivesTheHostAndNoSecret(t *testing.T) {
 	}
 	runtime.KeepAlive(client)
 }
+
+func TestHedgesAndALostStoreAreCounted(t *testing.T) {
+	observer, collect := newObserver(t, 0)
+	r := &ebb.Retrier{Name: "db", Observer: observer}
+	if err := r.SetPolicy(ebb.Policy{Hedge: time.Millisecond}); err != nil {
+		t.Fatal(err)
+	}
+	_ = r.Do(t.Context(), func(ctx context.Context) error {
+		if ebb.Attempt(ctx) == 1 {
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	})
+	observer(t.Context(), ebb.Event{Kind: ebb.EventStore, Name: "db", Position: "lost", Retrier: r})
+	wantSeries(t, collect(), map[string]float64{
+		"ebb.hedges name=db": 1, "ebb.hedge.delay name=db": 0.001, "ebb.guard.changes guard=store name=db state=lost": 1,
+	})
+	runtime.KeepAlive(r)
+}

@@ -68,7 +68,7 @@ func (r *Retrier) SetPolicy(policy Policy) error {
 		return next.err
 	}
 	next.lock()
-	defer next.mu.Unlock()
+	defer next.unlock()
 	next.adopt(next.rules)
 	r.inForce.Store(next)
 	return nil

@@ -106,7 +106,12 @@ func (l listener) Reconnect() { l.locked(func(s *shared) { s.guards.Reconnect(s.
 func (l listener) Flush() {
 	for range 2 { // the entry that is on its way, and the one that waits for it
 		var sending chan struct{}
-		if l.locked(func(s *shared) { sending = s.member.sending }); sending != nil {
+		l.locked(func(s *shared) {
+			if !s.guards.Alone() { // a store that is lost has cost its Timeout already
+				sending = s.member.sending
+			}
+		})
+		if sending != nil {
 			<-sending
 		}
 	}

@@ -214,6 +214,21 @@ func TestARateThatWasTooLowHoldsNobodyOnceRaised(t *testing.T) {
 	})
 }
 
+func TestARaisedRateReachesCallsThatWait(t *testing.T) {
+	// The first time is while the store has yet to answer the second call.
+	for _, after := range []time.Duration{ms / 2, sec} {
+		withStore(t, func(t *testing.T, store *testStore) {
+			r := store.member(t, "rate=1/m")
+			repeat(t, r, 1, succeed)
+			time.AfterFunc(after, func() { _ = r.SetPolicy(parse(t, "rate=10/s")) })
+			// One may have been given its turn at the old rate.
+			if s := load([]*ebb.Retrier{r}, []int{5}, 1); len(s.all) != 5 || s.all[3] > after+sec {
+				t.Errorf("raised after %v, the calls went at %v", after, s.all)
+			}
+		})
+	}
+}
+
 func TestHedgesKeepToTheFleetsRate(t *testing.T) {
 	withStore(t, func(t *testing.T, store *testStore) {
 		var hedges, attempts atomic.Int64
@@ -372,6 +387,57 @@ func TestRetriesThatRunLongDoNotStopTheOthers(t *testing.T) {
 		}
 		group.Wait()
 	})
+}
+
+func TestLongJobsResumeAfterAnOutage(t *testing.T) {
+	for _, outage := range []time.Duration{3 * sec, 90 * sec} {
+		withStore(t, func(t *testing.T, store *testStore) {
+			var failed, running atomic.Int64
+			ctx, cancel := context.WithTimeout(t.Context(), outage+40*sec)
+			defer cancel()
+			var group sync.WaitGroup
+			began := time.Now()
+			for range 100 {
+				group.Go(func() {
+					_ = store.member(t, "base=1s cap=10s attempts=unlimited").Do(ctx, func(ctx context.Context) error {
+						if time.Since(began) < outage {
+							failed.Add(1)
+							return errDown
+						}
+						running.Add(1)
+						<-ctx.Done()
+						return nil
+					})
+				})
+			}
+			if group.Wait(); running.Load() != 100 || failed.Load() > 121+int64(outage/sec) {
+				t.Errorf("%d attempts failed in %v, and %d jobs ran within 40s of that", failed.Load(), outage, running.Load())
+			}
+		})
+	}
+}
+
+// At its share, one of a hundred members has a turn in 20s.
+func TestACallOutlastsAShortLossOfTheStore(t *testing.T) {
+	for _, limit := range []time.Duration{4 * sec, time.Hour} {
+		withStore(t, func(t *testing.T, store *testStore) {
+			var members []*ebb.Retrier
+			for i := range 100 {
+				members = append(members, store.member(t, "rate=5/s"))
+				repeat(t, members[i], 1, succeed)
+			}
+			store.frozen.Store(true)
+			time.AfterFunc(sec, func() { store.frozen.Store(false) })
+			ctx, cancel := context.WithTimeout(t.Context(), limit)
+			defer cancel()
+			for began, i := time.Now(), 0; i < 3; i++ {
+				if err, took := members[99].Do(ctx, succeed), time.Since(began); err != nil || took > 3*sec || i > 0 && took < sec {
+					t.Errorf("with %v, call %d ended after %v: %v", limit, i, took, err)
+				}
+			}
+			runtime.KeepAlive(members)
+		})
+	}
 }
 
 func TestAFrozenStoreLeavesEachItsShare(t *testing.T) {

@@ -109,6 +109,7 @@ func (g *Guards) Tend(r *Rules, now time.Duration) Errands {
 		for f.turns.due(now) {
 			f.bookOwnTurns(r, now)
 		}
+		f.active = f.active || f.turns.waiting > 0
 	}
 	if !f.sending && f.hasBusiness(now) {
 		errands.Entry, errands.Send = f.nextEntry(r, now), true

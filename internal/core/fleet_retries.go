@@ -24,6 +24,7 @@ type fleetRetries struct {
 	earned, failed int // its own, not yet sent
 
 	fleetFailed int
+	reportedAt  time.Duration // when that was last seen to change
 	spentUntil  time.Duration
 	probeAt     time.Duration
 	timedOut    bool // its last attempt did
@@ -44,6 +45,9 @@ func (t *fleetRetries) note(r *Rules, o Outcome, took time.Duration) {
 }
 
 func (t *fleetRetries) learn(b Balance, now time.Duration) {
+	if b.Failed != t.fleetFailed {
+		t.reportedAt = now
+	}
 	if t.fleetFailed, t.spentUntil = b.Failed, 0; b.Spent {
 		t.spentUntil = now + stopMemory
 	}
@@ -53,6 +57,16 @@ func (t *fleetRetries) failing(r *Rules) bool { return t.fleetFailed >= r.fleetR
 
 // hopeless is for a call that finds no retry left. One with more attempts than have failed would have outlasted them.
 func (t *fleetRetries) hopeless(r *Rules) bool { return t.failing(r) && t.fleetFailed >= r.Attempts }
+
+// unreported is for a call that has waited for retries which say nothing, as long jobs do once they work.
+// After failures those are the probes, so it also waits for the next of them.
+func (t *fleetRetries) unreported(r *Rules, c *Call, now time.Duration) bool {
+	patience := fleetPatience + 2*min(r.Timeout, time.Minute)
+	if time.Duration(c.askings) <= patience/max(r.Base, slowestAsking) {
+		return false
+	}
+	return !t.failing(r) || now-t.reportedAt > patience+time.Duration(probeGaps(t.fleetFailed, r.fleetReserve()))*ProbeGap
+}
 
 // askBudget is budget.ask, unless the fleet is to be asked, which Admit does when the retry is due.
 func (g *Guards) askBudget(r *Rules, c *Call, failed Attempt, now time.Duration) bool {
@@ -102,8 +116,7 @@ func (g *Guards) stopForFleet(r *Rules) {
 func (g *Guards) takeRetry(r *Rules, c *Call, a answer, now, deadline time.Duration, random uint64) Decision {
 	t := &g.fleet().retries
 	t.refused = false
-	step := max(r.Base, slowestAsking)
-	if a == denied && (t.failing(r) || time.Duration(c.askings) <= (fleetPatience+2*min(r.Timeout, time.Minute))/step) {
+	if a == denied && !t.unreported(r, c, now) {
 		wait := r.askingWait(c, random)
 		c.askings = min(c.askings, math.MaxUint8-1) + 1
 		room, _ := r.room(c, now, deadline)

@@ -217,11 +217,17 @@ func (f *fleet) learnTurns(b Balance, now time.Duration) {
 	t.booked = b.Booked
 }
 
+// bookOwnTurns gives out no turn until it is near, and turns no call away for a later one. At
+// a small share those are far off, and the store may be back with a nearer one long before.
 func (f *fleet) bookOwnTurns(r *Rules, now time.Duration) {
 	t := &f.turns
 	o := t.order(r, t.share(t.lost), now)
+	o.patience = o.early + t.lead()
 	b, _ := t.own.Apply(Entry{Book: o.span(), Patience: o.patience}, now)
-	t.receive(o, b.Busy, now)
+	if t.receive(o, b.Busy, now) == 0 {
+		t.askAt = Later(now, b.Busy-o.patience)
+	}
+	t.free = 0
 	f.serveTurns(r, now)
 }
 
@@ -241,7 +247,9 @@ func (t *fleetTurns) count(members int, now time.Duration) {
 	}
 }
 
-func (t *fleetTurns) forgetBookings() { t.stock, t.askAt, t.free, t.own = nil, 0, 0, Ledger{} }
+func (t *fleetTurns) forgetBookings() {
+	t.stock, t.ordered, t.askAt, t.free, t.own = nil, order{}, 0, 0, Ledger{}
+}
 
 func (t *fleetTurns) rejoin(now time.Duration) {
 	t.askAt, t.free, t.booked, t.cautiousTo = min(t.askAt, now+rejoinGap), 0, 0, now+2*rejoinGap

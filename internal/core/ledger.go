@@ -80,8 +80,7 @@ func (l *Ledger) Apply(e Entry, now time.Duration) (b Balance, publish bool) {
 	}
 
 	reserve := float64(max(1, e.Reserve))
-	gaps := min(max(1, float64(l.failed)/reserve), MostProbeGaps)
-	if l.debt -= float64(elapsed) / float64(ProbeGap) / gaps; l.debt <= 0 {
+	if l.debt -= float64(elapsed) / float64(ProbeGap) / probeGaps(l.failed, e.Reserve); l.debt <= 0 {
 		l.debt, l.failed = 0, 0
 	}
 	if l.failed += e.Failed; e.Earned > 0 {
@@ -93,4 +92,8 @@ func (l *Ledger) Apply(e Entry, now time.Duration) (b Balance, publish bool) {
 
 	b.Hold, b.Booked, b.Failed, b.Spent = l.hold, l.booked, l.failed, l.debt > reserve-1
 	return b, publish
+}
+
+func probeGaps(failed, reserve int) float64 {
+	return min(max(1, float64(failed)/float64(max(1, reserve))), MostProbeGaps)
 }

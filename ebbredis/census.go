@@ -37,6 +37,7 @@ func (sub *subscription) takeCensus() {
 		if cancel(); errors.Is(err, redis.ErrClosed) {
 			return
 		} else if err == nil {
+			s.counted.Store(int64(count))
 			for _, member := range s.members(nil) {
 				member.Hear(core.Notice{Members: count})
 			}

@@ -52,8 +52,12 @@ type Store struct {
 	Name string
 	// Timeout is how long the store has to answer, whatever the Client's own limits are. The default is 100ms.
 	Timeout time.Duration
+	// Processes is about how many use the name. It matters only to one that starts while the store
+	// is down, and so cannot count them: that takes this share of the rate. The default is 1.
+	Processes int
 
 	overdue atomic.Int32
+	counted atomic.Int64 // processes, by the last census
 
 	mu           sync.Mutex
 	links        map[string]map[*link]fleet.Member // by set
@@ -64,6 +68,8 @@ type Store struct {
 var _ ebb.Store = (*Store)(nil)
 
 func (s *Store) timeout() time.Duration { return cmp.Or(max(0, s.Timeout), defaultTimeout) }
+
+func (s *Store) patience() time.Duration { return max(leastPatience, s.timeout()) }
 
 // prefix has the name as a hash tag, so that a cluster keeps a fleet's keys and subscriptions on one node.
 func (s *Store) prefix() string {
@@ -84,6 +90,7 @@ func (s *Store) Join(set string, member fleet.Member) fleet.Link {
 	if s == nil || s.Client == nil {
 		return deadLink{errNoClient}
 	}
+	member.Hear(core.Notice{Members: cmp.Or(int(s.counted.Load()), s.Processes)})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -195,8 +202,11 @@ func (s *Store) run(ctx context.Context, script *redis.Script, keys []string, ar
 	}
 	replies := make(chan *redis.Cmd)
 	go func() {
+		// A connection that takes longer than the Timeout to make must still be made, for the next entry.
+		patient, cancel := context.WithTimeout(context.Background(), s.patience())
+		defer cancel()
 		select {
-		case replies <- script.Run(ctx, s.Client, keys, args...):
+		case replies <- script.Run(patient, s.Client, keys, args...):
 		case <-ctx.Done():
 			s.overdue.Add(-1)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,20 +18,33 @@ import (
 )
 
 // The tests with a real server are in dev/redis.
-func TestAStoreThatCannotBeReachedCostsOneTimeout(t *testing.T) {
-	dialing := func(dial func() (net.Conn, error)) *ebbredis.Store {
-		return &ebbredis.Store{Client: redis.NewClient(&redis.Options{Dialer: func(context.Context, string, string) (net.Conn, error) { return dial() }})}
+
+func dialing(dial func() (net.Conn, error)) *ebbredis.Store {
+	return &ebbredis.Store{Client: redis.NewClient(&redis.Options{Dialer: func(context.Context, string, string) (net.Conn, error) { return dial() }})}
+}
+
+func silent() (net.Conn, error) {
+	ours, theirs := net.Pipe()
+	go io.Copy(io.Discard, theirs) //nolint:errcheck // it ends when ours is closed
+	return ours, nil
+}
+
+// shutDown lets the store's goroutines end before the bubble does.
+func shutDown(store *ebbredis.Store) {
+	time.Sleep(time.Second)
+	if store != nil {
+		store.Client.Close()
 	}
+	time.Sleep(time.Minute)
+}
+
+func succeed(context.Context) error { return nil }
+
+func TestAStoreThatCannotBeReachedCostsOneTimeout(t *testing.T) {
 	for want, store := range map[string]func() *ebbredis.Store{
-		"no Client": func() *ebbredis.Store { return nil },
-		"refused":   func() *ebbredis.Store { return dialing(func() (net.Conn, error) { return nil, syscall.ECONNREFUSED }) },
-		"no answer in 100ms": func() *ebbredis.Store {
-			return dialing(func() (net.Conn, error) {
-				ours, theirs := net.Pipe()
-				go io.Copy(io.Discard, theirs) //nolint:errcheck // it ends when ours is closed
-				return ours, nil
-			})
-		},
+		"no Client":          func() *ebbredis.Store { return nil },
+		"refused":            func() *ebbredis.Store { return dialing(func() (net.Conn, error) { return nil, syscall.ECONNREFUSED }) },
+		"no answer in 100ms": func() *ebbredis.Store { return dialing(silent) },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			store := store()
@@ -43,7 +57,7 @@ func TestAStoreThatCannotBeReachedCostsOneTimeout(t *testing.T) {
 			var lost time.Duration
 			for range 20 {
 				began := time.Now()
-				if err := r.Do(t.Context(), func(context.Context) error { return nil }); err != nil {
+				if err := r.Do(t.Context(), succeed); err != nil {
 					t.Fatal(err)
 				}
 				lost += time.Since(began)
@@ -52,11 +66,42 @@ func TestAStoreThatCannotBeReachedCostsOneTimeout(t *testing.T) {
 			if lost > 100*time.Millisecond || len(told) != 1 || !strings.Contains(told[0].Error(), want) {
 				t.Errorf("the calls lost %v, and the observer was told %v; want %q", lost, told, want)
 			}
-			time.Sleep(time.Second)
-			if store != nil {
-				store.Client.Close()
-			}
-			time.Sleep(time.Minute)
+			shutDown(store)
 		})
 	}
+}
+
+func TestAProcessThatStartsWithNoStoreTakesItsShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := dialing(func() (net.Conn, error) { return nil, syscall.ECONNREFUSED })
+		defer shutDown(store)
+		store.Processes = 20
+		r, began := &ebb.Retrier{Shared: store, Policy: ebb.Policy{Rate: 100}}, time.Now()
+		for range 11 {
+			if err := r.Do(t.Context(), succeed); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if took := time.Since(began); took.Round(100*time.Millisecond) != 2*time.Second {
+			t.Errorf("ten turns at five a second took %v", took)
+		}
+	})
+}
+
+func TestCloseDoesNotWaitForAStoreThatIsLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := dialing(silent)
+		defer shutDown(store)
+		r := &ebb.Retrier{Shared: store}
+		// The call ends during a try at rejoining.
+		err := r.Do(t.Context(), func(context.Context) error {
+			time.Sleep(510 * time.Millisecond)
+			return nil
+		})
+		began := time.Now()
+		if store.Close(); err != nil || time.Since(began) != 0 {
+			t.Errorf("the call gave %v, and Close took %v", err, time.Since(began))
+		}
+		runtime.KeepAlive(r)
+	})
 }

@@ -18,7 +18,7 @@ import (
 const (
 	// slowestBeat is how often a quiet subscription is pinged.
 	slowestBeat = 5 * time.Second
-	// leastPatience is how long the server has to confirm a subscription, or answer a ping.
+	// leastPatience is how long the server has to take a connection, confirm a subscription, or answer a ping.
 	leastPatience = 2 * time.Second
 	// A subscription that has failed is tried again after resubscribeGap, or up to half as long again.
 	resubscribeGap = 300 * time.Millisecond
@@ -104,7 +104,7 @@ func (sub *subscription) listen() error {
 	defer pubsub.Close()
 	defer context.AfterFunc(sub.ctx, func() { pubsub.Close() })()
 
-	patience, expecting := max(leastPatience, sub.store.timeout()), true
+	patience, expecting := sub.store.patience(), true
 	for {
 		limit := slowestBeat
 		if expecting {

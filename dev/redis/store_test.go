@@ -27,10 +27,13 @@ import (
 
 func succeed(context.Context) error { return nil }
 
-// listener counts the holds that a store publishes.
-type listener struct{ holds atomic.Int64 }
+// listener counts the holds that a store publishes, and keeps its last count of the fleet.
+type listener struct{ holds, members atomic.Int64 }
 
 func (l *listener) Hear(n core.Notice) {
+	if n.Members > 0 {
+		l.members.Store(int64(n.Members))
+	}
 	if n.Hold > 0 {
 		l.holds.Add(1)
 	}
@@ -201,6 +204,42 @@ func TestAnIdleProcessLearnsOfAHoldThatItMissed(t *testing.T) {
 	eventually(t, "the hold", func() bool { return idle.Do(t.Context(), succeed) != nil })
 }
 
+func TestAConnectionMayTakeLongerThanTheTimeout(t *testing.T) {
+	admin := valkey(t).client()
+	client := redis.NewClient(&redis.Options{Addr: admin.Options().Addr, Dialer: func(ctx context.Context, network, address string) (net.Conn, error) {
+		time.Sleep(250 * time.Millisecond) // as a name's lookup may take
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}})
+	defer client.Close()
+	r := &ebb.Retrier{Shared: &ebbredis.Store{Client: client}}
+	eventually(t, "an entry", func() bool {
+		must(t, r.Do(t.Context(), succeed))
+		return admin.Exists(t.Context(), "ebb:v1:{default}:ledger:").Val() == 1
+	})
+}
+
+// As do those of a Transport, when it meets a new host or Key.
+func TestNewGuardsKnowTheSizeOfTheirFleet(t *testing.T) {
+	s := valkey(t)
+	var store *ebbredis.Store
+	for range 4 {
+		store = patient(t, s.client(), "test")
+		_, err := store.Join("old", new(listener)).Exchange(core.Entry{Book: 1})
+		must(t, err)
+	}
+	heard := new(listener)
+	store.Join("old", heard)
+	eventually(t, "the census", func() bool { return heard.members.Load() == 4 })
+	s.kill()
+	r, began := &ebb.Retrier{Shared: store, Policy: ebb.Policy{Rate: 100}}, time.Now()
+	for range 11 {
+		must(t, r.Do(t.Context(), succeed))
+	}
+	if took := time.Since(began); took < 390*time.Millisecond {
+		t.Errorf("ten turns at a quarter of 100 a second took %v", took)
+	}
+}
+
 func TestNoGoroutineOutlivesItsUse(t *testing.T) {
 	running := func() bool {
 		stacks := make([]byte, 1<<20)
@@ -256,7 +295,7 @@ func TestAStoreThatRefusesFailsNoCall(t *testing.T) {
 
 func TestClassifyRealErrors(t *testing.T) {
 	s, ctx := valkey(t), t.Context()
-	client := redis.NewClient(&redis.Options{Addr: s.address, MaxRetries: -1, PoolSize: 1, PoolTimeout: time.Millisecond, ReadTimeout: time.Second})
+	client := redis.NewClient(&redis.Options{Addr: s.address, MaxRetries: -1, PoolSize: 1, PoolTimeout: time.Millisecond, ReadTimeout: time.Minute})
 	defer client.Close()
 	admin := s.client()
 	want := func(what string, err error, class ebb.Class) {
@@ -279,13 +318,15 @@ func TestClassifyRealErrors(t *testing.T) {
 	want("no memory", client.Set(ctx, "k", "v", 0).Err(), ebb.ClassTransient)
 
 	s.signal(syscall.SIGSTOP)
-	err := client.Incr(ctx, "n").Err()
+	err := client.WithTimeout(100*time.Millisecond).Incr(ctx, "n").Err()
 	want("a timeout", err, ebb.ClassInDoubt)
 	want("a read's timeout", ebbredis.Idempotent(err), ebb.ClassTimeout)
-	killer := time.AfterFunc(100*time.Millisecond, func() { _ = s.process.Process.Kill() })
-	defer killer.Stop()
-	want("a lost reply", admin.Incr(ctx, "n").Err(), ebb.ClassInDoubt)
+	s.signal(syscall.SIGCONT)
+	popped := make(chan error, 1)
+	go func() { popped <- admin.BLPop(ctx, 0, "list").Err() }()
+	eventually(t, "the command", func() bool { return strings.Contains(admin.Info(ctx, "clients").Val(), "blocked_clients:1") })
 	s.kill()
+	want("a lost reply", <-popped, ebb.ClassInDoubt)
 	want("no server", client.Get(ctx, "k").Err(), ebb.ClassRefused)
 	client.Close()
 	want("a closed client", client.Get(ctx, "k").Err(), ebb.ClassPermanent)

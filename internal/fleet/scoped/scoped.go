@@ -15,11 +15,16 @@ func Store(store fleet.Store, names ...string) fleet.Store {
 	if store == nil {
 		return nil
 	}
+	return part{store, Digest(names...)}
+}
+
+// Digest stands for the names in a store.
+func Digest(names ...string) string {
 	digest := sha256.New()
 	for _, name := range names {
 		fmt.Fprintf(digest, "%d:%s", len(name), name)
 	}
-	return part{store, hex.EncodeToString(digest.Sum(nil)[:16])}
+	return hex.EncodeToString(digest.Sum(nil)[:16])
 }
 
 type part struct {

@@ -133,7 +133,8 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-	if short := unknown.GetSpecifiedShortnames(); short != "" {
+	// Its value may be a secret.
+	if short, _, _ := strings.Cut(unknown.GetSpecifiedShortnames(), "="); short != "" {
 		return suggest.Unknown("flag", "-"+short, names)
 	}
 	return suggest.Unknown("flag", "--"+unknown.GetSpecifiedName(), names)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,7 +23,7 @@ func attemptAll(runner *process.Runner, policy ebb.Policy, options runOptions, l
 		defer cancel()
 	}
 	retrier := &ebb.Retrier{Policy: policy, Observer: log.observe, Shared: options.shared.guards}
-	defer options.shared.close()
+	defer options.shared.close(ctx)
 	call := retrier.Begin(ctx)
 	defer call.Close()
 	for call.Next() {
@@ -50,7 +51,7 @@ func attemptAll(runner *process.Runner, policy ebb.Policy, options runOptions, l
 		if errors.Is(call.Err(), context.DeadlineExceeded) {
 			return process.StatusTimedOut, nil
 		}
-		return 0, call.Err()
+		return 0, errors.New(strings.TrimPrefix(call.Err().Error(), "ebb: ")) // which is printed before it
 	}
 	return status, nil
 }

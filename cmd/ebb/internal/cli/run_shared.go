@@ -20,8 +20,12 @@ import (
 	"github.com/ebbretry/ebb/internal/fleet/scoped"
 )
 
-// runStoreTimeout is longer than the library's, since each run must first connect, often from far away.
-const runStoreTimeout = time.Second
+const (
+	// runStoreTimeout is longer than the library's, since each run must first connect, often from far away.
+	runStoreTimeout = time.Second
+	// lastWords is how long the store may delay a run's end after a signal or the deadline.
+	lastWords = 100 * time.Millisecond
+)
 
 // runShared is a run's part in a fleet. The zero value has none.
 type runShared struct {
@@ -57,18 +61,19 @@ func (s *runShared) prepare(flags *pflag.FlagSet, command []string) error {
 		return fmt.Errorf("%s: %w", source, err)
 	}
 	redis.SetLogger(silence{})
-	s.store = &ebbredis.Store{Client: client, Name: name, Timeout: runStoreTimeout}
-	if s.guards = s.store; name == "" {
-		s.store.Name = "run"
-		s.guards = scoped.Store(s.store, dependencyOf(command)...)
+	if name == "" {
+		machine, _ := os.Hostname()
+		name = "run-" + scoped.Digest(dependencyOf(command, machine)...)
 	}
+	s.store = &ebbredis.Store{Client: client, Name: name, Timeout: runStoreTimeout}
+	s.guards = s.store
 	return nil
 }
 
 // newClient passes on no parser's error, since those quote the URL.
 func (s *runShared) newClient(address string) (redis.UniversalClient, error) {
 	u, err := url.Parse(address)
-	if err != nil || u.Scheme != "unix" && strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+	if err != nil || (u.Scheme != "unix" || u.Host != "") && strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 		return nil, errors.New("the URL cannot be read; write redis://:PASSWORD@HOST:6379, with any of / ? # % in the password percent-encoded")
 	}
 	s.password, _ = u.User.Password()
@@ -76,13 +81,13 @@ func (s *runShared) newClient(address string) (redis.UniversalClient, error) {
 	if !slices.Contains([]string{"redis", "rediss", "unix"}, u.Scheme) || u.Opaque != "" {
 		return nil, errors.New("the URL must start with redis://, valkey://, unix:// or, for TLS, rediss:// or valkeys://")
 	}
-	// The client must not repeat an entry, which may have been counted.
+	// The client must not repeat an entry, which may have been counted. It panics at a pool size below zero.
 	if u.Query().Has("addr") {
-		if options, err := redis.ParseClusterURL(u.String()); err == nil {
+		if options, err := redis.ParseClusterURL(u.String()); err == nil && options.PoolSize >= 0 {
 			options.MaxRetries = -1
 			return redis.NewClusterClient(options), nil
 		}
-	} else if options, err := redis.ParseURL(u.String()); err == nil {
+	} else if options, err := redis.ParseURL(u.String()); err == nil && options.PoolSize >= 0 {
 		options.MaxRetries = -1
 		return redis.NewClient(options), nil
 	}
@@ -91,11 +96,18 @@ func (s *runShared) newClient(address string) (redis.UniversalClient, error) {
 
 var urlHost = regexp.MustCompile(`[a-zA-Z]://(?:[^/?#\s]*@)?([\w.:\[\]-]+)`)
 
+// ownHost matches the hosts that are a different service on each machine.
+var ownHost = regexp.MustCompile(`^((.+\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])(:|$)`)
+
 // dependencyOf guesses what a command calls. The program's name would join all that curl or sh is used for.
-func dependencyOf(command []string) []string {
+func dependencyOf(command []string, machine string) []string {
 	var hosts []string
 	for _, match := range urlHost.FindAllStringSubmatch(strings.Join(command, " "), -1) {
-		hosts = append(hosts, strings.ToLower(match[1]))
+		host := strings.ToLower(match[1])
+		if ownHost.MatchString(host) {
+			host += "@" + machine
+		}
+		hosts = append(hosts, host)
 	}
 	if hosts == nil {
 		return command
@@ -117,10 +129,17 @@ func (s *runShared) describe(err error) string {
 }
 
 // close tells the fleet how the last attempt went.
-func (s *runShared) close() {
-	if s.store != nil {
-		s.store.Close()
+func (s *runShared) close(run context.Context) {
+	if s.store == nil {
+		return
 	}
+	closing, done := context.WithCancel(context.Background())
+	go func() {
+		defer done()
+		s.store.Close()
+	}()
+	defer context.AfterFunc(run, func() { time.AfterFunc(lastWords, done) })()
+	<-closing.Done()
 }
 
 // silence keeps go-redis's own log out of the command's standard error.

@@ -3,6 +3,8 @@
 package redis_test
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"os"
 	"os/exec"
@@ -31,7 +33,9 @@ func wantNoFailure(t *testing.T, printed []string) {
 	}
 }
 
-func TestEightProcessesKeepToOneRate(t *testing.T) {
+func TestEightProcessesKeepToOneRate(t *testing.T) { timed(t, keepToOneRate) }
+
+func keepToOneRate(t *testing.T) (miss error) {
 	a, stop := startFleet(t, valkey(t), "rate=200/s", oneFarBusier)
 	from, to := during(6 * time.Second)
 	wantNoFailure(t, stop())
@@ -50,33 +54,44 @@ func TestEightProcessesKeepToOneRate(t *testing.T) {
 	t.Logf("%.1f a second; %d in the fullest second; by member, %v", rate, fullest, each)
 	// Times are taken at the server, so a request that the machine delays crowds a later second.
 	if math.Abs(rate-200) > 6 || fullest > 220 || slices.Min(each) < 30 {
-		t.Error("want 200 a second within 3%, and at least five a second for each member")
+		miss = errors.New("want 200 a second within 3%, and at least five a second for each member")
 	}
+	return miss
 }
 
 func TestOneRefusalHoldsEveryProcess(t *testing.T) {
 	for _, policy := range []string{"default", "rate=200/s"} {
-		a, stop := startFleet(t, valkey(t), policy, slices.Repeat([]traffic{{2, 40 * time.Millisecond}}, 8))
-		a.mu.Lock()
-		a.refuse = true
-		a.mu.Unlock()
-		time.Sleep(3500 * time.Millisecond)
-		wantNoFailure(t, stop())
-
-		inHold, _ := a.between(a.held, a.held.Add(2*time.Second))
-		_, after := a.between(a.held.Add(2*time.Second), time.Now())
-		last := time.Duration(0)
-		if len(inHold) > 0 {
-			last = inHold[len(inHold)-1].Sub(a.held)
-		}
-		t.Logf("%s: %d requests in the hold, the last %v into it", policy, len(inHold), last)
-		if resumed := len(slices.Compact(slices.Sorted(slices.Values(after)))); last > 250*time.Millisecond || resumed != 8 {
-			t.Errorf("want none after 250ms; %d members resumed", resumed)
-		}
+		t.Run(policy, func(t *testing.T) { timed(t, func(t *testing.T) error { return holdEveryProcess(t, policy) }) })
 	}
 }
 
-func TestTheStoreIsKilledFrozenAndFlushed(t *testing.T) {
+func holdEveryProcess(t *testing.T, policy string) (miss error) {
+	a, stop := startFleet(t, valkey(t), policy, slices.Repeat([]traffic{{2, 40 * time.Millisecond}}, 8))
+	a.mu.Lock()
+	a.refuse = true
+	a.mu.Unlock()
+	time.Sleep(3500 * time.Millisecond)
+	wantNoFailure(t, stop())
+
+	a.mu.Lock()
+	held := a.held
+	a.mu.Unlock()
+	inHold, _ := a.between(held, held.Add(2*time.Second))
+	_, after := a.between(held.Add(2*time.Second), time.Now())
+	last := time.Duration(0)
+	if len(inHold) > 0 {
+		last = inHold[len(inHold)-1].Sub(held)
+	}
+	t.Logf("%d requests in the hold, the last %v into it", len(inHold), last)
+	if resumed := len(slices.Compact(slices.Sorted(slices.Values(after)))); last > 250*time.Millisecond || resumed != 8 {
+		miss = fmt.Errorf("want none after 250ms; %d members resumed", resumed)
+	}
+	return miss
+}
+
+func TestTheStoreIsKilledFrozenAndFlushed(t *testing.T) { timed(t, killFreezeAndFlush) }
+
+func killFreezeAndFlush(t *testing.T) (miss error) {
 	store := valkey(t)
 	a, stop := startFleet(t, store, "rate=200/s", append([]traffic{{workers: 100}}, slices.Repeat([]traffic{{workers: 2}, {1, 80 * time.Millisecond}}, 4)[:7]...))
 	for _, fault := range []struct {
@@ -108,7 +123,7 @@ func TestTheStoreIsKilledFrozenAndFlushed(t *testing.T) {
 		before, resumed := booked(), a.perSecond(from, to)
 		t.Logf("%s: %.0f a second meanwhile, from %.0f to %.0f in any one; %.1f a second from 3s after", fault.name, a.perSecond(began, ended), least, most, resumed)
 		if most > 400 || least < 100 || math.Abs(resumed-200) > 10 || before == 0 {
-			t.Error("want from half to twice the rate, and then the rate, through the store")
+			miss = errors.Join(miss, fmt.Errorf("%s: want from half to twice the rate, and then the rate, through the store", fault.name))
 		}
 	}
 	printed := stop()
@@ -117,12 +132,15 @@ func TestTheStoreIsKilledFrozenAndFlushed(t *testing.T) {
 	for _, events := range printed {
 		// A busy machine may add a loss of its own.
 		if lost := strings.Count(events, "lost"); lost < 1 || lost > 4 || !strings.HasPrefix(events, "lost\nshared\n") {
-			t.Errorf("a member was told %q", events)
+			miss = errors.Join(miss, fmt.Errorf("a member was told %q", events))
 		}
 	}
+	return miss
 }
 
-func TestTwoHundredRunsMeetAServiceThatIsDown(t *testing.T) {
+func TestTwoHundredRunsMeetAServiceThatIsDown(t *testing.T) { timed(t, meetAServiceThatIsDown) }
+
+func meetAServiceThatIsDown(t *testing.T) (miss error) {
 	store, log := valkey(t), filepath.Join(t.TempDir(), "attempts")
 	var runs sync.WaitGroup
 	starts := time.NewTicker(50 * time.Millisecond)
@@ -141,11 +159,27 @@ func TestTwoHundredRunsMeetAServiceThatIsDown(t *testing.T) {
 	attempts, err := os.ReadFile(log)
 	must(t, err)
 	if t.Logf("%.2f attempts each", float64(len(attempts))/200); len(attempts) >= 300 || len(attempts) < 220 {
-		t.Error("want under 1.5, and the fleet's 20 retries")
+		miss = errors.New("want under 1.5, and the fleet's 20 retries")
 	}
+	return miss
 }
 
-func TestRunsShareARateByHost(t *testing.T) {
+func TestAFrozenStoreKeepsNoRunPastItsDeadline(t *testing.T) {
+	timed(t, func(t *testing.T) error {
+		store := valkey(t)
+		store.signal(syscall.SIGSTOP)
+		began := time.Now()
+		out, err := exec.Command("ebb", "run", "--shared", "redis://"+store.address, "--deadline", "200ms", "echo", "ran").Output()
+		if took := time.Since(began); err != nil || string(out) != "ran\n" || took > 900*time.Millisecond {
+			return fmt.Errorf("after %v, it printed %q: %w", took, out, err)
+		}
+		return nil
+	})
+}
+
+func TestRunsShareARateByHost(t *testing.T) { timed(t, shareARateByHost) }
+
+func shareARateByHost(t *testing.T) (miss error) {
 	store := valkey(t, "--requirepass", "hunter2")
 	run := func(password string, args ...string) (string, error) {
 		out, err := exec.Command("ebb", append([]string{"run", "--shared", "valkey://:" + password + "@" + store.address, "--policy", "rate=1/h within=1m"}, args...)...).CombinedOutput()
@@ -161,11 +195,12 @@ func TestRunsShareARateByHost(t *testing.T) {
 		{[]string{"--shared-name", "deploy", "echo", "one"}, true},
 		{[]string{"--shared-name", "deploy", "echo", "two"}, false},
 	} {
-		if out, err := run("hunter2", c.args...); (err == nil) != c.turns || !c.turns && !strings.Contains(out, "its turn at the send rate comes too late") {
-			t.Errorf("%q: %v: %s", c.args, err, out)
+		if out, err := run("hunter2", c.args...); (err == nil) != c.turns || !c.turns && !strings.HasPrefix(out, "ebb: no attempt made: its turn at the send rate comes too late") {
+			miss = errors.Join(miss, fmt.Errorf("%q: %w: %s", c.args, err, out))
 		}
 	}
 	if out, err := run("hunter3", "true"); err != nil || strings.Count(out, "WRONGPASS") != 1 || strings.Contains(out, "hunter") {
-		t.Errorf("with a wrong password: %v: %s", err, out)
+		miss = errors.Join(miss, fmt.Errorf("with a wrong password: %w: %s", err, out))
 	}
+	return miss
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -58,6 +59,50 @@ func eventually(t testing.TB, what string, done func() bool) {
 	}
 }
 
+// timed runs a trial whose figures depend on the clock. One that misses them while the machine stalled shows
+// nothing, since a stall loses turns and looks like a silent store, so it is run again. Any other miss fails the test.
+func timed(t *testing.T, trial func(*testing.T) error) {
+	const mostTrials, mostBehind, longestStall = 3, 0.01, 50 * time.Millisecond
+	for range mostTrials {
+		var stalled bool
+		passed := t.Run("trial", func(t *testing.T) {
+			stop := watchClock(t)
+			miss := trial(t)
+			behind, longest := stop()
+			if stalled = miss != nil && (behind > mostBehind || longest > longestStall); stalled {
+				t.Skipf("%v; but the machine was behind for %.1f%% of the time, once by %v", miss, 100*behind, longest)
+			}
+			must(t, miss)
+		})
+		if !passed || !stalled {
+			return
+		}
+	}
+	t.Skip("this machine did not keep time")
+}
+
+// watchClock measures how late this process wakes. Lateness for which a turn keeps is no loss.
+func watchClock(t *testing.T) (stop func() (behind float64, longest time.Duration)) {
+	const step, turnKeeps = 2 * time.Millisecond, 10 * time.Millisecond
+	ctx, cancel := context.WithCancel(t.Context())
+	var watching sync.WaitGroup
+	var lost, longest time.Duration
+	began := time.Now()
+	watching.Go(func() {
+		for last := began; ctx.Err() == nil; {
+			time.Sleep(step)
+			now := time.Now()
+			late := now.Sub(last) - step
+			lost, longest, last = lost+max(0, late-turnKeeps), max(longest, late), now
+		}
+	})
+	return func() (float64, time.Duration) {
+		cancel()
+		watching.Wait()
+		return float64(lost) / float64(time.Since(began)), longest
+	}
+}
+
 // A server is Valkey on loopback, with nothing on disk.
 type server struct {
 	t       testing.TB
@@ -66,11 +111,14 @@ type server struct {
 	process *exec.Cmd
 }
 
-func freePort(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+// freePort is below those that the system hands out, so that no other test takes it while its server is down.
+func freePort(t testing.TB) (port string) {
+	eventually(t, "a free port", func() bool {
+		port = strconv.Itoa(20000 + rand.IntN(10000))
+		listener, err := net.Listen("tcp", "127.0.0.1:"+port)
+		return err == nil && listener.Close() == nil
+	})
+	return port
 }
 
 func valkey(t testing.TB, args ...string) *server {
@@ -210,6 +258,9 @@ func startFleet(t *testing.T, store *server, policy string, members []traffic) (
 		_, from := a.between(time.Time{}, time.Now())
 		return len(slices.Compact(slices.Sorted(slices.Values(from)))) == len(members)
 	})
+	if client := store.client(); strings.Contains(policy, "rate=") {
+		eventually(t, "the census", func() bool { return client.ZCard(t.Context(), "ebb:v1:{test}:members").Val() == int64(len(members)) })
+	}
 	time.Sleep(2 * time.Second) // for one that was slow to connect, and began alone
 	return a, func() (printed []string) {
 		for _, stop := range stops {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -103,5 +104,44 @@ func TestCloseDoesNotWaitForAStoreThatIsLost(t *testing.T) {
 			t.Errorf("the call gave %v, and Close took %v", err, time.Since(began))
 		}
 		runtime.KeepAlive(r)
+	})
+}
+
+// Later versions of go-redis than this module asks for finish a dial whatever its context, so dev/redis cannot show this.
+func TestAConnectionMayTakeLongerThanTheTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var entries atomic.Int64
+		serve := func(conn net.Conn) {
+			for buffer := make([]byte, 4096); ; {
+				n, err := conn.Read(buffer)
+				reply := "-ERR unknown command\r\n"
+				switch command := string(buffer[:n]); {
+				case err != nil:
+					return
+				case strings.Contains(command, "subscribe"):
+					reply = "*3\r\n+subscribe\r\n+holds\r\n:1\r\n"
+				case strings.Contains(command, "evalsha"):
+					entries.Add(1)
+				}
+				_, _ = io.WriteString(conn, reply)
+			}
+		}
+		store := &ebbredis.Store{Client: redis.NewClient(&redis.Options{DisableIdentity: true, Dialer: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			if time.Sleep(250 * time.Millisecond); ctx.Err() != nil { // as a name's lookup may take
+				return nil, ctx.Err()
+			}
+			ours, theirs := net.Pipe()
+			go serve(theirs)
+			return ours, nil
+		}})}
+		defer shutDown(store)
+		r := &ebb.Retrier{Shared: store}
+		for range 20 {
+			_ = r.Do(t.Context(), succeed)
+			time.Sleep(100 * time.Millisecond)
+		}
+		if entries.Load() == 0 {
+			t.Error("no entry reached the store")
+		}
 	})
 }

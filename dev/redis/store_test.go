@@ -204,20 +204,6 @@ func TestAnIdleProcessLearnsOfAHoldThatItMissed(t *testing.T) {
 	eventually(t, "the hold", func() bool { return idle.Do(t.Context(), succeed) != nil })
 }
 
-func TestAConnectionMayTakeLongerThanTheTimeout(t *testing.T) {
-	admin := valkey(t).client()
-	client := redis.NewClient(&redis.Options{Addr: admin.Options().Addr, Dialer: func(ctx context.Context, network, address string) (net.Conn, error) {
-		time.Sleep(250 * time.Millisecond) // as a name's lookup may take
-		return new(net.Dialer).DialContext(ctx, network, address)
-	}})
-	defer client.Close()
-	r := &ebb.Retrier{Shared: &ebbredis.Store{Client: client}}
-	eventually(t, "an entry", func() bool {
-		must(t, r.Do(t.Context(), succeed))
-		return admin.Exists(t.Context(), "ebb:v1:{default}:ledger:").Val() == 1
-	})
-}
-
 // As do those of a Transport, when it meets a new host or Key.
 func TestNewGuardsKnowTheSizeOfTheirFleet(t *testing.T) {
 	s := valkey(t)

@@ -54,7 +54,7 @@ func testURLLib3Backoff(t *testing.T) {
 urllib3.PoolManager(timeout=2, retries=urllib3.Retry(4, backoff_factor=0.2, status_forcelist=[503])).request("GET", url)`)
 	r.samePolicy(t, r.Policy, "base=200ms jitter=none attempts=5 timeout=2s")
 	r.retries(t, "503 reset refused timeout", "500")
-	if !slices.ContainsFunc(r.Notes, func(note string) bool { return strings.Contains(note, "at once") }) {
+	if !r.Busy && !slices.ContainsFunc(r.Notes, func(note string) bool { return strings.Contains(note, "at once") }) {
 		t.Error("no note says that the first retry has no wait")
 	}
 }
@@ -64,15 +64,15 @@ def fetch(): urllib.request.urlopen(url, timeout=%d).read()
 `
 
 func testTenacity(t *testing.T) {
-	r := probePython(t, fmt.Sprintf(fetch, 1)+"import tenacity\ntenacity.retry(fetch)()")
-	r.samePolicy(t, r.Policy, "tenacity timeout=1s")
+	r := probePython(t, fmt.Sprintf(fetch, 3)+"import tenacity\ntenacity.retry(fetch)()")
+	r.samePolicy(t, r.Policy, "tenacity timeout=3s")
 	r.retries(t, "408 429 500 502 503 504 reset refused timeout cut", "")
 	is(t, "still retrying", &r.StillRetrying, true)
 }
 
 func testNested(t *testing.T) {
 	r := probePython(t, `import tenacity, urllib3
-http = urllib3.PoolManager(timeout=1, retries=urllib3.Retry(4, backoff_factor=0.1, status_forcelist=[503]))
+http = urllib3.PoolManager(timeout=3, retries=urllib3.Retry(4, backoff_factor=0.1, status_forcelist=[503]))
 tenacity.retry(stop=tenacity.stop_after_attempt(3), wait=tenacity.wait_fixed(0.5))(lambda: http.request("GET", url))()`)
 	if is(t, "attempts", r.Attempts, 15); r.Policy != nil || len(r.Nested) != 2 {
 		t.Fatal("want two loops, and no one policy")

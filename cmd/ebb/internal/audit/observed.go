@@ -14,7 +14,9 @@ type Observation struct {
 	Loops   []ebb.Policy // its retry loops, the outermost first
 	Retries bool
 	Rough   bool // the policy only comes near
-	Endless bool // it had not given up when it was stopped
+	// Disturbed is set if noise may have hidden the jitter.
+	Disturbed bool
+	Endless   bool // it had not given up when it was stopped
 	// Guarded is set if a budget or breaker acted. Otherwise UnguardedRetries were made with none acting.
 	Guarded          bool
 	UnguardedRetries int
@@ -47,7 +49,7 @@ func Observed(o Observation) *Result {
 		noLimit.Severity, noLimit.Reason = Info, "No limit on retries across calls was seen, though too few were made to rule one out. Without one, they multiply the load on a failing service."
 	}
 	add(o.Retries && !o.Guarded, noLimit)
-	add(slices.ContainsFunc(o.Loops, func(p ebb.Policy) bool { return p.Jitter == ebb.NoJitter || p.Curve == ebb.NoWait }),
+	add(!o.Disturbed && slices.ContainsFunc(o.Loops, func(p ebb.Policy) bool { return p.Jitter == ebb.NoJitter || p.Curve == ebb.NoWait }),
 		finding(ruleNoJitter, noJitterReason, "Turn on the client's jitter, or draw each wait at random up to its ceiling."))
 	add(len(o.Loops) > 1, finding(ruleNested, fmt.Sprintf("%d retry loops are nested, so their attempts multiply.", len(o.Loops)), "Retry in one place, and give the others one attempt."))
 	add(o.Endless, finding(ruleNoEnd, "The call was still retrying when it was stopped.", "Limit its attempts, or its whole time. If it has a limit, raise --limit to see it."))

@@ -23,6 +23,7 @@ type probeJSON struct {
 	Jitter          *float64              `json:"jitter"`
 	Timeout         *float64              `json:"timeout_ms"`
 	Within          *float64              `json:"within_ms"`
+	Hedge           *float64              `json:"hedge_ms"`
 	RetriesOn       map[probe.Fault]*bool `json:"retries_on"`
 	HeedsRetryAfter *bool                 `json:"heeds_retry_after"`
 	RepeatsPost     *bool                 `json:"repeats_post"`
@@ -63,16 +64,18 @@ func measuredMilliseconds(d *time.Duration) *float64 {
 func (r probeReport) json() probeJSON {
 	s := r.seen
 	j := probeJSON{
-		Attempts: s.Attempts, Timeout: measuredMilliseconds(s.Timeout), Within: measuredMilliseconds(s.Within),
+		Attempts: s.Attempts, Timeout: measuredMilliseconds(s.Timeout), Within: measuredMilliseconds(s.Within), Hedge: measuredMilliseconds(s.Hedge),
 		RetriesOn: s.RetriesOn, HeedsRetryAfter: s.HeedsRetryAfter, Guard: s.Guard, Endless: s.Endless, Disturbed: s.Disturbed, Baselines: r.safeLoad,
 		Findings: []probeFinding{}, NotMeasured: s.NotMeasured, Notes: append([]string{}, r.notes()...), Runs: s.Runs, Waits: [][]float64{},
 	}
 	for _, p := range r.audit.Policies {
 		j.Policy, j.Fit, j.SafeLoad = pointer(p.Policy.String()), &p.Fit, p.SafeLoad
 	}
-	if len(s.Layers) == 1 {
-		j.setCurve(s.Layers[0].Policy)
-	} else {
+	if len(s.Layers) == 1 && !s.RoughWaits() {
+		if j.setCurve(s.Layers[0].Policy); s.NotMeasured["curve"] != "" {
+			j.Curve = nil
+		}
+	} else if len(s.Layers) > 1 {
 		for _, layer := range s.Layers {
 			j.Nested = append(j.Nested, probe.LayerPolicy(layer).String())
 		}
@@ -140,6 +143,7 @@ func probeMeasures() []report.Measure[probeJSON] {
 	add("jitter", "jitter", report.Ratio, false, func(j probeJSON) float64 { return orNaN(j.Jitter) })
 	add("timeout_ms", "timeout (ms)", report.Tenths, false, func(j probeJSON) float64 { return orNaN(j.Timeout) })
 	add("within_ms", "within (ms)", report.Tenths, false, func(j probeJSON) float64 { return orNaN(j.Within) })
+	add("hedge_ms", "hedge (ms)", report.Tenths, true, func(j probeJSON) float64 { return orNaN(j.Hedge) })
 	add("safe_load", "safe load", report.Ratio, false, func(j probeJSON) float64 { return orNaN(j.SafeLoad) })
 	add("heeds_retry_after", "heeds Retry-After", report.Whole, true, func(j probeJSON) float64 { return oneOrZero(j.HeedsRetryAfter) })
 	add("repeats_post", "repeats a POST", report.Whole, true, func(j probeJSON) float64 { return oneOrZero(j.RepeatsPost) })

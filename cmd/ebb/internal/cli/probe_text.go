@@ -11,6 +11,7 @@ import (
 	"github.com/ebbretry/ebb/cmd/ebb/internal/audit"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/probe"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/internal/units"
 )
 
 type probeLine struct {
@@ -62,7 +63,7 @@ func (r probeReport) lines() (lines []probeLine) {
 	add := func(label, text string) { lines = append(lines, probeLine{label: label, text: text}) }
 	switch {
 	case len(r.audit.Policies) > 0:
-		lines = append(lines, probeLine{"policy", r.audit.Policies[0].Policy.String(), true})
+		lines = append(lines, probeLine{map[bool]string{true: "rough policy", false: "policy"}[r.audit.Policies[0].Fit == audit.Rough], r.audit.Policies[0].Policy.String(), true})
 	case len(s.Layers) > 1:
 		var counts []string
 		for _, layer := range s.Layers {
@@ -78,6 +79,9 @@ func (r probeReport) lines() (lines []probeLine) {
 	add("retries on", r.faultsText())
 	if s.HeedsRetryAfter != nil {
 		add("Retry-After", map[bool]string{true: "heeded", false: "ignored"}[*s.HeedsRetryAfter])
+	}
+	if s.Hedge != nil {
+		add("hedge", fmt.Sprintf("a second attempt races the first after %s. The policy leaves it out", units.FormatDuration(*s.Hedge)))
 	}
 	if s.Post != nil {
 		add("POST", postText(s.Post))

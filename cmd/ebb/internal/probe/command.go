@@ -42,9 +42,9 @@ func (c command) play(t *trial) error {
 	if strings.HasPrefix(direct, "*,") {
 		direct = "*"
 	}
-	status, err := c.batch.Run(t.running, args, map[string]string{"EBB_URL": "http://" + addr, "EBB_ADDR": addr, "no_proxy": direct, "NO_PROXY": direct})
+	status, orphans, err := c.batch.Run(t.running, args, map[string]string{"EBB_URL": "http://" + addr, "EBB_ADDR": addr, "no_proxy": direct, "NO_PROXY": direct})
 	ended := t.running.Err() == nil
-	t.record(func(t *trace) { t.ended, t.status = ended, status })
+	t.record(func(t *trace) { t.ended, t.status, t.orphans = ended, status, orphans })
 	t.finish()
 	if c.addr != "" && !ended {
 		time.Sleep(time.Second) // a proxy may still be retrying, and must find success before the next trial begins

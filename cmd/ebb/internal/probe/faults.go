@@ -38,7 +38,15 @@ func (p *prober) failOnce(c call, faults []Fault) []trace {
 	for _, fault := range faults {
 		scripts = append(scripts, script{call: c, fault: fault, failures: 1, stop: true, deadline: p.at(0.6)})
 	}
-	return p.runAll(scripts...)
+	traces := p.runAll(scripts...)
+	var steps []func()
+	for i := range traces {
+		steps = append(steps, func() {
+			traces[i] = p.confirm(scripts[i], traces[i], func(t trace) bool { return len(t.attempts) > 1 })
+		})
+	}
+	p.together(steps...)
+	return traces
 }
 
 // retried says whether a run's one failure brought one more attempt, or is nil if the run does not show.
@@ -61,7 +69,7 @@ func (p *prober) settle(fault Fault, retried *bool, t trace) bool {
 		p.result.RetriesOn[fault] = retried
 		return *retried
 	case !t.ended:
-		p.unmeasured(string(fault), noTime)
+		p.unmeasured(string(fault), "%s", t.whyCutShort())
 	case len(t.attempts) == 0:
 		p.unmeasured(string(fault), "the command did not make its call in that run")
 	default:
@@ -82,6 +90,8 @@ func (p *prober) judgeNoRetries() {
 	r := &p.result
 	switch {
 	case r.Fault != "":
+	case p.overlaps:
+		p.unmeasured("attempts", "only a hang brings a second attempt, and the first is then left open")
 	case p.retriesOn(Refused):
 		p.unmeasured("attempts", "only a refused connection is retried, and the server cannot count those")
 	case p.call.alike > 1:
@@ -117,9 +127,10 @@ func (p *prober) tryRetryAfter() {
 	var heeded, ignored []Fault
 	why := "neither " + string(faults[0]) + " nor " + string(faults[1]) + " is retried"
 	for i, t := range p.runAll(scripts...) {
+		t = p.confirm(scripts[i], t, func(t trace) bool { return len(t.attempts) > 1 && t.gaps()[0] < asked*19/20 })
 		switch retried := p.retried(p.call, t); {
 		case retried == nil:
-			why = noTime
+			why = t.whyCutShort()
 		case *retried && t.gaps()[0] < asked*19/20:
 			ignored = append(ignored, faults[i])
 		case *retried:

@@ -72,6 +72,10 @@ func (p *prober) judgeGuard(t trace) {
 		g.Kind = Budget
 	}
 	r.Guard = &g
+	if g.Kind == Budget && requests-calls == *r.Attempts-1 {
+		p.unmeasured("attempts", "the first call spent the whole budget on %d, and might have made more. The policy has that number", *r.Attempts)
+		r.Attempts = nil
+	}
 }
 
 // attemptsByCall counts the attempts of each call, in the order that the calls began.

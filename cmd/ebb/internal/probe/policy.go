@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ebbretry/ebb"
@@ -16,7 +17,7 @@ func (r *Result) Policy() *ebb.Policy {
 	switch {
 	case len(r.Layers) == 1:
 		p = LayerPolicy(r.Layers[0])
-		if r.Attempts == nil {
+		if r.Attempts == nil && r.Guard == nil { // a budget that ended the call leaves the number that it allowed
 			p = LayerPolicy(fit.Layer{Waits: r.Layers[0].Waits})
 		}
 	case len(r.Layers) > 1 || r.Attempts == nil || *r.Attempts > 1:
@@ -45,13 +46,18 @@ func LayerPolicy(l fit.Layer) ebb.Policy {
 	return p
 }
 
+// RoughWaits reports whether the fit only comes near the client's waits, so that its numbers are no measurement.
+func (r *Result) RoughWaits() bool {
+	return r.FewRuns || r.Disturbed || slices.ContainsFunc(r.Layers, func(l fit.Layer) bool { return l.Rough })
+}
+
 // Audit judges the client by the rules of ebb check.
 func (r *Result) Audit(name string) *audit.Result {
 	o := audit.Observation{Name: name, Policy: r.Policy(), Endless: r.Endless, Retries: r.Fault != ""}
 	for _, l := range r.Layers {
 		o.Loops = append(o.Loops, LayerPolicy(l))
-		o.Rough = o.Rough || l.Rough || r.FewRuns || r.Disturbed
 	}
+	o.Rough, o.Disturbed = r.RoughWaits() || r.Hedge != nil, r.Disturbed
 	if g := r.Guard; g != nil && g.Kind == NoGuard {
 		o.UnguardedRetries = g.Requests - g.Calls
 	} else {

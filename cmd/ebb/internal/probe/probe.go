@@ -53,6 +53,8 @@ type Result struct {
 	Noise time.Duration
 
 	Timeout, Within *time.Duration
+	// Hedge is how long an attempt goes unanswered before a second is raced with it.
+	Hedge           *time.Duration
 	HeedsRetryAfter *bool
 	Post            *Post
 	Guard           *Guard
@@ -89,6 +91,9 @@ type prober struct {
 	call    call
 	// rejects is set if the command takes the server's success for a failure.
 	rejects bool
+	// hedgesQuickly is set if a stall could set off its hedge. overlaps is set if a hang brings a second attempt, with the first still open.
+	hedgesQuickly, overlaps bool
+	orphaned                sync.Once
 
 	mu     sync.Mutex // for NotMeasured, Notes and RetriesOn. Each other field has one step that writes it.
 	result Result
@@ -108,6 +113,8 @@ func (p *prober) probe(ctx context.Context) (*Result, error) {
 	if err := p.survey(); err != nil {
 		return nil, err
 	}
+	p.tryHedge(quickHedge)
+	p.hedgesQuickly = p.result.Hedge != nil
 	p.tryFaults()
 	var hangs, slow, series []trace
 	var guard trace
@@ -196,7 +203,7 @@ func (p *prober) playOnce(s script) trace {
 	if s.closedFor > 0 && s.failures == 0 { // its first request will not be seen
 		defer time.AfterFunc(p.healthy.attempts[0].start, started).Stop()
 	}
-	t := &trial{script: s, began: time.Now(), running: running, finish: finish, reached: started}
+	t := &trial{script: s, began: time.Now(), running: running, finish: finish, reached: started, overtaken: make(chan struct{})}
 	if s.patience > 0 {
 		defer time.AfterFunc(s.patience, func() {
 			if t.result().requests == 0 {
@@ -208,7 +215,15 @@ func (p *prober) playOnce(s script) trace {
 		p.fail(err)
 	}
 	p.Progress(int(p.done.Add(1)), int(p.total.Load()))
-	return t.result()
+	seen := t.result()
+	// A process that is left only when a call fails may be the one that would have retried it.
+	if seen.gaveUp() && seen.orphans && !p.healthy.orphans {
+		seen.ended = false
+		p.orphaned.Do(func() {
+			p.note("The command ended while a process that it started was still at work, and that cut some runs short. Have it wait for them all.")
+		})
+	}
+	return seen
 }
 
 func (p *prober) unmeasured(name, why string, args ...any) {
@@ -234,6 +249,7 @@ func (p *prober) note(text string, args ...any) {
 const (
 	noTime    = "the time limit came first"
 	noRetries = "no retry was seen"
+	hedged    = "a slow attempt is hedged"
 	lookAlike = "the command's calls look alike; give each its own path or query"
 )
 

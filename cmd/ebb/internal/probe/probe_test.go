@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/iotest"
@@ -79,12 +80,13 @@ func probeProgram(t *testing.T, c Config, run program) (r *Result, took time.Dur
 			}
 			// A real command does not know when it will be killed.
 			ctx, kill := context.WithCancel(context.Background())
-			defer kill()
 			defer context.AfterFunc(t.running, kill)()
 			if run(ctx, w) != nil {
 				status = 1
 			}
 			t.record(func(seen *trace) { seen.ended, seen.status = t.running.Err() == nil, status })
+			kill()
+			time.Sleep(50 * time.Millisecond) // a real server, too, lets its handlers end
 			return nil
 		}).probe(t.Context())
 		took = time.Since(began)
@@ -290,6 +292,96 @@ func lateCloser(ctx context.Context, base http.RoundTripper) (err error) {
 
 func TestAWaitBeforeHangingUpIsNoPartOfTheTimeout(t *testing.T) {
 	expect(t, "policy", shown(probed(t, lateCloser).Policy()), "curve=constant base=500ms jitter=none attempts=3 timeout=2s budget=off")
+}
+
+func TestAHedgeIsNotTakenForATimeoutOrARetry(t *testing.T) {
+	const waits = "base=200ms factor=2 jitter=none attempts=4"
+	for extra, want := range map[string]string{"hedge=30ms": "30ms", "hedge=30ms within=3s": "30ms", "hedge=2s timeout=2.2s": "2s", "timeout=30ms": "not measured"} {
+		r := probed(t, get(waits+" "+extra))
+		if expect(t, extra, shown(r.Hedge), want); r.Hedge != nil {
+			expect(t, extra, shown(r.Policy()), waits+" budget=off")
+			expect(t, extra, retriedFaults(r), "408 429 500 502 503 504 reset refused timeout?")
+		}
+	}
+}
+
+// stalling holds back the first answer, as a machine that was busy for a moment does.
+type stalling struct {
+	base http.RoundTripper
+	done atomic.Bool
+}
+
+func (s *stalling) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := s.base.RoundTrip(r)
+	if !s.done.Swap(true) {
+		time.Sleep(40 * time.Millisecond)
+	}
+	return response, err
+}
+
+func TestAHedgeThatAStallSetsOffIsNoRetry(t *testing.T) {
+	var seen sync.Map
+	r := probed(t, func(ctx context.Context, base http.RoundTripper) error {
+		s := base.(*wire).trial.script
+		if _, again := seen.LoadOrStore(fmt.Sprint(s.everyCall, s.fault, s.retryAfter), true); !again && (s.everyCall || s.failures == 1) {
+			base = &stalling{base: base}
+		}
+		return get("base=200ms jitter=none attempts=4 hedge=30ms")(ctx, base)
+	})
+	expect(t, "faults", retriedFaults(r), "408 429 500 502 503 504 reset refused timeout?")
+	expect(t, "heeds Retry-After", shown(r.HeedsRetryAfter), "true")
+}
+
+func TestAClientThatLeavesAHungAttemptOpenIsNotSaidToHedgeOrToMakeOneAttempt(t *testing.T) {
+	r := probed(t, func(ctx context.Context, base http.RoundTripper) error {
+		for range 3 {
+			done := make(chan error, 1)
+			go func() { done <- send(ctx, base, http.MethodGet, "/", "") }()
+			select {
+			case err := <-done:
+				return err
+			case <-time.After(2 * time.Second):
+			}
+		}
+		return context.DeadlineExceeded
+	})
+	expect(t, "hedge", shown(r.Hedge), "not measured")
+	expect(t, "attempts", shown(r.Attempts), "not measured")
+}
+
+func TestASlowStartDoesNotMakeALongCallEndless(t *testing.T) {
+	const text = "base=50ms factor=2 jitter=none attempts=10 budget=off"
+	r, _, err := probeProgram(t, Config{Limit: time.Minute}, func(ctx context.Context, base http.RoundTripper) error {
+		if s := base.(*wire).trial.script; s.fault == "429" && s.retryAfter == 0 {
+			defer time.Sleep(22 * time.Second)
+		}
+		return get(text)(ctx, base)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "policy", shown(r.Policy()), text)
+}
+
+func TestABudgetThatEndsTheFirstCallHidesItsAttempts(t *testing.T) {
+	r := probed(t, func(ctx context.Context, base http.RoundTripper) error {
+		client := retrying("curve=constant base=10ms jitter=none attempts=30 budget.kind=plain budget.reserve=5", base)
+		for i := range 12 {
+			_ = send(ctx, client, http.MethodGet, fmt.Sprint("/", i), "") // a guard shows only if the calls go on
+		}
+		return nil
+	})
+	expect(t, "attempts", shown(r.Attempts), "not measured")
+}
+
+func TestAChildThatIsKilledWithItsParentHasNotGivenUp(t *testing.T) {
+	r := probed(t, func(ctx context.Context, base http.RoundTripper) error {
+		err := send(ctx, base, http.MethodGet, "/", "")
+		base.(*wire).trial.record(func(t *trace) { t.orphans = err != nil })
+		return nil
+	})
+	expect(t, "503", shown(r.RetriesOn["503"]), "not measured")
+	expect(t, "attempts", shown(r.Attempts), "not measured")
 }
 
 func TestAClientThatNeverGivesUpIsStopped(t *testing.T) {

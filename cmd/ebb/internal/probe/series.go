@@ -14,7 +14,7 @@ const (
 	steadyRuns = 4
 	// With jitterRuns, the ends of each range are known to about a fortieth of its width.
 	jitterRuns = 40
-	// mostRuns are for curves that are hard to tell apart.
+	// mostRuns are for curves that are hard to tell apart, or to pin down.
 	mostRuns = 100
 	// leastJitterRuns are the fewest from which a jittered fit is worth trusting.
 	leastJitterRuns = 15
@@ -26,7 +26,9 @@ func (p *prober) trySeries() (series []trace) {
 	if r.Fault == "" {
 		return nil
 	}
-	whole := script{call: p.call, fault: r.Fault, failures: mostAttempts, stop: true, deadline: p.at(0.75)}
+	// The steps before this may have been slow, and a call that is stopped too soon looks endless.
+	share := min(0.75+float64(time.Since(p.began))/float64(p.Limit), 0.9)
+	whole := script{call: p.call, fault: r.Fault, failures: mostAttempts, stop: true, deadline: p.at(share)}
 	if p.call.alike > 1 {
 		if r.Attempts = p.countAmongAlike(); r.Attempts == nil {
 			return nil
@@ -93,6 +95,11 @@ func (p *prober) steady() bool {
 
 func (p *prober) jittered() bool { return slices.ContainsFunc(p.result.Layers, fit.Layer.Jittered) }
 
+// inDoubt covers a factor that had to be fitted, since an error in it moves the base further.
+func inDoubt(l fit.Layer) bool {
+	return len(l.Rivals) > 0 || l.Policy.Curve == ebb.Polynomial || l.Policy.Factor != 0 && l.Policy.Factor != 2
+}
+
 func (p *prober) runsWanted() int {
 	r := &p.result
 	switch {
@@ -101,7 +108,7 @@ func (p *prober) runsWanted() int {
 	case !p.jittered():
 		return 3 * steadyRuns
 	// Two waits fit many curves, however often they are seen.
-	case len(r.Gaps) >= jitterRuns && r.MostAttempts > 4 && slices.ContainsFunc(r.Layers, func(l fit.Layer) bool { return len(l.Rivals) > 0 }):
+	case len(r.Gaps) >= jitterRuns && r.MostAttempts > 4 && slices.ContainsFunc(r.Layers, inDoubt):
 		return mostRuns
 	}
 	return jitterRuns
@@ -129,11 +136,16 @@ func (p *prober) fitSeries(series []trace, failures int) {
 		whole = *r.Attempts
 		p.measured("attempts")
 	} else {
-		p.unmeasured("attempts", "it had not given up after %d, when the probe stopped it", r.MostAttempts)
+		p.unmeasured("attempts", "it had not given up after %d, when the probe stopped it. The policy assumes no limit", r.MostAttempts)
 	}
 	r.Noise = p.lateness.noise()
 	r.Layers = fit.Layers(r.Gaps, whole, r.Noise)
-	r.Disturbed = slices.ContainsFunc(r.Layers, func(l fit.Layer) bool { return l.Disturbed })
+	r.Disturbed = p.hedgesQuickly && r.Noise > *r.Hedge/2 // some of the retries may then be hedges
+	for _, l := range r.Layers {
+		if l.Disturbed {
+			r.Disturbed, r.Noise = true, max(r.Noise, l.Lag)
+		}
+	}
 }
 
 // qualifyFit says what the fitted curves leave open.
@@ -143,7 +155,7 @@ func (p *prober) qualifyFit() {
 		p.note("There was time for only %d runs, so the waits are rough. Raise --limit.", len(r.Gaps))
 	}
 	if r.Disturbed {
-		p.note("The machine was busy, and may have added %v to each wait, so the waits are rough. Probe again when it is idle.", fit.Round(r.Noise, 0.08))
+		p.note("A busy machine, or a slow start to each attempt, may have added %v to each wait, so the waits are rough. Probe again when the machine is idle.", fit.Round(r.Noise, 0.08))
 	}
 	if len(r.Layers) > 0 && r.Fault != "503" && r.Fault != grpcCodes[0].fault {
 		p.note("The attempts and waits are those after %s.", r.Fault)
@@ -162,7 +174,7 @@ func (p *prober) qualifyFit() {
 		case l.Attempts == 2:
 			p.unmeasured("curve", "one wait cannot show how they would grow")
 		case len(l.Rivals) > 0:
-			p.note("%s waits fit a %s curve about as well.", whose, l.Rivals[0])
+			p.note("%s waits fit curve=%s about as well.", whose, l.Rivals[0])
 		}
 		if curve := l.Policy.Curve; l.Policy.Cap == 0 && curve != ebb.Constant && curve != ebb.NoWait {
 			p.unmeasured("cap", "the waits were still growing")

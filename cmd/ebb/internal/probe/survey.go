@@ -31,6 +31,12 @@ func (p *prober) survey() error {
 		return fmt.Errorf("the command had not ended after %d requests that were each answered with 200 and {}; it must make its calls, accept that answer and exit", t.requests)
 	}
 	first := t.attempts[0]
+	// Requests that look alike may be a call and its hedge, which a stall set off.
+	for runs := 1; runs < hedgerRuns && firstCall(t, first.method).alike == 2; runs++ {
+		if again := p.run(script{everyCall: true, deadline: p.at(0.5)}); again.ended && again.requests > 0 && again.requests < t.requests && again.attempts[0].method == first.method {
+			t = again
+		}
+	}
 	p.healthy, p.call = t, firstCall(t, first.method)
 	// A program that fails, after sending one request over and over, has been retrying an answer that it cannot use.
 	if p.rejects = t.status != 0 && p.call.alike == t.requests && t.requests > 1; p.rejects {

@@ -27,6 +27,9 @@ func hungUp(t trace) bool {
 // tryHang finds the timeout of an attempt, and whether that is retried. The shorter holds are for findWithin.
 func (p *prober) tryHang() []trace {
 	r := &p.result
+	if p.hedgeHidesTimeout() {
+		return nil
+	}
 	fault := cmp.Or(r.Fault, "503")
 	scripts := []script{p.hang(p.call, fault, p.watch())}
 	for hold := p.watch() / 2; len(scripts) < 4 && !p.takesTurns(); hold /= 2 {
@@ -34,10 +37,15 @@ func (p *prober) tryHang() []trace {
 	}
 	hangs := p.runAll(scripts...)
 	longest := hangs[0]
+	if len(longest.attempts) > 1 && longest.attempts[1].start < longest.attempts[0].end {
+		if p.tryHedge(p.watch()); p.hedgeHidesTimeout() {
+			return nil
+		}
+	}
 	overtaken := len(longest.attempts) > 1 && longest.attempts[1].start < longest.attempts[0].end-overlapWatch*3/4
 	switch {
 	case len(longest.attempts) == 0 || !hungUp(longest) && longest.attempts[0].end-longest.attempts[0].start < p.watch():
-		p.unmeasured(string(Timeout), noTime)
+		p.unmeasured(string(Timeout), "%s", longest.whyCutShort())
 		return hangs
 	case !hungUp(longest) || p.call.alike > 1 && !longest.attempts[0].abandoned:
 		p.unmeasured(string(Timeout), "it was still waiting after %s", units.FormatDuration(p.watch()))
@@ -45,6 +53,9 @@ func (p *prober) tryHang() []trace {
 	case overtaken || !longest.attempts[0].abandoned:
 		p.unmeasured(string(Timeout), "a second attempt began after %s with the first still open, so that is a hedge, or a timeout and a wait",
 			units.FormatDuration(fit.Round(longest.attempts[1].start-longest.attempts[0].start, 0.05)))
+		p.overlaps = true
+		p.seePost(p.call, Timeout, longest)
+		return hangs
 	default:
 		// The client's clock starts before its request arrives, and a stall can lengthen a wait, so the middle one is taken.
 		var waited []time.Duration
@@ -61,6 +72,14 @@ func (p *prober) tryHang() []trace {
 	}
 	p.seePost(p.call, Timeout, longest)
 	return hangs
+}
+
+func (p *prober) hedgeHidesTimeout() bool {
+	if p.result.Hedge != nil {
+		p.overlaps = true
+		p.unmeasured(string(Timeout), hedged)
+	}
+	return p.result.Hedge != nil
 }
 
 // discountWait corrects the timeout of a client that hangs up only after it has waited, as urllib3 does.

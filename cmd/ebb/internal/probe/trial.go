@@ -45,6 +45,8 @@ type script struct {
 	// Each failure is held back for hold. If holdUntil is set, the failures end that long after the first attempt.
 	hold, holdUntil time.Duration
 	retryAfter      time.Duration
+	// In a race nothing fails, and the first attempt is held until there is a second, or for hold.
+	race bool
 	// Connections are refused for closedFor, from the first failure or, if there are none, from the start.
 	closedFor time.Duration
 	// The run is cut short at the deadline, or if it has sent no request after patience, if that is set.
@@ -66,6 +68,7 @@ type trace struct {
 	requests int           // of any call
 	ended    bool          // the command ended by itself
 	status   int           // with this
+	orphans  bool          // it left processes running
 	closed   time.Duration // how long connections were in fact refused
 }
 
@@ -80,6 +83,13 @@ func (t trace) gaps() (gaps []time.Duration) {
 // gaveUp reports whether the command ended by itself after a failure.
 func (t trace) gaveUp() bool {
 	return t.ended && len(t.attempts) > 0 && t.attempts[len(t.attempts)-1].failed
+}
+
+func (t trace) whyCutShort() string {
+	if t.orphans && !t.ended {
+		return "the command ended before a process that it started"
+	}
+	return noTime
 }
 
 // span is the time from the start of the first attempt to the start and the end of the last.
@@ -97,10 +107,11 @@ const overlapWatch = 400 * time.Millisecond
 // A trial plays a script, whatever carries the requests.
 type trial struct {
 	script
-	began   time.Time
-	running context.Context // ends when there is no more to see
-	finish  func()
-	reached func() // called for each request
+	began     time.Time
+	running   context.Context // ends when there is no more to see
+	finish    func()
+	reached   func()        // called for each request
+	overtaken chan struct{} // closed when the first attempt of a race is to succeed
 
 	mu    sync.Mutex
 	trace trace
@@ -126,14 +137,10 @@ func (t *trial) answer(r request, arrived time.Time, gone <-chan struct{}) (faul
 	case t.holdUntil > 0:
 		hold = min(hold, t.holdUntil-sinceFirst)
 	}
-	if hold > 0 {
-		select {
-		case <-time.After(hold):
-		case <-gone:
-			fault, interrupted = healthy, true
-		case <-t.running.Done():
-			fault, interrupted = healthy, true
-		}
+	if t.race {
+		interrupted = t.holdRacer(number, gone)
+	} else if hold > 0 && t.wait(hold, gone, nil) {
+		fault, interrupted = healthy, true
 	}
 	t.record(func(seen *trace) {
 		a := &seen.attempts[number-1]
@@ -143,6 +150,19 @@ func (t *trial) answer(r request, arrived time.Time, gone <-chan struct{}) (faul
 		t.finish()
 	}
 	return fault, number
+}
+
+// wait lasts for d, or until it is released. It reports whether the client or the run ended it first.
+func (t *trial) wait(d time.Duration, gone, released <-chan struct{}) (interrupted bool) {
+	select {
+	case <-time.After(d):
+	case <-released:
+	case <-gone:
+		return true
+	case <-t.running.Done():
+		return true
+	}
+	return false
 }
 
 // admit returns the request's number among the attempts, or 0 if it is not one.

@@ -91,6 +91,8 @@ func (p *prober) hidesWithin() string {
 	switch r := &p.result; {
 	case len(r.Layers) == 0:
 		return noRetries
+	case p.overlaps:
+		return "a slow attempt brings a second one"
 	case len(r.Layers) > 1:
 		return "each of the nested loops may have its own"
 	case p.call.alike > 1:

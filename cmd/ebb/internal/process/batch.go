@@ -18,15 +18,16 @@ type Batch struct{ id string }
 // NewBatch returns a batch, which must be closed.
 func NewBatch() *Batch { return &Batch{strconv.FormatUint(rand.Uint64(), 36)} }
 
-// Run returns the command's exit status, once it has ended or ctx has. It kills all that the command started.
-func (b *Batch) Run(ctx context.Context, args []string, variables map[string]string) (status int, err error) {
+// Run returns the command's exit status, once it has ended or ctx has. It kills all that the command started,
+// and reports whether any of that had outlived the command, where the system can tell.
+func (b *Batch) Run(ctx context.Context, args []string, variables map[string]string) (status int, orphans bool, err error) {
 	path, err := lookUp(args[0])
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	defer null.Close()
 	env := setVariable(os.Environ(), batchMarkName, b.id)
@@ -35,7 +36,7 @@ func (b *Batch) Run(ctx context.Context, args []string, variables map[string]str
 	}
 	g, err := startGroup(path, args, env, []*os.File{null, null, null}, nil)
 	if err != nil {
-		return 0, startError(args[0], path, err)
+		return 0, false, startError(args[0], path, err)
 	}
 	defer g.close()
 	ended := make(chan *syscall.WaitStatus, 1)
@@ -44,14 +45,14 @@ func (b *Batch) Run(ctx context.Context, args []string, variables map[string]str
 	select {
 	case how := <-ended:
 		a.record(how, false)
-		g.killLeftovers()
+		orphans = g.killLeftovers()
 	case <-ctx.Done():
 		if g.kill(); !g.leaderRefuses() {
 			<-ended
 		}
 		a.record(nil, false)
 	}
-	return a.Status, nil
+	return a.Status, orphans, nil
 }
 
 // Close kills the daemons that the commands started, where the system can find them.

@@ -5,7 +5,7 @@ package process
 import "syscall"
 
 // killLeftovers spares the cost of the process table, which Batch.Close reads once for all.
-func (g *group) killLeftovers() { _ = syscall.Kill(-g.ownID, syscall.SIGKILL) } // there are usually none
+func (g *group) killLeftovers() (found bool) { return syscall.Kill(-g.ownID, syscall.SIGKILL) == nil }
 
 func killMarked(mark string) {
 	for _, p := range listProcesses() {

@@ -1,6 +1,9 @@
 package process
 
-func (g *group) killLeftovers() { g.kill() }
+func (g *group) killLeftovers() (found bool) {
+	g.kill()
+	return false
+}
 
 // killMarked has nothing to do: no process can leave its job object.
 func killMarked(string) {}

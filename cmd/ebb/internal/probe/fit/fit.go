@@ -22,6 +22,8 @@ type Waits struct {
 	Rough bool
 	// Disturbed is set if the noise is too large, beside the waits, to trust the fit.
 	Disturbed bool
+	// Lag is how much of each gap the fit puts down to the client's overhead and the machine.
+	Lag time.Duration
 	// Rivals are other curves that explain the gaps nearly as well.
 	Rivals []ebb.Curve
 	// Steady is set if the gaps repeat so closely that a few calls show all there is.
@@ -67,7 +69,10 @@ func Curve(calls [][]time.Duration, noise time.Duration) Waits {
 	if w.FirstAtOnce {
 		_, first = w.Range(2)
 	}
-	w.Disturbed = !w.Steady && noise > max(first/5, duration(usualOverhead)) && (best.curve != core.NoWait || best.delay > mostDelay)
+	// The gaps may show more of it than the probe's own timers did, as when each attempt starts a process.
+	w.Lag = duration(best.overhead + best.delay)
+	lags := best.jitter < surelyJitter && !best.decorrelated && w.Lag > max(first*3/20, duration(2*mostDelay))
+	w.Disturbed = !w.Steady && (lags || noise > max(first/5, duration(usualOverhead))) && (best.curve != core.NoWait || best.delay > mostDelay)
 	const nearly = 3 // a log of odds
 	for _, c := range candidates {
 		if curve := ebb.Curve(c.curve); c.score < best.score+nearly && c.curve != best.curve && !slices.Contains(w.Rivals, curve) {

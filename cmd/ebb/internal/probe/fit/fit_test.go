@@ -120,6 +120,13 @@ func TestAnOverloadedMachineIsNotTakenForJitter(t *testing.T) {
 	}
 }
 
+func TestASlowStartToEachAttemptIsNotTakenForTheWait(t *testing.T) {
+	slow := func(random *rand.Rand) time.Duration { return duration(0.07 + 0.04*random.ExpFloat64()) }
+	if w := Curve(drawCalls(40, rand.New(rand.NewPCG(7, 7)), slow, rulesOf(t, "base=200ms factor=3 jitter=none attempts=4")), 30*time.Millisecond); !w.Disturbed {
+		t.Errorf("%v is trusted", w.Policy)
+	}
+}
+
 func TestALittleJitterIsNotTakenForNone(t *testing.T) {
 	rules := rulesOf(t, "base=1.1s jitter=7% attempts=3")
 	for seed := range uint64(10) {

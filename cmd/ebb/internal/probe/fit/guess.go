@@ -11,6 +11,9 @@ import (
 // mostRetries bounds the work of a fit. Curves have reached their cap long before.
 const mostRetries = 40
 
+// surelyJitter is a share that delays alone seldom pass for.
+const surelyJitter = 0.15
+
 // A sample is the gaps of many calls, in seconds.
 type sample struct {
 	byRetry  [][]float64
@@ -76,7 +79,6 @@ func (s *sample) guesses(noise float64) []model {
 			shapes = append(shapes, shape)
 		}
 	}
-	const surelyJitter = 0.15
 	jitters := []float64{max(s.spread(), 2*leastJitter)}
 	if last := retries - 1; jitters[0] < surelyJitter || s.quantile(last, 0.75)-s.quantile(last, 0.25) < 6*(mostDelay+noise) {
 		jitters = append(jitters, 0)

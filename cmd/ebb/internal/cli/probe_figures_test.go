@@ -1,0 +1,24 @@
+package cli
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/probe"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/probe/fit"
+)
+
+func TestWaitsTimedOnABusyMachineAreNoMeasurement(t *testing.T) {
+	for _, busy := range []bool{false, true} {
+		loop := fit.Layer{Attempts: 4, Waits: fit.Waits{Policy: ebb.Policy{Base: time.Second, Factor: 2, Jitter: ebb.NoJitter}}}
+		seen := &probe.Result{Fault: "503", Attempts: pointer(4), Layers: []fit.Layer{loop}, Disturbed: busy}
+		r := probeReport{seen: seen, audit: seen.Audit("client")}
+		j := r.json()
+		warns := slices.ContainsFunc(j.Findings, func(f probeFinding) bool { return f.Rule == "no-jitter" })
+		if (j.Base == nil) != busy || (j.Jitter == nil) != busy || warns == busy || (r.lines()[0].label == "rough policy") != busy {
+			t.Errorf("busy: %v, got %+v", busy, j)
+		}
+	}
+}

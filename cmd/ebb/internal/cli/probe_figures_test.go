@@ -10,6 +10,13 @@ import (
 	"github.com/ebbretry/ebb/cmd/ebb/internal/probe/fit"
 )
 
+func TestATimeoutIsShownWithoutAPolicy(t *testing.T) {
+	seen := &probe.Result{Timeout: pointer(time.Second)}
+	if lines := (probeReport{seen: seen, audit: seen.Audit("client")}).lines(); !slices.Contains(lines, probeLine{label: "timeout", text: "1s"}) {
+		t.Errorf("got %v", lines)
+	}
+}
+
 func TestWaitsTimedOnABusyMachineAreNoMeasurement(t *testing.T) {
 	for _, busy := range []bool{false, true} {
 		loop := fit.Layer{Attempts: 4, Waits: fit.Waits{Policy: ebb.Policy{Base: time.Second, Factor: 2, Jitter: ebb.NoJitter}}}

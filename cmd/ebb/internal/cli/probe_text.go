@@ -76,6 +76,9 @@ func (r probeReport) lines() (lines []probeLine) {
 	default:
 		add("policy", "not measured")
 	}
+	if len(r.audit.Policies) == 0 && s.Timeout != nil {
+		add("timeout", units.FormatDuration(*s.Timeout))
+	}
 	add("retries on", r.faultsText())
 	if s.HeedsRetryAfter != nil {
 		add("Retry-After", map[bool]string{true: "heeded", false: "ignored"}[*s.HeedsRetryAfter])

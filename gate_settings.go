@@ -22,7 +22,7 @@ type GateSettings struct {
 	// Queue is the most requests that may wait. Zero means 10,000, and NoQueue none.
 	Queue int
 	// Wait, if set, is the longest that a request waits. If not, the gate chooses: about
-	// one latency of the handler in overload, and seconds while a queue may be chance.
+	// half a latency of the handler in overload, and seconds while a queue may be chance.
 	Wait time.Duration
 }
 

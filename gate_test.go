@@ -80,6 +80,38 @@ func TestGateShedsOverloadAndOpensAgain(t *testing.T) {
 	})
 }
 
+// A page fires its requests at once, far faster than the handler serves them, and then there is calm.
+func TestGateServesBursts(t *testing.T) {
+	for seed := range uint64(12) {
+		synctest.Test(t, func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 1))
+			workers, work := 2+random.IntN(10), time.Duration(1+random.IntN(10))*time.Millisecond
+			capacity := float64(workers) / work.Seconds()
+			size, spacing := min(300, int(capacity/2)), time.Duration(1e9/capacity/(5+20*random.Float64()))
+			var gate ebb.Gate
+			handler := pooled(workers, work)
+			offer(&gate, capacity/10, time.Duration(3000/capacity*1e9), handler)
+			if seed%3 == 0 {
+				offer(&gate, 3*capacity, min(3*time.Second, time.Duration(3000/capacity*1e9)), handler)
+				time.Sleep(time.Hour)
+			}
+			before := gate.State().Refused
+			var calls sync.WaitGroup
+			for range 10 {
+				for range size {
+					calls.Go(func() { _ = gate.Do(t.Context(), handler) })
+					time.Sleep(spacing)
+				}
+				time.Sleep(time.Duration(3 * float64(size) / capacity * 1e9))
+			}
+			calls.Wait()
+			if s := gate.State(); s.Refused > before || s.Limit != 0 && s.Limit < workers {
+				t.Errorf("seed %d, %d workers of %v, bursts of %d: %d were refused, and the state is %+v", seed, workers, work, size, s.Refused-before, s)
+			}
+		})
+	}
+}
+
 func TestGateLetsInThousandsOfSlowRequests(t *testing.T) {
 	for _, quickOnesFirst := range []int{0, 3, 500} {
 		synctest.Test(t, func(t *testing.T) {

@@ -23,7 +23,10 @@ type Gate[T any] struct {
 	control  control
 	queue    queue[T]
 	backlog  backlog
-	refused  uint64
+	// lasting is set by a backlog too long for a burst, or by a refusal. It holds until no request has had to wait for a while.
+	lasting    bool
+	lastWaited time.Duration
+	refused    uint64
 }
 
 // Pass is a running request's place. It goes back once, to Done or to Detach.
@@ -51,6 +54,8 @@ const (
 	briefWait      = 10 * time.Millisecond
 	briefLatencies = 0.5
 	briefTurns     = 5 // the time in which so many requests are served
+	// Waits are patient again once none has been needed for this many brief ones.
+	calmWaits = 10
 )
 
 // NewGate takes settings that are valid.
@@ -69,10 +74,10 @@ func (g *Gate[T]) Enter(now time.Duration) (Pass, bool) {
 	if g.queue.size > 0 || !g.hasRoom(now) {
 		return Pass{}, false
 	}
-	if g.backlog.standing {
-		g.backlog = backlog{since: now}
-	} else if g.control.overloaded && now-g.backlog.since > patientWait {
-		g.control.overloaded = false // too few requests are coming to end a round
+	g.backlog.standing = false
+	if calm := now - g.lastWaited; g.lasting || g.control.overloaded {
+		g.lasting = g.lasting && calm/calmWaits < g.briefWait()
+		g.control.overloaded = g.control.overloaded && calm < patientWait // too few requests may be coming to end a round
 	}
 	return g.admit(now), true
 }
@@ -84,6 +89,7 @@ func (g *Gate[T]) Wait(w *Waiter[T], rank Rank, now time.Duration) {
 	g.queue.push(w)
 	g.control.round.waited++
 	g.backlog.add(now)
+	g.lasting, g.lastWaited = g.lasting || g.backlog.outlastsBurst(now), now
 	g.control.overloaded = g.control.overloaded || g.backlog.showsOverload(&g.control, now)
 }
 
@@ -110,6 +116,7 @@ func (g *Gate[T]) Next(now time.Duration) (w *Waiter[T], pass Pass, admitted boo
 	}
 	g.queue.remove(w)
 	g.refused++
+	g.lasting = true
 	return w, Pass{}, false
 }
 
@@ -174,11 +181,14 @@ func (g *Gate[T]) longestWait() time.Duration {
 	switch {
 	case g.settings.Wait > 0:
 		return g.settings.Wait
-	case g.control.overloaded:
+	case g.sheds():
 		return g.briefWait()
 	}
 	return max(patientWait, time.Duration(patientLatencies*max(g.control.latency, g.control.holdUp())))
 }
+
+// sheds reports whether waits are brief. To put that off costs little, since the newest are served first meanwhile.
+func (g *Gate[T]) sheds() bool { return g.control.overloaded && g.lasting }
 
 // standingWait is the wait past which a queue is said to stand.
 func (g *Gate[T]) standingWait() time.Duration {
@@ -192,7 +202,7 @@ func (g *Gate[T]) briefWait() time.Duration {
 // backlog describes the time since a request last found room at once.
 type backlog struct {
 	standing          bool
-	since             time.Duration // when standing last changed
+	since             time.Duration
 	arrived, admitted int
 }
 
@@ -202,6 +212,8 @@ const (
 	// Chance seldom leaves more than this behind, besides a few turns of the limit, and what arrives during a hold-up.
 	chanceBacklog = 500
 	chanceTurns   = 4
+	// A backlog may be a burst until it has stood for this long, and would take as long to serve.
+	longestBurst = time.Second
 )
 
 func (b *backlog) add(now time.Duration) {
@@ -209,6 +221,11 @@ func (b *backlog) add(now time.Duration) {
 		*b = backlog{standing: true, since: now}
 	}
 	b.arrived++
+}
+
+func (b *backlog) outlastsBurst(now time.Duration) bool {
+	stood := now - b.since
+	return stood > longestBurst && float64(b.arrived-b.admitted)*float64(stood) > float64(b.admitted)*float64(longestBurst)
 }
 
 // showsOverload reports whether waiting longer would be of no use.
@@ -243,7 +260,7 @@ func (p GatePosition) String() string {
 // Position is what the gate is doing.
 func (g *Gate[T]) Position() GatePosition {
 	switch {
-	case g.control.overloaded:
+	case g.sheds():
 		return GateShedding
 	case g.control.phase != open:
 		return GateLimiting

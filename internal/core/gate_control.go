@@ -14,7 +14,7 @@ type control struct {
 	least, most int // the user's bounds
 	limit       int
 	phase       phase
-	overloaded  bool // waits are brief, and so requests are refused
+	overloaded  bool // more arrives than the handler serves
 
 	usual
 	evidence evidence
@@ -63,6 +63,11 @@ const (
 func (c *control) advance(running int, now time.Duration) {
 	if passed := now - c.clock; passed > 0 {
 		c.round.occupancy += float64(running) * float64(passed)
+		if c.phase != open && running < (c.limit+3)/4 {
+			c.round.idle += passed
+		} else {
+			c.round.busy += passed
+		}
 		c.evidence.age(passed, c.latency)
 		c.clock = now
 	}

@@ -10,8 +10,9 @@ type round struct {
 
 	arrived, waited int
 	ended, wasted   int
-	occupancy       float64 // the requests running, summed over time
-	sum, squares    float64 // of the latencies
+	occupancy       float64       // the requests running, summed over time
+	sum, squares    float64       // of the latencies
+	idle, busy      time.Duration // it is idle while under a quarter of the limit is in use
 	least           float64
 }
 
@@ -45,7 +46,8 @@ func (r *round) mostlyWasted() bool { return 2*r.wasted > r.ended }
 func (r *round) harmful() bool { return r.wasted >= max(4, r.ended/20) }
 
 // saturated reports whether a queue stood at the gate, so that the limit set the concurrency.
-func (r *round) saturated() bool { return 5*r.waited >= 4*r.arrived }
+// Most requests of a burst wait too, but between bursts the handler is idle.
+func (r *round) saturated() bool { return 5*r.waited >= 4*r.arrived && r.idle <= r.busy/4 }
 
 // behind reports whether more requests arrived than ended, and not by chance.
 func (r *round) behind() bool { return clearlyAbove(float64(r.arrived), float64(r.ended)) }

@@ -14,7 +14,7 @@ import (
 //	http.ListenAndServe(addr, (&ebbhttp.Gate{}).Wrap(mux))
 //
 // It is an [ebb.Gate]. A refusal is a 503 with "Ebb-Unprocessed: true", after which a [Transport] may
-// repeat even a POST. If the handler answers with a 5xx after one of its own calls, made with the
+// repeat even a POST. If the handler answers with a 4xx or 5xx after one of its own calls, made with the
 // request's context, has used up its retries, the answer gets "X-Should-Retry: false".
 //
 // The zero value is ready to use. A Gate must not be changed or copied after its first use.

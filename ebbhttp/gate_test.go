@@ -45,6 +45,9 @@ func TestGateMarksItsAnswers(t *testing.T) {
 			}
 			w.Header().Set("Ebb-Unprocessed", "true")
 			w.WriteHeader(refusal.Code)
+		case "/limited":
+			_ = (&ebb.Retrier{Policy: ebb.Policy{Base: time.Microsecond}}).Do(req.Context(), func(context.Context) error { return io.EOF })
+			w.WriteHeader(http.StatusTooManyRequests)
 		case "/insists":
 			w.Header().Set("X-Should-Retry", "true")
 			fallthrough
@@ -55,7 +58,7 @@ func TestGateMarksItsAnswers(t *testing.T) {
 			}
 		}
 	}))
-	for path, want := range map[string]string{"/proxy": "", "/exhausted": "false", "/fallback": "", "/insists": "true"} {
+	for path, want := range map[string]string{"/proxy": "", "/exhausted": "false", "/limited": "false", "/fallback": "", "/insists": "true"} {
 		if h := answerOf(handler, path, nil).Header(); h.Get("X-Should-Retry") != want || h.Get("Ebb-Unprocessed") != "" {
 			t.Errorf("%s has the header %v", path, h)
 		}
@@ -119,6 +122,75 @@ func TestGateLetsGoOfStreams(t *testing.T) {
 			resp.Body.Close()
 		}
 		server.Close()
+	}
+}
+
+// unwrapper is middleware that offers the connection only to a ResponseController.
+type unwrapper struct{ http.ResponseWriter }
+
+func (u unwrapper) Unwrap() http.ResponseWriter { return u.ResponseWriter }
+
+func TestGateSeesAHijackThroughOtherMiddleware(t *testing.T) {
+	gate := &ebbhttp.Gate{}
+	handler := gate.Wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer conn.Close()
+		if s := gate.State(); s.Running != 0 {
+			t.Errorf("after the hijack, the state is %+v", s)
+		}
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
+	}))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { handler.ServeHTTP(unwrapper{w}, req) }))
+	defer server.Close()
+	resp, err := server.Client().Get(server.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	resp.Body.Close()
+}
+
+// pacedReader is a connection whose reader takes so long over each byte.
+type pacedReader struct {
+	http.ResponseWriter
+	perByte time.Duration
+}
+
+func (r pacedReader) Write(p []byte) (int, error) {
+	time.Sleep(time.Duration(len(p)) * r.perByte)
+	return len(p), nil
+}
+
+func TestGateLetsGoOfADownloadButNotOfALargePage(t *testing.T) {
+	part := strings.Repeat("x", 1000)
+	for name, write := range map[string]func(io.Writer){
+		"Write":       func(w io.Writer) { _, _ = w.Write([]byte(part)) },
+		"WriteString": func(w io.Writer) { _, _ = io.WriteString(w, part) },
+		"ReadFrom":    func(w io.Writer) { _, _ = io.CopyN(w, strings.NewReader(part), 1000) },
+	} {
+		for _, c := range []struct {
+			work, perByte time.Duration
+			running       int
+		}{{0, 3 * time.Microsecond, 0}, {3001 * time.Microsecond, 0, 1}} {
+			synctest.Test(t, func(t *testing.T) {
+				gate := &ebbhttp.Gate{}
+				gate.Wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+					for range 100 {
+						write(w)
+						time.Sleep(c.work)
+					}
+					if got := gate.State().Running; got != c.running {
+						t.Errorf("%s, %+v: %d are running", name, c, got)
+					}
+				})).ServeHTTP(pacedReader{httptest.NewRecorder(), c.perByte}, httptest.NewRequest(http.MethodGet, "/", nil))
+				if s := gate.State(); s.Running != 0 {
+					t.Errorf("%s, %+v: afterwards the state is %+v", name, c, s)
+				}
+			})
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package ebbhttp
 import (
 	"bufio"
 	"io"
+	"math"
 	"net"
 	"net/http"
 
@@ -14,6 +15,8 @@ type gateWriter struct {
 	http.ResponseWriter
 	admission ebb.Admission
 	request   http.Request
+	reader    *readerWatch
+	written   int32 // until there is a watch
 	failed    bool
 }
 
@@ -21,6 +24,7 @@ func (w *gateWriter) serve(next http.Handler, req *http.Request) {
 	w.request = *req.WithContext(w.admission.Context())
 	returned := false
 	defer func() {
+		w.reader.stop()
 		w.admission.Done(w.failed || !returned)
 		// The server removes the files of a form by its own request, and outer middleware reads the route there.
 		if form := w.request.MultipartForm; form != req.MultipartForm {
@@ -30,7 +34,7 @@ func (w *gateWriter) serve(next http.Handler, req *http.Request) {
 			req.Pattern = pattern
 		}
 	}()
-	if _, ok := w.ResponseWriter.(http.Hijacker); ok {
+	if canHijack(w.ResponseWriter) {
 		next.ServeHTTP(gateHijacker{w}, &w.request)
 	} else {
 		next.ServeHTTP(w, &w.request)
@@ -44,7 +48,7 @@ func (w *gateWriter) WriteHeader(status int) {
 		// The handler has run, whatever it copied from another server's answer.
 		header.Del(gateUnprocessed)
 		w.failed = status >= http.StatusInternalServerError
-		if w.failed && w.admission.Exhausted() && header.Get(gateShouldRetry) == "" {
+		if w.admission.Exhausted() && header.Get(gateShouldRetry) == "" {
 			header.Set(gateShouldRetry, "false")
 		}
 	}
@@ -62,10 +66,33 @@ func (w *gateWriter) Flush() { _ = w.FlushError() }
 // Unwrap serves [http.ResponseController].
 func (w *gateWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// ReadFrom keeps the server's use of sendfile.
-func (w *gateWriter) ReadFrom(r io.Reader) (int64, error) { return io.Copy(w.ResponseWriter, r) }
+func (w *gateWriter) Write(p []byte) (int, error) {
+	defer w.beginWrite(len(p)).setWriting(false)
+	return w.ResponseWriter.Write(p)
+}
 
-func (w *gateWriter) WriteString(s string) (int, error) { return io.WriteString(w.ResponseWriter, s) }
+func (w *gateWriter) WriteString(s string) (int, error) {
+	defer w.beginWrite(len(s)).setWriting(false)
+	return io.WriteString(w.ResponseWriter, s)
+}
+
+// ReadFrom keeps the server's use of sendfile.
+func (w *gateWriter) ReadFrom(r io.Reader) (int64, error) {
+	defer w.beginWrite(math.MaxInt).setWriting(false)
+	return io.Copy(w.ResponseWriter, r)
+}
+
+func (w *gateWriter) beginWrite(size int) *readerWatch {
+	if w.reader == nil {
+		if size <= int(bufferedResponse-w.written) {
+			w.written += int32(size)
+			return nil
+		}
+		w.reader = watchReader(&w.admission)
+	}
+	w.reader.setWriting(true)
+	return w.reader
+}
 
 // CloseNotify is deprecated, but some frameworks assert it without a check.
 func (w *gateWriter) CloseNotify() <-chan bool {
@@ -73,6 +100,17 @@ func (w *gateWriter) CloseNotify() <-chan bool {
 		return notifier.CloseNotify()
 	}
 	return nil
+}
+
+// canHijack looks through other middleware, as [http.ResponseController] does.
+func canHijack(w http.ResponseWriter) bool {
+	switch w := w.(type) {
+	case http.Hijacker:
+		return true
+	case interface{ Unwrap() http.ResponseWriter }:
+		return canHijack(w.Unwrap())
+	}
+	return false
 }
 
 // gateHijacker is for a connection that can be hijacked, which one of HTTP/2 cannot.

@@ -48,6 +48,8 @@ func (f failure) reach(ctx context.Context, conn *grpc.ClientConn) reach {
 	switch {
 	case f.headers:
 		return unknown
+	case slices.Contains(f.trailer[gateUnprocessed], "false"): // a gate says that the handler ran
+		return unknown
 	case len(f.trailer) > 0 && f.expired: // the server knows the deadline too, and may be first to say that it has passed
 		return unknown
 	case len(f.trailer) > 0: // a status with no headers before it comes with a content-type

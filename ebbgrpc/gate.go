@@ -91,7 +91,7 @@ func (g *Gate) serve(ctx context.Context, method string, handle func(*ebb.Admiss
 	if failed = err != nil; !failed {
 		return nil
 	}
-	// A trailer cannot be taken back, so one that the handler copied from another server is contradicted.
+	// Clients take this code for a refusal, but the handler may have done a write before it met the error.
 	if status.Code(err) == codes.Unavailable {
 		setGateTrailer(ctx, gateUnprocessed, "false")
 	}

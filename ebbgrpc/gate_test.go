@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -65,6 +66,26 @@ func TestGRPCsOwnRetriesObeyTheGate(t *testing.T) {
 			t.Errorf("%d attempts, want %d; the error is %v, and the trailer %v", got, want, err, trailer)
 		}
 		exhaust.Store(true)
+	}
+}
+
+func TestWriteIsRepeatedOnlyIfTheGateRefusedIt(t *testing.T) {
+	for _, c := range []struct {
+		idempotent, full bool
+		handled, refused uint64
+	}{{false, false, 1, 0}, {true, false, 3, 0}, {false, true, 1, 3}} {
+		gate := &ebbgrpc.Gate{Settings: ebb.GateSettings{Max: 1, Queue: ebb.NoQueue}}
+		retries := &ebbgrpc.Interceptor{Policy: ebb.Policy{Base: time.Millisecond, Attempts: 3, Budget: ebb.NoBudget}, Idempotent: func(string) bool { return c.idempotent }}
+		conn := connect(t, serveGated(t, gate, func(context.Context) error { return errUnavailable }, nil), retries.DialOptions()...)
+		var err error
+		if c.full {
+			_, err = gate.Unary(t.Context(), nil, &grpc.UnaryServerInfo{}, func(context.Context, any) (any, error) { return invokeGated(t.Context(), conn) })
+		} else {
+			_, err = invokeGated(t.Context(), conn)
+		}
+		if s := gate.State(); status.Code(err) != codes.Unavailable || s.Admitted != c.handled || s.Refused != c.refused {
+			t.Errorf("%+v: the error is %v, and the state %+v", c, err, s)
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package ebbhttp
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,44 +14,40 @@ const (
 )
 
 // readerWatch frees the place of a download, which goes at its reader's pace and not the handler's.
-// Size alone does not show one, since a large page may be all work. So it looks now and then whether a write is under way.
+// Size alone does not show one, since a large page may be all work. So it looks whether a write is under way, a tick after one began.
 type readerWatch struct {
-	writing atomic.Bool
-
-	mu    sync.Mutex
-	timer *time.Timer // nil once stopped
+	writing, armed atomic.Bool
+	timer          *time.Timer
 }
 
 func watchReader(admission *ebb.Admission) *readerWatch {
 	r := new(readerWatch)
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.armed.Store(true)
 	r.timer = time.AfterFunc(readerTick, func() {
+		r.armed.Store(false) // first, so that a write which begins now is seen either here or at the next tick
 		if r.writing.Load() {
 			admission.Done(false)
-			return
-		}
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if r.timer != nil {
-			r.timer.Reset(readerTick)
 		}
 	})
 	return r
 }
 
-// setWriting and stop take a nil watch, which is that of a small response.
-func (r *readerWatch) setWriting(writing bool) {
+func (r *readerWatch) beginWrite() {
+	r.writing.Store(true)
+	if r.armed.CompareAndSwap(false, true) {
+		r.timer.Reset(readerTick)
+	}
+}
+
+// endWrite and stop take a nil watch, which is that of a small response.
+func (r *readerWatch) endWrite() {
 	if r != nil {
-		r.writing.Store(writing)
+		r.writing.Store(false)
 	}
 }
 
 func (r *readerWatch) stop() {
 	if r != nil {
-		r.mu.Lock()
-		defer r.mu.Unlock()
 		r.timer.Stop()
-		r.timer = nil
 	}
 }

@@ -18,6 +18,7 @@ type gateWriter struct {
 	reader    *readerWatch
 	written   int32 // until there is a watch
 	failed    bool
+	flushed   bool
 }
 
 func (w *gateWriter) serve(next http.Handler, req *http.Request) {
@@ -57,6 +58,7 @@ func (w *gateWriter) WriteHeader(status int) {
 
 // FlushError ends the work that the gate measures. What follows is a stream, which lasts as long as its reader likes.
 func (w *gateWriter) FlushError() error {
+	w.flushed = true
 	w.admission.Done(w.failed)
 	return http.NewResponseController(w.ResponseWriter).Flush()
 }
@@ -67,22 +69,25 @@ func (w *gateWriter) Flush() { _ = w.FlushError() }
 func (w *gateWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w *gateWriter) Write(p []byte) (int, error) {
-	defer w.beginWrite(len(p)).setWriting(false)
+	defer w.beginWrite(len(p)).endWrite()
 	return w.ResponseWriter.Write(p)
 }
 
 func (w *gateWriter) WriteString(s string) (int, error) {
-	defer w.beginWrite(len(s)).setWriting(false)
+	defer w.beginWrite(len(s)).endWrite()
 	return io.WriteString(w.ResponseWriter, s)
 }
 
 // ReadFrom keeps the server's use of sendfile.
 func (w *gateWriter) ReadFrom(r io.Reader) (int64, error) {
-	defer w.beginWrite(math.MaxInt).setWriting(false)
+	defer w.beginWrite(math.MaxInt).endWrite()
 	return io.Copy(w.ResponseWriter, r)
 }
 
 func (w *gateWriter) beginWrite(size int) *readerWatch {
+	if w.flushed {
+		return nil
+	}
 	if w.reader == nil {
 		if size <= int(bufferedResponse-w.written) {
 			w.written += int32(size)
@@ -90,7 +95,7 @@ func (w *gateWriter) beginWrite(size int) *readerWatch {
 		}
 		w.reader = watchReader(&w.admission)
 	}
-	w.reader.setWriting(true)
+	w.reader.beginWrite()
 	return w.reader
 }
 

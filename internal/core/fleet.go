@@ -18,7 +18,6 @@ var fleetDefinition = definition{
 // fleet is one member's dealings with the store. It has at most one Entry on its way, which
 // speaks for all of its calls, so the store's load follows the members and not their traffic.
 type fleet struct {
-	passive
 	standing standing
 	sending  bool
 	sent     time.Duration // when the last entry was
@@ -78,13 +77,10 @@ const (
 // Share makes the guards a member of a fleet. Their driver must then call Tend after each
 // other method, and wake a call that waits with a StoreTicket when Tend lists that.
 func (g *Guards) Share() {
-	if g.optional == nil {
-		g.optional = new([guardKinds]guard)
-	}
-	g.optional[fleetPlace], g.shared = new(fleet), true
+	g.options().fleet, g.shared = new(fleet), true
 }
 
-func (g *Guards) fleet() *fleet { return g.optional[fleetPlace].(*fleet) }
+func (g *Guards) fleet() *fleet { return g.optional.fleet }
 
 // StoreTicket reports whether Admit has left the call waiting for the store. The
 // wait that it gave is then only a limit.

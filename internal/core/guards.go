@@ -5,21 +5,22 @@ import (
 	"time"
 )
 
+// Places in definitions. The guards that have a build come together, from breakerPlace to hedgePlace.
 const (
-	guardKinds         = 10
+	breakerPlace       = 2
 	ratePlace          = 4
 	inflightSharePlace = 6
-	quotaPlace         = 7
-	hedgePlace         = 8
-	fleetPlace         = 9
+	hedgePlace         = 7
+	guardKinds         = 10
 )
 
 // definitions lists every guard, in the order in which they are asked. All else
 // about a guard is in its own file.
 var definitions = [guardKinds]*definition{
-	&budgetDefinition, &inflightDefinition, &breakerDefinition, &throttleDefinition, &rateDefinition, &timeoutDefinition,
-	inflightSharePlace: &inflightShareDefinition, quotaPlace: &quotaDefinition, hedgePlace: &hedgeDefinition,
-	fleetPlace: &fleetDefinition,
+	&budgetDefinition, &inflightDefinition,
+	breakerPlace: &breakerDefinition, &throttleDefinition, ratePlace: &rateDefinition, &timeoutDefinition,
+	inflightSharePlace: &inflightShareDefinition, hedgePlace: &hedgeDefinition,
+	&quotaDefinition, &fleetDefinition,
 }
 
 // A definition is what the rest of the package knows of one kind of guard.
@@ -111,11 +112,24 @@ func (passive) start(_ *Rules, a Attempt, timeout time.Duration) (Attempt, time.
 // It is small, because a simulation holds a million.
 type Guards struct {
 	budget   budget
-	optional *[guardKinds]guard // nil under most policies
+	optional *optionalGuards // nil under most policies
 	retrying inflight
 	used     bool // an outcome has been recorded
 	pacing   bool // optional holds a quota
 	shared   bool // optional holds a fleet
+}
+
+type optionalGuards struct {
+	built [hedgePlace - breakerPlace + 1]guard
+	quota *quota
+	fleet *fleet
+}
+
+func (g *Guards) options() *optionalGuards {
+	if g.optional == nil {
+		g.optional = new(optionalGuards)
+	}
+	return g.optional
 }
 
 // NewGuards returns the guards of a client that starts now.
@@ -131,13 +145,11 @@ func (s guardSet) rest() guardSet { return s & (s - 1) }
 
 // guard returns the one at place i in definitions, which must not be a resident.
 func (g *Guards) guard(r *Rules, i int) guard {
-	if g.optional == nil {
-		g.optional = new([guardKinds]guard)
+	built := &g.options().built[i-breakerPlace]
+	if *built == nil {
+		*built = definitions[i].build(r)
 	}
-	if g.optional[i] == nil {
-		g.optional[i] = definitions[i].build(r)
-	}
-	return g.optional[i]
+	return *built
 }
 
 // gauge returns the guard at place i in definitions, or nil if it is off.

@@ -55,10 +55,9 @@ func (n *inflight) leave(c *Call) {
 
 func (g *Guards) retryingIsFull(r *Rules) bool {
 	limit := r.Inflight
-	if r.InflightShare > 0 && g.optional != nil {
-		if count, ok := g.optional[inflightSharePlace].(*attemptCount); ok {
-			limit = max(limit, int(r.InflightShare*float64(count.inFlight)+slack))
-		}
+	if r.InflightShare > 0 {
+		count := g.guard(r, inflightSharePlace).(*attemptCount)
+		limit = max(limit, int(r.InflightShare*float64(count.inFlight)+slack))
 	}
 	return int(g.retrying) >= limit
 }

@@ -35,7 +35,6 @@ func (s *Settings) HeedsQuotas() bool {
 // quota lines calls up behind a server's rate limit: it holds them until the time that
 // the server named, and then gives them turns. It costs nothing until the first refusal.
 type quota struct {
-	passive
 	pace     pace
 	began    time.Duration
 	cut      time.Duration // when the last refusal that was news came
@@ -52,7 +51,7 @@ type quota struct {
 	returned    []uint32 // by calls that left the line, for the next to come
 }
 
-func (g *Guards) quota() *quota { return g.optional[quotaPlace].(*quota) }
+func (g *Guards) quota() *quota { return g.optional.quota }
 
 // learnQuota is told of each refusal by a rate limit and, while pacing, of every other outcome.
 func (g *Guards) learnQuota(r *Rules, c *Call, a Attempt, o Outcome, now time.Duration) {
@@ -72,12 +71,9 @@ func (g *Guards) learnQuota(r *Rules, c *Call, a Attempt, o Outcome, now time.Du
 }
 
 func (g *Guards) startPacing(now time.Duration) {
-	if g.optional == nil {
-		g.optional = new([guardKinds]guard)
-	}
 	// The budget has counted the successes since the last failure, which are the first sight of the quota.
 	seen := pace{burst: float64(g.budget.successes), since: g.budget.settled}
-	g.optional[quotaPlace], g.pacing = &quota{pace: seen, began: now, origin: now, granting: seen.burst > 0}, true
+	g.options().quota, g.pacing = &quota{pace: seen, began: now, origin: now, granting: seen.burst > 0}, true
 }
 
 // accept counts, as the first burst, the attempts that were in flight when the line began.
@@ -125,7 +121,7 @@ func (g *Guards) awaitTurn(r *Rules, c *Call, now, deadline time.Duration, rando
 			return Decision{}
 		}
 		if q.waiting == 0 && now-q.busy >= calm && r.Rate != AdaptiveRate {
-			g.optional[quotaPlace], g.pacing = nil, false
+			g.options().quota, g.pacing = nil, false
 			return Decision{}
 		}
 		q.join(c, now)

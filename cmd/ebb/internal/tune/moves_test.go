@@ -55,7 +55,7 @@ func TestMovesKeepToTheKeysGiven(t *testing.T) {
 }
 
 func TestAPlatformCanRunEveryMove(t *testing.T) {
-	for _, tool := range export.Tools() {
+	for _, tool := range []string{"envoy", "gateway-api", "grpc", "istio", "resilience4j"} {
 		from := map[string]string{"grpc": "base=120ms cap=12s jitter=33.3% budget=off", "resilience4j": "base=100ms cap=10s jitter=none budget=off"}[tool]
 		if from == "" {
 			from = "istio"

@@ -32,6 +32,10 @@ func hang(ctx context.Context) error {
 // taking is an attempt that returns err after d, unless its context ends first.
 func taking(d time.Duration, err error) func(context.Context) error {
 	return func(ctx context.Context) error {
+		// Go's race detector can crash when goroutines in a bubble select at once on timers that are already due.
+		if d <= 0 {
+			return err
+		}
 		select {
 		case <-time.After(d):
 			return err

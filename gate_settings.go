@@ -63,10 +63,7 @@ func (s *GateSettings) apply(word string) error {
 	}
 	name, value, isSetting := strings.Cut(word, "=")
 	name, _, _ = strings.Cut(name, ":")
-	names := make([]string, len(gateKeys))
-	for i, k := range gateKeys {
-		names[i] = k.name
-	}
+	names := keyNames(gateKeys)
 	i := slices.Index(names, name)
 	switch {
 	case i < 0 && !isSetting:
@@ -94,15 +91,7 @@ func (s GateSettings) Validate() error {
 }
 
 // String is the text form, which [ParseGateSettings] reads. With nothing set it is "on".
-func (s GateSettings) String() string {
-	var words []string
-	for _, k := range gateKeys {
-		if value := k.write(&s); value != "" {
-			words = append(words, k.name+"="+value)
-		}
-	}
-	return cmp.Or(strings.Join(words, " "), "on")
-}
+func (s GateSettings) String() string { return cmp.Or(writeKeys(gateKeys, &s), "on") }
 
 // MarshalText returns the text form, or an error for invalid settings.
 func (s GateSettings) MarshalText() ([]byte, error) {

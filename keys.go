@@ -131,12 +131,23 @@ func findKey(name string) *key[Policy] {
 	return nil
 }
 
-func keyNames() []string {
+func keyNames[S any](keys []key[S]) []string {
 	names := make([]string, len(keys))
 	for i, k := range keys {
 		names[i] = k.name
 	}
 	return names
+}
+
+// writeKeys is the key=value words of what is set in s.
+func writeKeys[S any](keys []key[S], s *S) string {
+	var words []string
+	for _, k := range keys {
+		if value := k.write(s); value != "" {
+			words = append(words, k.name+"="+value)
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 // then runs tidy after the key is read. Turning a guard off uses it to drop the guard's details.

@@ -1,6 +1,7 @@
 package ebb
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -90,7 +91,7 @@ func (p *Policy) applyPreset(name string, isFirst bool) error {
 	case findKey(beforeColon) != nil:
 		return fmt.Errorf("%s needs a value, as in %[1]s=%s", beforeColon, findKey(beforeColon).example)
 	}
-	owners := slices.DeleteFunc(keyNames(), func(key string) bool { return !slices.Contains(findKey(key).words, name) })
+	owners := slices.DeleteFunc(keyNames(keys), func(key string) bool { return !slices.Contains(findKey(key).words, name) })
 	switch {
 	case len(owners) == 1:
 		return fmt.Errorf("%q needs its key; did you mean %s=%s?", name, owners[0], name)
@@ -108,7 +109,7 @@ func (p *Policy) set(name, value string) error {
 		if hint, ok := borrowedKeys[strings.NewReplacer("_", "", "-", "").Replace(name)]; ok {
 			return fmt.Errorf("unknown key %s; did you mean %s?", suggest.Quote(name), hint)
 		}
-		return suggest.Unknown("key", name, keyNames())
+		return suggest.Unknown("key", name, keyNames(keys))
 	}
 	err := k.read(p, value)
 	if err == nil {
@@ -125,18 +126,7 @@ func (p *Policy) set(name, value string) error {
 }
 
 // String is the policy's text form. For a valid policy p, ParsePolicy(p.String()) equals p.
-func (p Policy) String() string {
-	var words []string
-	for _, k := range keys {
-		if value := k.write(&p); value != "" {
-			words = append(words, k.name+"="+value)
-		}
-	}
-	if len(words) == 0 {
-		return "default"
-	}
-	return strings.Join(words, " ")
-}
+func (p Policy) String() string { return cmp.Or(writeKeys(keys, &p), "default") }
 
 // MarshalText returns the text form, or an error for an invalid policy.
 func (p Policy) MarshalText() ([]byte, error) {

@@ -126,7 +126,7 @@ func guardWords(r *core.Rules) []string {
 	if r.Throttle > 0 {
 		say("A throttle refuses attempts, first ones too, so that about %g are sent for each that succeeded in the last %v.", r.Throttle, seconds(r.ThrottleWindow))
 	}
-	if r.Hedges() && r.HedgePercentile > 0 {
+	if r.HedgePercentile > 0 {
 		say("A first attempt that has outlasted %g%% of recent ones gets a second beside it, for at most %s of calls.", r.HedgePercentile, units.FormatShare(r.HedgeBudget))
 	} else if r.Hedges() {
 		say("A first attempt that has taken %v gets a second beside it, for at most %s of calls.", seconds(r.Hedge), units.FormatShare(r.HedgeBudget))

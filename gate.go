@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/internal/gate"
 )
 
 // ErrBusy is a [Gate]'s refusal. None of the request's work was done.
@@ -35,7 +36,7 @@ type Gate struct {
 	procs int
 
 	mu        sync.Mutex
-	decisions *core.Gate[*waiter]
+	decisions *gate.Gate[*waiter]
 	alarm     *time.Timer
 	alarmAt   time.Duration
 	announced gateChange
@@ -43,9 +44,9 @@ type Gate struct {
 
 // waiter is a request in the queue. Its pass is set, or not, before decided is closed.
 type waiter struct {
-	core.Waiter[*waiter]
+	gate.Waiter[*waiter]
 	decided  chan struct{}
-	pass     core.Pass
+	pass     gate.Pass
 	admitted bool
 }
 
@@ -100,7 +101,7 @@ func (g *Gate) Enter(ctx context.Context, priority Priority, isRetry func() bool
 	}
 	if !admitted {
 		var err error
-		if pass, err = g.wait(ctx, core.RankOf(int(priority), isRetry != nil && isRetry())); err != nil {
+		if pass, err = g.wait(ctx, gate.RankOf(int(priority), isRetry != nil && isRetry())); err != nil {
 			return Admission{}, err
 		}
 	}
@@ -115,7 +116,7 @@ func (g *Gate) Enter(ctx context.Context, priority Priority, isRetry func() bool
 	return Admission{ctx: ctx, gate: g, pass: pass}, nil
 }
 
-func (g *Gate) detach(ctx context.Context, pass core.Pass) {
+func (g *Gate) detach(ctx context.Context, pass gate.Pass) {
 	now := g.now()
 	g.mu.Lock()
 	g.decisions.Detach(pass, now)
@@ -138,12 +139,12 @@ func (g *Gate) start() {
 		settings = GateSettings{}
 	}
 	g.epoch, g.procs, g.alarmAt = time.Now(), runtime.GOMAXPROCS(0), core.Never
-	g.decisions = core.NewGate[*waiter](core.GateSettings(settings))
+	g.decisions = gate.New[*waiter](gate.Settings(settings))
 }
 
 func (g *Gate) now() time.Duration { return time.Since(g.epoch) }
 
-func (g *Gate) wait(ctx context.Context, rank core.Rank) (core.Pass, error) {
+func (g *Gate) wait(ctx context.Context, rank gate.Rank) (gate.Pass, error) {
 	w := &waiter{decided: make(chan struct{})}
 	w.Request = w
 	now := g.now()
@@ -158,13 +159,13 @@ func (g *Gate) wait(ctx context.Context, rank core.Rank) (core.Pass, error) {
 	}
 	if err := ctx.Err(); err != nil {
 		g.withdraw(ctx, w)
-		return core.Pass{}, fmt.Errorf("%w: %w", ErrBusy, err)
+		return gate.Pass{}, fmt.Errorf("%w: %w", ErrBusy, err)
 	}
 	if w.admitted {
 		return w.pass, nil
 	}
 	g.observe(ctx, Event{Kind: EventRefusal, Err: ErrBusy, Duration: g.now() - now})
-	return core.Pass{}, ErrBusy
+	return gate.Pass{}, ErrBusy
 }
 
 // withdraw takes w out of the queue, or frees the place that it has just been given.
@@ -225,7 +226,7 @@ func (g *Gate) release(now time.Duration) *Event {
 // gateChange is what the observer heard last.
 type gateChange struct {
 	made     bool
-	position core.GatePosition
+	position gate.Position
 	at       time.Duration
 }
 

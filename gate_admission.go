@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/internal/gate"
 )
 
 // Admission is a request's place in a [Gate]. It must not be copied. Its methods are safe for concurrent use.
 type Admission struct {
 	ctx       context.Context
 	gate      *Gate // nil if the request is exempt
-	pass      core.Pass
+	pass      gate.Pass
 	freed     atomic.Bool
 	exhausted atomic.Bool
 }
@@ -25,11 +26,11 @@ func (a *Admission) Done(failed bool) {
 	if a.gate == nil || a.freed.Swap(true) {
 		return
 	}
-	ending := core.Served
+	ending := gate.Served
 	if a.ctx.Err() != nil {
-		ending = core.Abandoned
+		ending = gate.Abandoned
 	} else if failed {
-		ending = core.Failed
+		ending = gate.Failed
 	}
 	g := a.gate
 	now := g.now()

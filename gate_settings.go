@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/internal/gate"
 	"github.com/ebbretry/ebb/internal/suggest"
 )
 
@@ -27,7 +27,7 @@ type GateSettings struct {
 }
 
 // NoQueue is a [GateSettings.Queue] with no places: a request runs at once, or is refused.
-const NoQueue = core.NoQueue
+const NoQueue = gate.NoQueue
 
 var gateKeys = []key[GateSettings]{
 	keyOf(counts.orOff(), "min", "10", func(s *GateSettings) *int { return &s.Min }),

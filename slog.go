@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/internal/gate"
 )
 
 // LogTo returns an [Observer] that writes to logger, or to [slog.Default] if that is nil.
@@ -105,7 +105,7 @@ func logLine(e Event) (slog.Level, string) {
 		return slog.LevelWarn, "refused"
 	case e.Kind == EventGate && e.Duration == 0:
 		return slog.LevelDebug, "gate started"
-	case e.Kind == EventGate && e.Position == core.GateShedding.String():
+	case e.Kind == EventGate && e.Position == gate.Shedding.String():
 		return slog.LevelWarn, "gate changed"
 	case e.Kind == EventGate:
 		return slog.LevelInfo, "gate changed"

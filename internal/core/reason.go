@@ -50,3 +50,17 @@ func (r Reason) String() string { return r.ending().name }
 
 // Explain says in words why a call gave up, or returns "" if r is no such reason.
 func Explain(r Reason) string { return r.ending().explanation }
+
+// Exhausted reports whether a call that failed has had the retries that can do it any good, so that
+// its handler's caller should add none. Final says that the last attempt, though it failed, must not be repeated.
+func Exhausted(reason Reason, attempts int, final bool) bool {
+	switch reason {
+	case Succeeded, StopCanceled:
+		return false
+	case StopPermanent:
+		return final
+	case StopBudget, StopInflight:
+		return true
+	}
+	return attempts > 1
+}

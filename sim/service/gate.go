@@ -7,20 +7,21 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/internal/gate"
 	"github.com/ebbretry/ebb/sim/internal/wire"
 )
 
 // gate drives the production gate of one replica, whose queue and workers are the handler behind it.
-type gate struct {
-	*core.Gate[*visit]
+type replicaGate struct {
+	*gate.Gate[*visit]
 	waiting int
 	booked  time.Duration // the earliest gateDue event
 }
 
 // visit is a request that waits at a gate, or has passed it.
 type visit struct {
-	waiter  core.Waiter[*visit]
-	pass    core.Pass
+	waiter  gate.Waiter[*visit]
+	pass    gate.Pass
 	request request
 	replica int32
 }
@@ -67,7 +68,7 @@ func (m *model) enterGate(sv *server, replica int32, req request) {
 	}
 	r := &sv.replicas[replica]
 	if r.gate == nil {
-		r.gate = &gate{Gate: core.NewGate[*visit](core.GateSettings(*sv.spec.Gate)), booked: core.Never}
+		r.gate = &replicaGate{Gate: gate.New[*visit](gate.Settings(*sv.spec.Gate)), booked: core.Never}
 	}
 	v := &visit{request: req, replica: replica}
 	sv.visits[req.ticket] = v
@@ -77,7 +78,7 @@ func (m *model) enterGate(sv *server, replica int32, req request) {
 		return
 	}
 	v.waiter.Request = v
-	r.gate.Wait(&v.waiter, core.RankOf(0, m.driver.attemptsMade(req.call) > 1), m.now)
+	r.gate.Wait(&v.waiter, gate.RankOf(0, m.driver.attemptsMade(req.call) > 1), m.now)
 	r.gate.waiting++
 	sv.enqueued()
 	m.tendGate(sv, replica)
@@ -133,11 +134,11 @@ func (m *model) exitGate(sv *server, k ticket, status wire.Status) {
 	}
 	v := sv.visits[k]
 	delete(sv.visits, k)
-	ending := core.Served
+	ending := gate.Served
 	if !m.waiting(k) || m.now >= v.request.deadline {
-		ending = core.Abandoned
+		ending = gate.Abandoned
 	} else if status != wire.OK {
-		ending = core.Failed
+		ending = gate.Failed
 	}
 	g := sv.replicas[v.replica].gate
 	g.Done(v.pass, ending, m.now)

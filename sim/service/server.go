@@ -40,7 +40,7 @@ type replica struct {
 	running       bool
 	startsAt      time.Duration // if the autoscaler has asked for it
 	probe         probe
-	gate          *gate // from its first request, if the service has one
+	gate          *replicaGate // from its first request, if the service has one
 }
 
 func newServer(id int32, spec *Service, tally *serviceTally) *server {

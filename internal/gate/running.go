@@ -1,4 +1,4 @@
-package core
+package gate
 
 import "time"
 

@@ -1,6 +1,10 @@
-package core
+package gate
 
-import "time"
+import (
+	"time"
+
+	"github.com/ebbretry/ebb/internal/core"
+)
 
 // usual is what a gate has learned of its handler when that is not overloaded. Times are in nanoseconds.
 type usual struct {
@@ -53,7 +57,7 @@ func (u *usual) crowded(concurrency float64) bool {
 
 func (u *usual) lapseTime() time.Duration {
 	if u.seen == 0 {
-		return Never / 4
+		return core.Never / 4
 	}
 	return max(shortestLapse, time.Duration(lapseLatencies*u.typical), min(time.Duration(1.5*u.longest), shortestPoll))
 }

@@ -1,9 +1,11 @@
-package core
+package gate
 
 import (
 	"cmp"
 	"math"
 	"time"
+
+	"github.com/ebbretry/ebb/internal/core"
 )
 
 // Gate decides which requests a server runs, which wait, and which it refuses. T is
@@ -18,7 +20,7 @@ import (
 //
 // After Wait, Done and Detach, and at the time given by Due, the driver asks Next until it returns nil.
 type Gate[T any] struct {
-	settings GateSettings
+	settings Settings
 	running  running
 	control  control
 	queue    queue[T]
@@ -58,9 +60,9 @@ const (
 	calmWaits = 10
 )
 
-// NewGate takes settings that are valid.
-func NewGate[T any](s GateSettings) *Gate[T] {
-	s.Max, s.Queue = cmp.Or(s.Max, math.MaxInt), cmp.Or(s.Queue, defaultGateQueue)
+// New takes settings that are valid.
+func New[T any](s Settings) *Gate[T] {
+	s.Max, s.Queue = cmp.Or(s.Max, math.MaxInt), cmp.Or(s.Queue, defaultQueue)
 	if s.Queue == NoQueue {
 		s.Queue = 0
 	}
@@ -123,9 +125,9 @@ func (g *Gate[T]) Next(now time.Duration) (w *Waiter[T], pass Pass, admitted boo
 // Due is when Next may have something to say though nothing else has happened, or Never.
 func (g *Gate[T]) Due() time.Duration {
 	if g.queue.size == 0 {
-		return Never
+		return core.Never
 	}
-	return min(Later(g.queue.oldest().Arrived, g.longestWait()), g.probeDue())
+	return min(core.Later(g.queue.oldest().Arrived, g.longestWait()), g.probeDue())
 }
 
 // Leave takes out a request whose caller has left. It reports false if Next has already returned it.
@@ -171,10 +173,10 @@ func (g *Gate[T]) hasRoom(now time.Duration) bool {
 // whether the handler is stalled, or its places are held by requests that will never end.
 func (g *Gate[T]) probeDue() time.Duration {
 	if g.running.total >= g.settings.Max {
-		return Never
+		return core.Never
 	}
 	last := g.control.evidence.lastAdmitted
-	return Later(last, max(g.control.lapseTime()/2, (last-g.control.lastDone)/4))
+	return core.Later(last, max(g.control.lapseTime()/2, (last-g.control.lastDone)/4))
 }
 
 func (g *Gate[T]) longestWait() time.Duration {
@@ -197,110 +199,4 @@ func (g *Gate[T]) standingWait() time.Duration {
 
 func (g *Gate[T]) briefWait() time.Duration {
 	return max(g.standingWait(), time.Duration(briefTurns*g.control.latency/max(1, g.control.knee)))
-}
-
-// backlog describes the time since a request last found room at once.
-type backlog struct {
-	standing          bool
-	since             time.Duration
-	arrived, admitted int
-}
-
-const (
-	// Arrivals are too many at this multiple of the usual, if the handler does not serve them.
-	surgeFactor = 1.3
-	// Chance seldom leaves more than this behind, besides a few turns of the limit, and what arrives during a hold-up.
-	chanceBacklog = 500
-	chanceTurns   = 4
-	// A backlog may be a burst until it has stood for this long, and would take as long to serve.
-	longestBurst = time.Second
-)
-
-func (b *backlog) add(now time.Duration) {
-	if !b.standing {
-		*b = backlog{standing: true, since: now}
-	}
-	b.arrived++
-}
-
-func (b *backlog) outlastsBurst(now time.Duration) bool {
-	stood := now - b.since
-	return stood > longestBurst && float64(b.arrived-b.admitted)*float64(stood) > float64(b.admitted)*float64(longestBurst)
-}
-
-// showsOverload reports whether waiting longer would be of no use.
-func (b *backlog) showsOverload(c *control, now time.Duration) bool {
-	expected := max(float64(b.admitted), surgeFactor*c.usualRate()*float64(now-b.since))
-	return !c.phase.onTrial() && clearlyAbove(float64(b.arrived), expected+float64(c.limit)) ||
-		float64(b.arrived-b.admitted) > chanceBacklog+chanceTurns*float64(c.limit)+c.usualRate()*c.holdUp()
-}
-
-// clearlyAbove reports whether a count is four standard deviations above what was expected.
-func clearlyAbove(count, expected float64) bool {
-	return count > expected && (count-expected)*(count-expected) > 16*count
-}
-
-// GatePosition is what a gate is doing.
-type GatePosition uint8
-
-// The positions; package ebb documents them.
-const (
-	GateOpen GatePosition = iota
-	GateLimiting
-	GateShedding
-)
-
-func (p GatePosition) String() string {
-	if p > GateShedding {
-		return "unknown"
-	}
-	return [...]string{"open", "limiting", "shedding"}[p]
-}
-
-// Position is what the gate is doing.
-func (g *Gate[T]) Position() GatePosition {
-	switch {
-	case g.sheds():
-		return GateShedding
-	case g.control.phase != open:
-		return GateLimiting
-	}
-	return GateOpen
-}
-
-// GateState is a snapshot of a gate; package ebb documents it.
-type GateState struct {
-	Position                GatePosition
-	Limit, Running, Waiting int
-	Latency                 time.Duration
-	Admitted, Refused       uint64
-}
-
-// State returns a snapshot.
-func (g *Gate[T]) State() GateState {
-	s := GateState{g.Position(), g.control.limit, g.running.total, g.queue.size, g.Latency(), g.control.evidence.admitted, g.refused}
-	if s.Limit == math.MaxInt {
-		s.Limit = 0
-	}
-	return s
-}
-
-// Running is how many requests hold a pass.
-func (g *Gate[T]) Running() int { return g.running.total }
-
-// Latency is how long the handler takes when it is not overloaded, or 0 if that is not yet known.
-func (g *Gate[T]) Latency() time.Duration { return time.Duration(g.control.latency) }
-
-// Exhausted reports whether a call that failed has had the retries that can do it any good, so that
-// its handler's caller should add none. Final says that the last attempt, though it failed, must not be repeated.
-func Exhausted(reason Reason, attempts int, final bool) bool {
-	switch reason {
-	case Succeeded, StopCanceled:
-		return false
-	case StopPermanent:
-		return final
-	case StopBudget, StopInflight:
-		return true
-	}
-	return attempts > 1
 }

@@ -1,12 +1,12 @@
-package core
+package gate
 
 import (
 	"math"
 	"time"
 )
 
-// GateSettings has the fields of ebb.GateSettings, which documents them.
-type GateSettings struct {
+// Settings has the fields of ebb.GateSettings, which documents them.
+type Settings struct {
 	Min, Max int
 	Queue    int
 	Wait     time.Duration
@@ -16,5 +16,5 @@ const (
 	// NoQueue is a Queue with no places.
 	NoQueue = math.MinInt32
 
-	defaultGateQueue = 10_000
+	defaultQueue = 10_000
 )

@@ -7,9 +7,9 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/internal/core"
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/internal/wire"
+	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 // Run plays a scenario once. Calls begun before its duration ends are run to their end.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/internal/core"
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 // Limits on a scenario and on one run of it.

@@ -6,9 +6,9 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 // At a fiftieth of the limit, rings that double up to 8 MiB take 16 MiB in all.

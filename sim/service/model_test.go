@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 // Small cases with no chance in them, worked out by hand.

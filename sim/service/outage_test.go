@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 // Small cases with no chance in them, worked out by hand. Work takes 1s at a and 2s at b; bad fails after 1s.

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/simlimit"
 	"github.com/ebbretry/ebb/sim/yamldoc"
 )
 

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/ebbretry/ebb/internal/platform"
 	"github.com/ebbretry/ebb/internal/units"
+	"github.com/ebbretry/ebb/sim/platform"
 	"github.com/ebbretry/ebb/sim/yamldoc"
 )
 

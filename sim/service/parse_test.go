@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 // everyKey is a stored file: every release must read it as TestEveryKey says.

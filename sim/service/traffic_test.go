@@ -5,9 +5,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 func TestTrafficTellsRetriesFromFirstAttempts(t *testing.T) {

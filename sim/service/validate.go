@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/internal/units"
+	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 // Error is a fault in a scenario.

@@ -8,9 +8,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 // maxRate is the most requests a second that a scenario may plan.

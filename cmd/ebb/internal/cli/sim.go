@@ -11,10 +11,10 @@ import (
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 func simCommand() *cobra.Command {

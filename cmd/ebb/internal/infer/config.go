@@ -11,7 +11,7 @@ import (
 	"github.com/ebbretry/ebb/cmd/ebb/internal/audit"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/traces"
-	"github.com/ebbretry/ebb/internal/platform"
+	"github.com/ebbretry/ebb/sim/platform"
 )
 
 // configured is the policy that the configuration gives the calls to a service.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 // Sim plays a scenario of clients, services and faults.

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
 	"github.com/ebbretry/ebb/sim/service/live"
+	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 // tooLate is the share of its time that a live run may be behind, before it measures the machine, not the scenario.

@@ -9,9 +9,9 @@ import (
 	"github.com/ebbretry/ebb/cmd/ebb/internal/drill"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/tune"
-	"github.com/ebbretry/ebb/internal/platform"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/examples"
+	"github.com/ebbretry/ebb/sim/platform"
 	"github.com/ebbretry/ebb/sim/service"
 )
 

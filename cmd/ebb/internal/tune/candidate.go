@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/internal/platform"
+	"github.com/ebbretry/ebb/sim/platform"
 	"github.com/ebbretry/ebb/sim/service"
 )
 

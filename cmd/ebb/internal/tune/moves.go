@@ -8,7 +8,7 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/internal/core"
-	"github.com/ebbretry/ebb/internal/platform"
+	"github.com/ebbretry/ebb/sim/platform"
 )
 
 // A move is words that replace a policy's own for the same keys. A word with no value restores the default.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/export"
-	"github.com/ebbretry/ebb/internal/platform"
 	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/platform"
 )
 
 // walk makes moves at random, and shows each policy on the way.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/drill"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
-	"github.com/ebbretry/ebb/internal/simlimit"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 // What a trial costs a candidate. Flaws outweigh losses, which are shares of the calls.

@@ -1,4 +1,7 @@
 // Package platform says which keys of a policy can be set where a call really runs.
+//
+// A mesh or a gRPC client offers only some of ebb's settings. A call in a scenario names its platform under
+// "tunable", so that a search for a better policy proposes only what can be shipped there.
 package platform
 
 import (
@@ -18,8 +21,10 @@ type Platform struct {
 	CapOverBase  int      // if set, the cap is always so many times the base
 }
 
-// Any is ebb itself. Time limits and a send rate come from outside a policy's making, so no search changes them.
-var Any = Platform{Keys: []string{"attempts", "base", "cap", "curve", "factor", "jitter", "budget", "inflight", "breaker", "throttle"}}
+// Any is ebb itself. It leaves out time limits and the send rate, because callers and providers dictate those.
+var Any = Platform{Keys: []string{
+	"attempts", "base", "cap", "curve", "factor", "jitter", "budget", "inflight", "breaker", "throttle",
+}}
 
 var named = map[string]Platform{
 	"istio":        {Keys: []string{"attempts", "base", "inflight"}, CapOverBase: 10},
@@ -44,7 +49,8 @@ func Parse(text string) (Platform, error) {
 			p.Name = word
 			return p, nil
 		case !Any.Has(word):
-			return Platform{}, suggest.Unknown("platform or tunable key", word, append(slices.Sorted(maps.Keys(named)), Any.Keys...))
+			known := append(slices.Sorted(maps.Keys(named)), Any.Keys...)
+			return Platform{}, suggest.Unknown("platform or tunable key", word, known)
 		}
 	}
 	return Platform{Keys: words}, nil

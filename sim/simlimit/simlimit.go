@@ -6,10 +6,12 @@ import (
 	"time"
 )
 
-// The limits.
 const (
-	FileSize     = 1 << 20
-	OpenCalls    = 5_000_000 // in progress at once
+	// FileSize is the most bytes in a scenario file.
+	FileSize = 1 << 20
+	// OpenCalls is the most calls that a run may have in progress at once.
+	OpenCalls = 5_000_000
+	// LiveDuration is the longest scenario that may be played in real time.
 	LiveDuration = 15 * time.Minute
 )
 

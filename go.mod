@@ -6,5 +6,3 @@ require (
 	golang.org/x/time v0.14.0
 	pgregory.net/rapid v1.3.0
 )
-
-ignore ./node_modules

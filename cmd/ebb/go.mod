@@ -39,3 +39,5 @@ replace (
 	github.com/ebbretry/ebb/ebbredis => ../../ebbredis
 	github.com/ebbretry/ebb/sim => ../../sim
 )
+
+ignore ./internal/lab/node_modules

@@ -1,7 +1,8 @@
 import js from "@eslint/js";
 
+// ESLint looks only below the folder that it runs in, so "npm run lint" runs it one folder up, to reach page/web too.
 export default [
-  { ignores: ["**/third_party/", "bin/", "dist/"] },
+  { ignores: ["**/third_party/"] },
   js.configs.recommended,
   {
     rules: {

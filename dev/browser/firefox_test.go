@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebbretry/ebb/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/need"
 )
 
 // firefox speaks Marionette, which needs no driver: each message is its length, a colon, and JSON.

@@ -13,7 +13,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/ebbretry/ebb/dev/internal/built"
-	"github.com/ebbretry/ebb/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/need"
 )
 
 var cleanups []func()

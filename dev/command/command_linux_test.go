@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ebbretry/ebb/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/need"
 )
 
 // eachWrapper runs a benchmark for each way to start command.

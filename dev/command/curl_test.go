@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/ebbretry/ebb/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/need"
 )
 
 func TestRunCurlAgainstFlakyServer(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/ebbretry/ebb/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/need"
 )
 
 // A failingServer fails each request in the way that its path ends with, and counts those of each method and path.

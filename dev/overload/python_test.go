@@ -17,7 +17,6 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/ebbhttp"
-	"github.com/ebbretry/ebb/internal/need"
 )
 
 const openAIClient = `import sys, openai
@@ -30,7 +29,6 @@ for path in sys.argv[2:]:
 // OpenAI's Python SDK makes three attempts, and numbers them.
 func TestPythonClientObeysTheGate(t *testing.T) {
 	python := cmp.Or(os.Getenv("PYTHON"), "python3")
-	need.Program(t, python)
 	if out, err := exec.Command(python, "-c", "import openai").CombinedOutput(); err != nil && os.Getenv("CI") != "true" {
 		t.Skipf("%s", out)
 	}

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/dev/internal/built"
+	"github.com/ebbretry/ebb/dev/internal/need"
 	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/core/coretest"
-	"github.com/ebbretry/ebb/internal/need"
 )
 
 func TestMain(m *testing.M) {

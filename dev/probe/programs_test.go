@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebbretry/ebb/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/need"
 )
 
 // --retry covers a timeout and 408, 429, 500, 502, 503 and 504.

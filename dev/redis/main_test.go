@@ -26,9 +26,9 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/dev/internal/built"
+	"github.com/ebbretry/ebb/dev/internal/need"
 	"github.com/ebbretry/ebb/ebbhttp"
 	"github.com/ebbretry/ebb/ebbredis"
-	"github.com/ebbretry/ebb/internal/need"
 )
 
 const memberVariable = "EBB_TEST_MEMBER"

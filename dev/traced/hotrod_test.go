@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebbretry/ebb/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/need"
 )
 
 var (

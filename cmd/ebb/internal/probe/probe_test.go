@@ -11,8 +11,10 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,10 +27,29 @@ import (
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/process"
 	"github.com/ebbretry/ebb/ebbhttp"
-	"github.com/ebbretry/ebb/internal/need"
 )
 
 var cases = flag.Int("cases", 12, "how many random policies to probe")
+
+// TestMain lets the test binary stand in for a client, which makes up to $ATTEMPTS attempts at the probe's URL.
+func TestMain(m *testing.M) {
+	url := os.Getenv("EBB_URL")
+	attempts, err := strconv.Atoi(os.Getenv("ATTEMPTS"))
+	if url == "" || err != nil {
+		os.Exit(m.Run())
+	}
+	for range attempts {
+		response, err := http.Get(url)
+		if err != nil {
+			continue
+		}
+		response.Body.Close()
+		if response.StatusCode == http.StatusOK {
+			return
+		}
+	}
+	os.Exit(1)
+}
 
 // A wire carries a trial with no socket, so that it can run on a fake clock.
 type wire struct {
@@ -279,14 +300,13 @@ func TestSlowAttemptsDoNotMakeARefusalLookFinal(t *testing.T) {
 }
 
 func TestARetryFromANewProcessCountsItsStartAsNoise(t *testing.T) {
-	need.Program(t, "curl")
 	if runtime.GOOS != "linux" {
 		t.Skip("processes are found by their environment")
 	}
-	for line, want := range map[string]bool{"curl -fs $EBB_URL || curl -fs $EBB_URL": true, "curl -fs --retry 1 $EBB_URL": false} {
+	for line, want := range map[string]bool{`ATTEMPTS=1 "$0" || ATTEMPTS=1 "$0"`: true, `ATTEMPTS=2 "$0"`: false} {
 		batch := process.NewBatch()
 		defer batch.Close()
-		p := newProber(Config{Limit: 5 * time.Minute, Progress: func(int, int) {}}, command{batch, []string{"sh", "-c", line}, "", new(atomic.Int64)}.play)
+		p := newProber(Config{Limit: 5 * time.Minute, Progress: func(int, int) {}}, command{batch, []string{"sh", "-c", line, os.Args[0]}, "", new(atomic.Int64)}.play)
 		p.ctx, p.fail = context.WithCancelCause(t.Context())
 		if err := p.survey(); err != nil {
 			t.Fatal(err)

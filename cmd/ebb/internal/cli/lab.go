@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/cmdline"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/lab"
 	"github.com/ebbretry/ebb/internal/suggest"
 )
@@ -32,7 +33,7 @@ The lab prints its address, opens it, and serves until you press Ctrl-C. It need
 no network. If the usual port is taken, it picks a free one.`,
 		Example: `  ebb lab
   ebb lab --no-open --addr 127.0.0.1:9000`,
-		Args: atMostArgs(0),
+		Args: cmdline.AtMostArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			host, _, err := net.SplitHostPort(addr)
 			if err != nil {

@@ -1,4 +1,4 @@
-// Package cli is the ebb command, with a file for each subcommand.
+// Package cli is the root of the ebb command. Each subcommand is a package beside this one.
 package cli
 
 import (
@@ -12,8 +12,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/cmdline"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/explain"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/importer"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/probe"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/run"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
 	"github.com/ebbretry/ebb/internal/suggest"
 )
@@ -21,33 +26,20 @@ import (
 // version is set by the release build.
 var version string
 
-const (
-	exitUnmet    = 1 // the command worked, and a condition that the user set does not hold
-	exitBadInput = 2
-)
-
-// exitError ends the command with a status other than exitBadInput. With no err, it prints nothing.
-type exitError struct {
-	code int
-	err  error
-}
-
-func (e *exitError) Error() string { return fmt.Sprint(e.err) }
-
 // Main runs the command line, and returns the exit status.
 func Main() int {
 	err := newRoot().Execute()
 	if err == nil {
 		return 0
 	}
-	exit := &exitError{exitBadInput, err}
+	exit := &cmdline.ExitError{Status: cmdline.ExitBadInput, Err: err}
 	errors.As(err, &exit)
-	if exit.err != nil {
-		for line := range strings.Lines(exit.err.Error()) {
+	if exit.Err != nil {
+		for line := range strings.Lines(exit.Err.Error()) {
 			fmt.Fprintln(os.Stderr, "ebb:", strings.TrimSpace(report.Printable(line)))
 		}
 	}
-	return exit.code
+	return exit.Status
 }
 
 func newRoot() *cobra.Command {
@@ -72,12 +64,12 @@ func newRoot() *cobra.Command {
 	// Scripts call ebb run in loops, and need not wait for the other commands' flags.
 	if len(os.Args) > 1 && os.Args[1] == "run" {
 		root.CompletionOptions.DisableDefaultCmd = true
-		root.AddCommand(runCommand())
+		root.AddCommand(run.Command())
 		return root
 	}
-	addGroup(root, "Measure what you have", importCommand(), checkCommand(), probeCommand())
+	addGroup(root, "Measure what you have", importer.Command(), check.Command(), probe.Command())
 	addGroup(root, "Simulate your services", simCommand(), drillCommand(), tuneCommand())
-	addGroup(root, "Ship a policy", explainCommand(), runCommand())
+	addGroup(root, "Ship a policy", explain.Command(), run.Command())
 	addGroup(root, "Study contention", labCommand(), simulationCommand(study.Storm), simulationCommand(study.Channel),
 		simulationCommand(study.Contend), simulationCommand(study.Stability))
 	addGroup(root, "Set up your shell")
@@ -118,26 +110,14 @@ func helpOrUnknown(root *cobra.Command, args []string) error {
 	return suggest.Unknown("command", args[0], names)
 }
 
-// explainFlagError adds the nearest flag to an unknown one, and shortens the complaint about a value.
+// explainFlagError blames an unknown command, if there is one, before the flags that follow it.
 func explainFlagError(cmd *cobra.Command, err error) error {
-	var invalid *pflag.InvalidValueError
-	if errors.As(err, &invalid) {
-		return fmt.Errorf("--%s %s: %w", invalid.GetFlag().Name, suggest.Quote(invalid.GetValue()), explain.Problem(invalid.Unwrap()))
-	}
 	var unknown *pflag.NotExistError
-	if !errors.As(err, &unknown) {
-		return err
-	}
-	if args := cmd.Flags().Args(); !cmd.HasParent() && len(args) > 0 {
+	args := cmd.Flags().Args()
+	if errors.As(err, &unknown) && !cmd.HasParent() && len(args) > 0 {
 		return helpOrUnknown(cmd, args)
 	}
-	var names []string
-	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-	// Its value may be a secret.
-	if short, _, _ := strings.Cut(unknown.GetSpecifiedShortnames(), "="); short != "" {
-		return suggest.Unknown("flag", "-"+short, names)
-	}
-	return suggest.Unknown("flag", "--"+unknown.GetSpecifiedName(), names)
+	return cmdline.ExplainFlagError(cmd, err)
 }
 
 // usageTemplate puts the examples last, where they stay on the screen.

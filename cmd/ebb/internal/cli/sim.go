@@ -3,18 +3,15 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/cmdline"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
-	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
-	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 func simCommand() *cobra.Command {
@@ -34,7 +31,7 @@ func simCommand() *cobra.Command {
 		case show && len(run.job.Files) == 0:
 			err = errors.New("--print needs an example's name, as in: ebb sim pause --print")
 		case show:
-			err = printFile(run.job.Files[0].Data)
+			err = cmdline.PrintFile(run.job.Files[0].Data)
 		default:
 			err = run.execute(cmd)
 		}
@@ -49,7 +46,7 @@ func newScenarioSimulation(s study.Study) (*cobra.Command, *simulation) {
 	cmd.ValidArgsFunction = cobra.FixedCompletions(examples.Names(), cobra.ShellCompDirectiveDefault)
 	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
 		for _, name := range args {
-			data, err := readScenario(name)
+			data, err := cmdline.ReadScenario(name)
 			if err != nil {
 				return err
 			}
@@ -58,25 +55,6 @@ func newScenarioSimulation(s study.Study) (*cobra.Command, *simulation) {
 		return nil
 	}
 	return cmd, run
-}
-
-// readScenario prefers a file to an example of the same name. It reads only enough to tell that a file is too large.
-func readScenario(name string) ([]byte, error) {
-	file := os.Stdin
-	if name != "-" {
-		info, err := os.Stat(name)
-		if example, ok := examples.Read(name); ok && (err != nil || info.IsDir()) {
-			return example, nil
-		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, suggest.Unknown("file or example", name, examples.Names())
-		}
-		if file, err = os.Open(name); err != nil {
-			return nil, err
-		}
-		defer file.Close()
-	}
-	return io.ReadAll(io.LimitReader(file, simlimit.FileSize+1))
 }
 
 func listExamples() error {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/cmdline"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/page"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
-	"github.com/ebbretry/ebb/internal/suggest"
 )
 
 // simulation is what every simulation command shares: a job, and where its report goes.
@@ -19,7 +19,7 @@ type simulation struct {
 	job       *study.Job
 	json, csv bool
 	printFile bool // in place of the report
-	html      htmlFile
+	html      cmdline.HTMLFile
 }
 
 func simulationCommand(s study.Study) *cobra.Command {
@@ -34,7 +34,7 @@ func newSimulation(s study.Study) (*cobra.Command, *simulation) {
 		Short:   s.Summary,
 		Long:    s.Summary + ".\n\n" + s.Help,
 		Example: s.Examples,
-		Args:    atMostArgs(s.MaxFiles),
+		Args:    cmdline.AtMostArgs(s.MaxFiles),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return run.execute(cmd) },
 	}
 	flags := cmd.Flags()
@@ -54,18 +54,6 @@ func newSimulation(s study.Study) (*cobra.Command, *simulation) {
 	return cmd, run
 }
 
-func atMostArgs(n int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) <= n {
-			return nil
-		}
-		if strings.Contains(args[n], "=") {
-			return fmt.Errorf("unexpected argument %s; a policy goes in quotes, as in --policy 'base=50ms attempts=5'", suggest.Quote(args[n]))
-		}
-		return fmt.Errorf("unexpected argument %s; see %s --help", suggest.Quote(args[n]), cmd.CommandPath())
-	}
-}
-
 func (s *simulation) execute(cmd *cobra.Command) error {
 	if s.json && s.csv {
 		return errors.New("--json and --csv both write to standard output; choose one")
@@ -73,10 +61,10 @@ func (s *simulation) execute(cmd *cobra.Command) error {
 	if s.printFile && len(s.job.Files) != 1 {
 		return errors.New("--print needs one scenario, as in: ebb tune shop --print; --json has the files of several")
 	}
-	bar := newProgress()
-	s.job.Progress = bar.update
+	bar := cmdline.NewProgress()
+	s.job.Progress = bar.Update
 	r, err := s.job.Run(cmd.Context())
-	bar.clear()
+	bar.Clear()
 	if err != nil {
 		return err
 	}
@@ -88,14 +76,18 @@ func (s *simulation) execute(cmd *cobra.Command) error {
 	for _, q := range s.job.Required {
 		check.Required = append(check.Required, q.String())
 	}
-	if err := errors.Join(s.write(r), s.html.write(r, s.job.Inputs(), check, cmd.Root().Version)); err != nil {
+	var inputs []page.Input
+	for _, file := range s.job.Inputs() {
+		inputs = append(inputs, page.Input{Name: file.Name, Text: string(file.Data)})
+	}
+	if err := errors.Join(s.write(r), s.html.Write(r, inputs, check, cmd.Root().Version)); err != nil {
 		return err
 	}
 	for _, warning := range r.Warnings {
 		fmt.Fprintln(os.Stderr, "ebb: warning:", report.Printable(warning))
 	}
 	if len(unmet) > 0 {
-		return &exitError{exitUnmet, errors.New(strings.Join(unmet, "\n"))}
+		return &cmdline.ExitError{Status: cmdline.ExitUnmet, Err: errors.New(strings.Join(unmet, "\n"))}
 	}
 	return nil
 }
@@ -108,11 +100,11 @@ func (s *simulation) write(r *report.Report) error {
 			file, rest.Files = []byte(r.Files[0].Text), nil
 		}
 		_, err := os.Stdout.Write(file)
-		return errors.Join(err, rest.WriteText(os.Stderr, report.Terminal{Width: textWidth}))
+		return errors.Join(err, rest.WriteText(os.Stderr, report.Terminal{Width: cmdline.TextWidth}))
 	case s.json:
 		return r.WriteJSON(os.Stdout)
 	case s.csv:
 		return r.WriteCSV(os.Stdout)
 	}
-	return r.WriteText(os.Stdout, stdoutTerminal())
+	return r.WriteText(os.Stdout, cmdline.Stdout())
 }

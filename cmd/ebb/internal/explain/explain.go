@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/policytext"
 	"github.com/ebbretry/ebb/internal/comments"
 	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/preset"
@@ -58,7 +59,7 @@ func Text(text string) (*Explanation, error) {
 		return nil, err
 	}
 	e := &Explanation{
-		Policy: policy.String(), Resolved: resolved(rules), Go: goLiteral(policy),
+		Policy: policy.String(), Resolved: policytext.Resolved(rules), Go: goLiteral(policy),
 		Words: words(rules), Retries: []Retry{},
 	}
 	if rules.Attempts != core.Unlimited {
@@ -71,27 +72,6 @@ func Text(text string) (*Explanation, error) {
 		e.Source, e.Notes = p.Source, p.Notes
 	}
 	return e, nil
-}
-
-// Resolve returns a policy's text with every default filled in.
-func Resolve(policy ebb.Policy) (string, error) {
-	rules, err := core.Compile(policy)
-	if err != nil {
-		return "", err
-	}
-	return resolved(rules), nil
-}
-
-// resolved also names the defaults that are zero in a Policy, and so absent from its text.
-func resolved(r *core.Rules) string {
-	p := core.Convert[ebb.Policy](r.Settings)
-	if p.Curve != ebb.Exponential && p.Curve != ebb.Polynomial || p.Jitter == ebb.Decorrelated {
-		p.Factor = 0
-	}
-	if p.Curve == ebb.Exponential && p.Jitter != ebb.Decorrelated {
-		return "curve=exponential " + p.String()
-	}
-	return p.String()
 }
 
 func (e *Explanation) tabulate(r *core.Rules) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/explain"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/policytext"
 )
 
 type explainRequest struct {
@@ -27,7 +28,7 @@ type wait struct {
 func explainPolicy(_ context.Context, request explainRequest, _ func(int, int)) (any, error) {
 	e, err := explain.Text(request.Policy)
 	if err != nil {
-		return nil, explain.Problem(err)
+		return nil, policytext.Problem(err)
 	}
 	waits := []wait{}
 	for _, retry := range e.Retries {

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ebbretry/ebb/cmd/ebb/internal/explain"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/page"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/policytext"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
 	"github.com/ebbretry/ebb/internal/lazy"
@@ -158,7 +158,7 @@ func newJob(request runRequest) (*study.Job, error) {
 	for _, setting := range request.Settings {
 		name, value := setting[0], setting[1]
 		if err := o.set(job, name, value); err != nil {
-			reason := explain.Problem(err)
+			reason := policytext.Problem(err)
 			return nil, &fault{Message: fmt.Sprintf("%s %s: %s", name, suggest.Quote(value), reason), Setting: name}
 		}
 		if len(job.Policies)+len(job.Rules) > maxPolicies {

@@ -7,8 +7,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/ebbretry/ebb/cmd/ebb/internal/infer"
-	"github.com/ebbretry/ebb/cmd/ebb/internal/traces"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/infer"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
 	"github.com/ebbretry/ebb/internal/units"
 )
 

@@ -1,75 +1,176 @@
 package probe
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
-	"strconv"
+	"path/filepath"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
-	"github.com/ebbretry/ebb/cmd/ebb/internal/process"
+	"github.com/spf13/cobra"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/cmdline"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/page"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/run/process"
+	"github.com/ebbretry/ebb/internal/units"
 )
 
-const addrVariable = "EBB_ADDR"
-
-// A command is the client under test, as a program.
-type command struct {
-	batch       *process.Batch
-	args        []string
-	addr        string        // if it is fixed
-	connections *atomic.Int64 // open, over all runs
+type probeOptions struct {
+	addr, limit string
+	json, noSim bool
+	html        cmdline.HTMLFile
+	failOn      check.SeverityFlag
+	require     []string
 }
 
-// play runs the command once, against a server of its own.
-func (c command) play(t *trial) error {
-	s, err := startServer(cmp.Or(c.addr, "127.0.0.1:0"), t, c.connections)
+// Command returns ebb probe.
+func Command() *cobra.Command {
+	var o probeOptions
+	cmd := &cobra.Command{
+		Use:   "probe [flags] -- COMMAND [ARG...]",
+		Short: "Learn any client's real retry policy by watching it",
+		Long: `Learn any client's real retry policy by watching it.
+
+The command RUNS MANY TIMES, often a hundred, and several at once. Give one that
+only calls the URL, and has no other effect that you would mind repeating.
+
+Each run has its own server on loopback, which fails by script and times what
+arrives. Its URL takes the place of {url}, and is in EBB_URL; any path may follow
+it. For gRPC, {addr} and EBB_ADDR have the host and port alone. To probe a proxy,
+point it at --addr, and give a command that calls the proxy once.
+
+It prints the policy, as text for ebb sim, with the findings and safe load of ebb
+check. What it could not see is "not measured".`,
+		Example: `  ebb probe -- curl -fsS --retry 3 {url}
+  ebb probe -- python3 fetch.py {url}
+  ebb probe --addr 8081 -- curl -s http://127.0.0.1:8080/
+  ebb probe --fail-on warning --require 'attempts<=3' --require 'repeats_post=0' -- node client.js`,
+		Args: cobra.ArbitraryArgs,
+		RunE: o.run,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.SetInterspersed(false)
+	flags.StringVar(&o.addr, "addr", "", "listen on this `PORT` or loopback address, for a proxy; the runs then take turns")
+	flags.StringVar(&o.limit, "limit", "1m", "stop probing after this `TIME`; a hang is watched for a quarter of it")
+	flags.Var(&o.failOn, "fail-on", "exit with 1 if a finding is this severe or worse: info, warning or error")
+	flags.StringArrayVar(&o.require, "require", nil, "exit with 1 unless this `CONDITION` holds, such as 'attempts<=3' or 'safe_load>=0.7'")
+	flags.BoolVar(&o.noSim, "no-sim", false, "leave out the safe load")
+	flags.BoolVar(&o.json, "json", false, "print JSON")
+	flags.Var(&o.html, "html", "also write a report with charts, as one self-contained page")
+	return cmd
+}
+
+func (o *probeOptions) config(args []string) (c Config, err error) {
+	if c.Args = args; len(args) == 0 {
+		return c, errors.New("probe needs a command, as in: ebb probe -- curl -fsS --retry 3 {url}")
+	}
+	if c.Limit, err = units.Duration(o.limit); err != nil {
+		return c, fmt.Errorf("--limit: %w", err)
+	} else if c.Limit < time.Second || c.Limit > 24*time.Hour {
+		return c, errors.New("--limit: give a time from 1s to 24h")
+	}
+	if o.addr != "" {
+		if c.Addr, err = ParseAddr(o.addr); err != nil {
+			return c, fmt.Errorf("--addr: %w", err)
+		}
+	}
+	return c, nil
+}
+
+// requirements keeps apart those on the safe load, which ebb check judges.
+func (o *probeOptions) requirements() (safeLoad check.SafeLoadFlag, others []report.Requirement, err error) {
+	for _, text := range o.require {
+		q, err := report.ParseRequirement(text)
+		switch {
+		case err != nil:
+		case q.Key == "safe_load" && o.noSim:
+			err = errors.New("--no-sim leaves out the safe load; leave out one or the other")
+		case q.Key == "safe_load":
+			err = safeLoad.Set(text)
+		default:
+			err, others = q.Check(probeColumns()), append(others, q)
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("--require: %w", err)
+		}
+	}
+	return safeLoad, others, nil
+}
+
+func (o *probeOptions) run(cmd *cobra.Command, args []string) error {
+	config, err := o.config(args)
 	if err != nil {
 		return err
 	}
-	addr := s.addr
-	if t.closedFor > 0 && t.failures == 0 {
-		s.refuse()
+	safeLoad, others, err := o.requirements()
+	if err != nil {
+		return err
 	}
-	placeholders := strings.NewReplacer("{url}", "http://"+addr, "{addr}", addr)
-	var args []string
-	for _, arg := range c.args {
-		args = append(args, placeholders.Replace(arg))
+	bar := cmdline.NewProgress()
+	config.Progress = bar.Update
+	ctx, caught := process.UntilSignal(cmd.Context())
+	seen, err := Run(ctx, config)
+	bar.Clear()
+	if sig := caught(); sig != 0 {
+		process.Die(sig)
+		return &cmdline.ExitError{Status: process.SignalStatus(sig)}
+	} else if err != nil {
+		return err
 	}
-	host, _, _ := net.SplitHostPort(addr)
-	// A proxy from the environment would add its own retries, or send the requests elsewhere.
-	direct := strings.TrimPrefix(cmp.Or(os.Getenv("no_proxy"), os.Getenv("NO_PROXY"))+","+host, ",")
-	if strings.HasPrefix(direct, "*,") {
-		direct = "*"
+	// The arguments may hold secrets, so only the program is named.
+	r := probeReport{seen: seen, name: filepath.Base(args[0])}
+	r.audit = seen.Audit(r.name)
+	if !o.noSim && len(r.audit.Policies) > 0 {
+		if r.safeLoad, err = check.SafeLoads(cmd.Context(), r.audit, safeLoad); err != nil {
+			return err
+		}
 	}
-	status, orphans, err := c.batch.Run(t.running, args, map[string]string{"EBB_URL": "http://" + addr, addrVariable: addr, "no_proxy": direct, "NO_PROXY": direct})
-	ended := t.running.Err() == nil
-	t.record(func(t *trace) { t.ended, t.status, t.orphans = ended, status, orphans })
-	t.finish()
-	if c.addr != "" && !ended {
-		time.Sleep(time.Second) // a proxy may still be retrying, and must find success before the next trial begins
+	if o.json {
+		err = report.WriteJSON(os.Stdout, r.json())
+	} else {
+		err = r.writeText(os.Stdout, cmdline.Stdout())
 	}
-	return cmp.Or(err, s.stop())
+	unmet := o.unmet(r, safeLoad, others)
+	if err := errors.Join(err, o.html.Write(r.page(), nil, page.Check{Required: o.require, Unmet: unmet}, cmd.Root().Version)); err != nil {
+		return err
+	}
+	if len(unmet) > 0 {
+		return &cmdline.ExitError{Status: cmdline.ExitUnmet, Err: errors.New(strings.Join(unmet, "\n"))}
+	}
+	return nil
 }
 
-// ParseAddr reads a port, or a loopback address with a port.
-func ParseAddr(text string) (string, error) {
-	host, port, err := net.SplitHostPort(text)
-	if err != nil {
-		host, port = "", text
+// unmet gives the reasons for which the gate stays shut. What was not measured never passes.
+func (o *probeOptions) unmet(r probeReport, safeLoad check.SafeLoadFlag, others []report.Requirement) (reasons []string) {
+	if least := o.failOn.Severity; least != 0 {
+		if count := r.audit.Count(least); count > 0 {
+			reasons = append(reasons, fmt.Sprintf("--fail-on %s: %s that severe or worse", o.failOn, report.Counted(count, "finding is", "findings are")))
+		} else if len(r.audit.Policies) == 0 || r.seen.FewRuns || r.seen.Disturbed {
+			reasons = append(reasons, fmt.Sprintf("--fail-on %s: no policy was measured in full, so nothing has passed", o.failOn))
+		}
 	}
-	if host == "" || strings.EqualFold(host, "localhost") {
-		host = "127.0.0.1"
+	if len(safeLoad) > 0 && len(r.audit.Policies) == 0 {
+		reasons = append(reasons, "--require: there is no one policy to simulate, so the safe load is not measured")
 	}
-	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
-		return "", errors.New("give a port, such as 8081 or 127.0.0.1:8081")
+	for _, s := range safeLoad.Shortfalls(r.audit) {
+		reasons = append(reasons, s.Message)
 	}
-	if ip, err := netip.ParseAddr(host); err != nil || !ip.IsLoopback() {
-		return "", fmt.Errorf("the probe listens only on loopback, as in 127.0.0.1:%s", port)
+	unmet, _ := r.page().Unmet(others) // requirements has checked their names
+	for i := range unmet {
+		unmet[i] = strings.Replace(unmet[i], "does not exist", "was not measured", 1)
 	}
-	return net.JoinHostPort(host, port), nil
+	return slices.Concat(reasons, unmet)
+}
+
+// probeReport is all that ebb probe prints.
+type probeReport struct {
+	name     string
+	seen     *Result
+	audit    *check.Result
+	safeLoad *check.SafeLoadReport
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/cmd/ebb/internal/audit"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/probe/fit"
 	"github.com/ebbretry/ebb/internal/core"
 )
@@ -52,8 +52,8 @@ func (r *Result) RoughWaits() bool {
 }
 
 // Audit judges the client by the rules of ebb check.
-func (r *Result) Audit(name string) *audit.Result {
-	o := audit.Observation{Name: name, Policy: r.Policy(), Endless: r.Endless, Retries: r.Fault != ""}
+func (r *Result) Audit(name string) *check.Result {
+	o := check.Observation{Name: name, Policy: r.Policy(), Endless: r.Endless, Retries: r.Fault != ""}
 	for _, l := range r.Layers {
 		o.Loops = append(o.Loops, LayerPolicy(l))
 	}
@@ -65,5 +65,5 @@ func (r *Result) Audit(name string) *audit.Result {
 	}
 	o.RepeatsWrite = r.Post != nil && len(r.Post.RepeatedOn) > 0 && !r.Post.Keyed
 	o.TimeoutIsFinal = r.Timeout != nil && r.RetriesOn[Timeout] != nil && !*r.RetriesOn[Timeout]
-	return audit.Observed(o)
+	return check.Observed(o)
 }

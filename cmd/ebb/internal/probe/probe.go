@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/probe/fit"
-	"github.com/ebbretry/ebb/cmd/ebb/internal/process"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/run/process"
 )
 
 // Config says what to probe.

@@ -25,7 +25,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/cmd/ebb/internal/process"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/run/process"
 	"github.com/ebbretry/ebb/ebbhttp"
 )
 

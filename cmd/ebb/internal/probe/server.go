@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ebbretry/ebb/cmd/ebb/internal/process"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/run/process"
 )
 
 // grpcCodes are the gRPC faults, with their numbers.

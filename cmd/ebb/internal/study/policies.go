@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/cmd/ebb/internal/explain"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/policytext"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/internal/comments"
 )
@@ -51,7 +51,7 @@ func parseNamedPolicy(text string) (namedPolicy, error) {
 	policy, err := ebb.ParsePolicy(text)
 	// In "attempts: 5" the colon was meant as an equals sign.
 	if err != nil && label != "" && (strings.Contains(label, "=") || !strings.Contains(text, "=")) {
-		err = fmt.Errorf("%w (the text before the colon is taken as a label)", explain.Problem(err))
+		err = fmt.Errorf("%w (the text before the colon is taken as a label)", policytext.Problem(err))
 	}
 	text = cmp.Or(strings.Join(strings.Fields(comments.Strip(text)), " "), "default")
 	return namedPolicy{cmp.Or(label, text), text, policy}, err

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/cmd/ebb/internal/export"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/explain/export"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/platform"
 )

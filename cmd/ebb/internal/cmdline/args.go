@@ -1,0 +1,69 @@
+package cmdline
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/policytext"
+	"github.com/ebbretry/ebb/internal/suggest"
+	"github.com/ebbretry/ebb/sim/examples"
+	"github.com/ebbretry/ebb/sim/simlimit"
+)
+
+// AtMostArgs refuses more than n arguments.
+func AtMostArgs(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) <= n {
+			return nil
+		}
+		if strings.Contains(args[n], "=") {
+			return fmt.Errorf("unexpected argument %s; a policy goes in quotes, as in --policy 'base=50ms attempts=5'", suggest.Quote(args[n]))
+		}
+		return fmt.Errorf("unexpected argument %s; see %s --help", suggest.Quote(args[n]), cmd.CommandPath())
+	}
+}
+
+// ExplainFlagError adds the nearest flag to an unknown one, and shortens the complaint about a value.
+func ExplainFlagError(cmd *cobra.Command, err error) error {
+	var invalid *pflag.InvalidValueError
+	if errors.As(err, &invalid) {
+		return fmt.Errorf("--%s %s: %w", invalid.GetFlag().Name, suggest.Quote(invalid.GetValue()), policytext.Problem(invalid.Unwrap()))
+	}
+	var unknown *pflag.NotExistError
+	if !errors.As(err, &unknown) {
+		return err
+	}
+	var names []string
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
+	// Its value may be a secret.
+	if short, _, _ := strings.Cut(unknown.GetSpecifiedShortnames(), "="); short != "" {
+		return suggest.Unknown("flag", "-"+short, names)
+	}
+	return suggest.Unknown("flag", "--"+unknown.GetSpecifiedName(), names)
+}
+
+// ReadScenario prefers a file to an example of the same name. It reads only enough to tell that a file is too large.
+func ReadScenario(name string) ([]byte, error) {
+	file := os.Stdin
+	if name != "-" {
+		info, err := os.Stat(name)
+		if example, ok := examples.Read(name); ok && (err != nil || info.IsDir()) {
+			return example, nil
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, suggest.Unknown("file or example", name, examples.Names())
+		}
+		if file, err = os.Open(name); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	return io.ReadAll(io.LimitReader(file, simlimit.FileSize+1))
+}

@@ -1,0 +1,70 @@
+package cmdline
+
+import (
+	"os"
+	"sync"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+)
+
+// TextWidth is the width of text in a pipe or file, and the most on a terminal.
+const TextWidth = 100
+
+// Stdout describes standard output.
+func Stdout() report.Terminal {
+	width, _, err := term.GetSize(int(os.Stdout.Fd()))
+	if err != nil || width == 0 {
+		return report.Terminal{Width: TextWidth}
+	}
+	return report.Terminal{Width: min(width, TextWidth), Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+// PrintFile copies a user's file to standard output: exactly, unless that is a terminal.
+func PrintFile(data []byte) error {
+	text := string(data)
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		text = report.PrintableLines(text)
+	}
+	_, err := os.Stdout.WriteString(text)
+	return err
+}
+
+// Progress draws a bar on standard error, if that is a terminal and the work turns out to be slow.
+type Progress struct {
+	began time.Time
+	mu    sync.Mutex
+	bar   *progressbar.ProgressBar
+}
+
+func NewProgress() *Progress { return &Progress{began: time.Now()} }
+
+func (p *Progress) Update(done, total int) {
+	if time.Since(p.began) < 300*time.Millisecond {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bar == nil {
+		p.bar = progressbar.NewOptions(total,
+			progressbar.OptionSetWriter(os.Stderr),
+			progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
+			progressbar.OptionThrottle(100*time.Millisecond),
+			progressbar.OptionClearOnFinish(),
+			progressbar.OptionShowCount(),
+		)
+	}
+	if p.bar.GetMax() != total {
+		p.bar.ChangeMax(total)
+	}
+	_ = p.bar.Set(done) // a bar that cannot be drawn is no reason to stop
+}
+
+func (p *Progress) Clear() {
+	if p.bar != nil {
+		_ = p.bar.Finish()
+	}
+}

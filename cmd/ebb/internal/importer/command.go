@@ -1,0 +1,127 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/cmdline"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/infer"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/internal/units"
+)
+
+type importOptions struct {
+	infer.Options
+	config []string
+}
+
+// Command returns ebb import.
+func Command() *cobra.Command {
+	var o importOptions
+	cmd := &cobra.Command{
+		Use:   "import PATH...",
+		Short: "Make a scenario from traces",
+		Long: `Make a scenario from traces in OTLP, Tempo, Jaeger or Zipkin v2 JSON.
+
+PATH is a file, a folder, or - for standard input, and may be gzipped. The scenario
+goes to standard output, with a comment on each value: measured, or assumed. It is
+then played, and traced and simulated latency go side by side to standard error.`,
+		Example: `  ebb import traces.json > shop.yaml
+  ebb drill shop.yaml
+  ebb import traces/ --sampled 1% --config deploy/ > shop.yaml
+  curl -s 'localhost:16686/api/traces?service=frontend&limit=2000' | ebb import -`,
+		Args: cobra.ArbitraryArgs,
+		RunE: o.run,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.Func("sampled", "the `SHARE` of traces that were recorded, such as 1%", func(text string) (err error) {
+		if o.Sampled, err = units.Share(text); err == nil && (o.Sampled < 1e-9 || o.Sampled > 1) {
+			err = errors.New("it must be above 0% and at most 100%")
+		}
+		return err
+	})
+	flags.Func("rate", "the real `RATE` of requests over all entry points, such as 200/s", func(text string) (err error) {
+		if o.Rate, err = units.Rate(text); err == nil && o.Rate == 0 {
+			err = errors.New("it must be above zero")
+		}
+		return err
+	})
+	flags.StringArrayVar(&o.config, "config", nil, "take each call's policy from this `PATH`, as ebb check reads it; repeatable")
+	return cmd
+}
+
+func (o *importOptions) run(cmd *cobra.Command, paths []string) error {
+	switch {
+	case len(paths) == 0:
+		return errors.New("import needs a file, a folder, or - for standard input, as in: ebb import traces.json > shop.yaml")
+	case o.Sampled > 0 && o.Rate > 0:
+		return errors.New("--sampled and --rate both set the rate; choose one")
+	case slices.Contains(paths, "-") && slices.Contains(o.config, "-"):
+		return errors.New("standard input cannot be both the traces and the configuration")
+	}
+	configNotes, err := o.readConfig()
+	if err != nil {
+		return err
+	}
+	result, err := o.infer(paths)
+	if err != nil {
+		return err
+	}
+	if err := cmdline.PrintFile(result.File); err != nil {
+		return err
+	}
+	printImportNotes(append(result.Notes, configNotes...))
+	simulated, err := result.Simulate(cmd.Context())
+	if err != nil {
+		return fmt.Errorf("the scenario was written, but could not be played: %w", err)
+	}
+	fmt.Fprint(os.Stderr, "\n", report.Table(result.FitTable(simulated)))
+	printImportNotes(result.Misfits(simulated))
+	return nil
+}
+
+func printImportNotes(notes []string) {
+	for _, note := range notes {
+		fmt.Fprint(os.Stderr, report.Terminal{Width: cmdline.TextWidth}.Wrap(report.Printable(note)))
+	}
+}
+
+func (o *importOptions) readConfig() (notes []string, err error) {
+	if len(o.config) == 0 {
+		return nil, nil
+	}
+	checked, err := check.Check(o.config, os.Stdin)
+	if err != nil {
+		return nil, fmt.Errorf("--config: %w", err)
+	}
+	if o.Config = checked.Policies; len(o.Config) == 0 {
+		notes = append(notes, "The configuration has no retry policy that ebb reads.")
+	}
+	if checked.Gaps() > 0 {
+		notes = append(notes, "Some of the configuration is unread or would be rejected, so these may not be the policies that run; see ebb check.")
+	}
+	return notes, nil
+}
+
+func (o *importOptions) infer(paths []string) (*infer.Result, error) {
+	// Nearly all that is allocated stays in use, so the usual headroom would be wasted.
+	defer debug.SetGCPercent(debug.SetGCPercent(25))
+	bar := cmdline.NewProgress()
+	defer bar.Clear()
+	set, err := traces.Read(paths, os.Stdin, func(done, total int64) {
+		// In megabytes. The last tenth stands for the work after reading.
+		bar.Update(int(done>>20), int((total+total/10)>>20)+1)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return infer.Scenario(set, o.Options)
+}

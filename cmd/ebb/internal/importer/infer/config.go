@@ -1,0 +1,113 @@
+package infer
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/sim/platform"
+)
+
+// configured is the policy that the configuration gives the calls to a service.
+type configured struct {
+	*check.Policy
+	rivals int // other policies for the same service, which differ
+}
+
+func (c *configured) why() string {
+	why := "from " + report.Printable(c.String())
+	if c.rivals > 0 {
+		why += fmt.Sprintf(", which retries most of the %d for this service", c.rivals+1)
+	}
+	if c.Fit != check.Close {
+		why += fmt.Sprintf("; ebb check calls the fit %s", c.Fit)
+	}
+	return why
+}
+
+// tunable is empty unless ebb tune knows the tool.
+func (c *configured) tunable() string {
+	p, _ := platform.Parse(c.Format)
+	return p.Name
+}
+
+func (s *system) applyConfig() {
+	if len(s.Config) == 0 {
+		return
+	}
+	used := map[*check.Policy]bool{}
+	found := map[*tracedService]*configured{}
+	for _, t := range s.services {
+		var operations []string
+		for _, requests := range groupBy(t.requests, func(r *request) traces.Name { return r.span.Operation }) {
+			operations = append(operations, s.set.Text(requests[0].span.Operation))
+		}
+		policies := filter(s.Config, func(p *check.Policy) bool {
+			return p.Fit != check.Unfitted && slices.ContainsFunc(p.Destinations, func(to string) bool { return isFor(to, t.name, operations) })
+		})
+		if len(policies) == 0 {
+			continue
+		}
+		// Spans do not say which route a call took, and the one that retries most is the one to survive.
+		found[t] = &configured{
+			slices.MaxFunc(policies, func(a, b *check.Policy) int { return cmp.Compare(mostAttempts(a), mostAttempts(b)) }),
+			len(groupBy(policies, func(p *check.Policy) ebb.Policy { return p.Policy })) - 1,
+		}
+		for _, p := range policies {
+			used[p] = true
+		}
+	}
+	s.eachLink(func(l *link) { l.configured = found[l.to] })
+	for _, c := range s.clients {
+		if !c.isBackground {
+			c.configured = found[c.node().of]
+		}
+	}
+	var unused []string
+	for _, p := range s.Config {
+		if !used[p] {
+			unused = append(unused, p.String())
+		}
+	}
+	if len(unused) > 0 {
+		s.note("Not used, since they name no traced service or cannot be simulated: %d of the %d policies in the configuration (%s).", len(unused), len(s.Config), some(unused))
+	}
+}
+
+func mostAttempts(p *check.Policy) int {
+	if p.Policy.Attempts == ebb.Unlimited {
+		return math.MaxInt
+	}
+	return p.Policy.Attempts
+}
+
+// isFor matches a gRPC method by the service's operations, and anything else by its name.
+func isFor(destination, name string, operations []string) bool {
+	if service, method, isMethod := strings.Cut(destination, "/"); isMethod {
+		prefix := service + "/" + strings.TrimSuffix(method, "*")
+		return slices.ContainsFunc(operations, func(operation string) bool {
+			_, rest, found := strings.Cut(operation, prefix)
+			return found && (rest == "" || method == "*") || service == "*" && isRPC(operation)
+		})
+	}
+	a, b := hostLabels(destination), hostLabels(name)
+	return a[0] == b[0] && (len(a) == 1 || len(b) == 1 || a[1] == b[1])
+}
+
+// isRPC recognises package.Service/Method.
+func isRPC(operation string) bool {
+	service, method, _ := strings.Cut(strings.TrimPrefix(operation, "/"), "/")
+	return strings.Contains(service, ".") && method != "" && !strings.ContainsAny(operation, " :") && !strings.Contains(method, "/")
+}
+
+// hostLabels reads a host, or a cluster as Istio names it, as a service and then its namespace.
+func hostLabels(host string) []string {
+	host, _, _ = strings.Cut(host[strings.LastIndexByte(host, '|')+1:], ":")
+	return strings.Split(strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(host)), ".")
+}

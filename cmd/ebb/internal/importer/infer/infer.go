@@ -1,0 +1,253 @@
+// Package infer turns traces into a scenario, and says of each value whether it was measured or assumed.
+//
+// Spans become requests (tree.go, orphans.go), which are gathered by service and by link, the calls from
+// one service to another. Limits and retries are found there. Services then become the nodes
+// of a graph with no cycle (nodes.go), each with its work and its calls, and that is written out.
+package infer
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
+	"github.com/ebbretry/ebb/sim/service"
+)
+
+// Options say what the traces cannot.
+type Options struct {
+	Sampled float64 // the share of traces that were recorded; 0 means all
+	Rate    float64 // if set, the requests a second over all entry points
+	Config  []*check.Policy
+}
+
+// Result is a scenario, and what its user should know.
+type Result struct {
+	File     []byte
+	Scenario *service.Scenario
+	// Traced has the figures of each client, in the scenario's order.
+	Traced []Figures
+	// Notes are a paragraph each: what was read, what was not, and what is assumed.
+	Notes []string
+}
+
+// request is one attempt at a call, and the handling of it.
+type request struct {
+	sent, received time.Duration // on the caller's clock
+	start, end     time.Duration // on the service's, like the times of its own calls
+	queued         time.Duration // from start until it had a worker
+	held           time.Duration // before it was sent, for want of a place in a pool
+
+	// span is the first in the service, and client the caller's. If only one was recorded, it is both.
+	span, client *traces.Span
+	caller       *request
+	calls        []*request // in the order in which they were sent
+	retry        *request   // the next attempt
+	node         *node
+	service      traces.Name
+	operation    traces.Name // its span's, unless it is a proxy's
+
+	isRetry   bool
+	unseen    bool // the service recorded no span for it
+	isMended  bool // its parent span is lost, and it is a fragment or was adopted
+	failed    bool // in the caller's eyes
+	timedOut  bool
+	cancelled bool // by its caller, when another call failed
+	// leadHidden is set if its first call waited for a pool, and so does not show when it got a worker.
+	leadHidden bool
+	lost       bool // it timed out, and how long it would have taken is not known
+}
+
+func (r *request) elapsed() time.Duration { return r.received - r.sent }
+
+// transit is the time that the caller saw and the service did not. Skewed clocks leave it alone.
+func (r *request) transit() time.Duration { return max(0, r.elapsed()-(r.end-r.start)) }
+
+// last is the attempt that ended the call.
+func (r *request) last() *request {
+	for r.retry != nil {
+		r = r.retry
+	}
+	return r
+}
+
+// isFragment reports whether its first span is lost. It then tells only of the calls that are left.
+func (r *request) isFragment() bool { return r.isMended && r.caller == nil }
+
+// isAdopted reports whether its client span is lost, so that its place among its caller's calls is a guess.
+func (r *request) isAdopted() bool { return r.isMended && r.caller != nil }
+
+// isWhole reports whether the service's own spans show all of it.
+func (r *request) isWhole() bool { return !r.unseen && !r.isFragment() }
+
+// instance is the process that handled it, or 0.
+func (r *request) instance() uint32 {
+	if r.unseen {
+		return 0
+	}
+	return r.span.Instance
+}
+
+// abandoned reports whether it failed only because a caller above it gave up.
+func (r *request) abandoned() bool {
+	return r.cancelled || r.failed && r.caller != nil && (r.caller.lost || r.caller.abandoned())
+}
+
+// tracedService is all the requests to one service.
+type tracedService struct {
+	name     string
+	requests []*request
+	seen     int // requests with a span of its own
+	links    []*link
+
+	replicas, instances int // at once, and ever
+	roundRobin          bool
+	workers             limit
+	queuesAhead         bool // of its spans
+	pooled              bool // a link from or to it has a pool
+}
+
+// link is all the attempts that one service made at another.
+type link struct {
+	from, to *tracedService
+	attempts []*request // those of one caller are together, and in order
+
+	pool       limit
+	poolHides  bool // the service's own queue would look the same
+	waitsAhead bool // transit includes a queue
+	fansOut    bool // one request makes several at once
+	latency    time.Duration
+	retries
+	configured *configured
+}
+
+// system is everything that is known so far.
+type system struct {
+	set *traces.Set
+	Options
+	requests            []*request // callers come before their calls
+	entries, background []*request
+	traceCount          int
+	broken              []brokenTrace
+	rootless            []*request // one from each trace that has lost its root, and counts only towards the rate
+	lostSpans           float64    // the share of client spans that are missing
+	flaws
+
+	services []*tracedService
+	byName   map[traces.Name]*tracedService
+	links    map[[2]traces.Name]*link
+	nodes    []*node
+	clients  []*client
+	taken    map[string]bool // the names of nodes and clients
+	load
+	notes []string
+}
+
+// Scenario takes a set with at least one span, which it reorders.
+func Scenario(set *traces.Set, o Options) (*Result, error) {
+	s := &system{set: set, Options: o, byName: map[traces.Name]*tracedService{}, links: map[[2]traces.Name]*link{}, taken: map[string]bool{}}
+	s.assemble()
+	s.namePeers()
+	s.placeOrphans()
+	if len(s.entries)+len(s.background) == 0 {
+		return nil, fmt.Errorf("none of the %d spans leads back to the start of a trace", len(set.Spans))
+	}
+	s.gather()
+	s.markCancelled()
+	s.measureLoad()
+	s.eachLink((*link).findRetries)
+	for _, each := range s.services {
+		each.countReplicas()
+	}
+	if s.complete() {
+		s.findLimits()
+	}
+	s.eachLink((*link).measureLatency)
+	s.nameByRoute()
+	if err := s.makeNodes(); err != nil {
+		return nil, err
+	}
+	for _, n := range s.nodes {
+		s.planCalls(n)
+	}
+	s.makeClients()
+	s.applyConfig()
+	return s.result()
+}
+
+func (s *system) gather() {
+	for _, r := range s.requests {
+		to := s.byName[r.service]
+		if to == nil {
+			to = &tracedService{name: s.set.Text(r.service)}
+			s.byName[r.service], s.services = to, append(s.services, to)
+		}
+		if to.requests = append(to.requests, r); r.isWhole() {
+			to.seen++
+		}
+	}
+	for _, r := range s.requests {
+		for _, call := range r.calls {
+			l := s.linkOf(call)
+			if l == nil {
+				l = &link{from: s.byName[r.service], to: s.byName[call.service]}
+				s.links[[2]traces.Name{r.service, call.service}], l.to.links = l, append(l.to.links, l)
+			}
+			l.attempts = append(l.attempts, call)
+		}
+	}
+}
+
+func (s *system) linkOf(call *request) *link {
+	return s.links[[2]traces.Name{call.caller.service, call.service}]
+}
+
+func (s *system) eachLink(do func(*link)) {
+	for _, each := range s.services {
+		for _, l := range each.links {
+			do(l)
+		}
+	}
+}
+
+// byCaller splits the attempts by the request that made them.
+func (l *link) byCaller() (groups [][]*request) {
+	for rest := l.attempts; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].caller == rest[0].caller {
+			n++
+		}
+		groups, rest = append(groups, rest[:n]), rest[n:]
+	}
+	return groups
+}
+
+func (l *link) measureLatency() {
+	var transits []time.Duration
+	for _, r := range l.attempts {
+		if !r.unseen && !r.timedOut {
+			transits = append(transits, r.transit())
+		}
+	}
+	if sample := sorted(transits); l.waitsAhead {
+		l.latency = sample.at(0.1) / 2
+	} else {
+		l.latency = sample.meanUpTo(sample.at(0.95)) / 2
+	}
+}
+
+func (s *system) note(format string, values ...any) {
+	s.notes = append(s.notes, fmt.Sprintf(format, values...))
+}
+
+// unique takes the name, or one like it that is free.
+func (s *system) unique(name string) string {
+	base := cmp.Or(name, "unnamed")
+	name = base
+	for n := 2; s.taken[name]; n++ {
+		name = fmt.Sprintf("%s-%d", base, n)
+	}
+	s.taken[name] = true
+	return name
+}

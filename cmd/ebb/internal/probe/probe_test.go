@@ -11,10 +11,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -30,26 +28,6 @@ import (
 )
 
 var cases = flag.Int("cases", 12, "how many random policies to probe")
-
-// TestMain lets the test binary stand in for a client, which makes up to $ATTEMPTS attempts at the probe's URL.
-func TestMain(m *testing.M) {
-	url := os.Getenv("EBB_URL")
-	attempts, err := strconv.Atoi(os.Getenv("ATTEMPTS"))
-	if url == "" || err != nil {
-		os.Exit(m.Run())
-	}
-	for range attempts {
-		response, err := http.Get(url)
-		if err != nil {
-			continue
-		}
-		response.Body.Close()
-		if response.StatusCode == http.StatusOK {
-			return
-		}
-	}
-	os.Exit(1)
-}
 
 // A wire carries a trial with no socket, so that it can run on a fake clock.
 type wire struct {
@@ -303,10 +281,10 @@ func TestARetryFromANewProcessCountsItsStartAsNoise(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("processes are found by their environment")
 	}
-	for line, want := range map[string]bool{`ATTEMPTS=1 "$0" || ATTEMPTS=1 "$0"`: true, `ATTEMPTS=2 "$0"`: false} {
+	for line, want := range map[string]bool{"client 1 || client 1": true, "client 2": false} {
 		batch := process.NewBatch()
 		defer batch.Close()
-		p := newProber(Config{Limit: 5 * time.Minute, Progress: func(int, int) {}}, command{batch, []string{"sh", "-c", line, os.Args[0]}, "", new(atomic.Int64)}.play)
+		p := newProber(Config{Limit: 5 * time.Minute, Progress: func(int, int) {}}, command{batch, []string{"sh", "-c", line}, "", new(atomic.Int64)}.play)
 		p.ctx, p.fail = context.WithCancelCause(t.Context())
 		if err := p.survey(); err != nil {
 			t.Fatal(err)

@@ -68,16 +68,16 @@ func TestEveryCallIsAccountedForExactlyOnce(t *testing.T) {
 		}
 		// Play past the last client call, until even abandoned work is done. Probes and autoscalers never stop.
 		e := newEngine(s, sim.Seed{Base: seed})
-		e.open++ // so that the run does not count as finished
+		e.openClientJobs++ // so that the run does not count as finished
 		for !e.finished() && (e.now < 10*time.Second || e.jobs.live > 0 || slices.ContainsFunc(e.events.heap[:e.events.size], isWork)) {
-			if next := e.events.next(); next < e.now {
+			if next := e.events.nextTime(); next < e.now {
 				t.Fatalf("seed %d: time ran back from %v to %v", seed, e.now, next)
 			}
 			e.play(1)
 		}
 		r := e.tally.result()
-		if r.Calls == 0 || r.Unfinished != 0 || e.open != 1 || e.jobs.live != 0 || e.calls.live != 0 {
-			t.Errorf("seed %d: of %d calls, %d are unfinished and %d open, with %d jobs and %d calls left", seed, r.Calls, r.Unfinished, e.open-1, e.jobs.live, e.calls.live)
+		if r.Calls == 0 || r.Unfinished != 0 || e.openClientJobs != 1 || e.jobs.live != 0 || e.calls.live != 0 {
+			t.Errorf("seed %d: of %d calls, %d are unfinished and %d open, with %d jobs and %d calls left", seed, r.Calls, r.Unfinished, e.openClientJobs-1, e.jobs.live, e.calls.live)
 		}
 		for _, left := range leftovers(e) {
 			t.Errorf("seed %d: %s", seed, left)
@@ -86,7 +86,7 @@ func TestEveryCallIsAccountedForExactlyOnce(t *testing.T) {
 }
 
 func isWork(ev event) bool {
-	return !slices.Contains([]eventKind{probeDue, probeExpires, scalerDue}, ev.kind())
+	return !slices.Contains([]eventKind{probeDue, probeExpires, autoscalerDue}, ev.kind())
 }
 
 // leftovers names whatever is still held.
@@ -98,13 +98,13 @@ func leftovers(e *engine) (left []string) {
 	}
 	for _, sv := range e.servers {
 		expectNone(sv.queued, "queued at "+sv.Name)
-		expectNone(len(sv.visits), "at or past a gate of "+sv.Name)
+		expectNone(len(sv.gated), "at or past a gate of "+sv.Name)
 		for _, replica := range sv.replicas {
 			expectNone(replica.load(), "requests on a replica of "+sv.Name)
 		}
 	}
-	for i, r := range e.routes {
-		expectNone(r.waiting, "waiting for a connection")
+	for i, r := range e.edges {
+		expectNone(r.awaitingPool, "waiting for a connection")
 		for _, p := range r.pools {
 			expectNone(p.inUse+p.waiters.size, "in a pool")
 		}
@@ -113,8 +113,8 @@ func leftovers(e *engine) (left []string) {
 				expectNone(int(record.inFlight), "in flight, as a balancer has it")
 			}
 		}
-		for _, guards := range e.links[i].guards {
-			expectNone(guards.State(e.links[i].rules, e.now).Retrying, "retrying, as a guard has it")
+		for _, guards := range e.transports[i].guards {
+			expectNone(guards.State(e.transports[i].rules, e.now).Retrying, "retrying, as a guard has it")
 		}
 	}
 	return left

@@ -6,21 +6,23 @@ import (
 	"github.com/ebbretry/ebb/sim"
 )
 
-// The streams of a run. Each client has one after these, so that its arrivals are the same under every policy.
+// A run draws from several independent random streams. Each client has one of its own,
+// numbered from clientStreams, so that its arrivals are the same under every policy.
 const (
-	choiceStream = iota - 1 // shares, caches, and the timing of probes
-	jitterStream
-	serverStream
+	choiceStream = iota - 1 // shares of calls, cache hits, and the timing of probes
+	jitterStream            // the policies' waits
+	serverStream            // work, faults and random balancing
 	clientStreams
 )
 
-// arrivals says when a client's calls begin.
+// arrivals says when a client's jobs begin.
 type arrivals struct {
 	*Client
-	scenario   *Scenario
-	random     *sim.Random
-	gap        sampler // between arrivals, or a user's think time
-	stretch    float64 // of the gaps: the inverse of the surge
+	scenario *Scenario
+	random   *sim.Random
+	gap      sampler // the time between arrivals, or a user's think time
+	// gapFactor is the inverse of the surge that is in force, and holds until surgeUntil.
+	gapFactor  float64
 	surgeUntil time.Duration
 }
 
@@ -33,28 +35,28 @@ func (s *Scenario) arrivals(client int, seed sim.Seed) *arrivals {
 	return a
 }
 
-// after is the time of the next arrival, or the end of a user's thinking.
+// after draws the time of the next arrival, or the end of a user's thinking.
 func (a *arrivals) after(now time.Duration) time.Duration {
 	for {
 		if now >= a.surgeUntil {
-			var surge float64
-			surge, a.surgeUntil = a.scenario.surgeAt(a.Name, now)
-			a.stretch = 1 / surge
+			surge, until := a.scenario.surgeAt(a.Name, now)
+			a.gapFactor, a.surgeUntil = 1/surge, until
 		}
-		next := now + a.gap.draw(a.random, a.stretch)
+		next := now + a.gap.draw(a.random, a.gapFactor)
 		if next < a.surgeUntil || a.Rate == 0 || a.surgeUntil == horizon {
 			return next
 		}
-		now = a.surgeUntil // a Poisson stream has no memory, so it can start afresh at the new rate
+		// The rate changes before then. A Poisson stream has no memory, so it can start afresh at the change.
+		now = a.surgeUntil
 	}
 }
 
-// opening is when a call of a batch or a user first starts. Users are part way through thinking.
-func (a *arrivals) opening() time.Duration {
+// firstStart draws when a user begins its first job, being part way through thinking. For a batch it is 0.
+func (a *arrivals) firstStart() time.Duration {
 	return time.Duration(a.random.Float64() * float64(a.Think.Mean))
 }
 
-// instance picks the process that an arrival belongs to.
-func (a *arrivals) instance() int32 {
+// randomInstance draws the instance that an arrival belongs to.
+func (a *arrivals) randomInstance() int32 {
 	return int32(a.random.Float64() * float64(a.Instances))
 }

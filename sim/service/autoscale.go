@@ -7,84 +7,104 @@ import (
 
 // These are the defaults of Kubernetes' HorizontalPodAutoscaler.
 const (
+	// scaleTolerance is how far the load may be from its target before the autoscaler acts.
 	scaleTolerance = 0.1
-	// One step up may double the replicas, or add this many.
+	// One decision may double the replicas, or add leastScaleUp.
 	leastScaleUp = 4
-	// It scales down only to the most that it has wished for in this time.
-	scaleDownWindow = 300 * time.Second
+	// stabilizationWindow is how long a recommendation keeps the autoscaler from going below it.
+	stabilizationWindow = 300 * time.Second
 )
 
-// scaler is a service's autoscaler.
-type scaler struct {
-	replicas int // running or starting; they are the first so many
-	// wishes holds those of the window that no later one has matched, so the first is the highest.
-	wishes deque[wish]
+// autoscaler sets a service's number of replicas from the share of its workers that are busy.
+type autoscaler struct {
+	replicas int // that are running or starting, which are always the first so many
+	// recent holds the recommendations in the window that are higher than every later one. The first is the highest.
+	recent deque[recommendation]
 
-	busy      int // workers, over all replicas
-	changedAt time.Duration
-	busyTime  float64 // their sum over time, since the last decision
+	busy      int           // workers, over all replicas
+	changedAt time.Duration // when busy last changed
+	busyTime  float64       // the integral of busy since the last decision, in nanoseconds
 }
 
-type wish struct {
+// recommendation is the number of replicas that the load called for at one time.
+type recommendation struct {
 	at       time.Duration
 	replicas int
 }
 
-func (m *model) startScaler(sv *server) {
+func (m *model) startAutoscaler(sv *server) {
 	if spec := sv.spec.Autoscale; spec != nil {
-		sv.scaler = &scaler{replicas: sv.spec.Replicas}
-		sv.scaler.wishes.push(wish{0, sv.spec.Replicas})
-		m.schedule(spec.Every, scalerDue, sv.id, 0)
+		sv.autoscaler = &autoscaler{replicas: sv.spec.Replicas}
+		sv.autoscaler.recent.push(recommendation{0, sv.spec.Replicas})
+		m.schedule(spec.Every, autoscalerDue, sv.id, 0)
 	}
 }
 
-func (s *scaler) changeBusy(now time.Duration, by int) {
-	s.busyTime += float64(s.busy) * float64(now-s.changedAt)
-	s.busy, s.changedAt = s.busy+by, now
+func (a *autoscaler) changeBusy(now time.Duration, by int) {
+	a.busyTime += float64(a.busy) * float64(now-a.changedAt)
+	a.busy += by
+	a.changedAt = now
 }
 
 // decide returns how many replicas there should now be.
-func (s *scaler) decide(now time.Duration, service *Service) int {
-	spec := service.Autoscale
-	s.changeBusy(now, 0)
-	needed := s.busyTime / float64(spec.Every) / float64(service.Workers) / spec.Target
-	s.busyTime = 0
-	wished := s.replicas
-	if math.Abs(needed/float64(s.replicas)-1) > scaleTolerance {
-		wished = max(spec.Min, int(min(math.Ceil(needed), float64(spec.Max))))
+func (a *autoscaler) decide(now time.Duration, service *Service) int {
+	recommended := a.recommend(now, service)
+	highest := a.remember(recommendation{now, recommended})
+	if recommended > a.replicas {
+		return min(recommended, max(2*a.replicas, a.replicas+leastScaleUp))
 	}
-	for s.wishes.size > 0 && s.wishes.at(s.wishes.size-1).replicas <= wished {
-		s.wishes.popBack()
-	}
-	s.wishes.push(wish{now, wished})
-	for now-s.wishes.at(0).at >= scaleDownWindow {
-		s.wishes.popFront()
-	}
-	if wished > s.replicas {
-		return min(wished, max(2*s.replicas, s.replicas+leastScaleUp))
-	}
-	return min(s.replicas, s.wishes.at(0).replicas)
+	return min(a.replicas, highest)
 }
 
-// rescale lets a replica that it removes finish the requests that it has.
+// recommend returns the replicas that would have met the target since the last decision, and starts a new measurement.
+func (a *autoscaler) recommend(now time.Duration, service *Service) int {
+	spec := service.Autoscale
+	a.changeBusy(now, 0)
+	meanBusy := a.busyTime / float64(spec.Every)
+	a.busyTime = 0
+	needed := meanBusy / float64(service.Workers) / spec.Target
+	if math.Abs(needed/float64(a.replicas)-1) <= scaleTolerance {
+		return a.replicas
+	}
+	return max(spec.Min, int(min(math.Ceil(needed), float64(spec.Max))))
+}
+
+// remember adds a recommendation to the window, and returns the highest that is in it.
+func (a *autoscaler) remember(latest recommendation) (highest int) {
+	for a.recent.size > 0 && a.recent.at(a.recent.size-1).replicas <= latest.replicas {
+		a.recent.popBack()
+	}
+	a.recent.push(latest)
+	for latest.at-a.recent.at(0).at >= stabilizationWindow {
+		a.recent.popFront()
+	}
+	return a.recent.at(0).replicas
+}
+
+// rescale carries out one decision. A replica that it removes gets no new request, but finishes those that it has.
 func (m *model) rescale(sv *server) {
 	m.effort.requests++
-	s, spec := sv.scaler, sv.spec.Autoscale
-	target := s.decide(m.now, sv.spec)
-	for ; s.replicas < target; s.replicas++ {
+	a, spec := sv.autoscaler, sv.spec.Autoscale
+	target := a.decide(m.now, sv.spec)
+	for ; a.replicas < target; a.replicas++ {
 		m.effort.requests++
-		sv.replicas[s.replicas].startsAt = m.now + spec.Startup
-		m.schedule(m.now+spec.Startup, replicaStarts, sv.id, int32(s.replicas))
+		sv.replicas[a.replicas].startsAt = m.now + spec.Startup
+		m.schedule(m.now+spec.Startup, replicaStarts, sv.id, int32(a.replicas))
 	}
-	for ; s.replicas > target; s.replicas-- {
-		r := &sv.replicas[s.replicas-1]
-		r.running, r.startsAt, sv.inServiceStale = false, 0, true
+	for ; a.replicas > target; a.replicas-- {
+		r := &sv.replicas[a.replicas-1]
+		r.running, r.startsAt = false, 0
+		sv.inServiceStale = true
 	}
-	m.schedule(m.now+spec.Every, scalerDue, sv.id, 0)
+	m.schedule(m.now+spec.Every, autoscalerDue, sv.id, 0)
 }
 
+// startReplica puts a new replica into service, unless the autoscaler removed it while it was starting.
 func (m *model) startReplica(sv *server, replica int32) {
-	if r := &sv.replicas[replica]; r.startsAt == m.now {
-		r.running, r.probe, sv.inServiceStale = true, probe{serial: r.probe.serial}, true
+	r := &sv.replicas[replica]
+	if r.startsAt == m.now {
+		r.running = true
+		r.probe = probe{number: r.probe.number}
+		sv.inServiceStale = true
 	}
 }

@@ -3,14 +3,13 @@ package service
 import (
 	"cmp"
 	"time"
-
-	"github.com/ebbretry/ebb/sim/internal/wire"
 )
 
-// balancer spreads requests over replicas.
+// balancer spreads requests over replicas. Its only state is the round-robin position.
 type balancer struct{ turn int }
 
-// pick chooses among the replicas. Turns rotate, so least-busy breaks its ties fairly.
+// pick chooses one of the replicas, or noReplica if the list is empty.
+// Least-busy starts its search at the round-robin position, so that it breaks ties fairly.
 func (m *model) pick(b *balancer, balance Balance, among []int32, load func(replica int32) int) int32 {
 	switch {
 	case len(among) == 0:
@@ -22,8 +21,11 @@ func (m *model) pick(b *balancer, balance Balance, among []int32, load func(repl
 	}
 	b.turn = (b.turn + 1) % len(among)
 	best := among[b.turn]
-	for i := 1; balance == LeastBusy && i < len(among) && load(best) > 0; i++ {
-		m.effort.scanned += 3
+	if balance == RoundRobin {
+		return best
+	}
+	for i := 1; i < len(among) && load(best) > 0; i++ {
+		m.effort.replicasScanned += 3 // for the three loads that are read
 		if other := among[(b.turn+i)%len(among)]; load(other) < load(best) {
 			best = other
 		}
@@ -31,7 +33,7 @@ func (m *model) pick(b *balancer, balance Balance, among []int32, load func(repl
 	return best
 }
 
-// replicasInService lists those that are running and ready.
+// replicasInService lists the replicas that are running and ready.
 func (m *model) replicasInService(sv *server) []int32 {
 	if sv.inServiceStale {
 		m.listInService(sv)
@@ -41,7 +43,7 @@ func (m *model) replicasInService(sv *server) []int32 {
 
 func (m *model) listInService(sv *server) {
 	sv.inService, sv.inServiceStale = sv.inService[:0], false
-	m.effort.scanned += int64(len(sv.replicas))
+	m.effort.replicasScanned += int64(len(sv.replicas))
 	for i := range sv.replicas {
 		if r := &sv.replicas[i]; r.running && !r.probe.unready {
 			sv.inService = append(sv.inService, int32(i))
@@ -51,88 +53,57 @@ func (m *model) listInService(sv *server) {
 
 // pickForService uses the balancer that all callers share, which sees each replica's whole load.
 func (m *model) pickForService(sv *server) int32 {
-	return m.pick(&sv.balancer, sv.spec.Balance, m.replicasInService(sv), func(i int32) int { return sv.replicas[i].load() + sv.replicas[i].atGate() })
+	load := func(i int32) int { return sv.replicas[i].load() + sv.replicas[i].waitingAtGate() }
+	return m.pick(&sv.balancer, sv.spec.Balance, m.replicasInService(sv), load)
 }
 
+// picksReplica reports whether each instance of the caller has a balancer of its own.
 func (c Call) picksReplica() bool { return c.Balance != "" || c.Eject != nil }
 
 // callerBalancer is one instance's own balancer, which knows only what that instance has seen.
 type callerBalancer struct {
 	balancer
-	replicas   []replicaRecord
-	lastReturn time.Duration // of an ejected replica
+	replicas     []replicaRecord // made at its first pick
+	ejectionsEnd time.Duration   // from then on, no replica is ejected
 }
 
+// replicaRecord is what one instance knows of one replica.
 type replicaRecord struct {
 	ejectedUntil time.Duration
 	inFlight     int32
 	failures     int32 // in a row
-	ejections    int32
+	ejections    int32 // the multiplier of its ejection time
 }
 
-func (m *model) pickForCaller(r *route, instance int32) int32 {
-	b, among := &r.balancers[instance], m.replicasInService(r.to)
+// pickForCaller uses the instance's own balancer, and counts the attempt as in flight at the replica that it picks.
+func (m *model) pickForCaller(e *edge, instance int32) int32 {
+	b := &e.balancers[instance]
+	among := m.replicasInService(e.to)
 	if b.replicas == nil {
-		b.replicas = make([]replicaRecord, len(r.to.replicas))
+		b.replicas = make([]replicaRecord, len(e.to.replicas))
 		b.turn = m.choiceRandom.IntN(len(b.replicas)) // or every instance would begin with the same replica
 	}
-	if m.now < b.lastReturn {
-		if left := m.notEjected(b, among); r.Eject.NoPanic || 2*len(left) >= len(among) {
+	if m.now < b.ejectionsEnd {
+		// With under half of the replicas left, Envoy's panic mode uses them all.
+		left := m.notEjected(b, among)
+		if e.Eject.NoPanic || 2*len(left) >= len(among) {
 			among = left
 		}
 	}
-	chosen := m.pick(&b.balancer, cmp.Or(r.Balance, r.to.spec.Balance), among, func(i int32) int { return int(b.replicas[i].inFlight) })
+	load := func(i int32) int { return int(b.replicas[i].inFlight) }
+	chosen := m.pick(&b.balancer, cmp.Or(e.Balance, e.to.spec.Balance), among, load)
 	if chosen != noReplica {
 		b.replicas[chosen].inFlight++
 	}
 	return chosen
 }
 
-// notEjected returns a list that is good until it is next called.
-func (m *model) notEjected(b *callerBalancer, among []int32) []int32 {
-	m.effort.scanned += int64(len(among))
-	m.usable = m.usable[:0]
-	for _, i := range among {
-		if m.now >= b.replicas[i].ejectedUntil {
-			m.usable = append(m.usable, i)
-		}
-	}
-	return m.usable
-}
-
 // tellBalancer records how an attempt went at the replica that the caller picked.
-func (m *model) tellBalancer(r *route, c *call) {
-	b := &r.balancers[c.instance]
+func (m *model) tellBalancer(e *edge, c *call) {
+	b := &e.balancers[c.instance]
 	record := &b.replicas[c.replica]
 	record.inFlight--
-	if r.Eject == nil || c.reply.Status == wire.Canceled || m.now < record.ejectedUntil {
-		return
+	if e.Eject != nil {
+		m.detectOutlier(e, b, record, c.reply.Status)
 	}
-	if status := c.reply.Status; status == wire.OK || status == wire.Limited {
-		record.failures = 0
-	} else if record.failures++; int(record.failures) >= r.Eject.After {
-		record.failures = 0
-		m.eject(r, b, record)
-	}
-}
-
-// These are Envoy's max_ejection_time and interval.
-const (
-	longestEjection = 300 * time.Second
-	// A replica is forgiven one ejection for each such time back in use.
-	ejectionMemory = 10 * time.Second
-)
-
-func (m *model) eject(r *route, b *callerBalancer, record *replicaRecord) {
-	all := m.replicasInService(r.to)
-	if ejected := len(all) - len(m.notEjected(b, all)); ejected > 0 && float64(ejected+1)/float64(len(all)) > r.Eject.Max {
-		return
-	}
-	longest := max(longestEjection, r.Eject.For)
-	record.ejections = max(0, record.ejections-int32((m.now-record.ejectedUntil)/ejectionMemory))
-	if time.Duration(record.ejections)*r.Eject.For < longest {
-		record.ejections++
-	}
-	record.ejectedUntil = m.now + min(time.Duration(record.ejections)*r.Eject.For, longest)
-	b.lastReturn = max(b.lastReturn, record.ejectedUntil)
 }

@@ -8,72 +8,38 @@ import (
 	"github.com/ebbretry/ebb/sim/internal/wire"
 )
 
-// route is one entry of a client's or service's calls.
-type route struct {
-	id        int32
-	to        *server
-	cache     *cache
-	pools     []pool           // by instance, if the call has a pool
-	balancers []callerBalancer // by instance, if the caller picks the replica
-	waiting   int              // attempts, in all the pools
-	sent      sent
-	caller
-	Call
-}
-
-// caller describes the client or service that a route belongs to.
-type caller struct {
-	name        string
-	instances   int
-	hasDeadline bool
-}
-
-func (m *model) addRoute(from caller, c Call, to *server) *route {
-	r := &route{id: int32(len(m.routes)), to: to, caller: from, Call: c}
-	if c.Cache != nil {
-		r.cache = newCache(*c.Cache)
-		to.caches = append(to.caches, r.cache)
-	}
-	if c.Pool > 0 {
-		r.pools = make([]pool, from.instances)
-	}
-	if c.picksReplica() {
-		r.balancers = make([]callerBalancer, from.instances)
-	}
-	m.routes = append(m.routes, r)
-	return r
-}
-
-// call is a job's use of a route, from its first attempt to its last. It is one cache line, with no pointer.
+// call is a job's use of an edge, from its first attempt to its last. Millions may be open at once,
+// so it refers to other records by number: with no pointer in it, the garbage collector need not scan it.
 type call struct {
-	id, job, route int32
-	instance       int32 // the job's
+	id, job, edge int32
+	instance      int32 // of the caller
 
-	// These are of the present attempt, or else the last.
+	// These describe the present attempt, or between attempts the last one.
 	replica int32
 	reply   wire.Reply
-	sent    bool // and so not waiting in a pool
+	sent    bool // false while it waits for a connection from the pool
 
-	// These are the engine's. In a live run the transport keeps its own.
+	// These are the engine's. In a live run, the HTTP transport keeps its own.
 	progress core.Call
 	admitted core.Attempt
 }
 
-// ticket names one attempt. Queues and timers hold tickets, and nothing is ever
-// removed from them early: a ticket whose attempt has closed is just ignored.
-type ticket struct {
-	call   int32
-	serial uint32
+// attemptID names one attempt, by its call and that record's generation when the attempt opened.
+// Queues and timers hold these, and are never searched: an ID whose attempt has closed is ignored when its turn comes.
+type attemptID struct {
+	call       int32
+	generation uint32
 }
 
-func (m *model) ticket(c *call) ticket { return ticket{c.id, m.serials[c.id]} }
+// attemptOf names the call's present attempt.
+func (m *model) attemptOf(c *call) attemptID { return attemptID{c.id, m.generations[c.id]} }
 
-// waiting reports whether the ticket's attempt is still open.
-func (m *model) waiting(k ticket) bool { return m.serials[k.call] == k.serial }
+// isOpen reports whether the caller is still waiting for the attempt's reply.
+func (m *model) isOpen(a attemptID) bool { return m.generations[a.call] == a.generation }
 
 // request is what an attempt tells the service.
 type request struct {
-	ticket
+	attemptID
 	deadline time.Duration // when the caller will stop waiting
 }
 
@@ -83,107 +49,123 @@ type envelope struct {
 	replica int32
 }
 
-// What an envelope has in place of a replica's number.
+// These stand in for a replica's number.
 const (
-	anyReplica = -1 // the service's balancer picks
+	anyReplica = -1 // the service's balancer is to pick one
 	noReplica  = -2 // none is in service
 )
 
-func (m *model) beginCall(j *job, r *route) {
-	if r.cache != nil && r.cache.lookUp(m.now, m.choiceRandom) {
+// beginCall makes one call for the job, unless the edge's cache has the answer.
+func (m *model) beginCall(j *job, e *edge) {
+	if e.cache != nil && e.cache.lookUp(m.now, m.choiceRandom) {
 		m.effort.requests++
 		return
 	}
-	if m.calls.live >= mostCallsHeld {
+	if m.calls.live >= maxCallRecords {
 		m.effort.overflowed = true
 		return
 	}
-	j.pending++
+	j.openCalls++
 	c := m.newCall()
-	c.job, c.route, c.instance, c.reply = j.id, r.id, j.instance, wire.Reply{}
-	m.driver.makeCall(r, c)
+	c.job, c.edge, c.instance = j.id, e.id, j.instance
+	c.reply = wire.Reply{}
+	m.driver.makeCall(e, c)
 }
 
+// newCall returns a free record. Only its id is set; the rest is as its last user left it.
 func (m *model) newCall() *call {
 	id := m.calls.acquire()
-	if int(id) == len(m.serials) {
-		m.serials = append(m.serials, 0)
+	if int(id) == len(m.generations) {
+		m.generations = append(m.generations, 0)
 	}
 	c := m.calls.get(id)
 	c.id = id
 	return c
 }
 
-// deadline is when the call must have ended.
-func (m *model) deadline(r *route, c *call) time.Duration {
-	if r.hasDeadline {
+// callDeadline is when the whole call must have ended, or Never.
+func (m *model) callDeadline(e *edge, c *call) time.Duration {
+	if e.hasDeadline {
 		return m.jobs.get(c.job).deadline
 	}
 	return core.Never
 }
 
-// expiry is when an attempt that starts now must end. A timeout of zero is no limit.
-func (m *model) expiry(deadline, timeout time.Duration) time.Duration {
+// attemptDeadline is when an attempt that starts now must end. A timeout of zero is no limit.
+func (m *model) attemptDeadline(callDeadline, timeout time.Duration) time.Duration {
 	if timeout > 0 {
-		return min(deadline, core.Later(m.now, timeout))
+		return min(callDeadline, core.Later(m.now, timeout))
 	}
-	return deadline
+	return callDeadline
 }
 
 // openAttempt sends an attempt that the policy has admitted, as soon as it has a connection.
-func (m *model) openAttempt(r *route, c *call, req request) {
-	if r.pools == nil || m.takeConnection(r, c, req) {
-		m.send(r, c, req)
+func (m *model) openAttempt(e *edge, c *call, req request) {
+	if e.pools == nil || m.takeConnection(e, c, req) {
+		m.send(e, c, req)
 	}
 }
 
-func (m *model) send(r *route, c *call, req request) {
+// send puts the request of an attempt that has its connection on the network.
+func (m *model) send(e *edge, c *call, req request) {
 	c.replica, c.sent = anyReplica, true
-	if r.balancers != nil {
-		c.replica = m.pickForCaller(r, c.instance)
+	if e.balancers != nil {
+		c.replica = m.pickForCaller(e, c.instance)
 	}
-	r.to.Attempts++
-	r.sent.count(c.reply.Status != wire.OK)
-	m.driver.carryRequest(r, envelope{req, c.replica})
+	e.to.Attempts++
+	isRetry := c.reply.Status != wire.OK
+	e.sent.count(isRetry)
+	m.driver.carryRequest(e, envelope{req, c.replica})
 }
 
-func (m *model) answer(k ticket, reply wire.Reply) {
-	if m.waiting(k) {
-		m.driver.carryReply(k.call, reply)
+// answer sends a reply to the attempt, if its caller is still waiting.
+func (m *model) answer(a attemptID, reply wire.Reply) {
+	if m.isOpen(a) {
+		m.driver.carryReply(a.call, reply)
 	}
 }
 
-// closeAttempt gives back what the attempt held. One that had no reply in time closes with TimedOut.
-func (m *model) closeAttempt(r *route, c *call, reply wire.Reply) {
-	if r.to.visits != nil {
-		r.to.abandonGate(m.ticket(c))
+// closeAttempt records how the call's attempt ended, and gives back its place at a gate, in a pool
+// and in a balancer. An attempt that had no reply in time is closed with the status TimedOut.
+func (m *model) closeAttempt(e *edge, c *call, reply wire.Reply) {
+	if e.to.gated != nil {
+		e.to.abandonGate(m.attemptOf(c))
 	}
-	m.serials[c.id]++
+	m.generations[c.id]++
 	c.reply = reply
 	if reply.Status == wire.TimedOut && c.sent {
-		r.to.TimedOut++
+		e.to.TimedOut++
 	}
-	if r.pools != nil {
-		m.leavePool(r, c)
+	if e.pools != nil {
+		m.leavePool(e, c)
 	}
 	if c.replica >= 0 {
-		m.tellBalancer(r, c)
+		m.tellBalancer(e, c)
 	}
 }
 
-func (m *model) endCall(r *route, c *call, reason ebb.Reason) {
+// endCall tells the job why its call ended, and lets the job go on if it waits for no other.
+func (m *model) endCall(e *edge, c *call, reason ebb.Reason) {
 	j := m.jobs.get(c.job)
-	switch {
-	case reason == ebb.ReasonSuccess && r.cache != nil:
-		r.cache.refill(m.now)
-	case reason != ebb.ReasonSuccess && !r.Optional && j.failure == 0:
-		j.failure, j.timedOut = reason, c.reply.Status == wire.TimedOut
-	}
-	if reason != ebb.ReasonSuccess && core.Exhausted(core.Reason(reason), m.driver.attemptsMade(c.id), c.reply.Final) {
-		j.exhausted = true
+	if reason != ebb.ReasonSuccess {
+		m.noteFailure(j, e, c, reason)
+	} else if e.cache != nil {
+		e.cache.refill(m.now)
 	}
 	m.calls.release(c.id)
-	if j.pending--; j.pending == 0 {
+	j.openCalls--
+	if j.openCalls == 0 {
 		m.advance(j)
+	}
+}
+
+// noteFailure keeps what the job's own answer will need to know of a call that failed.
+func (m *model) noteFailure(j *job, e *edge, c *call, reason ebb.Reason) {
+	if !e.Optional && j.failure == 0 {
+		j.failure = reason
+		j.timedOut = c.reply.Status == wire.TimedOut
+	}
+	if core.Exhausted(core.Reason(reason), m.driver.attemptsMade(c.id), c.reply.Final) {
+		j.exhausted = true
 	}
 }

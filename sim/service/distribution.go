@@ -22,7 +22,7 @@ type Distribution struct {
 
 	// These are set by ParseDistribution, for the measured shapes.
 	points  curve
-	longest time.Duration
+	longest time.Duration // for Percentiles, where the tail is cut
 }
 
 // Shape is how a Distribution varies.
@@ -42,7 +42,7 @@ var shapeNames = []string{"constant", "exponential", "lognormal", "percentiles",
 
 var (
 	startsWithPercentile = lazy.Regexp(`^(lognormal )?(p\d|max ?=)`)
-	// Any other comma may be a decimal one, which must be refused.
+	// separatingComma matches a comma between two values. Any other may be a decimal comma, which must be refused.
 	separatingComma = lazy.Regexp(`,([ pP])`)
 )
 
@@ -56,7 +56,8 @@ func ParseDistribution(text string) (d Distribution, err error) {
 	if startsWithPercentile().MatchString(text) {
 		return parsePercentiles(strings.TrimPrefix(text, "lognormal "))
 	}
-	if text != "" && text[0] >= 'a' {
+	startsWithWord := text != "" && text[0] >= 'a'
+	if startsWithWord {
 		name, rest, _ := strings.Cut(text, " ")
 		shape := slices.Index(shapeNames, name)
 		if shape < 0 {
@@ -68,16 +69,19 @@ func ParseDistribution(text string) (d Distribution, err error) {
 	case d.Shape == Percentiles:
 		return parsePercentiles(text)
 	case d.Shape >= Histogram:
-		return parseHistogram(text, d.Shape > Histogram)
+		cumulative := d.Shape > Histogram
+		return parseHistogram(text, cumulative)
 	}
 	mean, tail, hasTail := strings.Cut(text, "p99")
-	if d.Mean, err = units.Duration(strings.TrimSpace(mean)); err == nil && hasTail {
+	d.Mean, err = units.Duration(strings.TrimSpace(mean))
+	if err == nil && hasTail {
 		d.P99, err = units.Duration(strings.TrimLeft(tail, " ="))
 	}
 	return d, err
 }
 
 func (d Distribution) validate() error {
+	// This is the largest ratio of p99 to the mean that any lognormal has.
 	widest := math.Exp(z99 * z99 / 2)
 	switch {
 	case d.Shape > Histogram || d.Shape >= Percentiles && d.points == nil:
@@ -89,7 +93,8 @@ func (d Distribution) validate() error {
 	case d.Shape == Lognormal && (d.P99 <= d.Mean || d.Mean == 0):
 		return errors.New("lognormal needs a mean and a p99 above it, as in: lognormal 10ms p99=80ms")
 	case d.Shape == Lognormal && float64(d.P99) > widest*float64(d.Mean):
-		return fmt.Errorf("no lognormal has a p99 above %.2f times its mean; if the first time is the median, write: p50=%s p99=%s",
+		return fmt.Errorf("no lognormal has a p99 above %.2f times its mean; "+
+			"if the first time is the median, write: p50=%s p99=%s",
 			widest, units.FormatDuration(d.Mean), units.FormatDuration(d.P99))
 	}
 	return nil
@@ -97,9 +102,10 @@ func (d Distribution) validate() error {
 
 // sampler is a Distribution with its parameters worked out.
 type sampler struct {
-	shape        Shape
-	scale, sigma float64 // for Percentiles, the scale is the longest time
-	points       curve
+	shape  Shape
+	scale  float64 // in nanoseconds: the mean, or for Lognormal the median, or for Percentiles the longest time
+	sigma  float64 // for Lognormal
+	points curve
 }
 
 func (d Distribution) sampler() sampler {
@@ -108,14 +114,14 @@ func (d Distribution) sampler() sampler {
 	case Percentiles:
 		s.scale = float64(d.longest)
 	case Lognormal:
-		// The smaller root of ln(p99/mean) = zσ − σ²/2.
+		// Sigma is the smaller root of ln(p99/mean) = zσ − σ²/2.
 		s.sigma = z99 - math.Sqrt(max(0, z99*z99-2*math.Log(float64(d.P99)/float64(d.Mean))))
 		s.scale *= math.Exp(-s.sigma * s.sigma / 2)
 	}
 	return s
 }
 
-// draw returns a time, stretched by factor.
+// draw returns a random time, multiplied by factor.
 func (s *sampler) draw(random *sim.Random, factor float64) time.Duration {
 	nanoseconds := s.scale * factor
 	switch s.shape {
@@ -131,6 +137,7 @@ func (s *sampler) draw(random *sim.Random, factor float64) time.Duration {
 	return toDuration(nanoseconds)
 }
 
+// toDuration converts a time that may be too long for a Duration, by cutting it at the horizon.
 func toDuration(nanoseconds float64) time.Duration {
 	if nanoseconds < float64(horizon) {
 		return time.Duration(nanoseconds)

@@ -22,6 +22,53 @@ func Run(ctx context.Context, s *Scenario, seed sim.Seed) (Result, error) {
 	return newEngine(s, seed).run(ctx)
 }
 
+// engine drives the model in simulated time. It plays the retry loop as events, and asks
+// package core for each decision, as the library's own loop does.
+type engine struct {
+	model
+	transports []transport // one for each edge
+	jitter     *sim.Random
+	races      map[int32]race // by the id of a call that has been hedged
+}
+
+// transport stands in for the retrying client and the network of one edge.
+type transport struct {
+	edge   *edge
+	rules  *core.Rules
+	guards []core.Guards // one set for each instance
+	hedges bool
+	store  *store // nil unless the instances share their guards
+	// inTransit holds the requests that are on their way. They all have the same latency, so they arrive in order.
+	inTransit deque[envelope]
+	timers    timers
+}
+
+func newEngine(s *Scenario, seed sim.Seed) *engine {
+	e := &engine{jitter: seed.Stream(jitterStream), races: map[int32]race{}}
+	e.model = newModel(s, seed, e)
+	for _, edge := range e.edges {
+		e.transports = append(e.transports, newTransport(edge))
+	}
+	return e
+}
+
+func newTransport(edge *edge) transport {
+	rules, err := core.Compile(edge.policy())
+	if err != nil {
+		panic(err) // Validate has checked the policy
+	}
+	guards := make([]core.Guards, edge.instances)
+	for i := range guards {
+		guards[i] = rules.NewGuards(0)
+	}
+	t := transport{edge: edge, rules: rules, guards: guards, hedges: rules.Hedges()}
+	if edge.Shared {
+		t.store = newStore(guards)
+	}
+	return t
+}
+
+// run plays events in batches, and between them checks the context and the limits.
 func (e *engine) run(ctx context.Context) (Result, error) {
 	for !e.finished() {
 		e.play(eventsPerCheck)
@@ -32,78 +79,41 @@ func (e *engine) run(ctx context.Context) (Result, error) {
 	return e.tally.result(), nil
 }
 
-// engine drives the model in simulated time.
-type engine struct {
-	model
-	links  []link // by route
-	jitter *sim.Random
-	races  map[int32]race // by call
-}
-
-// link is a route's retry loop and network.
-type link struct {
-	route     *route
-	rules     *core.Rules
-	guards    []core.Guards // by instance
-	inTransit deque[envelope]
-	// timers holds the timeouts that were set in order, which is nearly all. Only the
-	// first is among the events, so the many that never fire cost almost nothing.
-	timers       deque[request]
-	latestTimer  time.Duration
-	timersBooked bool
-	hedges       bool
-	store        *store // if the call is shared
-}
-
-func newEngine(s *Scenario, seed sim.Seed) *engine {
-	e := &engine{jitter: seed.Stream(jitterStream), races: map[int32]race{}}
-	e.model = newModel(s, seed, e)
-	for _, r := range e.routes {
-		rules, err := core.Compile(r.policy())
-		if err != nil {
-			panic(err) // Validate has checked it
-		}
-		guards := make([]core.Guards, r.instances)
-		for i := range guards {
-			guards[i] = rules.NewGuards(0)
-		}
-		l := link{route: r, rules: rules, guards: guards, hedges: rules.Hedges()}
-		if r.Shared {
-			l.store = newStore(guards)
-		}
-		e.links = append(e.links, l)
-	}
-	return e
-}
-
-// finished also gives up on calls that, with no new load, still retry without any ending.
+// finished reports whether the duration is over, and the clients' jobs have ended or never will.
+// They never will if nothing more is to happen, or if they retry on and on without any of them ending.
 func (e *engine) finished() bool {
-	next := e.events.next()
-	return next >= e.scenario.Duration && (next >= horizon || e.open == 0 || e.effort.requests-e.effort.atLastEnding > e.patience())
+	next := e.events.nextTime()
+	if next < e.scenario.Duration {
+		return false
+	}
+	return e.openClientJobs == 0 || next >= horizon || e.effort.requests-e.effort.atLastClientEnd > e.stallLimit()
 }
 
-// play handles up to so many events, and fewer if they fan out.
+// play handles up to so many events. It stops sooner if they fan out into many requests.
 func (e *engine) play(events int) {
-	for enough := e.effort.requests + 4*eventsPerCheck; events > 0 && e.effort.requests < enough && !e.finished(); events-- {
+	enough := e.effort.requests + 4*eventsPerCheck
+	for ; events > 0 && e.effort.requests < enough && !e.finished(); events-- {
 		ev := e.events.pop()
 		e.now = ev.at
-		switch subject := ev.subject(); ev.kind() {
-		case workDone: // the commonest, which can do without a second switch
+		subject := ev.subject()
+		switch ev.kind() {
+		case workDone: // the model's commonest event is handled here, to spare it a second switch
 			e.finishWork(e.jobs.get(subject))
 		case requestArrives:
-			e.deliver(e.routes[subject], e.links[subject].inTransit.popFront())
+			e.deliver(e.edges[subject], e.transports[subject].inTransit.popFront())
 		case replyArrives:
-			if c := e.calls.get(subject); e.waiting(ev.ticket()) {
-				e.conclude(c, c.reply)
+			if e.isOpen(ev.attempt()) {
+				c := e.calls.get(subject)
+				e.finishAttempt(c, c.reply)
 			}
 		case timersDue:
-			e.expireTimers(&e.links[subject])
+			e.expireTimers(&e.transports[subject])
 		case attemptDue:
-			e.attempt(e.calls.get(subject))
+			e.tryAttempt(e.calls.get(subject))
 		case attemptExpires:
-			e.expire(ev.ticket())
+			e.expire(ev.attempt())
 		case hedgeDue:
-			e.hedge(ev.ticket())
+			e.hedge(ev.attempt())
 		case entryArrives, balanceArrives, memberDue, storeWaitEnds:
 			e.handleStore(ev)
 		default:
@@ -112,140 +122,114 @@ func (e *engine) play(events int) {
 	}
 }
 
-func (e *engine) makeCall(_ *route, c *call) {
+func (e *engine) makeCall(_ *edge, c *call) {
 	c.progress = core.Call{Began: e.now}
-	e.attempt(c)
+	e.tryAttempt(c)
 }
 
-func (e *engine) attempt(c *call) {
-	l := &e.links[c.route]
-	deadline := e.deadline(l.route, c)
-	if l.store != nil {
-		e.hearStore(l, c.instance)
-		defer e.tend(l, c.instance)
+// tryAttempt starts the call's next attempt if its guards admit one. If not, the call waits or ends.
+func (e *engine) tryAttempt(c *call) {
+	t := &e.transports[c.edge]
+	deadline := e.callDeadline(t.edge, c)
+	if t.store != nil {
+		e.hearStore(t, c.instance)
+		defer e.syncStore(t, c.instance)
 	}
 	var d core.Decision
-	c.admitted, d = l.guards[c.instance].Admit(l.rules, &c.progress, e.now, deadline, e.jitter.Uint64())
+	c.admitted, d = t.guards[c.instance].Admit(t.rules, &c.progress, e.now, deadline, e.jitter.Uint64())
 	e.effort.requests++
 	if !d.Admitted() {
-		e.follow(l, c, d)
+		e.waitOrEnd(t, c, d)
 		return
 	}
-	if l.hedges {
-		e.planHedge(l, c)
+	if t.hedges {
+		e.scheduleHedge(t, c)
 	}
-	e.launch(l, c, e.expiry(deadline, d.Timeout))
+	e.startAttempt(t, c, e.attemptDeadline(deadline, d.Timeout))
 }
 
-func (e *engine) launch(l *link, c *call, expiry time.Duration) {
-	req := request{e.ticket(c), expiry}
-	if req.deadline != core.Never {
-		e.setTimer(l, req)
+// startAttempt opens an attempt that has been admitted, and sets its timer.
+func (e *engine) startAttempt(t *transport, c *call, deadline time.Duration) {
+	req := request{attemptID: e.attemptOf(c), deadline: deadline}
+	if deadline != core.Never {
+		e.setTimer(t, timer{req.attemptID, deadline})
 	}
-	e.openAttempt(l.route, c, req)
+	e.openAttempt(t.edge, c, req)
 }
 
 func (e *engine) attemptsMade(call int32) int { return e.calls.get(call).progress.Attempts() }
 
-func (e *engine) carryRequest(r *route, env envelope) {
-	if r.Latency == 0 {
-		e.deliver(r, env)
+func (e *engine) carryRequest(edge *edge, env envelope) {
+	if edge.Latency == 0 {
+		e.deliver(edge, env)
 		return
 	}
-	e.links[r.id].inTransit.push(env)
-	e.schedule(e.now+r.Latency, requestArrives, r.id, 0)
+	e.transports[edge.id].inTransit.push(env)
+	e.schedule(e.now+edge.Latency, requestArrives, edge.id, 0)
 }
 
-func (e *engine) deliver(r *route, env envelope) {
-	if replica, accepted := e.connect(r.to, env.replica); accepted {
-		e.receive(r.to, replica, env.request)
+// deliver hands a request that has crossed the network to its server.
+func (e *engine) deliver(edge *edge, env envelope) {
+	if replica, accepted := e.connect(edge.to, env.replica); accepted {
+		e.receive(edge.to, replica, env.request)
 	} else {
-		e.answer(env.ticket, wire.Reply{Status: wire.Refused})
+		e.answer(env.attemptID, wire.Reply{Status: wire.Refused})
 	}
 }
 
 func (e *engine) carryReply(id int32, reply wire.Reply) {
 	c := e.calls.get(id)
-	if latency := e.routes[c.route].Latency; latency > 0 {
-		c.reply = reply
-		e.events.push(newEvent(e.now+latency, replyArrives, id, e.serials[id]))
+	if latency := e.edges[c.edge].Latency; latency > 0 {
+		c.reply = reply // an event has no room for it
+		e.events.push(newAttemptEvent(e.now+latency, replyArrives, e.attemptOf(c)))
 		return
 	}
-	e.conclude(c, reply)
+	e.finishAttempt(c, reply)
 }
 
+// outcomes gives what each status tells the guards.
 var outcomes = [...]core.Outcome{
 	wire.OK:       core.Success.Outcome(),
 	wire.Error:    core.Transient.Outcome(),
 	wire.Refused:  core.Refused.Outcome(),
 	wire.Limited:  core.RateLimited.Outcome(),
 	wire.TimedOut: core.Timeout.Outcome(),
-	wire.Busy:     core.Transient.Outcome(),
+	wire.Shed:     core.Transient.Outcome(),
 }
 
-func (e *engine) conclude(c *call, reply wire.Reply) {
-	l := &e.links[c.route]
-	if l.store != nil {
-		defer e.tend(l, c.instance)
+// finishAttempt closes the call's attempt with its reply, and asks the guards what the call does next.
+func (e *engine) finishAttempt(c *call, reply wire.Reply) {
+	t := &e.transports[c.edge]
+	if t.store != nil {
+		defer e.syncStore(t, c.instance)
 	}
-	e.closeAttempt(l.route, c, reply)
+	e.closeAttempt(t.edge, c, reply)
 	outcome := outcomes[reply.Status]
 	outcome.After = time.Duration(reply.RetryAfter) * time.Second
 	if reply.Final {
 		outcome.Repeat = core.Forbidden
 	}
-	if l.hedges {
+	if t.hedges {
 		var goesOn bool
-		if outcome, goesOn = e.settleRace(l, c, outcome); !goesOn {
+		outcome, goesOn = e.settleRace(t, c, outcome)
+		if !goesOn {
 			return
 		}
 	}
-	e.follow(l, c, l.guards[c.instance].Next(l.rules, &c.progress, c.admitted, outcome, e.now, e.deadline(l.route, c), e.jitter.Uint64()))
+	deadline := e.callDeadline(t.edge, c)
+	d := t.guards[c.instance].Next(t.rules, &c.progress, c.admitted, outcome, e.now, deadline, e.jitter.Uint64())
+	e.waitOrEnd(t, c, d)
 }
 
-func (e *engine) follow(l *link, c *call, d core.Decision) {
-	if ticket, waits := c.progress.StoreTicket(); waits {
-		e.awaitStore(l, c, ticket, d.Wait)
-	} else if d.Reason == 0 {
+// waitOrEnd carries out a decision that starts no attempt now.
+func (e *engine) waitOrEnd(t *transport, c *call, d core.Decision) {
+	ticket, waitsForStore := c.progress.StoreTicket()
+	switch {
+	case waitsForStore:
+		e.awaitStore(t, c, ticket, d.Wait)
+	case d.Reason == 0:
 		e.events.push(newEvent(core.Later(e.now, d.Wait), attemptDue, c.id, 0))
-	} else {
-		e.endCall(l.route, c, ebb.Reason(d.Reason))
+	default:
+		e.endCall(t.edge, c, ebb.Reason(d.Reason))
 	}
-}
-
-func (e *engine) expire(k ticket) {
-	if e.waiting(k) {
-		e.conclude(e.calls.get(k.call), wire.Reply{Status: wire.TimedOut})
-	}
-}
-
-func (e *engine) setTimer(l *link, req request) {
-	if req.deadline < l.latestTimer {
-		e.events.push(newEvent(req.deadline, attemptExpires, req.call, req.serial))
-		return
-	}
-	l.latestTimer = req.deadline
-	l.timers.push(req)
-	if !l.timersBooked || l.timers.full() {
-		e.tendTimers(l)
-	}
-}
-
-// tendTimers drops the leading timers that no longer matter, and sees that the first has an event.
-func (e *engine) tendTimers(l *link) {
-	for l.timers.size > 0 && !e.waiting(l.timers.at(0).ticket) {
-		l.timers.popFront()
-	}
-	if l.timers.size > 0 && !l.timersBooked {
-		l.timersBooked = true
-		e.schedule(l.timers.at(0).deadline, timersDue, l.route.id, 0)
-	}
-}
-
-func (e *engine) expireTimers(l *link) {
-	for l.timers.size > 0 && l.timers.at(0).deadline <= e.now {
-		e.expire(l.timers.popFront().ticket)
-	}
-	l.timersBooked = false
-	e.tendTimers(l)
 }

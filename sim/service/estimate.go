@@ -2,12 +2,12 @@ package service
 
 import "slices"
 
-// flow is what the scenario's first attempts would do if nothing queued or failed.
-type flow struct {
+// estimator works out, without a run, what a scenario's first attempts would do if nothing queued or failed.
+type estimator struct {
 	*Scenario
 	index map[string]int
-	costs map[string]cost // of one request, by service
-	order []string        // each service comes after those that it calls
+	costs map[string]cost // of one request, for each service that has been asked about
+	order []string        // those services, each after the ones that it calls
 }
 
 // cost is that of a request, or of a list of calls, with all that follows from it.
@@ -17,9 +17,9 @@ type cost struct {
 	capacity float64 // how many of it a second the services' own work allows
 }
 
-// flow takes a scenario with its defaults filled in.
-func (s *Scenario) flow() *flow {
-	return &flow{Scenario: s, index: s.serviceIndex(), costs: map[string]cost{}}
+// estimator needs a scenario that has its defaults filled in, and no cycle.
+func (s *Scenario) estimator() *estimator {
+	return &estimator{Scenario: s, index: s.serviceIndex(), costs: map[string]cost{}}
 }
 
 // perJob is how often one job makes the call, on average.
@@ -31,32 +31,34 @@ func (c Call) perJob() float64 {
 	return n
 }
 
-func (f *flow) ofRequest(name string) cost {
-	c, known := f.costs[name]
-	if !known {
-		service := &f.Services[f.index[name]]
-		c = f.ofCalls(service.Calls)
-		c.requests++
-		c.seconds += service.Work.Mean.Seconds()
-		c.capacity = min(c.capacity, float64(service.Workers)*float64(service.mostReplicas())/service.Work.Mean.Seconds())
-		f.costs[name], f.order = c, append(f.order, name)
+func (e *estimator) costOfRequest(name string) cost {
+	if c, known := e.costs[name]; known {
+		return c
 	}
+	service := &e.Services[e.index[name]]
+	work := service.Work.Mean.Seconds()
+	c := e.costOfCalls(service.Calls)
+	c.requests++
+	c.seconds += work
+	c.capacity = min(c.capacity, float64(service.Workers)*float64(service.mostReplicas())/work)
+	e.costs[name] = c
+	e.order = append(e.order, name)
 	return c
 }
 
-// ofCalls takes a parallel group to last as long as its slowest call does on average.
-func (f *flow) ofCalls(calls []Call) cost {
+// costOfCalls takes a parallel stage to last as long as its slowest call does on average.
+func (e *estimator) costOfCalls(calls []Call) cost {
 	total := cost{capacity: maxRate}
-	for step := range inSteps(calls) {
+	for stage := range inStages(calls) {
 		var longest float64
-		for _, call := range step {
-			c, n := f.ofRequest(call.Service), call.perJob()
-			total.requests += n * c.requests
-			total.capacity = min(total.capacity, c.capacity/n)
+		for _, call := range stage {
+			one, times := e.costOfRequest(call.Service), call.perJob()
+			total.requests += times * one.requests
+			total.capacity = min(total.capacity, one.capacity/times)
 			if call.Parallel != 0 {
-				n = min(n, 1)
+				times = min(times, 1)
 			}
-			longest = max(longest, n*(c.seconds+2*call.Latency.Seconds()))
+			longest = max(longest, times*(one.seconds+2*call.Latency.Seconds()))
 		}
 		total.seconds += longest
 	}
@@ -64,54 +66,62 @@ func (f *flow) ofCalls(calls []Call) cost {
 }
 
 // Requests estimates the requests in one run of a valid scenario, before any retry.
-func (s *Scenario) Requests() float64 { return s.withDefaults().flow().requests() }
+func (s *Scenario) Requests() float64 { return s.withDefaults().estimator().requests() }
 
-func (f *flow) requests() (requests float64) {
-	for _, client := range f.Clients {
-		c, rate := f.ofCalls(client.Calls), client.Rate
-		if client.Users > 0 {
-			rate = min(float64(client.Users)/(client.Think.Mean.Seconds()+c.seconds), c.capacity)
-		}
-		seconds := f.Duration.Seconds()
-		for _, fault := range f.Faults {
-			if fault.Kind == Surge && fault.Client == client.Name {
-				seconds += max(0, fault.Factor-1) * min(fault.For, f.Duration-fault.At).Seconds()
-			}
-		}
-		// A call that a share or a cache spares from any request must still be played.
-		requests += (rate*seconds + float64(client.Batch+client.Users)) * max(1, c.requests)
+// requests counts each probe and each decision of an autoscaler as a request, since they take as long to play.
+func (e *estimator) requests() (requests float64) {
+	for _, client := range e.Clients {
+		requests += e.requestsOf(client)
 	}
-	for _, service := range f.Services {
+	for _, service := range e.Services {
 		if check := service.Readiness; check != nil {
-			requests += float64(service.mostReplicas()) * float64(f.Duration) / float64(check.Every)
+			requests += float64(service.mostReplicas()) * float64(e.Duration) / float64(check.Every)
 		}
 		if scale := service.Autoscale; scale != nil {
-			requests += float64(f.Duration) / float64(scale.Every)
+			requests += float64(e.Duration) / float64(scale.Every)
 		}
 	}
 	return requests
 }
 
+// requestsOf estimates the requests that follow from one client's load.
+func (e *estimator) requestsOf(client Client) float64 {
+	job, rate := e.costOfCalls(client.Calls), client.Rate
+	if client.Users > 0 {
+		rate = min(float64(client.Users)/(client.Think.Mean.Seconds()+job.seconds), job.capacity)
+	}
+	// A surge adds as much load as a longer run would.
+	seconds := e.Duration.Seconds()
+	for _, fault := range e.Faults {
+		if fault.Kind == Surge && fault.Client == client.Name {
+			seconds += max(0, fault.Factor-1) * min(fault.For, e.Duration-fault.At).Seconds()
+		}
+	}
+	// A job that a share or a cache spares from every request must still be played.
+	return (rate*seconds + float64(client.Batch+client.Users)) * max(1, job.requests)
+}
+
 // Utilization estimates the share of its capacity that first attempts ask of a valid
 // scenario's busiest service. A worker counts as busy while it waits for its calls.
 func (s *Scenario) Utilization() (highest float64) {
-	f := s.withDefaults().flow()
-	arrivals := map[string]float64{}
+	e := s.withDefaults().estimator()
+	arrivals := map[string]float64{} // a second, at each service
 	send := func(rate float64, calls []Call) {
 		for _, call := range calls {
 			arrivals[call.Service] += rate * call.perJob()
 		}
 	}
-	for _, c := range f.Clients {
-		if cycle := c.Think.Mean.Seconds() + f.ofCalls(c.Calls).seconds; cycle > 0 {
+	for _, c := range e.Clients {
+		if cycle := c.Think.Mean.Seconds() + e.costOfCalls(c.Calls).seconds; cycle > 0 {
 			send(float64(c.Users)/cycle, c.Calls)
 		}
 		send(c.Rate, c.Calls)
 	}
-	for _, name := range slices.Backward(f.order) {
-		service := f.Services[f.index[name]]
+	// In this order, all of a service's arrivals are known before they are passed on.
+	for _, name := range slices.Backward(e.order) {
+		service := e.Services[e.index[name]]
 		send(arrivals[name], service.Calls)
-		highest = max(highest, arrivals[name]*f.costs[name].seconds/float64(service.Workers*service.Replicas))
+		highest = max(highest, arrivals[name]*e.costs[name].seconds/float64(service.Workers*service.Replicas))
 		if service.Limit > 0 {
 			highest = max(highest, arrivals[name]/service.Limit)
 		}

@@ -6,63 +6,69 @@ import (
 	"github.com/ebbretry/ebb/internal/core"
 )
 
-// event is 16 bytes with no pointer, so that the queue is quick to sift and invisible to the collector.
+// event is something that is to happen at a time. Most of a run's time goes to sorting events, so one is
+// packed into 16 bytes with no pointer: four fit in a cache line, and the garbage collector skips them.
 type event struct {
 	at     time.Duration
-	what   uint32 // the kind in the low bits, and the subject above
+	what   uint32 // the kind in the low kindBits, and the subject above them
 	detail uint32
 }
 
 type eventKind uint32
 
-// The comment on each kind gives its subject, then its detail.
+// The comment on each kind says what its subject is the number of, and then its detail.
 const (
-	// The model's, in any run.
+	// These are the model's, and happen in any run.
 	clientArrives  eventKind = iota // client
 	userReady                       // client, instance
 	workDone                        // job
 	rejectionsDone                  // server, replica
 	gateDue                         // server, replica
-	connectionFree                  // route, instance
+	connectionFree                  // edge, instance
 	probeDue                        // server, replica
 	probeExpires                    // server, replica
-	scalerDue                       // server
+	autoscalerDue                   // server
 	replicaStarts                   // server, replica
 	faultChanges                    // server
 	stepEnds
 
-	// The engine's, which stand in for the network and the retry loop.
-	requestArrives // route, whose requests travel in order
-	replyArrives   // ticket
-	timersDue      // route
+	// These are the engine's, and stand in for the network and the retry loop.
+	requestArrives // edge, whose requests travel in order
+	replyArrives   // call, generation
+	timersDue      // edge
 	attemptDue     // call
-	attemptExpires // ticket
-	hedgeDue       // ticket
-	entryArrives   // route, whose entries travel in order
-	balanceArrives // route, likewise
-	memberDue      // route, instance
-	storeWaitEnds  // ticket
+	attemptExpires // call, generation
+	hedgeDue       // call, generation
+	entryArrives   // edge, whose entries travel to the store in order
+	balanceArrives // edge, whose balances travel back in order
+	memberDue      // edge, instance
+	storeWaitEnds  // call, generation
 
 	eventKinds
 )
 
 const kindBits = 6
 
-// Neither compiles if the kinds, or the numbers of jobs and calls, outgrow their bits.
+// These fail to compile if the kinds, or the numbers of jobs and calls, outgrow their bits.
 const (
 	_ uint = 1<<kindBits - uint(eventKinds)
-	_ uint = 1<<(32-kindBits) - 2*mostCallsHeld
+	_ uint = 1<<(32-kindBits) - 2*maxCallRecords
 )
 
 func newEvent(at time.Duration, kind eventKind, subject int32, detail uint32) event {
 	return event{at, uint32(subject)<<kindBits | uint32(kind), detail}
 }
 
-func (e event) kind() eventKind { return eventKind(e.what & (1<<kindBits - 1)) }
-func (e event) subject() int32  { return int32(e.what >> kindBits) }
-func (e event) ticket() ticket  { return ticket{e.subject(), e.detail} }
+func newAttemptEvent(at time.Duration, kind eventKind, a attemptID) event {
+	return newEvent(at, kind, a.call, a.generation)
+}
 
-// eventQueue is a 4-ary heap of events, earliest first. container/heap would box each one.
+func (e event) kind() eventKind    { return eventKind(e.what & (1<<kindBits - 1)) }
+func (e event) subject() int32     { return int32(e.what >> kindBits) }
+func (e event) attempt() attemptID { return attemptID{e.subject(), e.detail} }
+
+// eventQueue is a heap of events, earliest first, in which node i has the four children 4i+1 to 4i+4.
+// container/heap would allocate for each event.
 type eventQueue struct {
 	// heap is padded with noEvent, so that a parent always has four children to compare.
 	heap []event
@@ -71,43 +77,52 @@ type eventQueue struct {
 
 var noEvent = event{at: core.Never}
 
-// next is the time of the first event, or Never. The queue must have held one.
-func (q *eventQueue) next() time.Duration { return q.heap[0].at }
+// nextTime is the time of the first event, or Never. It must not be called before the first push.
+func (q *eventQueue) nextTime() time.Duration { return q.heap[0].at }
 
+// push adds the event as a leaf, and moves it up past the parents that are later.
 func (q *eventQueue) push(e event) {
 	if q.size+4 >= len(q.heap) {
 		q.heap = append(q.heap, noEvent, noEvent, noEvent, noEvent)
 	}
-	h, i := q.heap, uint(q.size)
-	for q.size++; i > 0 && h[(i-1)/4].at > e.at; i = (i - 1) / 4 {
-		h[i] = h[(i-1)/4]
+	heap, i := q.heap, uint(q.size)
+	q.size++
+	for ; i > 0 && heap[(i-1)/4].at > e.at; i = (i - 1) / 4 {
+		heap[i] = heap[(i-1)/4]
 	}
-	h[i] = e
+	heap[i] = e
 }
 
+// pop removes the first event. The hole that it leaves sinks, by way of the earliest
+// child at each level, until the heap's last event fits in it.
 func (q *eventQueue) pop() event {
 	q.size--
-	h, n := q.heap, q.size
-	first, moved := h[0], h[n]
-	hole := &h[0]
-	for child := 1; child < n; {
-		// The comparisons have no branches, which a processor could not predict.
-		four := (*[4]event)(h[child : child+4])
-		leftAt, rightAt := min(four[0].at, four[1].at), min(four[2].at, four[3].at)
-		if min(leftAt, rightAt) >= moved.at {
+	heap, size := q.heap, q.size
+	first, last := heap[0], heap[size]
+	hole := &heap[0]
+	for firstChild := 1; firstChild < size; {
+		children := (*[4]event)(heap[firstChild : firstChild+4])
+		leftAt := min(children[0].at, children[1].at)
+		rightAt := min(children[2].at, children[3].at)
+		if min(leftAt, rightAt) >= last.at {
 			break
 		}
-		left, right := bit(four[1].at < four[0].at), 2+bit(four[3].at < four[2].at)
-		least := (left + (right-left)*bit(rightAt < leftAt)) & 3
-		*hole, hole, child = four[least], &four[least], 4*(child+least)+1
+		// The earliest child is found by arithmetic, because a processor cannot predict these comparisons.
+		left := oneIf(children[1].at < children[0].at)
+		right := 2 + oneIf(children[3].at < children[2].at)
+		earliest := (left + (right-left)*oneIf(rightAt < leftAt)) & 3
+		*hole = children[earliest]
+		hole = &children[earliest]
+		firstChild = 4*(firstChild+earliest) + 1
 	}
-	*hole = moved
-	h[n] = noEvent
+	*hole = last
+	heap[size] = noEvent
 	return first
 }
 
-func bit(b bool) int {
-	if b {
+// oneIf turns a condition into 1 or 0, which the compiler does without a branch.
+func oneIf(condition bool) int {
+	if condition {
 		return 1
 	}
 	return 0

@@ -5,18 +5,20 @@ import (
 	"time"
 )
 
-// condition is the sum of the faults that act on one replica.
+// condition is the combined effect of the faults that act on one replica.
 type condition struct {
-	paused, refusing bool
-	failing, losing  float64 // shares of requests
-	slowdown         float64
+	paused     bool
+	refusing   bool
+	errorShare float64 // of the requests, which fail after their work
+	lossShare  float64 // of the requests, which are never answered
+	workFactor float64 // multiplies the time that work takes
 }
 
-var healthy = condition{slowdown: 1}
+var healthy = condition{workFactor: 1}
 
 func (f Fault) activeAt(t time.Duration) bool { return t >= f.At && t < f.At+f.For }
 
-// with treats overlapping faults as independent.
+// with adds one more fault. Faults that overlap act independently.
 func (c condition) with(f Fault) condition {
 	switch f.Kind {
 	case Pause:
@@ -24,31 +26,44 @@ func (c condition) with(f Fault) condition {
 	case Refuse:
 		c.refusing = true
 	case Errors:
-		c.failing += (1 - c.failing) * f.Share
+		c.errorShare += (1 - c.errorShare) * f.Share
 	case Lose:
-		c.losing += (1 - c.losing) * f.Share
+		c.lossShare += (1 - c.lossShare) * f.Share
 	case Slow:
-		c.slowdown *= f.Factor
+		c.workFactor *= f.Factor
 	}
 	return c
 }
 
-// flushedAt reports whether the caches in front of the service are empty at t. A flush that lasts no time covers its own instant.
+// applyFaults puts the server in the condition that it has at the given time, and restarts the work that a pause held.
+func (m *model) applyFaults(sv *server, at time.Duration) {
+	for i, c := range m.scenario.conditionsAt(sv.spec, at) {
+		sv.replicas[i].condition = c
+		m.dispatch(sv, int32(i))
+	}
+	flushed := m.scenario.flushedAt(sv.spec.Name, at)
+	for _, c := range sv.caches {
+		c.setFlushed(flushed)
+	}
+}
+
+// flushedAt reports whether the caches in front of the service are empty at t.
+// A flush that lasts no time still covers the instant at which it happens.
 func (s *Scenario) flushedAt(service string, t time.Duration) bool {
 	return slices.ContainsFunc(s.Faults, func(f Fault) bool {
 		return f.Kind == Flush && f.Service == service && (t == f.At || f.activeAt(t))
 	})
 }
 
-// conditionsAt gives the condition of each of a service's replicas.
+// conditionsAt returns the condition of each of a service's replicas.
 func (s *Scenario) conditionsAt(service *Service, t time.Duration) []condition {
-	all := healthy
+	common := healthy
 	for _, f := range s.Faults {
 		if f.Service == service.Name && f.Replica == 0 && f.activeAt(t) {
-			all = all.with(f)
+			common = common.with(f)
 		}
 	}
-	each := slices.Repeat([]condition{all}, service.mostReplicas())
+	each := slices.Repeat([]condition{common}, service.mostReplicas())
 	for _, f := range s.Faults {
 		if f.Service == service.Name && f.Replica > 0 && f.activeAt(t) {
 			each[f.Replica-1] = each[f.Replica-1].with(f)
@@ -57,14 +72,15 @@ func (s *Scenario) conditionsAt(service *Service, t time.Duration) []condition {
 	return each
 }
 
-// surgeAt is the factor on a client's load, and the time at which it next changes.
+// surgeAt returns the factor on a client's load, and the time at which that next changes.
 func (s *Scenario) surgeAt(client string, t time.Duration) (factor float64, until time.Duration) {
 	factor, until = 1, horizon
 	for _, f := range s.Faults {
 		switch {
 		case f.Kind != Surge || f.Client != client:
 		case f.activeAt(t):
-			factor, until = factor*f.Factor, min(until, f.At+f.For)
+			factor *= f.Factor
+			until = min(until, f.At+f.For)
 		case f.At > t:
 			until = min(until, f.At)
 		}

@@ -5,70 +5,78 @@ import (
 	"github.com/ebbretry/ebb/sim/internal/wire"
 )
 
-// twin returns a second record of a call, for an attempt beside the one that it has. The
-// job waits for only one of the two, so either may go on as the call when the other is released.
-func (m *model) twin(c *call) *call {
-	t := m.newCall()
-	id := t.id
-	*t = *c
-	t.id = id
-	return t
+// copyCall returns a second record of a call, since a record has room for only one open attempt. The job waits
+// for only one of the two, so either may go on as the call once the other has been released.
+func (m *model) copyCall(c *call) *call {
+	second := m.newCall()
+	id := second.id
+	*second = *c
+	second.id = id
+	return second
 }
 
-// withdraw closes an attempt that has lost, and releases its record.
-func (m *model) withdraw(r *route, c *call) {
-	m.closeAttempt(r, c, wire.Reply{Status: wire.Canceled})
+// cancelAttempt closes an attempt that has lost its race, and releases its record.
+func (m *model) cancelAttempt(e *edge, c *call) {
+	m.closeAttempt(e, c, wire.Reply{Status: wire.Canceled})
 	m.calls.release(c.id)
 }
 
-// A race is what the engine keeps for each record of a call that it has hedged.
+// race is what the engine keeps for each of the two records of a hedged call.
 type race struct {
-	rival   *call        // while both attempts are in flight
-	earlier core.Outcome // once the rival has failed
+	rival        *call        // the other record, while both attempts are open
+	rivalOutcome core.Outcome // how the other attempt failed, once it has
 }
 
-func (e *engine) planHedge(l *link, c *call) {
-	if delay := l.guards[c.instance].HedgeDelay(l.rules, c.admitted); delay > 0 {
-		e.events.push(newEvent(core.Later(e.now, delay), hedgeDue, c.id, e.serials[c.id]))
+// scheduleHedge sets the time at which the call's attempt gets a hedge, if it is still open then.
+func (e *engine) scheduleHedge(t *transport, c *call) {
+	if delay := t.guards[c.instance].HedgeDelay(t.rules, c.admitted); delay > 0 {
+		e.events.push(newAttemptEvent(core.Later(e.now, delay), hedgeDue, e.attemptOf(c)))
 	}
 }
 
-func (e *engine) hedge(k ticket) {
-	if !e.waiting(k) {
+// hedge starts a second attempt beside a slow one, if the guards allow it.
+func (e *engine) hedge(slow attemptID) {
+	if !e.isOpen(slow) {
 		return
 	}
-	c := e.calls.get(k.call)
-	l := &e.links[c.route]
-	deadline := e.deadline(l.route, c)
-	if l.store != nil {
-		e.hearStore(l, c.instance)
+	c := e.calls.get(slow.call)
+	t := &e.transports[c.edge]
+	deadline := e.callDeadline(t.edge, c)
+	if t.store != nil {
+		e.hearStore(t, c.instance)
 	}
-	attempt, timeout, admitted := l.guards[c.instance].Hedge(l.rules, &c.progress, e.now, deadline, e.jitter.Uint64())
+	attempt, timeout, admitted := t.guards[c.instance].Hedge(t.rules, &c.progress, e.now, deadline, e.jitter.Uint64())
 	if !admitted {
 		return
 	}
 	e.effort.requests++
-	t := e.twin(c)
-	t.admitted, t.reply.Status = attempt, wire.Canceled // any failure marks the next attempt as a repeat
-	e.races[c.id], e.races[t.id] = race{rival: t}, race{rival: c}
-	e.launch(l, t, e.expiry(deadline, timeout))
+	second := e.copyCall(c)
+	second.admitted = attempt
+	second.reply.Status = wire.Canceled // so that send counts it as a retry
+	e.races[c.id] = race{rival: second}
+	e.races[second.id] = race{rival: c}
+	e.startAttempt(t, second, e.attemptDeadline(deadline, timeout))
 }
 
-// settleRace takes the outcome of an attempt that may have been hedged. It returns the one for Next, if the call is c's to go on with.
-func (e *engine) settleRace(l *link, c *call, o core.Outcome) (_ core.Outcome, goesOn bool) {
+// settleRace takes the outcome of an attempt that may have been hedged. If the call goes on in the record c,
+// it returns the outcome to decide on. Otherwise it has released c, and the call waits for the other attempt.
+func (e *engine) settleRace(t *transport, c *call, o core.Outcome) (_ core.Outcome, goesOn bool) {
 	r, hedged := e.races[c.id]
-	delete(e.races, c.id)
-	switch {
-	case !hedged:
-		return o, true
-	case r.rival == nil:
-		return o.Join(r.earlier), true
-	case l.guards[c.instance].Race(l.rules, &c.progress, c.admitted, r.rival.admitted, o, e.now, e.jitter.Uint64()):
-		delete(e.races, r.rival.id)
-		e.withdraw(l.route, r.rival)
+	if !hedged {
 		return o, true
 	}
-	r.rival.progress, e.races[r.rival.id] = c.progress, race{earlier: o}
+	delete(e.races, c.id)
+	if r.rival == nil {
+		return o.Join(r.rivalOutcome), true
+	}
+	won := t.guards[c.instance].Race(t.rules, &c.progress, c.admitted, r.rival.admitted, o, e.now, e.jitter.Uint64())
+	if won {
+		delete(e.races, r.rival.id)
+		e.cancelAttempt(t.edge, r.rival)
+		return o, true
+	}
+	r.rival.progress = c.progress
+	e.races[r.rival.id] = race{rivalOutcome: o}
 	e.calls.release(c.id)
 	return o, false
 }

@@ -8,68 +8,54 @@ import (
 	"github.com/ebbretry/ebb/sim/internal/wire"
 )
 
-// job is a client's call, or a worker's handling of one request. It makes its owner's calls, step by step.
+// job is one piece of a client's load, or a worker's handling of one request. It makes its owner's calls, stage by
+// stage, and stops at the first that fails. A [Result] counts each job of a client as one of that client's calls.
 type job struct {
 	began, deadline time.Duration
-	step            *step  // the next to start
-	request         ticket // that a worker will answer
+	nextStage       *stage
+	answers         attemptID // the attempt that a worker's job will reply to
 	id              int32
-	owner           int32      // client or server
-	instance        int32      // or replica
-	repeats         int32      // still to be made of step's call
-	pending         int32      // calls in progress
+	owner           int32      // the number of the client or the server
+	instance        int32      // of the client, or the replica of the server
+	repeats         int32      // how many more times the edge of nextStage is to be called
+	openCalls       int32      // that it is waiting for
 	failure         ebb.Reason // of the first call that failed and was not optional
 	timedOut        bool       // that call ran out of time
-	exhausted       bool       // a call has used up its retries
+	exhausted       bool       // some call has used up its retries
 	isClient        bool
 }
 
-// step is a parallel group, or one call with its repeats.
-type step struct {
-	routes []*route
-	atOnce bool
-	next   *step
-}
-
-// plan makes the routes of one client or service, and returns its first step.
-func (m *model) plan(from caller, calls []Call, index map[string]int) (first *step) {
-	link := &first
-	for group := range inSteps(calls) {
-		st := &step{atOnce: group[0].Parallel != 0}
-		for _, c := range group {
-			st.routes = append(st.routes, m.addRoute(from, c, m.servers[index[c.Service]]))
-		}
-		*link, link = st, &st.next
-	}
-	return first
-}
-
-func (m *model) newJob(owner, instance int32, first *step) *job {
+func (m *model) newJob(owner, instance int32, first *stage) *job {
 	id := m.jobs.acquire()
 	j := m.jobs.get(id)
+	// Clearing the record and then filling it in is quicker than copying a literal into it.
 	*j = job{}
-	j.id, j.owner, j.instance, j.step, j.began, j.deadline = id, owner, instance, first, m.now, core.Never
+	j.id, j.owner, j.instance = id, owner, instance
+	j.began, j.deadline = m.now, core.Never
+	j.nextStage = first
 	return j
 }
 
-func (m *model) beginClientJob(id, instance int32) {
-	c := m.clients[id]
-	j := m.newJob(id, instance, c.firstStep)
+func (m *model) beginClientJob(client, instance int32) {
+	c := m.clients[client]
+	j := m.newJob(client, instance, c.firstStage)
 	j.isClient = true
 	if c.Deadline > 0 {
 		j.deadline = m.now + c.Deadline
 	}
-	m.open++
+	m.openClientJobs++
 	c.tally.begin(m.now)
 	m.advance(j)
 }
 
-// advance starts the job's steps until one must be waited for, or the job is done.
+// advance starts the job's stages until one must be waited for, or the job is done.
 func (m *model) advance(j *job) {
-	for j.failure == 0 && j.step != nil {
-		j.pending++ // so that a call that ends at once does not advance the job too
-		m.startStep(j)
-		if j.pending--; j.pending > 0 {
+	for j.failure == 0 && j.nextStage != nil {
+		// The extra count keeps a call that ends at once from advancing the job too.
+		j.openCalls++
+		m.startStage(j)
+		j.openCalls--
+		if j.openCalls > 0 {
 			return
 		}
 	}
@@ -81,45 +67,49 @@ func (m *model) advance(j *job) {
 	}
 }
 
-func (m *model) startStep(j *job) {
-	st := j.step
-	if st.atOnce {
-		for _, r := range st.routes {
-			for range m.timesToCall(r) {
-				m.beginCall(j, r)
+// startStage begins all the calls of a parallel stage, or the next call of any other.
+func (m *model) startStage(j *job) {
+	st := j.nextStage
+	if st.parallel {
+		for _, e := range st.edges {
+			for range m.timesToCall(e) {
+				m.beginCall(j, e)
 			}
 		}
-		j.step = st.next
+		j.nextStage = st.next
 		return
 	}
-	r := st.routes[0]
+	e := st.edges[0]
 	if j.repeats == 0 {
-		j.repeats = m.timesToCall(r)
+		j.repeats = m.timesToCall(e)
 	}
 	if j.repeats <= 1 {
-		j.step = st.next
+		j.nextStage = st.next
 	}
 	if j.repeats > 0 {
 		j.repeats--
-		m.beginCall(j, r)
+		m.beginCall(j, e)
 	}
 }
 
-func (m *model) timesToCall(r *route) int32 {
-	if r.Share < 1 && m.skips(r) {
+// timesToCall is how many calls one job makes on the edge.
+func (m *model) timesToCall(e *edge) int32 {
+	if e.Share < 1 && m.outsideShare(e) {
 		return 0
 	}
-	return int32(r.Times)
+	return int32(e.Times)
 }
 
-func (m *model) skips(r *route) bool {
+// outsideShare draws whether a job is among those that do without the edge.
+func (m *model) outsideShare(e *edge) bool {
 	m.effort.requests++
-	return m.choiceRandom.Float64() >= r.Share
+	return m.choiceRandom.Float64() >= e.Share
 }
 
+// endClientJob scores the job. If it was a user's, that user thinks and then begins another.
 func (m *model) endClientJob(j *job) {
-	m.open--
-	m.effort.atLastEnding = m.effort.requests
+	m.openClientJobs--
+	m.effort.atLastClientEnd = m.effort.requests
 	reason := j.failure
 	if reason == 0 {
 		reason = ebb.ReasonSuccess
@@ -127,27 +117,29 @@ func (m *model) endClientJob(j *job) {
 	c := m.clients[j.owner]
 	m.tally.end(c.tally, j.began, m.now, reason)
 	if c.Users > 0 {
-		m.scheduleClientCall(c.after(m.now), userReady, j.owner, j.instance)
+		m.scheduleClientJob(c.after(m.now), userReady, j.owner, j.instance)
 	}
 	m.jobs.release(j.id)
 }
 
+// endServerJob frees the job's worker, and sends the reply.
 func (m *model) endServerJob(sv *server, j *job, reply wire.Reply) {
-	replica, request := j.instance, j.request
+	replica, attempt := j.instance, j.answers
+	// A gate tells the caller not to repeat a failure whose retries have been spent further down.
 	reply.Final = j.exhausted && reply.Status != wire.OK && sv.spec.Gate != nil
 	m.jobs.release(j.id)
-	m.exitGate(sv, request, reply.Status)
+	m.exitGate(sv, attempt, reply.Status)
 	m.freeWorker(sv, replica)
-	m.answer(request, reply)
+	m.answer(attempt, reply)
 }
 
-// wanted reports whether everyone from the job's caller up to the client is still waiting.
-func (m *model) wanted(j *job) bool {
+// isWanted reports whether everyone from the job's caller up to the client is still waiting.
+func (m *model) isWanted(j *job) bool {
 	for !j.isClient {
-		if !m.waiting(j.request) {
+		if !m.isOpen(j.answers) {
 			return false
 		}
-		j = m.jobs.get(m.calls.get(j.request.call).job)
+		j = m.jobs.get(m.calls.get(j.answers.call).job)
 	}
 	return true
 }

@@ -8,20 +8,22 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"time"
 
 	"github.com/ebbretry/ebb/internal/lazy"
 	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/internal/units"
 )
 
-const maxPoints = 200 // percentiles, or buckets
+// maxPoints is the most percentiles, or buckets, in one distribution.
+const maxPoints = 200
 
 // curve is a measured distribution: straight lines through points, which rise in both x and y.
 type curve []point
 
 type point struct{ x, y float64 }
 
-// at carries the first and last lines on past the ends.
+// at returns the curve's y at x. The first and the last line go on past the ends.
 func (c curve) at(x float64) float64 {
 	i := 1 + sort.Search(len(c)-2, func(i int) bool { return c[i+1].x > x })
 	from, to := c[i-1], c[i]
@@ -30,8 +32,10 @@ func (c curve) at(x float64) float64 {
 
 var spacedEquals = lazy.Regexp(` ?= ?`)
 
-// pairs reads "a=1 b=2". A number may stand apart from its unit.
-func pairs(text, example string) ([][2]string, error) {
+type pair struct{ key, value string }
+
+// pairs reads "a=1 b=2". A number may stand apart from its unit. An error shows the example.
+func pairs(text, example string) ([]pair, error) {
 	var words []string
 	for word := range strings.FieldsSeq(spacedEquals().ReplaceAllString(text, "=")) {
 		if unit, _, _ := strings.Cut(word, "="); len(words) > 0 && units.IsUnit(unit) {
@@ -43,18 +47,19 @@ func pairs(text, example string) ([][2]string, error) {
 	if len(words) > maxPoints {
 		return nil, fmt.Errorf("there are %d values, and the most is %d", len(words), maxPoints)
 	}
-	list := make([][2]string, len(words))
+	list := make([]pair, len(words))
 	for i, word := range words {
-		var ok bool
-		if list[i][0], list[i][1], ok = strings.Cut(word, "="); !ok {
+		key, value, ok := strings.Cut(word, "=")
+		if !ok {
 			return nil, fmt.Errorf("%s has no =; write it as in: %s", suggest.Quote(word), example)
 		}
+		list[i] = pair{key, value}
 	}
 	return list, nil
 }
 
-// parsePercentiles joins them by pieces of lognormal, so that two of them give exactly one.
-// The curve runs from the standard normal's value to the logarithm of the time.
+// parsePercentiles joins percentiles by pieces of lognormal, so that two of them give exactly one lognormal.
+// Its curve runs from a value of the standard normal distribution to the logarithm of the time.
 func parsePercentiles(text string) (Distribution, error) {
 	const example = "p50=3ms p99=400ms"
 	d := Distribution{Shape: Percentiles, longest: maxDuration}
@@ -63,20 +68,21 @@ func parsePercentiles(text string) (Distribution, error) {
 		return d, err
 	}
 	for _, pair := range list {
-		share, err := percentile(pair[0])
+		share, err := percentile(pair.key)
 		if err != nil {
 			return d, err
 		}
-		t, err := aboveZero(units.Duration)(pair[1])
+		t, err := aboveZero(units.Duration)(pair.value)
 		switch {
 		case err != nil:
 			return d, err
 		case t > maxDuration:
-			return d, fmt.Errorf("%s is over %s", pair[0], units.FormatDuration(maxDuration))
+			return d, fmt.Errorf("%s is over %s", pair.key, units.FormatDuration(maxDuration))
 		case share == 1:
 			d.longest = t
 		}
-		d.points = append(d.points, point{math.Sqrt2 * math.Erfinv(2*share-1), math.Log(float64(t))})
+		z := math.Sqrt2 * math.Erfinv(2*share-1)
+		d.points = append(d.points, point{z, math.Log(float64(t))})
 	}
 	slices.SortFunc(d.points, func(a, b point) int { return cmp.Compare(a.x, b.x) })
 	for i := 1; i < len(d.points); i++ {
@@ -84,16 +90,24 @@ func parsePercentiles(text string) (Distribution, error) {
 			return d, errors.New("each percentile must be given once, and take at least as long as those below it")
 		}
 	}
-	if d.points = slices.DeleteFunc(d.points, func(p point) bool { return math.IsInf(p.x, 0) }); len(d.points) < 2 {
+	// The maximum lies at infinity, so it cuts the tail but is no point of the curve.
+	d.points = slices.DeleteFunc(d.points, func(p point) bool { return math.IsInf(p.x, 0) })
+	if len(d.points) < 2 {
 		return d, fmt.Errorf("give two or more percentiles below p100, as in: %s", example)
 	}
+	d.Mean = d.meanOfPercentiles()
+	return d, nil
+}
+
+// meanOfPercentiles integrates the time over eight standard deviations each way, by the midpoint rule.
+func (d Distribution) meanOfPercentiles() time.Duration {
 	const width = 0.01
 	var mean float64
 	for z := -8 + width/2; z < 8; z += width {
-		mean += min(math.Exp(d.points.at(z)), float64(d.longest)) * math.Exp(-z*z/2) * width / math.Sqrt(2*math.Pi)
+		t := min(math.Exp(d.points.at(z)), float64(d.longest))
+		mean += t * math.Exp(-z*z/2) * width / math.Sqrt(2*math.Pi)
 	}
-	d.Mean = toDuration(mean)
-	return d, nil
+	return toDuration(mean)
 }
 
 // percentile reads p99.9, or p999 as dashboards write it, as 0.999.
@@ -120,10 +134,10 @@ func parseHistogram(text string, cumulative bool) (Distribution, error) {
 	if err != nil {
 		return d, err
 	}
-	var sum float64
+	var sum float64 // of all the times. Until the end, each x is a count and not yet a share.
 	for _, pair := range list {
 		last := d.points[len(d.points)-1]
-		count, err := units.Number(strings.TrimSuffix(pair[1], "%"))
+		count, err := units.Number(strings.TrimSuffix(pair.value, "%"))
 		if err != nil {
 			return d, err
 		}
@@ -131,20 +145,22 @@ func parseHistogram(text string, cumulative bool) (Distribution, error) {
 			count -= last.x
 		}
 		if count < 0 {
-			return d, fmt.Errorf("the count at %s is below the one before it, so these are not cumulative; write histogram", pair[0])
+			return d, fmt.Errorf("the count at %s is below the one before it, "+
+				"so these are not cumulative; write histogram", pair.key)
 		}
-		if strings.TrimPrefix(pair[0], "+") == "inf" {
+		if strings.TrimPrefix(pair.key, "+") == "inf" {
 			if count > 0 {
 				return d, errors.New("the bucket +Inf is not empty; write the longest time in its place")
 			}
 			continue
 		}
-		bound, err := units.Duration(pair[0])
+		bound, err := units.Duration(pair.key)
 		if err != nil {
 			return d, err
 		}
 		if bound > maxDuration || float64(bound) <= last.y && len(d.points) > 1 {
-			return d, fmt.Errorf("the buckets' bounds must rise, to at most %s, and %s does not", units.FormatDuration(maxDuration), pair[0])
+			return d, fmt.Errorf("the buckets' bounds must rise, to at most %s, and %s does not",
+				units.FormatDuration(maxDuration), pair.key)
 		}
 		d.points = append(d.points, point{last.x + count, float64(bound)})
 		sum += count * (last.y + float64(bound)) / 2

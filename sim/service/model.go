@@ -7,66 +7,82 @@ import (
 	"github.com/ebbretry/ebb/sim/internal/wire"
 )
 
-// model is the clients and services of one run, simulated or live. A job makes calls,
-// a call makes attempts, and the request of an attempt becomes a job of a service.
+// model is the state of the clients and services in one run, whether simulated or live.
 type model struct {
 	scenario *Scenario
 	driver   driver
 	now      time.Duration
 	events   eventQueue
-	jobs     slab[job]
-	calls    slab[call]
-	// serials has one for each call. It changes when an attempt closes, which voids that attempt's tickets.
-	serials []uint32
+
 	clients []*client
 	servers []*server
-	routes  []*route
-	tally   *tally
-	open    int // client calls in progress
-	effort  effort
+	edges   []*edge
 
-	serverRandom, choiceRandom *sim.Random
-	usable                     []int32 // scratch, for a balancer
+	jobs  slab[job]
+	calls slab[call]
+	// generations has a counter for each record in calls, which goes up whenever an attempt closes. See attemptID.
+	generations    []uint32
+	openClientJobs int
+
+	tally  *tally
+	effort effort
+
+	serverRandom *sim.Random
+	choiceRandom *sim.Random
+	// candidates is reused by notEjected, so that picking a replica allocates nothing.
+	candidates []int32
 }
 
 // driver is what a simulated run and a live one do differently: the retry loop and
 // the network. It also moves the clock, and hands the model its events.
 type driver interface {
-	// makeCall runs openAttempt and closeAttempt for each attempt, then endCall.
-	makeCall(*route, *call)
-	// attemptsMade counts a call's attempts so far, as its requests and its ending would tell.
+	// makeCall runs openAttempt and closeAttempt for each attempt of the call, and then endCall.
+	makeCall(*edge, *call)
+	// attemptsMade counts a call's attempts so far.
 	attemptsMade(call int32) int
-	// carryRequest takes a request to its route's server, for connect and receive.
-	carryRequest(*route, envelope)
-	// carryReply takes a reply to a call whose attempt is still waiting for it.
+	// carryRequest takes a request to the edge's server, and there runs connect and receive.
+	carryRequest(*edge, envelope)
+	// carryReply takes a reply to a call whose attempt is still open.
 	carryReply(call int32, reply wire.Reply)
 }
 
+// client is a [Client] in a run.
 type client struct {
 	*arrivals
-	tally     *clientTally
-	firstStep *step
+	tally      *clientTally
+	firstStage *stage
 }
 
-// newModel takes a valid scenario with its defaults filled in.
+// newModel builds a run, and schedules its first events. The scenario must be valid, with its defaults filled in.
 func newModel(s *Scenario, seed sim.Seed, d driver) model {
-	m := model{scenario: s, driver: d, tally: newTally(s), serverRandom: seed.Stream(serverStream), choiceRandom: seed.Stream(choiceStream)}
+	m := model{
+		scenario:     s,
+		driver:       d,
+		tally:        newTally(s),
+		serverRandom: seed.Stream(serverStream),
+		choiceRandom: seed.Stream(choiceStream),
+	}
 	index := s.serviceIndex()
 	for i := range s.Services {
 		m.servers = append(m.servers, newServer(int32(i), &s.Services[i], m.tally.services[i]))
 	}
 	for _, sv := range m.servers {
-		sv.firstStep = m.plan(caller{sv.spec.Name, len(sv.replicas), sv.spec.InheritDeadline}, sv.spec.Calls, index)
+		from := caller{name: sv.spec.Name, instances: len(sv.replicas), hasDeadline: sv.spec.InheritDeadline}
+		sv.firstStage = m.addStages(from, sv.spec.Calls, index)
 	}
 	for i, spec := range s.Clients {
-		first := m.plan(caller{spec.Name, spec.Instances, spec.Deadline > 0}, spec.Calls, index)
-		m.clients = append(m.clients, &client{s.arrivals(i, seed), m.tally.clients[i], first})
+		from := caller{name: spec.Name, instances: spec.Instances, hasDeadline: spec.Deadline > 0}
+		m.clients = append(m.clients, &client{
+			arrivals:   s.arrivals(i, seed),
+			tally:      m.tally.clients[i],
+			firstStage: m.addStages(from, spec.Calls, index),
+		})
 		m.startClient(int32(i))
 	}
 	for _, sv := range m.servers {
 		m.applyFaults(sv, 0)
 		m.startProbes(sv)
-		m.startScaler(sv)
+		m.startAutoscaler(sv)
 	}
 	m.scheduleTimeline(index)
 	return m
@@ -76,41 +92,48 @@ func (m *model) schedule(at time.Duration, kind eventKind, subject, detail int32
 	m.events.push(newEvent(at, kind, subject, uint32(detail)))
 }
 
-// scheduleTimeline books the first sample and the edges of the faults. Each comes
-// a nanosecond early, so that it is ahead of whatever else happens at that time.
+// scheduleTimeline schedules the end of the first step, and the start and end of each fault.
+// Each comes a nanosecond early, so that it is ahead of whatever else happens at that time.
 func (m *model) scheduleTimeline(index map[string]int) {
 	m.schedule(m.tally.step-1, stepEnds, 0, 0)
 	for _, f := range m.scenario.Faults {
-		for _, edge := range []time.Duration{f.At, f.At + max(f.For, 1)} {
-			if f.Kind != Surge && edge > 0 {
-				m.schedule(edge-1, faultChanges, int32(index[f.Service]), 0)
+		if f.Kind == Surge {
+			continue // the client's arrivals look up their own surges
+		}
+		for _, change := range []time.Duration{f.At, f.At + max(f.For, 1)} {
+			if change > 0 {
+				m.schedule(change-1, faultChanges, int32(index[f.Service]), 0)
 			}
 		}
 	}
 }
 
+// startClient schedules a client's first arrival, or the first job of each of its users or of its batch.
 func (m *model) startClient(id int32) {
 	c := m.clients[id]
 	if c.Rate > 0 {
-		m.scheduleClientCall(c.after(0), clientArrives, id, 0)
+		m.scheduleClientJob(c.after(0), clientArrives, id, 0)
 	}
 	for n := range c.Users + c.Batch {
-		m.scheduleClientCall(c.opening(), userReady, id, int32(n%c.Instances))
+		m.scheduleClientJob(c.firstStart(), userReady, id, int32(n%c.Instances))
 	}
 }
 
-func (m *model) scheduleClientCall(at time.Duration, kind eventKind, client, instance int32) {
+// scheduleClientJob does nothing past the scenario's duration, which is when the load stops.
+func (m *model) scheduleClientJob(at time.Duration, kind eventKind, client, instance int32) {
 	if at < m.scenario.Duration {
 		m.schedule(at, kind, client, instance)
 	}
 }
 
+// handle plays one of the model's own events. The driver has already moved the clock to it.
 func (m *model) handle(ev event) {
-	switch subject, detail := ev.subject(), int32(ev.detail); ev.kind() {
+	subject, detail := ev.subject(), int32(ev.detail)
+	switch ev.kind() {
 	case clientArrives:
 		c := m.clients[subject]
-		m.scheduleClientCall(c.after(m.now), clientArrives, subject, 0)
-		m.beginClientJob(subject, c.instance())
+		m.scheduleClientJob(c.after(m.now), clientArrives, subject, 0)
+		m.beginClientJob(subject, c.randomInstance())
 	case userReady:
 		m.beginClientJob(subject, detail)
 	case workDone:
@@ -120,19 +143,19 @@ func (m *model) handle(ev event) {
 	case gateDue:
 		m.wakeGate(m.servers[subject], detail)
 	case connectionFree:
-		m.sendWaiting(m.routes[subject], detail)
+		m.sendFromPool(m.edges[subject], detail)
 	case probeDue:
 		m.sendProbe(m.servers[subject], detail)
 	case probeExpires:
 		m.expireProbe(m.servers[subject], detail)
-	case scalerDue:
+	case autoscalerDue:
 		m.rescale(m.servers[subject])
 	case replicaStarts:
 		m.startReplica(m.servers[subject], detail)
 	case faultChanges:
 		m.applyFaults(m.servers[subject], m.now+1)
 	case stepEnds:
-		m.tally.sample(m.routes)
+		m.tally.endStep(m.edges)
 		if next := m.now + m.tally.step; next < m.scenario.Duration {
 			m.schedule(next, stepEnds, 0, 0)
 		}

@@ -7,15 +7,36 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/internal/units"
-	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/simlimit"
 	"github.com/ebbretry/ebb/sim/yamldoc"
 )
 
 // Parse reads a scenario from YAML or JSON, fills in its defaults and validates it. Any error is an [*Error].
 func Parse(data []byte) (*Scenario, error) {
+	root, err := onlyDocument(data)
+	if err != nil {
+		return nil, err
+	}
+	p := &parser{lines: map[string]int{}, replicaZero: map[int]bool{}}
+	s := p.scenario(value{parser: p, node: root, line: root.Line})
+	if p.err != nil {
+		return nil, p.err
+	}
+	s = s.withDefaults()
+	s.matchNames()
+	if err := p.numberReplicas(s); err != nil {
+		return nil, p.locate(err)
+	}
+	if err := s.validate(); err != nil {
+		return nil, p.locate(err)
+	}
+	return s, nil
+}
+
+// onlyDocument reads the syntax of a file, which must hold exactly one document.
+func onlyDocument(data []byte) (*yamldoc.Node, error) {
 	if len(data) > simlimit.FileSize {
-		return nil, invalid("", "%w: the file is over %d MiB", sim.ErrLimit, simlimit.FileSize>>20)
+		return nil, tooLarge("", "the file is over %d MiB", simlimit.FileSize>>20)
 	}
 	documents, err := yamldoc.Parse(data)
 	var syntax *yamldoc.Error
@@ -27,39 +48,28 @@ func Parse(data []byte) (*Scenario, error) {
 	case len(documents) == 0:
 		return nil, invalid("", "the file is empty; a scenario needs duration, clients and services")
 	case len(documents) > 1:
-		return nil, &Error{Line: documents[1].Line, Err: errors.New("a second document starts here; a file holds one scenario")}
+		second := errors.New("a second document starts here; a file holds one scenario")
+		return nil, &Error{Line: documents[1].Line, Err: second}
 	}
-
-	p := &parser{lines: map[string]int{}}
-	s := p.scenario(value{parser: p, node: documents[0], line: documents[0].Line})
-	if p.err != nil {
-		return nil, p.err
-	}
-	s = s.withDefaults()
-	p.matchNames(s)
-	if err := p.numberReplicas(s); err != nil {
-		return nil, p.locate(err)
-	}
-	if err := s.validate(); err != nil {
-		return nil, p.locate(err)
-	}
-	return s, nil
+	return documents[0], nil
 }
 
-// parser keeps the first error, so that the code below can read like the format.
+// parser keeps the first error that it meets, so that the code which reads each part can look like a list of its keys.
 type parser struct {
 	err         error
-	lines       map[string]int // by path
+	lines       map[string]int // the line of each path that has been read
 	replicaZero map[int]bool   // the faults that say "replica: 0"
 }
 
 // locate gives a validation error the line of its key, or of the nearest one that encloses it.
 func (p *parser) locate(err error) error {
 	var e *Error
-	if errors.As(err, &e) {
-		for path := e.Path; e.Line == 0 && path != ""; path = path[:max(0, strings.LastIndexAny(path, ".["))] {
-			e.Line = p.lines[path]
-		}
+	if !errors.As(err, &e) {
+		return err
+	}
+	for path := e.Path; e.Line == 0 && path != ""; {
+		e.Line = p.lines[path]
+		path = path[:max(0, strings.LastIndexAny(path, ".["))]
 	}
 	return err
 }
@@ -134,12 +144,13 @@ func (s *Slowdown) read(v value) {
 
 func readReadiness(v value) *Readiness {
 	r := new(Readiness)
-	if !v.isOn(
+	on := v.onOrFields(
 		optional("every", into(&r.Every, aboveZero(units.Duration))),
 		optional("timeout", into(&r.Timeout, aboveZero(units.Duration))),
 		optional("failures", into(&r.Failures, aboveZero(units.Count))),
 		optional("successes", into(&r.Successes, aboveZero(units.Count))),
-	) {
+	)
+	if !on {
 		return nil
 	}
 	return r
@@ -176,72 +187,41 @@ func (p *parser) fault(index int, v value) Fault {
 		v.fail(fmt.Errorf("%s needs a share, such as 5%% or 100%%", f.Kind))
 	}
 	if f.Replica == 0 && v.has("replica") {
-		if p.replicaZero == nil {
-			p.replicaZero = map[int]bool{}
-		}
 		p.replicaZero[index] = true
 	}
 	return f
 }
 
-// matchNames lets a reference differ from its name in letter case.
-func (p *parser) matchNames(s *Scenario) {
-	service, client := nameMatcher(s.serviceNames()), nameMatcher(s.clientNames())
-	for _, calls := range s.callers() {
-		for i := range calls {
-			service(&calls[i].Service)
-		}
-	}
-	for i := range s.Faults {
-		service(&s.Faults[i].Service)
-		client(&s.Faults[i].Client)
-	}
-}
-
-// nameMatcher leaves a reference alone if two names differ only in case.
-func nameMatcher(names []string) func(*string) {
-	byFold := map[string][]string{}
-	for _, name := range names {
-		byFold[strings.ToLower(name)] = append(byFold[strings.ToLower(name)], name)
-	}
-	return func(reference *string) {
-		if matches := byFold[strings.ToLower(*reference)]; len(matches) == 1 {
-			*reference = matches[0]
-		}
-	}
-}
-
-// numberReplicas lets a file count from 0 or from 1. Replicas are alike, so 0 can stand for the last.
-func (p *parser) numberReplicas(s *Scenario) error {
-	index := s.serviceIndex()
-	last := func(f Fault) int {
-		if i, ok := index[f.Service]; ok {
-			return s.Services[i].Replicas
-		}
-		return 1
-	}
-	fromZero := map[string]bool{}
-	for i := range p.replicaZero {
-		fromZero[s.Faults[i].Service] = true
-	}
-	for i, f := range s.Faults {
-		if p.replicaZero[i] {
-			s.Faults[i].Replica = last(f)
-		} else if fromZero[f.Service] && f.Replica == last(f) {
-			return invalid(fmt.Sprintf("faults[%d].replica", i), "another fault counts the replicas of %s from 0, so the last is %d", f.Service, last(f)-1)
-		}
-	}
-	return nil
-}
-
 func asPolicy(text string) (ebb.Policy, error) {
 	policy, err := ebb.ParsePolicy(text)
-	if invalid := new(ebb.PolicyError); errors.As(err, &invalid) {
-		err = invalid.Err // the path already says "policy"
+	var policyErr *ebb.PolicyError
+	if errors.As(err, &policyErr) {
+		err = policyErr.Err // the path already says "policy"
 	}
 	return policy, err
 }
 
+// asGate reads on, off, or the text of a gate's settings. It returns nil for off.
+func asGate(text string) (*ebb.GateSettings, error) {
+	if on, err := asBool(text); err == nil {
+		if !on {
+			return nil, nil
+		}
+		text = ""
+	}
+	settings, err := ebb.ParseGateSettings(text)
+	return &settings, withoutGatePrefix(err)
+}
+
+// withoutGatePrefix is for an error whose path already says "gate".
+func withoutGatePrefix(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(strings.TrimPrefix(err.Error(), "gate: "))
+}
+
+// asQueue reads a number of places. It returns nil for a queue with no bound.
 func asQueue(text string) (*int, error) {
 	if w := word(text); w == "unbounded" || w == "unlimited" {
 		return nil, nil
@@ -250,6 +230,7 @@ func asQueue(text string) (*int, error) {
 	return &places, err
 }
 
+// asFactor reads 3, or 3x.
 func asFactor(text string) (float64, error) {
 	return units.Number(strings.TrimRight(text, "xX×"))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/ebbretry/ebb/sim/yamldoc"
 )
 
+// readCalls reads a list of calls. It flattens each parallel group into calls that share a number.
 func readCalls(list value) (calls []Call) {
 	groups := 0
 	list.items(func(v value) {
@@ -31,6 +32,7 @@ func readCalls(list value) (calls []Call) {
 	return calls
 }
 
+// readCall reads a call, or the bare name of a service. The group is 0 outside a parallel one.
 func readCall(v value, group int) Call {
 	c := Call{Parallel: group}
 	if v.node.Kind == yamldoc.Scalar {
@@ -52,7 +54,7 @@ func readCall(v value, group int) Call {
 		optional("cache", func(v value) { c.Cache = readCache(v) }),
 		optional("balance", into(&c.Balance, asWord[Balance])),
 		optional("eject", func(v value) { c.Eject = readEject(v) }),
-		// Known here so that it is suggested for a misspelling.
+		// The key is listed here so that it is suggested for a misspelling.
 		optional("parallel", func(v value) {
 			v.fail(errors.New("these calls are already made at once; list them in the outer parallel"))
 		}),
@@ -64,8 +66,9 @@ func readCall(v value, group int) Call {
 func readTunable(list value) string {
 	var words []string
 	list.items(func(v value) {
-		words = append(words, "")
-		into(&words[len(words)-1], asText)(v)
+		var word string
+		into(&word, asText)(v)
+		words = append(words, word)
 	})
 	text := strings.Join(words, " ")
 	if _, err := platform.Parse(text); err != nil {
@@ -85,12 +88,13 @@ func readCache(v value) *Cache {
 
 func readEject(v value) *Eject {
 	e, panics := new(Eject), true
-	if !v.isOn(
+	on := v.onOrFields(
 		optional("after", into(&e.After, aboveZero(units.Count))),
 		optional("for", into(&e.For, aboveZero(units.Duration))),
 		optional("max", into(&e.Max, aboveZero(units.Share))),
 		optional("panic", into(&panics, asBool)),
-	) {
+	)
+	if !on {
 		return nil
 	}
 	e.NoPanic = !panics

@@ -1,45 +1,51 @@
 package service
 
-// pool is one instance's connections for one call. Attempts wait for them in order.
+// pool is one instance's connections to a service. Attempts wait for them in order, inside their own timeouts.
 type pool struct {
 	inUse   int
 	waiters deque[request]
 }
 
-// takeConnection reports whether the attempt has one. If not, it waits for one.
-func (m *model) takeConnection(r *route, c *call, req request) bool {
-	p := &r.pools[c.instance]
-	if p.inUse < r.Pool && p.waiters.size == 0 {
+// takeConnection reports whether the attempt got a connection at once. If not, it now waits for one.
+func (m *model) takeConnection(e *edge, c *call, req request) bool {
+	p := &e.pools[c.instance]
+	if p.inUse < e.Pool && p.waiters.size == 0 {
 		p.inUse++
 		return true
 	}
-	for p.waiters.size > 0 && !m.waiting(p.waiters.at(0).ticket) {
+	// Waiters that have given up are dropped here too, or they would pile up behind a connection that hangs.
+	for p.waiters.size > 0 && !m.isOpen(p.waiters.at(0).attemptID) {
 		p.waiters.popFront()
 	}
 	p.waiters.push(req)
-	r.waiting++
+	e.awaitingPool++
 	c.replica, c.sent = anyReplica, false
 	return false
 }
 
-func (m *model) leavePool(r *route, c *call) {
+// leavePool gives back the connection of an attempt that has closed, or ends its wait for one.
+func (m *model) leavePool(e *edge, c *call) {
 	if !c.sent {
-		r.waiting--
+		e.awaitingPool--
 		return
 	}
-	p := &r.pools[c.instance]
-	if p.inUse--; p.waiters.size > 0 {
-		// By an event, since a line of waiters that are each refused at once would otherwise recurse.
-		m.schedule(m.now, connectionFree, r.id, c.instance)
+	p := &e.pools[c.instance]
+	p.inUse--
+	if p.waiters.size > 0 {
+		// Sending the next one from here would recurse through a whole queue of waiters that are each refused at once.
+		m.schedule(m.now, connectionFree, e.id, c.instance)
 	}
 }
 
-func (m *model) sendWaiting(r *route, instance int32) {
-	for p := &r.pools[instance]; p.inUse < r.Pool && p.waiters.size > 0; {
-		if req := p.waiters.popFront(); m.waiting(req.ticket) && m.now < req.deadline {
+// sendFromPool gives the instance's free connections to the attempts that have waited longest.
+func (m *model) sendFromPool(e *edge, instance int32) {
+	p := &e.pools[instance]
+	for p.inUse < e.Pool && p.waiters.size > 0 {
+		req := p.waiters.popFront()
+		if m.isOpen(req.attemptID) && m.now < req.deadline {
 			p.inUse++
-			r.waiting--
-			m.send(r, m.calls.get(req.call), req)
+			e.awaitingPool--
+			m.send(e, m.calls.get(req.call), req)
 		}
 	}
 }

@@ -86,7 +86,7 @@ type Latency struct {
 	Mean, P50, P90, P99 float64
 }
 
-// Usage is what one service saw.
+// Usage is what one service saw in a run.
 type Usage struct {
 	Name     string
 	Attempts int

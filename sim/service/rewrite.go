@@ -14,27 +14,19 @@ func Rewrite(data []byte, changed *Scenario) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	documents, err := yamldoc.Parse(data)
+	root, err := onlyDocument(data)
 	if err != nil {
 		return nil, err
 	}
-	places, before, after := callPlaces(place{Node: documents[0]}), s.Calls(), changed.Calls()
+	before, after := s.Calls(), changed.Calls()
 	if !slices.EqualFunc(before, after, func(a, b NamedCall) bool { return a.Name == b.Name }) {
 		return nil, invalid("", "the file has other calls than the changed scenario")
 	}
 	var edits []yamldoc.Edit
-	for i, call := range places {
-		if after[i].Policy == before[i].Policy {
-			continue
+	for i, call := range callPlaces(place{Node: root}) {
+		if after[i].Policy != before[i].Policy {
+			edits = append(edits, policyEdits(call, after[i].Policy.String())...)
 		}
-		if call.Kind == yamldoc.Scalar {
-			edits = append(edits, yamldoc.Edit{Path: call.path, Key: "service", Value: call.Text})
-		}
-		key := "policy"
-		if written, ok := call.field(key); ok {
-			key = written.path[len(written.path)-1]
-		}
-		edits = append(edits, yamldoc.Edit{Path: call.path, Key: key, Value: after[i].Policy.String()})
 	}
 	if len(edits) == 0 {
 		return data, nil
@@ -42,7 +34,20 @@ func Rewrite(data []byte, changed *Scenario) ([]byte, error) {
 	return yamldoc.Rewrite(data, edits)
 }
 
-// place is a node, and the way to it as the file spells it.
+// policyEdits returns the edits that give a call in the file a policy.
+func policyEdits(call place, policy string) (edits []yamldoc.Edit) {
+	if call.Kind == yamldoc.Scalar {
+		// The bare name of a service must first become a mapping.
+		edits = append(edits, yamldoc.Edit{Path: call.path, Key: "service", Value: call.Text})
+	}
+	key := "policy"
+	if written, ok := call.field(key); ok {
+		key = written.path[len(written.path)-1] // as the file spells it
+	}
+	return append(edits, yamldoc.Edit{Path: call.path, Key: key, Value: policy})
+}
+
+// place is a node, and the keys that lead to it as the file spells them.
 type place struct {
 	*yamldoc.Node
 	path []string
@@ -53,23 +58,30 @@ func callPlaces(root place) (calls []place) {
 	for _, section := range []string{"clients", "services"} {
 		owners, _ := root.field(section)
 		for _, owner := range owners.Fields {
-			list, _ := owners.child(owner.Key, owner.Value).field("calls")
-			for _, step := range list.items() {
-				if group, ok := step.field("parallel"); ok {
-					calls = append(calls, group.items()...)
-				} else {
-					calls = append(calls, step)
-				}
-			}
+			calls = append(calls, owners.child(owner.Key, owner.Value).calls()...)
 		}
 	}
 	return calls
 }
 
-func (p place) child(step string, node *yamldoc.Node) place {
-	return place{node, append(slices.Clip(p.path), step)}
+// calls lists what is under the mapping's key "calls", with its parallel groups flattened.
+func (p place) calls() (calls []place) {
+	list, _ := p.field("calls")
+	for _, stage := range list.items() {
+		if group, ok := stage.field("parallel"); ok {
+			calls = append(calls, group.items()...)
+		} else {
+			calls = append(calls, stage)
+		}
+	}
+	return calls
 }
 
+func (p place) child(key string, node *yamldoc.Node) place {
+	return place{node, append(slices.Clip(p.path), key)}
+}
+
+// field finds a key of the mapping. If there is none, it returns an empty place.
 func (p place) field(key string) (place, bool) {
 	for _, f := range p.Fields {
 		if sameKey(f.Key, key) {
@@ -79,7 +91,7 @@ func (p place) field(key string) (place, bool) {
 	return place{Node: new(yamldoc.Node)}, false
 }
 
-// items takes one item that stands alone for a list, as the parser does.
+// items lists the items of a list. One item may stand alone, as it may for the parser.
 func (p place) items() (items []place) {
 	if p.Kind == yamldoc.Map || p.Kind == yamldoc.Scalar {
 		return []place{p}

@@ -1,7 +1,3 @@
-// Package service simulates clients and services, with their queues, timeouts and faults.
-//
-// [Parse] reads a scenario file, and [Run] plays it once. docs/scenarios.md
-// describes the model; the fields here have the names of the file's keys.
 package service
 
 import (
@@ -55,7 +51,8 @@ type Service struct {
 	Autoscale       *Autoscale
 }
 
-// Slowdown stretches a request's work by Each, for every other request on the replica past Above.
+// Slowdown makes a busy replica slow. For every other request on it past the first Above,
+// a request's work takes the share Each longer.
 type Slowdown struct {
 	Each  float64
 	Above int
@@ -160,7 +157,7 @@ var (
 	faultKinds = []FaultKind{Pause, Refuse, Errors, Lose, Slow, Surge, Flush}
 )
 
-// policy is the call's policy with its fallback timeout.
+// policy returns the call's policy, with the call's timeout if the policy sets none.
 func (c Call) policy() ebb.Policy {
 	if c.Policy.Timeout == 0 {
 		c.Policy.Timeout = c.Timeout
@@ -168,7 +165,7 @@ func (c Call) policy() ebb.Policy {
 	return c.Policy
 }
 
-// mostReplicas is how many the service can come to have.
+// mostReplicas is how many replicas the service can come to have.
 func (s *Service) mostReplicas() int {
 	if s.Autoscale != nil {
 		return s.Autoscale.Max
@@ -176,10 +173,27 @@ func (s *Service) mostReplicas() int {
 	return s.Replicas
 }
 
+// serviceIndex maps each service's name to its place in Services.
 func (s *Scenario) serviceIndex() map[string]int {
 	index := make(map[string]int, len(s.Services))
 	for i, service := range s.Services {
 		index[service.Name] = i
 	}
 	return index
+}
+
+func (s *Scenario) serviceNames() []string {
+	names := make([]string, len(s.Services))
+	for i, service := range s.Services {
+		names[i] = service.Name
+	}
+	return names
+}
+
+func (s *Scenario) clientNames() []string {
+	names := make([]string, len(s.Clients))
+	for i, c := range s.Clients {
+		names[i] = c.Name
+	}
+	return names
 }

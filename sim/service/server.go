@@ -6,81 +6,79 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/sim/internal/wire"
 )
 
-// server is a service in a run.
+// server is a [Service] in a run. A request goes through it in this order: connect picks a replica,
+// receive applies the rate limit and the gate, accept finds a worker or a place in the queue,
+// serve starts the work, finishWork starts the calls, and endServerJob replies.
 type server struct {
 	*serviceTally
-	id        int32
-	spec      *Service
-	work      sampler
-	firstStep *step
-	replicas  []replica // as many as it can come to have
-	balancer  balancer
-	limiter   *rate.Limiter
-	scaler    *scaler
-	caches    []*cache          // in front of it
-	visits    map[ticket]*visit // if it has gates
+	id         int32
+	spec       *Service
+	work       sampler
+	firstStage *stage
+	replicas   []replica // as many as it can come to have, whether or not they are running
+	balancer   balancer
+	limiter    *rate.Limiter // nil if it has no limit
+	autoscaler *autoscaler   // nil if it has none
+	caches     []*cache      // that stand in front of it
+	// gated holds the requests that wait at a gate or have passed one. It is nil if the service has no gate.
+	gated map[attemptID]*gatedRequest
 
-	inService      []int32 // the replicas that get requests
+	inService      []int32 // the replicas that get requests; read it through replicasInService
 	inServiceStale bool
 }
 
 // replica is one copy of a service.
 type replica struct {
 	condition
-	busy  int
-	queue deque[ticket]
-	// deadlines has one for each of the queue's tickets, if the service inherits them. A long queue is half the size without.
-	deadlines deque[time.Duration]
-	// rejectionWork is the cost of the requests turned away, which the next free worker pays before it takes another.
+	busy  int // workers
+	queue requestQueue
+	// rejectionWork is the cost of the requests turned away. The next free worker pays it before it takes another.
 	rejectionWork time.Duration
 	running       bool
-	startsAt      time.Duration // if the autoscaler has asked for it
+	startsAt      time.Duration // when it will be running, if the autoscaler has asked for it
 	probe         probe
-	gate          *replicaGate // from its first request, if the service has one
+	gate          *replicaGate // made at its first request, if the service has a gate
 }
 
 func newServer(id int32, spec *Service, tally *serviceTally) *server {
-	sv := &server{serviceTally: tally, id: id, spec: spec, work: spec.Work.sampler(), replicas: make([]replica, spec.mostReplicas()), inServiceStale: true}
+	sv := &server{
+		serviceTally:   tally,
+		id:             id,
+		spec:           spec,
+		work:           spec.Work.sampler(),
+		replicas:       make([]replica, spec.mostReplicas()),
+		inServiceStale: true,
+	}
 	for i := range spec.Replicas {
 		sv.replicas[i].running = true
 	}
 	if spec.Gate != nil {
-		sv.visits = map[ticket]*visit{}
+		sv.gated = map[attemptID]*gatedRequest{}
 	}
 	if spec.Limit > 0 {
-		sv.limiter = rate.NewLimiter(rate.Limit(spec.Limit), int(math.Ceil(spec.Limit)))
+		oneSecond := int(math.Ceil(spec.Limit))
+		sv.limiter = rate.NewLimiter(rate.Limit(spec.Limit), oneSecond)
 	}
 	return sv
 }
 
-func (r *replica) load() int { return r.busy + r.queue.size }
+// load counts the requests that have one of the replica's workers, or wait for one.
+func (r *replica) load() int { return r.busy + r.queue.len() }
 
 func (r *replica) hasFreeWorker(s *Service) bool { return !r.paused && r.busy < s.Workers }
 
-func (r *replica) queueIsFull(s *Service) bool { return s.Queue != nil && r.queue.size >= *s.Queue }
+func (r *replica) queueIsFull(s *Service) bool { return s.Queue != nil && r.queue.len() >= *s.Queue }
 
-// happens draws only if it may, so that a fault that is off leaves the stream alone.
+// happens is true with the given probability. It draws nothing for 0, so a fault that is off changes no later draw.
 func (m *model) happens(share float64) bool { return share > 0 && m.serverRandom.Float64() < share }
 
-func (m *model) applyFaults(sv *server, at time.Duration) {
-	for i, c := range m.scenario.conditionsAt(sv.spec, at) {
-		sv.replicas[i].condition = c
-		m.dispatch(sv, int32(i))
-	}
-	flushed := m.scenario.flushedAt(sv.spec.Name, at)
-	for _, c := range sv.caches {
-		c.setFlushed(flushed)
-	}
-}
-
-// connect settles which replica gets a request, and whether it takes the connection.
+// connect settles which replica gets a request, and whether that replica takes the connection.
 func (m *model) connect(sv *server, replica int32) (chosen int32, accepted bool) {
 	switch {
-	case replica != anyReplica:
+	case replica != anyReplica: // the caller has picked it
 	case len(sv.inService) == 1 && !sv.inServiceStale:
 		replica = sv.inService[0]
 	default:
@@ -89,15 +87,16 @@ func (m *model) connect(sv *server, replica int32) (chosen int32, accepted bool)
 	return replica, replica != noReplica && !sv.replicas[replica].refusing
 }
 
-// retryAfter is the seconds that a service over its limit asks for.
-const retryAfter = 1
+// retryAfterSeconds is the wait that a service asks for when it is over its limit.
+const retryAfterSeconds = 1
 
+// receive takes a request whose connection the replica has accepted.
 func (m *model) receive(sv *server, replica int32, req request) {
-	switch r := &sv.replicas[replica]; {
-	case m.happens(r.losing):
+	switch {
+	case m.happens(sv.replicas[replica].lossShare): // it is never answered
 	case sv.limiter != nil && !sv.limiter.AllowN(time.Unix(0, int64(m.now)), 1):
-		m.reject(sv, replica, req, wire.Reply{Status: wire.Limited, RetryAfter: retryAfter})
-	case sv.visits != nil:
+		m.reject(sv, replica, req, wire.Reply{Status: wire.Limited, RetryAfter: retryAfterSeconds})
+	case sv.gated != nil:
 		m.enterGate(sv, replica, req)
 	default:
 		m.accept(sv, replica, req)
@@ -106,40 +105,24 @@ func (m *model) receive(sv *server, replica int32, req request) {
 
 // accept takes a request that nothing in front of the replica has stopped.
 func (m *model) accept(sv *server, replica int32, req request) {
-	switch r := &sv.replicas[replica]; {
+	r := &sv.replicas[replica]
+	switch {
 	case r.hasFreeWorker(sv.spec):
 		m.serve(sv, replica, req)
 	case r.queueIsFull(sv.spec):
-		m.exitGate(sv, req.ticket, wire.Error)
+		m.exitGate(sv, req.attemptID, wire.Error)
 		m.reject(sv, replica, req, wire.Reply{Status: wire.Error})
 	default:
 		sv.enqueue(r, req)
 	}
 }
 
-func (sv *server) enqueue(r *replica, req request) {
-	r.queue.push(req.ticket)
-	if sv.spec.InheritDeadline {
-		r.deadlines.push(req.deadline)
-	}
-	sv.enqueued()
-}
-
-func (sv *server) dequeue(r *replica) request {
-	sv.queued--
-	lifo := sv.spec.Order == LIFO
-	req := request{r.queue.take(lifo), core.Never}
-	if sv.spec.InheritDeadline {
-		req.deadline = r.deadlines.take(lifo)
-	}
-	return req
-}
-
+// reject answers a request at once, and leaves the cost of doing so to the replica's workers.
 func (m *model) reject(sv *server, replica int32, req request, reply wire.Reply) {
 	r := &sv.replicas[replica]
 	r.rejectionWork = min(r.rejectionWork+sv.spec.RejectCost, horizon)
 	m.dispatch(sv, replica)
-	m.answer(req.ticket, reply)
+	m.answer(req.attemptID, reply)
 }
 
 // dispatch gives work to the replica's free workers.
@@ -151,45 +134,46 @@ func (m *model) dispatch(sv *server, replica int32) {
 			m.changeBusy(sv, r, +1)
 			m.schedule(m.now+r.rejectionWork, rejectionsDone, sv.id, replica)
 			r.rejectionWork = 0
-		case r.queue.size > 0:
-			m.serve(sv, replica, sv.dequeue(r))
+		case r.queue.len() > 0:
+			m.serve(sv, replica, sv.dequeue(r, sv.spec.Order == LIFO))
 		default:
 			return
 		}
 	}
 }
 
-// serve hands a request to a free worker.
+// serve hands a request to a free worker, unless the service skips it because its caller has left.
 func (m *model) serve(sv *server, replica int32, req request) {
 	r, spec := &sv.replicas[replica], sv.spec
 	switch {
 	case req.call == probeCall:
-		m.answerProbe(sv, replica, req.serial)
+		sv.answerProbe(r, req.generation, true)
 		return
-	case spec.DropExpired && !m.waiting(req.ticket), spec.InheritDeadline && m.now >= req.deadline:
-		m.exitGate(sv, req.ticket, wire.TimedOut)
+	case spec.DropExpired && !m.isOpen(req.attemptID), spec.InheritDeadline && m.now >= req.deadline:
+		m.exitGate(sv, req.attemptID, wire.TimedOut)
 		return
 	}
-	stretch := r.slowdown
+	factor := r.workFactor
 	if spec.Slowdown.Each > 0 {
-		stretch *= 1 + spec.Slowdown.Each*float64(max(0, r.load()-spec.Slowdown.Above))
+		factor *= 1 + spec.Slowdown.Each*float64(max(0, r.load()-spec.Slowdown.Above))
 	}
 	m.changeBusy(sv, r, +1)
-	j := m.newJob(sv.id, replica, sv.firstStep)
-	j.request = req.ticket
+	j := m.newJob(sv.id, replica, sv.firstStage)
+	j.answers = req.attemptID
 	if spec.InheritDeadline {
 		j.deadline = req.deadline
 	}
-	m.events.push(newEvent(m.now+sv.work.draw(m.serverRandom, stretch), workDone, j.id, 0))
+	m.events.push(newEvent(m.now+sv.work.draw(m.serverRandom, factor), workDone, j.id, 0))
 }
 
+// finishWork ends a worker's own work. The job then fails by a fault, or goes on to its calls.
 func (m *model) finishWork(j *job) {
 	sv := m.servers[j.owner]
-	sv.worked(m.now-j.began, m.wanted(j))
+	sv.countWork(m.now-j.began, m.isWanted(j))
 	switch {
-	case m.happens(sv.replicas[j.instance].failing):
+	case m.happens(sv.replicas[j.instance].errorShare):
 		m.endServerJob(sv, j, wire.Reply{Status: wire.Error})
-	case j.step == nil:
+	case j.nextStage == nil:
 		m.endServerJob(sv, j, wire.Reply{Status: wire.OK})
 	default:
 		m.advance(j)
@@ -201,24 +185,28 @@ func (sv *server) replyFor(j *job, now time.Duration) wire.Reply {
 	switch {
 	case j.failure == 0:
 		return wire.Reply{Status: wire.OK}
-	// At an inherited deadline the caller times out too, whichever of them is played first.
-	case j.timedOut && sv.spec.ReportTimeouts, now >= j.deadline:
+	case j.timedOut && sv.spec.ReportTimeouts:
+		return wire.Reply{Status: wire.TimedOut}
+	case now >= j.deadline:
+		// The caller times out at this same instant, and must see a timeout whichever event is played first.
 		return wire.Reply{Status: wire.TimedOut}
 	}
 	return wire.Reply{Status: wire.Error}
 }
 
+// freeWorker lets one of the replica's workers take its next request.
 func (m *model) freeWorker(sv *server, replica int32) {
 	r := &sv.replicas[replica]
 	m.changeBusy(sv, r, -1)
-	if r.queue.size > 0 || r.rejectionWork > 0 {
+	if r.queue.len() > 0 || r.rejectionWork > 0 {
 		m.dispatch(sv, replica)
 	}
 }
 
+// changeBusy changes the count of the replica's busy workers, which the autoscaler watches.
 func (m *model) changeBusy(sv *server, r *replica, by int) {
 	r.busy += by
-	if sv.scaler != nil {
-		sv.scaler.changeBusy(m.now, by)
+	if sv.autoscaler != nil {
+		sv.autoscaler.changeBusy(m.now, by)
 	}
 }

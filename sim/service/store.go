@@ -9,24 +9,27 @@ import (
 // storeDelay is the time to a shared call's store, and again back, as between the zones of one region.
 const storeDelay = time.Millisecond
 
-// store is the ledger of a shared call, and the network to it.
+// store stands in for the Redis through which the instances of a shared call share their guards.
+// Each instance is a member, which sends entries to the production ledger and gets a balance back for each.
 type store struct {
 	ledger   core.Ledger
-	entries  deque[message[core.Entry]]
-	balances deque[message[core.Balance]]
-	waiting  map[storeTicket]ticket
-	due      map[int32]time.Duration // by instance, its next memberDue
-	// heldUntil is the last hold that was published. An instance hears it when it next has
-	// a use for it, which comes to the same as telling them all, and takes no time for each.
+	entries  deque[message[core.Entry]]   // on their way to the ledger
+	balances deque[message[core.Balance]] // on their way back
+	waiting  map[storeTicket]attemptID    // the calls that wait for an answer
+	due      map[int32]time.Duration      // for each instance, the time of its next memberDue event
+	// heldUntil is the end of the last hold that was published. An instance hears of it when it next
+	// has a use for it, which comes to the same as telling them all, and takes no time for each.
 	heldUntil time.Duration
 }
 
+// message is on its way between an instance and the store.
 type message[T any] struct {
 	instance  int32
 	body      T
-	published bool
+	published bool // the store tells all the other instances too
 }
 
+// storeTicket is the number by which an instance's guards know a call that waits for the store.
 type storeTicket struct {
 	instance int32
 	ticket   uint32
@@ -36,71 +39,77 @@ func newStore(members []core.Guards) *store {
 	for i := range members {
 		members[i].Share()
 	}
-	return &store{waiting: map[storeTicket]ticket{}, due: map[int32]time.Duration{}}
+	return &store{waiting: map[storeTicket]attemptID{}, due: map[int32]time.Duration{}}
 }
 
-func (e *engine) hearStore(l *link, instance int32) {
-	if hold := l.store.heldUntil - e.now; hold > 0 {
-		l.guards[instance].Hear(l.rules, core.Notice{Hold: hold}, e.now)
+// hearStore tells an instance of the hold that is in force, if there is one.
+func (e *engine) hearStore(t *transport, instance int32) {
+	if hold := t.store.heldUntil - e.now; hold > 0 {
+		t.guards[instance].Hear(t.rules, core.Notice{Hold: hold}, e.now)
 	}
 }
 
-func (e *engine) awaitStore(l *link, c *call, ticket uint32, limit time.Duration) {
-	l.store.waiting[storeTicket{c.instance, ticket}] = e.ticket(c)
+// awaitStore has a call wait until the store answers, or for the limit if that is sooner.
+func (e *engine) awaitStore(t *transport, c *call, ticket uint32, limit time.Duration) {
+	t.store.waiting[storeTicket{c.instance, ticket}] = e.attemptOf(c)
 	if limit < horizon {
-		e.events.push(newEvent(e.now+limit, storeWaitEnds, c.id, e.serials[c.id]))
+		e.events.push(newAttemptEvent(e.now+limit, storeWaitEnds, e.attemptOf(c)))
 	}
 }
 
-// endStoreWait voids whichever of the answer and the limit comes second.
-func (e *engine) endStoreWait(k ticket) {
-	if !e.waiting(k) {
+// endStoreWait lets a waiting call try again. It moves the call's generation on,
+// so that whichever of the answer and the limit comes second is ignored.
+func (e *engine) endStoreWait(a attemptID) {
+	if !e.isOpen(a) {
 		return
 	}
-	c := e.calls.get(k.call)
+	c := e.calls.get(a.call)
 	ticket, _ := c.progress.StoreTicket()
-	delete(e.links[c.route].store.waiting, storeTicket{c.instance, ticket})
-	e.serials[c.id]++
+	delete(e.transports[c.edge].store.waiting, storeTicket{c.instance, ticket})
+	e.generations[c.id]++
 	e.schedule(e.now, attemptDue, c.id, 0)
 }
 
-func (e *engine) tend(l *link, instance int32) {
-	errands := l.guards[instance].Tend(l.rules, e.now)
+// syncStore does what an instance's guards now ask for: it wakes calls, sends an entry, and sets when to ask again.
+func (e *engine) syncStore(t *transport, instance int32) {
+	errands := t.guards[instance].Tend(t.rules, e.now)
 	for _, ticket := range errands.Wake {
-		if k, waits := l.store.waiting[storeTicket{instance, ticket}]; waits {
-			e.endStoreWait(k)
+		if a, waits := t.store.waiting[storeTicket{instance, ticket}]; waits {
+			e.endStoreWait(a)
 		}
 	}
 	if errands.Send {
-		l.store.entries.push(message[core.Entry]{instance: instance, body: errands.Entry})
-		e.schedule(e.now+storeDelay, entryArrives, l.route.id, 0)
+		t.store.entries.push(message[core.Entry]{instance: instance, body: errands.Entry})
+		e.schedule(e.now+storeDelay, entryArrives, t.edge.id, 0)
 	}
-	if due := l.store.due[instance]; errands.Again < horizon && (due <= e.now || errands.Again < due) {
-		l.store.due[instance] = errands.Again
-		e.schedule(errands.Again, memberDue, l.route.id, instance)
+	due := t.store.due[instance]
+	if errands.Again < horizon && (due <= e.now || errands.Again < due) {
+		t.store.due[instance] = errands.Again
+		e.schedule(errands.Again, memberDue, t.edge.id, instance)
 	}
 }
 
+// handleStore plays one of the events of a shared call.
 func (e *engine) handleStore(ev event) {
 	if ev.kind() == storeWaitEnds {
-		e.endStoreWait(ev.ticket())
+		e.endStoreWait(ev.attempt())
 		return
 	}
-	l := &e.links[ev.subject()]
+	t := &e.transports[ev.subject()]
 	switch ev.kind() {
 	case entryArrives:
-		entry := l.store.entries.popFront()
-		balance, published := l.store.ledger.Apply(entry.body, e.now)
-		l.store.balances.push(message[core.Balance]{entry.instance, balance, published})
-		e.schedule(e.now+storeDelay, balanceArrives, l.route.id, 0)
+		entry := t.store.entries.popFront()
+		balance, published := t.store.ledger.Apply(entry.body, e.now)
+		t.store.balances.push(message[core.Balance]{entry.instance, balance, published})
+		e.schedule(e.now+storeDelay, balanceArrives, t.edge.id, 0)
 	case balanceArrives:
-		balance := l.store.balances.popFront()
+		balance := t.store.balances.popFront()
 		if balance.published {
-			l.store.heldUntil = e.now + balance.body.Hold
+			t.store.heldUntil = e.now + balance.body.Hold
 		}
-		l.guards[balance.instance].Learn(l.rules, balance.body, e.now)
-		e.tend(l, balance.instance)
+		t.guards[balance.instance].Learn(t.rules, balance.body, e.now)
+		e.syncStore(t, balance.instance)
 	case memberDue:
-		e.tend(l, int32(ev.detail))
+		e.syncStore(t, int32(ev.detail))
 	}
 }

@@ -4,59 +4,54 @@ import (
 	"math"
 	"time"
 
-	"github.com/HdrHistogram/hdrhistogram-go"
-
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/internal/core"
 )
 
-const (
-	maxSteps = 300 // in a timeline
-	// A latency histogram of three digits takes 300 KB, so more clients than this get two.
-	maxFineClients = 64
-	// Latencies go to the histogram in batches, in which its cache misses overlap.
-	latencyBatch = 256
-)
+// maxSteps is the most steps in a timeline.
+const maxSteps = 300
 
-// tally keeps the score of a run, simulated or live.
+// tally counts what happens in a run, simulated or live, and makes its [Result].
 type tally struct {
 	duration time.Duration
 	outage   outage
-	endings  [core.Reasons]int
+	endings  [core.Reasons]int // the clients' jobs, by why they ended
 	clients  []*clientTally
 	services []*serviceTally
 	pools    []PoolUsage
-	traffic  []Traffic // by route, if the run is traced
+	traffic  []Traffic // one for each edge, or nil if the run is not traced
 
-	step    time.Duration
-	goodput []float64
-	sampled int // successes at the last sample
+	step                time.Duration
+	goodput             []float64
+	successesBeforeStep int
 }
 
+// clientTally counts one client's jobs.
 type clientTally struct {
 	name         string
-	calls, ended int
+	begun, ended int
 	inTime       int // successes before the duration ended
-	latency      *hdrhistogram.Histogram
-	unrecorded   []time.Duration
-	latencySum   float64
-	history      *history // if there is an outage to recover from
+	latencies    latencies
+	history      *history // nil if there is no outage to recover from
 }
 
+// serviceTally counts what one service sees.
 type serviceTally struct {
 	Usage
-	order   Order
-	queued  int
-	sampled int // attempts at the last sample
-	shed    int // Shed, likewise
+	order              Order
+	queued             int // requests that are waiting now, in a queue or at a gate
+	attemptsBeforeStep int
+	shedBeforeStep     int
 }
 
-func (s *serviceTally) enqueued() {
+// countQueued counts one more request as waiting.
+func (s *serviceTally) countQueued() {
 	s.queued++
 	s.PeakQueue = max(s.PeakQueue, s.queued)
 }
 
-func (s *serviceTally) worked(work time.Duration, wanted bool) {
+// countWork adds a piece of work that is done, which was wasted unless it is still wanted.
+func (s *serviceTally) countWork(work time.Duration, wanted bool) {
 	s.Work += float64(work) * 1e-9
 	if !wanted {
 		s.Wasted += float64(work) * 1e-9
@@ -66,12 +61,11 @@ func (s *serviceTally) worked(work time.Duration, wanted bool) {
 func newTally(s *Scenario) *tally {
 	outage, hasOutage := s.outage()
 	t := &tally{duration: s.Duration, outage: outage, step: timelineStep(s.Duration)}
-	digits := 2 + bit(len(s.Clients) <= maxFineClients)
-	flow := s.flow()
+	estimator := s.estimator()
 	for i := range s.Clients {
-		c := &clientTally{name: s.Clients[i].Name, latency: hdrhistogram.New(1, (10 * maxDuration).Microseconds(), digits)}
+		c := &clientTally{name: s.Clients[i].Name, latencies: newLatencies(len(s.Clients))}
 		if hasOutage {
-			c.history = newHistory(flow, &s.Clients[i], outage)
+			c.history = newHistory(estimator, &s.Clients[i], outage)
 		}
 		t.clients = append(t.clients, c)
 	}
@@ -81,7 +75,7 @@ func newTally(s *Scenario) *tally {
 	return t
 }
 
-// timelineStep is a round step that gives at most maxSteps.
+// timelineStep is the shortest round step that divides the duration into at most maxSteps.
 func timelineStep(duration time.Duration) time.Duration {
 	for step := time.Millisecond; ; step *= 10 {
 		for _, multiple := range []time.Duration{1, 2, 5} {
@@ -92,13 +86,15 @@ func timelineStep(duration time.Duration) time.Duration {
 	}
 }
 
+// begin counts a job that the client begins.
 func (c *clientTally) begin(now time.Duration) {
-	c.calls++
+	c.begun++
 	if c.history != nil {
 		c.history.begin(now)
 	}
 }
 
+// end counts a client's job that has ended.
 func (t *tally) end(c *clientTally, began, now time.Duration, reason ebb.Reason) {
 	t.endings[reason]++
 	c.ended++
@@ -106,39 +102,36 @@ func (t *tally) end(c *clientTally, began, now time.Duration, reason ebb.Reason)
 		c.history.end(began, now, reason == ebb.ReasonSuccess)
 	}
 	if reason == ebb.ReasonSuccess {
-		c.inTime += bit(now < t.duration)
-		c.latencySum += float64(now - began)
-		if c.unrecorded = append(c.unrecorded, now-began); len(c.unrecorded) == latencyBatch {
-			c.recordLatencies()
-		}
+		c.inTime += oneIf(now < t.duration)
+		c.latencies.add(now - began)
 	}
 }
 
-func (c *clientTally) recordLatencies() {
-	for _, latency := range c.unrecorded {
-		_ = c.latency.RecordValue(min(latency, 10*maxDuration).Microseconds()) // in range, so it cannot fail
-	}
-	c.unrecorded = c.unrecorded[:0]
-}
+// perSecond turns a count in one step into a rate.
+func (t *tally) perSecond(count int) float64 { return float64(count) / t.step.Seconds() }
 
-// sample closes one step of the timeline.
-func (t *tally) sample(routes []*route) {
-	succeeded := t.endings[ebb.ReasonSuccess]
-	t.goodput, t.sampled = append(t.goodput, float64(succeeded-t.sampled)/t.step.Seconds()), succeeded
+// endStep adds the step that has ended to each timeline.
+func (t *tally) endStep(edges []*edge) {
+	successes := t.endings[ebb.ReasonSuccess]
+	t.goodput = append(t.goodput, t.perSecond(successes-t.successesBeforeStep))
+	t.successesBeforeStep = successes
 	for _, s := range t.services {
-		s.Offered, s.sampled = append(s.Offered, float64(s.Attempts-s.sampled)/t.step.Seconds()), s.Attempts
+		s.Offered = append(s.Offered, t.perSecond(s.Attempts-s.attemptsBeforeStep))
+		s.attemptsBeforeStep = s.Attempts
 		s.Queue = append(s.Queue, float64(s.queued))
 	}
-	t.sampleTraffic(routes)
+	if t.traffic != nil {
+		t.endTracedStep(edges)
+	}
 	t.pools = t.pools[:0]
-	for _, r := range routes {
-		if r.pools != nil {
-			t.pools = append(t.pools, PoolUsage{Caller: r.name, Service: r.Service, Waiting: r.waiting})
+	for _, e := range edges {
+		if e.pools != nil {
+			t.pools = append(t.pools, PoolUsage{Caller: e.name, Service: e.Service, Waiting: e.awaitingPool})
 		}
 	}
 }
 
-// timeline is the part of a result that holds for a run that has not ended.
+// timeline is the part of a result that also holds for a run that was stopped.
 func (t *tally) timeline() Result {
 	r := Result{Step: t.step, Goodput: t.goodput}
 	for _, s := range t.services {
@@ -147,39 +140,51 @@ func (t *tally) timeline() Result {
 	return r
 }
 
-// result ends the tally.
+// result sums up a run that has ended. It may be called only once.
 func (t *tally) result() Result {
 	r := t.timeline()
-	r.Endings, r.Pools = map[ebb.Reason]int{}, t.pools
+	r.Pools = t.pools
+	r.Endings = map[ebb.Reason]int{}
 	for reason, count := range t.endings {
 		if count > 0 {
 			r.Endings[ebb.Reason(reason)] = count
 		}
 	}
-	all := t.clients[0]
 	for _, c := range t.clients {
 		own := c.result(t.duration)
 		r.Clients = append(r.Clients, own)
-		r.Calls, r.Unfinished, r.MeanGoodput = r.Calls+c.calls, r.Unfinished+c.calls-c.ended, r.MeanGoodput+own.MeanGoodput
-		if r.Latency = own.Latency; c != all {
-			all.latency.Merge(c.latency)
-			all.latencySum += c.latencySum
-		}
+		r.Calls += c.begun
+		r.Unfinished += c.begun - c.ended
+		r.MeanGoodput += own.MeanGoodput
 	}
+	r.Latency = r.Clients[0].Latency
 	if len(t.clients) > 1 {
-		r.Latency = all.summarizeLatency()
+		r.Latency = t.mergeLatencies()
 	}
-	if r.Recovered, r.Recovery = systemVerdict(r.Clients); r.Recovered == 1 {
-		if r.Jams = t.jams(); r.Jams != nil {
-			r.Recovered, r.Recovery = 0, math.NaN()
-		}
+	r.Recovered, r.Recovery = systemVerdict(r.Clients)
+	if r.Recovered == 1 {
+		r.Jams = t.jams()
+	}
+	if r.Jams != nil {
+		r.Recovered, r.Recovery = 0, math.NaN()
 	}
 	return r
 }
 
+// mergeLatencies describes all the clients together. It uses up the first client's record.
+func (t *tally) mergeLatencies() Latency {
+	all := &t.clients[0].latencies
+	for _, c := range t.clients[1:] {
+		all.merge(&c.latencies)
+	}
+	return all.summary()
+}
+
+// jams names the services that end with a long queue.
 func (t *tally) jams() (names []string) {
+	stepsBeforeOutage := max(1, int(t.outage.from/t.step))
 	for _, s := range t.services {
-		if s.jammed(max(1, int(t.outage.from/t.step))) {
+		if s.jammed(stepsBeforeOutage) {
 			names = append(names, s.Name)
 		}
 	}
@@ -187,22 +192,16 @@ func (t *tally) jams() (names []string) {
 }
 
 func (c *clientTally) result(duration time.Duration) ClientResult {
-	c.recordLatencies()
 	r := ClientResult{
-		Name: c.name, Calls: c.calls, Success: float64(c.latency.TotalCount()) / float64(c.calls),
-		MeanGoodput: float64(c.inTime) / duration.Seconds(), Latency: c.summarizeLatency(), Verdict: noVerdict(),
+		Name:        c.name,
+		Calls:       c.begun,
+		Success:     float64(c.latencies.count()) / float64(c.begun),
+		MeanGoodput: float64(c.inTime) / duration.Seconds(),
+		Latency:     c.latencies.summary(),
+		Verdict:     noVerdict(),
 	}
 	if c.history != nil {
-		r.Verdict = c.history.judge(c.calls - c.ended)
+		r.Verdict = c.history.judge(c.begun - c.ended)
 	}
 	return r
-}
-
-func (c *clientTally) summarizeLatency() Latency {
-	n := c.latency.TotalCount()
-	if n == 0 {
-		return Latency{math.NaN(), math.NaN(), math.NaN(), math.NaN()}
-	}
-	percentile := func(p float64) float64 { return float64(c.latency.ValueAtPercentile(p)) / 1e6 }
-	return Latency{c.latencySum / float64(n) / 1e9, percentile(50), percentile(90), percentile(99)}
 }

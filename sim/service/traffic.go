@@ -7,51 +7,51 @@ import (
 	"github.com/ebbretry/ebb/sim"
 )
 
-// Traffic is one call over a run, with a value for each of its steps.
+// Traffic is the timeline of one of a scenario's calls, with a value for each step of the run.
 type Traffic struct {
 	Attempts []float64 // sent, as a rate a second
 	Retries  []float64 // those of them that followed a failed attempt
 	Waiting  []float64 // attempts without a connection from the pool, at the end of the step
 }
 
-// RunTraced is [Run], and also fills in the result's Traffic, which takes memory for every call, and its services' Shedding.
+// RunTraced is like [Run], but also fills in the result's Traffic and its services' Shedding.
+// That takes memory for each of the scenario's calls.
 func RunTraced(ctx context.Context, s *Scenario, seed sim.Seed) (Result, error) {
 	s, err := s.prepared()
 	if err != nil {
 		return Result{}, err
 	}
 	e := newEngine(s, seed)
-	e.tally.traffic = make([]Traffic, len(e.routes))
+	e.tally.traffic = make([]Traffic, len(e.edges))
 	result, err := e.run(ctx)
-	// The services' routes come first, and their calls last.
-	ofServices := 0
-	for _, each := range s.Services {
-		ofServices += len(each.Calls)
+	// The model has the clients' edges last, and [Scenario.Calls] lists them first.
+	firstOfClients := len(e.edges)
+	for _, c := range s.Clients {
+		firstOfClients -= len(c.Calls)
 	}
-	result.Traffic = slices.Concat(e.tally.traffic[ofServices:], e.tally.traffic[:ofServices])
+	result.Traffic = slices.Concat(e.tally.traffic[firstOfClients:], e.tally.traffic[:firstOfClients])
 	return result, err
 }
 
-// sent counts a route's attempts in the present step.
-type sent struct{ attempts, retries int }
+// sentInStep counts an edge's attempts in the present step.
+type sentInStep struct{ attempts, retries int }
 
-func (s *sent) count(isRetry bool) {
+func (s *sentInStep) count(isRetry bool) {
 	s.attempts++
-	s.retries += bit(isRetry)
+	s.retries += oneIf(isRetry)
 }
 
-func (t *tally) sampleTraffic(routes []*route) {
-	if t.traffic == nil {
-		return
-	}
+// endTracedStep adds the step that has ended to the timelines that only a traced run keeps.
+func (t *tally) endTracedStep(edges []*edge) {
 	for _, s := range t.services {
-		s.Shedding, s.shed = append(s.Shedding, float64(s.Shed-s.shed)/t.step.Seconds()), s.Shed
+		s.Shedding = append(s.Shedding, t.perSecond(s.Shed-s.shedBeforeStep))
+		s.shedBeforeStep = s.Shed
 	}
-	for i := range t.traffic {
-		r, traffic := routes[i], &t.traffic[i]
-		traffic.Attempts = append(traffic.Attempts, float64(r.sent.attempts)/t.step.Seconds())
-		traffic.Retries = append(traffic.Retries, float64(r.sent.retries)/t.step.Seconds())
-		traffic.Waiting = append(traffic.Waiting, float64(r.waiting))
-		r.sent = sent{}
+	for i, e := range edges {
+		traffic := &t.traffic[i]
+		traffic.Attempts = append(traffic.Attempts, t.perSecond(e.sent.attempts))
+		traffic.Retries = append(traffic.Retries, t.perSecond(e.sent.retries))
+		traffic.Waiting = append(traffic.Waiting, float64(e.awaitingPool))
+		e.sent = sentInStep{}
 	}
 }

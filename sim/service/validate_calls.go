@@ -7,17 +7,20 @@ import (
 	"time"
 )
 
-func (v validator) calls(owner string, calls []Call) error {
-	made := 0
-	for i, path := range callPaths(owner, calls) {
-		if err := v.call(path, calls[i]); err != nil {
+// calls checks each call of a list, and that they do not add up to too many for one job.
+func (v validator) calls(list callList) error {
+	perJob := 0
+	for i, path := range list.callPaths() {
+		c := list.calls[i]
+		if err := v.call(path, c); err != nil {
 			return err
 		}
-		if calls[i].Cache != nil {
-			v.cached[calls[i].Service] = true
+		if c.Cache != nil {
+			v.cached[c.Service] = true
 		}
-		if made += calls[i].Times; made > maxList {
-			return invalid(path+".times", "this makes %d calls for one request, and the most is %d", made, maxList)
+		perJob += c.Times
+		if perJob > maxList {
+			return invalid(path+".times", "this makes %d calls for one request, and the most is %d", perJob, maxList)
 		}
 	}
 	return nil
@@ -25,10 +28,16 @@ func (v validator) calls(owner string, calls []Call) error {
 
 func (v validator) call(path string, c Call) error {
 	return cmp.Or(
-		v.knownService(path+".service", c.Service), at(path+".policy", c.Policy.Validate()),
-		timeWithin(path+".timeout", c.Timeout, 0), timeWithin(path+".latency", c.Latency, 0),
-		shareWithin(path+".share", c.Share), within(path+".times", c.Times, 1, maxList), within(path+".pool", c.Pool, 0, maxWorkers),
-		c.Cache.validate(path+".cache"), oneOf(path+".balance", "balance", cmp.Or(c.Balance, Random), balances), c.Eject.validate(path+".eject"),
+		v.knownService(path+".service", c.Service),
+		at(path+".policy", c.Policy.Validate()),
+		timeWithin(path+".timeout", c.Timeout, 0),
+		timeWithin(path+".latency", c.Latency, 0),
+		shareWithin(path+".share", c.Share),
+		within(path+".times", c.Times, 1, maxList),
+		within(path+".pool", c.Pool, 0, maxWorkers),
+		c.Cache.validate(path+".cache"),
+		oneOf(path+".balance", "balance", cmp.Or(c.Balance, Random), balances),
+		c.Eject.validate(path+".eject"),
 	)
 }
 
@@ -46,19 +55,23 @@ func (e *Eject) validate(path string) error {
 	if e == nil {
 		return nil
 	}
-	return cmp.Or(within(path+".after", e.After, 1, maxList), timeWithin(path+".for", e.For, time.Millisecond), shareWithin(path+".max", e.Max))
+	return cmp.Or(
+		within(path+".after", e.After, 1, maxList),
+		timeWithin(path+".for", e.For, time.Millisecond),
+		shareWithin(path+".max", e.Max),
+	)
 }
 
-// cycle finds a service that calls itself, at whatever remove.
-func (v validator) cycle() error {
-	clean := map[string]bool{}
+// noCycle looks, depth first, for a service that calls itself, directly or through others.
+func (v validator) noCycle() error {
+	clean := map[string]bool{} // the services from which no cycle can be reached
 	var visit func(trail []string) error
 	visit = func(trail []string) error {
 		name := trail[len(trail)-1]
-		calls := v.Services[v.index[name]].Calls
-		for i, call := range calls {
+		list := v.Services[v.index[name]].callList()
+		for i, call := range list.calls {
 			if start := slices.Index(trail, call.Service); start >= 0 {
-				return invalid(callPaths("services."+name, calls)[i]+".service",
+				return invalid(list.callPaths()[i]+".service",
 					"the calls form a cycle: %s → %s", strings.Join(trail[start:], " → "), call.Service)
 			}
 			if !clean[call.Service] {

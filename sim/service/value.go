@@ -10,9 +10,10 @@ import (
 	"github.com/ebbretry/ebb/sim/yamldoc"
 )
 
+// maxName is the most bytes in a name that the user chooses.
 const maxName = 200
 
-// value is a node of the file, and the way to it.
+// value is a node of the file, with the path and the line that an error in it should name.
 type value struct {
 	parser *parser
 	node   *yamldoc.Node
@@ -20,18 +21,21 @@ type value struct {
 	line   int
 }
 
+// fail reports a mistake in the value, unless an earlier one has been reported.
 func (v value) fail(err error) {
 	if v.parser.err == nil {
 		v.parser.err = &Error{Line: v.line, Path: v.path, Err: err}
 	}
 }
 
+// child returns a value inside this one, and records that it has been read.
 func (v value) child(suffix string, node *yamldoc.Node, line int) value {
 	child := value{v.parser, node, strings.TrimPrefix(v.path+suffix, "."), line}
 	v.parser.lines[child.path] = line
 	return child
 }
 
+// has reports whether the mapping's key has been read already.
 func (v value) has(key string) bool {
 	return v.parser.lines[strings.TrimPrefix(v.path+"."+key, ".")] > 0
 }
@@ -53,27 +57,31 @@ func sameKey(a, b string) bool {
 	return strings.EqualFold(separators.Replace(a), separators.Replace(b))
 }
 
+// fields reads a mapping that may have the known keys, and no others.
 func (v value) fields(known ...field) {
 	var keys []string
 	for _, f := range known {
 		keys = append(keys, f.key)
 	}
 	if v.node.Kind != yamldoc.Map {
-		v.fail(fmt.Errorf("this is %v, and should be a mapping with keys such as %s", v.node.Kind, strings.Join(keys[:min(3, len(keys))], ", ")))
+		examples := strings.Join(keys[:min(3, len(keys))], ", ")
+		v.fail(fmt.Errorf("this is %v, and should be a mapping with keys such as %s", v.node.Kind, examples))
 		return
 	}
 	for _, given := range v.node.Fields {
 		here := value{v.parser, given.Value, v.path, given.Line}
-		switch i := slices.IndexFunc(keys, func(key string) bool { return sameKey(key, given.Key) }); {
+		i := slices.IndexFunc(keys, func(key string) bool { return sameKey(key, given.Key) })
+		switch {
 		case v.parser.err != nil:
 			return
 		case i >= 0 && v.has(keys[i]):
 			here.fail(fmt.Errorf("%s is given twice", keys[i]))
 		case i >= 0:
 			known[i].read(v.child("."+keys[i], given.Value, given.Line))
-		case v.path == "" && strings.HasPrefix(given.Key, "x-"): // a place for anchors
+		case v.path == "" && strings.HasPrefix(given.Key, "x-"): // it is a place for YAML anchors
 		case strings.Contains(given.Key, "="):
-			here.fail(fmt.Errorf("%s is not a key; inside { }, a comma ends the policy, so separate its words with spaces", suggest.Quote(given.Key)))
+			const advice = "inside { }, a comma ends the policy, so separate its words with spaces"
+			here.fail(fmt.Errorf("%s is not a key; %s", suggest.Quote(given.Key), advice))
 		default:
 			here.fail(suggest.Unknown("key", given.Key, keys))
 		}
@@ -85,13 +93,13 @@ func (v value) fields(known ...field) {
 	}
 }
 
-// hasKey looks ahead, before the mapping is read.
+// hasKey reports whether the mapping has the key, even before it is read.
 func (v value) hasKey(key string) bool {
 	return slices.ContainsFunc(v.node.Fields, func(f yamldoc.Field) bool { return sameKey(f.Key, key) })
 }
 
-// isOn reads a setting that is true, false, or a mapping of the fields in which it differs from its defaults.
-func (v value) isOn(known ...field) (on bool) {
+// onOrFields reads a setting that is true, false, or a mapping of the fields in which it differs from its defaults.
+func (v value) onOrFields(known ...field) (on bool) {
 	if v.node.Kind != yamldoc.Map {
 		into(&on, asBool)(v)
 		return on
@@ -128,7 +136,7 @@ func (v value) items(read func(value)) {
 	}
 }
 
-// into reads a scalar.
+// into returns a reader that parses a single value, and stores it in target.
 func into[T any](target *T, parse func(string) (T, error)) func(value) {
 	return func(v value) {
 		var err error
@@ -146,7 +154,7 @@ func into[T any](target *T, parse func(string) (T, error)) func(value) {
 	}
 }
 
-// aboveZero is for the keys whose zero would be taken as unset.
+// aboveZero makes a parser refuse zero. It is for the keys whose zero would be taken to mean the default.
 func aboveZero[T comparable](parse func(string) (T, error)) func(string) (T, error) {
 	return func(text string) (T, error) {
 		var zero T
@@ -160,9 +168,12 @@ func aboveZero[T comparable](parse func(string) (T, error)) func(string) (T, err
 
 func asText(text string) (string, error) { return strings.TrimSpace(text), nil }
 
-// asWord takes any word; Validate knows which are allowed.
-func asWord[T ~string](text string) (T, error) { return T(word(text)), nil } //nolint:unparam // the form that into needs
+// asWord takes any word, since Validate knows which are allowed.
+//
+//nolint:unparam // into needs a parser that returns an error
+func asWord[T ~string](text string) (T, error) { return T(word(text)), nil }
 
+// word makes least-busy, Least_Busy and "least busy" one word.
 func word(text string) string {
 	return strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(strings.TrimSpace(text)))
 }

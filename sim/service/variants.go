@@ -1,8 +1,6 @@
 package service
 
 import (
-	"fmt"
-	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -11,64 +9,46 @@ import (
 	"github.com/ebbretry/ebb/internal/suggest"
 )
 
-// NamedCall is one of a scenario's calls.
-type NamedCall struct {
-	// Name is CALLER.SERVICE. Calls that would share a name end in #1, #2 and so on.
-	Name string
-	// Path is its place in the file, such as services.api.calls[1].parallel[0].
-	Path   string
-	Caller string
-	Call
-}
-
-// Calls lists the clients' calls, then the services'.
-func (s *Scenario) Calls() []NamedCall {
-	var all []NamedCall
-	uses := map[string]int{}
-	for owner, calls := range s.callers() {
-		_, caller, _ := strings.Cut(owner, ".")
-		for i, path := range callPaths(owner, calls) {
-			name := caller + "." + calls[i].Service
-			all = append(all, NamedCall{name, path, caller, calls[i]})
-			uses[name]++
-		}
-	}
-	seen := map[string]int{}
-	for i, c := range all {
-		if seen[c.Name]++; uses[c.Name] > 1 {
-			all[i].Name = fmt.Sprintf("%s#%d", c.Name, seen[c.Name])
-		}
-	}
-	return all
-}
-
 // WithCallPolicy returns a copy in which the named call has the policy, even if it is
 // pinned. A name without its #N stands for all the calls that share it.
 func (s *Scenario) WithCallPolicy(name string, policy ebb.Policy) (*Scenario, error) {
-	named := s.Calls()
-	names := make([]string, len(named))
-	for i, c := range named {
+	chosen, err := s.chooseCalls(name)
+	if err != nil {
+		return nil, err
+	}
+	s = s.clone()
+	next := 0
+	for list := range s.callLists() {
+		for i := range list.calls {
+			if chosen[next] {
+				list.calls[i].Policy = policy
+			}
+			next++
+		}
+	}
+	return s, nil
+}
+
+// chooseCalls reports, for each of [Scenario.Calls], whether the name stands for it.
+// Letter case counts only if the name is exactly that of some call.
+func (s *Scenario) chooseCalls(name string) ([]bool, error) {
+	calls := s.Calls()
+	names := make([]string, len(calls))
+	for i, c := range calls {
 		names[i] = c.Name
 	}
 	same := strings.EqualFold
 	if slices.Contains(names, name) {
 		same = func(a, b string) bool { return a == b }
 	}
-	s = s.clone()
-	next, found := 0, false
-	for owner, calls := range s.callers() {
-		_, caller, _ := strings.Cut(owner, ".")
-		for i := range calls {
-			if same(name, names[next]) || same(name, caller+"."+calls[i].Service) {
-				calls[i].Policy, found = policy, true
-			}
-			next++
-		}
+	chosen := make([]bool, len(calls))
+	for i, c := range calls {
+		chosen[i] = same(name, c.Name) || same(name, c.Caller+"."+c.Service)
 	}
-	if !found {
+	if !slices.Contains(chosen, true) {
 		return nil, suggest.Unknown("call", name, names)
 	}
-	return s, nil
+	return chosen, nil
 }
 
 // WithPolicy returns a copy in which every call that is not pinned has the policy.
@@ -79,10 +59,10 @@ func (s *Scenario) WithPolicy(policy ebb.Policy) *Scenario {
 // WithPolicies returns a copy in which change has been applied to the policy of every call that is not pinned.
 func (s *Scenario) WithPolicies(change func(ebb.Policy) ebb.Policy) *Scenario {
 	s = s.clone()
-	for _, calls := range s.callers() {
-		for i, call := range calls {
+	for list := range s.callLists() {
+		for i, call := range list.calls {
 			if !call.Pinned {
-				calls[i].Policy = change(call.Policy)
+				list.calls[i].Policy = change(call.Policy)
 			}
 		}
 	}
@@ -92,8 +72,8 @@ func (s *Scenario) WithPolicies(change func(ebb.Policy) ebb.Policy) *Scenario {
 // Policies lists the different policies of the calls that are not pinned.
 func (s *Scenario) Policies() []ebb.Policy {
 	var policies []ebb.Policy
-	for _, calls := range s.callers() {
-		for _, call := range calls {
+	for list := range s.callLists() {
+		for _, call := range list.calls {
 			if !call.Pinned && !slices.Contains(policies, call.Policy) {
 				policies = append(policies, call.Policy)
 			}
@@ -102,20 +82,33 @@ func (s *Scenario) Policies() []ebb.Policy {
 	return policies
 }
 
-// WithLoad returns a copy with factor times each client's rate, users or batch. Counts are rounded, to no less than 1.
-func (s *Scenario) WithLoad(factor float64) *Scenario {
-	scale := func(count int) int {
-		return int(min(max(math.Round(float64(count)*factor), float64(min(count, 1))), math.MaxInt32))
-	}
+// WithGate returns a copy in which the named service has a gate.
+func (s *Scenario) WithGate(service string, settings ebb.GateSettings) *Scenario {
 	s = s.clone()
-	for i := range s.Clients {
-		c := &s.Clients[i]
-		c.Rate, c.Users, c.Batch = c.Rate*factor, scale(c.Users), scale(c.Batch)
+	for i := range s.Services {
+		if s.Services[i].Name == service {
+			s.Services[i].Gate = &settings
+		}
 	}
 	return s
 }
 
-// clone copies the clients, the services and their calls.
+// WithLoad returns a copy with factor times each client's rate, users or batch. Counts are rounded, to no less than 1.
+func (s *Scenario) WithLoad(factor float64) *Scenario {
+	scale := func(count int) int {
+		least := float64(min(count, 1)) // a count that is not set stays so
+		return int(min(max(math.Round(float64(count)*factor), least), math.MaxInt32))
+	}
+	s = s.clone()
+	for i := range s.Clients {
+		c := &s.Clients[i]
+		c.Rate *= factor
+		c.Users, c.Batch = scale(c.Users), scale(c.Batch)
+	}
+	return s
+}
+
+// clone copies the clients, the services and their calls. The copy shares the faults, and the settings behind pointers.
 func (s *Scenario) clone() *Scenario {
 	c := *s
 	c.Clients, c.Services = slices.Clone(s.Clients), slices.Clone(s.Services)
@@ -126,50 +119,4 @@ func (s *Scenario) clone() *Scenario {
 		c.Services[i].Calls = slices.Clone(c.Services[i].Calls)
 	}
 	return &c
-}
-
-// callers yields the path and the calls of each client, then of each service.
-func (s *Scenario) callers() iter.Seq2[string, []Call] {
-	return func(yield func(string, []Call) bool) {
-		for _, c := range s.Clients {
-			if !yield("clients."+c.Name, c.Calls) {
-				return
-			}
-		}
-		for _, service := range s.Services {
-			if !yield("services."+service.Name, service.Calls) {
-				return
-			}
-		}
-	}
-}
-
-// inSteps yields what is made together: a parallel group, or one call.
-func inSteps(calls []Call) iter.Seq[[]Call] {
-	return func(yield func([]Call) bool) {
-		for from, to := 0, 1; from < len(calls); to++ {
-			if to < len(calls) && calls[to].Parallel != 0 && calls[to].Parallel == calls[from].Parallel {
-				continue
-			}
-			if !yield(calls[from:to]) {
-				return
-			}
-			from = to
-		}
-	}
-}
-
-// callPaths gives each call's place in the file.
-func callPaths(owner string, calls []Call) []string {
-	var paths []string
-	for i, step := range slices.Collect(inSteps(calls)) {
-		for k, c := range step {
-			path := fmt.Sprintf("%s.calls[%d]", owner, i)
-			if c.Parallel != 0 {
-				path += fmt.Sprintf(".parallel[%d]", k)
-			}
-			paths = append(paths, path)
-		}
-	}
-	return paths
 }

@@ -19,7 +19,7 @@ const (
 	Refused         // the connection was refused
 	Limited         // the service is over its rate limit
 	TimedOut        // the caller stopped waiting, or the service says that it did
-	Busy            // the replica's gate refused it, and did none of the work
+	Shed            // the replica's gate refused it, and did none of the work
 	Canceled        // the caller had its answer from another attempt
 )
 
@@ -39,12 +39,15 @@ type Network interface {
 // Handler answers the request of that number, or gives up when ctx ends.
 type Handler func(ctx context.Context, request uint64) Reply
 
-// Endpoint returns a new caller of one server, with guards of its own, which it shares through the store if there is one.
+// Endpoint returns a new caller of one server. It has guards of its own, which it shares through the store if given.
 type Endpoint func(ebb.Policy, ebb.Store) Caller
 
 // Caller makes one call, and says why it ended. It runs attempt for each of the call's attempts.
 type Caller func(ctx context.Context, attempt Attempt) ebb.Reason
 
-// Attempt plays all that lies between a caller and the socket. It uses exchange at
-// most once, to send a request and get its reply. A timeout of zero is no limit.
-type Attempt func(ctx context.Context, timeout time.Duration, exchange func(request uint64) Reply)
+// Attempt plays all that lies between a caller and the socket. It uses
+// exchange at most once. A timeout of zero is no limit.
+type Attempt func(ctx context.Context, timeout time.Duration, exchange Exchange)
+
+// Exchange sends the request of that number over the socket, and returns its reply.
+type Exchange func(request uint64) Reply

@@ -29,10 +29,13 @@ func Check(s *service.Scenario) error {
 		return err
 	}
 	if s.Duration > simlimit.LiveDuration {
-		return &service.Error{Path: "duration", Err: fmt.Errorf("%w: a live run takes real time, and the most is %v", sim.ErrLimit, simlimit.LiveDuration)}
+		err := fmt.Errorf("%w: a live run takes real time, and the most is %v", sim.ErrLimit, simlimit.LiveDuration)
+		return &service.Error{Path: "duration", Err: err}
 	}
 	if rate := s.Requests() / max(1, s.Duration.Seconds()); rate > maxRate {
-		return &service.Error{Path: "clients", Err: fmt.Errorf("%w: about %.0f requests a second, and the most for a live run is %d", sim.ErrLimit, rate, maxRate)}
+		err := fmt.Errorf("%w: about %.0f requests a second, and the most for a live run is %d",
+			sim.ErrLimit, rate, maxRate)
+		return &service.Error{Path: "clients", Err: err}
 	}
 	return nil
 }
@@ -46,6 +49,7 @@ func Run(ctx context.Context, s *service.Scenario, seed sim.Seed) (Result, error
 	return newLoopback().play(ctx, s, seed)
 }
 
+// play runs the scenario over the network, and then closes the network.
 func (l *loopback) play(ctx context.Context, s *service.Scenario, seed sim.Seed) (Result, error) {
 	ctx, l.abort = context.WithCancelCause(ctx)
 	defer l.abort(nil)

@@ -27,14 +27,16 @@ const (
 	shouldRetryHeader = "X-Should-Retry"
 )
 
-var errTooManyOnWire = fmt.Errorf("%w: a live run can have %d attempts on the wire; lower the load, or give the calls a timeout", sim.ErrLimit, maxOnWire)
+var errTooManyOnWire = fmt.Errorf(
+	"%w: a live run can have %d attempts on the wire; lower the load, or give the calls a timeout",
+	sim.ErrLimit, maxOnWire)
 
 var statusCodes = map[wire.Status]int{
 	wire.OK:       http.StatusOK,
 	wire.Error:    http.StatusInternalServerError,
 	wire.Limited:  http.StatusTooManyRequests,
 	wire.TimedOut: http.StatusGatewayTimeout,
-	wire.Busy:     http.StatusServiceUnavailable,
+	wire.Shed:     http.StatusServiceUnavailable,
 }
 
 // loopback is a [wire.Network] of HTTP servers and retrying transports.
@@ -62,6 +64,7 @@ func (l *loopback) close() {
 	l.serving.Wait()
 }
 
+// Listen starts an HTTP server on a free port.
 func (l *loopback) Listen(handle wire.Handler) (wire.Endpoint, error) {
 	listener, err := l.listen()
 	if err != nil {
@@ -77,6 +80,7 @@ func (l *loopback) Listen(handle wire.Handler) (wire.Endpoint, error) {
 	}, nil
 }
 
+// handler turns the model's reply into the status and the headers that a real server would send.
 func handler(handle wire.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
 		number, err := strconv.ParseUint(req.Header.Get(requestHeader), 10, 64)
@@ -95,14 +99,15 @@ func handler(handle wire.Handler) http.HandlerFunc {
 	}
 }
 
-// caller is one instance's way to one service. As a RoundTripper it lies under its own retrying transport.
+// caller is one instance's client for one service. It is also the Base of its own
+// retrying transport, which is how the model gets to see each attempt.
 type caller struct {
 	network  *loopback
 	address  *url.URL
 	retrying *ebbhttp.Transport
 }
 
-// callState travels in a call's context.
+// callState travels in a call's context, through the retrying transport, to RoundTrip and to the observer.
 type callState struct {
 	attempt wire.Attempt
 	reason  ebb.Reason
@@ -110,12 +115,14 @@ type callState struct {
 
 type callKey struct{}
 
+// noteEnding is the transport's observer, which records why a call ended.
 func noteEnding(ctx context.Context, e ebb.Event) {
 	if e.Kind == ebb.EventEnd {
 		ctx.Value(callKey{}).(*callState).reason = e.Reason
 	}
 }
 
+// call is a [wire.Caller].
 func (c *caller) call(ctx context.Context, attempt wire.Attempt) ebb.Reason {
 	state := &callState{attempt, ebb.ReasonPermanent} // until the observer says otherwise
 	req := &http.Request{Method: http.MethodGet, URL: c.address, Header: http.Header{}}
@@ -126,11 +133,13 @@ func (c *caller) call(ctx context.Context, attempt wire.Attempt) ebb.Reason {
 	return state.reason
 }
 
+// RoundTrip makes one attempt, by way of the model, which may delay it or refuse its connection.
 func (c *caller) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
 	var resp *http.Response
 	var err error = &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED} // unless the model lets it connect
-	ctx.Value(callKey{}).(*callState).attempt(ctx, c.retrying.State(c.address).Timeout, func(number uint64) wire.Reply {
+	state := ctx.Value(callKey{}).(*callState)
+	state.attempt(ctx, c.retrying.State(c.address).Timeout, func(number uint64) wire.Reply {
 		resp, err = c.network.exchange(req, number) //nolint:bodyclose // it is returned, or closed below
 		return replyOf(resp)
 	})
@@ -143,6 +152,7 @@ func (c *caller) RoundTrip(req *http.Request) (*http.Response, error) {
 	return nil, ctx.Err()
 }
 
+// exchange sends one request over a real socket.
 func (l *loopback) exchange(req *http.Request, number uint64) (*http.Response, error) {
 	defer l.onWire.Add(-1)
 	if l.onWire.Add(1) > maxOnWire {
@@ -153,6 +163,7 @@ func (l *loopback) exchange(req *http.Request, number uint64) (*http.Response, e
 	return l.sockets.RoundTrip(req)
 }
 
+// replyOf is the inverse of handler. No response at all is a plain error.
 func replyOf(resp *http.Response) wire.Reply {
 	for status, code := range statusCodes {
 		if resp != nil && resp.StatusCode == code {

@@ -1,0 +1,36 @@
+package service
+
+import "fmt"
+
+// Error is a mistake in a scenario, and where it is.
+type Error struct {
+	Line int    // in the file; 0 if the scenario was not read from one
+	Path string // such as services.db.workers; empty for the whole
+	Err  error
+}
+
+func (e *Error) Error() string {
+	text := e.Err.Error()
+	if e.Path != "" {
+		text = e.Path + ": " + text
+	}
+	if e.Line > 0 {
+		text = fmt.Sprintf("line %d: %s", e.Line, text)
+	}
+	return text
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// invalid returns an [*Error] at the path, with a message as for [fmt.Errorf].
+func invalid(path, format string, values ...any) error {
+	return &Error{Path: path, Err: fmt.Errorf(format, values...)}
+}
+
+// at returns err as an [*Error] at the path, or nil if err is nil.
+func at(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Error{Path: path, Err: err}
+}

@@ -14,42 +14,66 @@ import (
 	"github.com/ebbretry/ebb"
 )
 
-// call is what unary calls and streams share: an ebb.Call, and the duties
-// that grpc-go would carry out for each attempt and that belong to the whole.
+// call is what unary calls and streams share. It is an ebb.Call, with two duties added that grpc-go would carry out
+// for each attempt although they belong to the whole call: the service config's timeout, and OnFinish.
 type call struct {
 	ebb.Call
 	interceptor *Interceptor
 	conn        *grpc.ClientConn
 	guards      *guards
 	method      string
-	within      time.Duration
-	began       time.Time
 	ctx         callContext
-	release     context.CancelFunc // the timer of the service config's timeout
-	asItCame    error              // if set, it is the ending
+	began       time.Time
+	within      time.Duration // It is the policy's Within.
 
-	opts     []grpc.CallOption // the caller's, without OnFinish
+	// callersRetry says that the caller's own layer has marked the call as a retry.
+	callersRetry bool
+	// bareErr, if set, is returned in place of the ebb.Call's error, so that an outer call may still retry it.
+	bareErr error
+	// stopTimeout frees the timer of the service config's timeout. It is nil until that timeout is applied.
+	stopTimeout context.CancelFunc
+
+	opts     []grpc.CallOption // They are the caller's, without OnFinish.
 	onFinish []func(error)
 	finished sync.Once
 }
 
-func (c *call) begin(ctx context.Context, i *Interceptor, conn *grpc.ClientConn, method string, policy ebb.Policy, opts []grpc.CallOption) {
-	c.interceptor, c.conn, c.guards, c.method = i, conn, i.guards(conn), method
-	c.within, c.began, c.ctx.caller = policy.Within, time.Now(), ctx
-	if retrier := i.retrier(ctx, c.guards, method); policy == *i.inForce() {
+// begin starts the call. The Interceptor, the connection and the method must have been set.
+func (c *call) begin(ctx context.Context, policy ebb.Policy, opts []grpc.CallOption) {
+	i := c.interceptor
+	c.ctx.caller = ctx
+	c.began = time.Now()
+	c.within = policy.Within
+	c.takeOptions(opts)
+
+	// Retries under another layer's retries would multiply. An invalid policy is left as it is, to be reported.
+	outgoing, _ := metadata.FromOutgoingContext(ctx)
+	c.callersRetry = saysRetry(outgoing[previousAttemptsKey])
+	if c.callersRetry && policy.Validate() == nil {
+		policy.Attempts = 1
+		policy.Hedge, policy.HedgePercentile, policy.HedgeBudget = 0, 0, 0
+	}
+
+	c.guards = i.guards(c.conn)
+	retrier := i.retrier(ctx, c.guards, c.method)
+	if policy == *i.inForce() {
 		c.Call = retrier.Begin(&c.ctx)
 	} else {
 		c.Call = retrier.BeginWith(&c.ctx, policy)
 	}
-	c.opts = slices.Clip(opts)
+}
+
+// takeOptions sets the caller's OnFinish functions apart from the options that each attempt gets.
+func (c *call) takeOptions(opts []grpc.CallOption) {
 	for _, opt := range opts {
 		if opt, ok := opt.(grpc.OnFinishCallOption); ok {
 			c.onFinish = append(c.onFinish, opt.OnFinish)
 		}
 	}
 	if c.onFinish != nil {
-		c.opts = slices.Clip(slices.DeleteFunc(slices.Clone(opts), isOnFinish))
+		opts = slices.DeleteFunc(slices.Clone(opts), isOnFinish)
 	}
+	c.opts = slices.Clip(opts) // Attempts append to it, and must not write into the caller's array.
 }
 
 func isOnFinish(opt grpc.CallOption) bool {
@@ -57,111 +81,126 @@ func isOnFinish(opt grpc.CallOption) bool {
 	return ok
 }
 
-// attemptContext is the caller's own for a first attempt.
+// attemptContext is the context for the present attempt. A first attempt gets the caller's own.
 func (c *call) attemptContext() context.Context {
-	if ctx := c.Context(); ctx != &c.ctx {
-		return c.numbered(ctx)
+	ctx := c.Context()
+	if ctx == &c.ctx {
+		ctx = c.ctx.current()
 	}
-	return c.ctx.current()
+	return c.numbered(ctx)
 }
 
-// numbered tells the server how many attempts came before, an outer call's included, as gRFC A6 has it.
+// numbered adds the header that tells the server how many attempts came before, an outer call's included.
+// It keeps a number that the caller has set.
 func (c *call) numbered(ctx context.Context) context.Context {
-	earlier := ebb.Attempt(ctx) - 1 + ebb.Attempt(c.ctx.caller) - 1
-	if earlier == 0 {
+	previous := (ebb.Attempt(ctx) - 1) + (ebb.Attempt(c.ctx.caller) - 1)
+	if previous == 0 || c.callersRetry {
 		return ctx
 	}
-	sent, _ := metadata.FromOutgoingContext(ctx)
-	sent = metadata.Join(sent)
-	sent.Set("grpc-previous-rpc-attempts", strconv.Itoa(earlier))
-	return metadata.NewOutgoingContext(ctx, sent)
+	outgoing, _ := metadata.FromOutgoingContext(ctx)
+	outgoing = metadata.Join(outgoing) // Join makes a map even if there was none.
+	outgoing.Set(previousAttemptsKey, strconv.Itoa(previous))
+	return metadata.NewOutgoingContext(ctx, outgoing)
 }
 
-// report returns whether a retry is planned.
-func (c *call) report(f failure) bool {
+// report takes the end of the present attempt, and returns whether a retry is planned.
+func (c *call) report(f failure) (retry bool) {
 	if f.err != nil {
-		c.heedServiceConfig()
+		c.applyServiceConfigTimeout()
 	}
-	return c.settle(c.assess(f))
+	return c.reportVerdict(c.assess(f))
 }
 
+// verdict is an attempt that has been judged and not yet reported. The zero value is a success.
 type verdict struct {
-	result   ebb.Result
-	reach    reach
-	asItCame error
+	result  ebb.Result
+	reach   reach
+	bareErr error // See call.bareErr.
 }
 
-// assess changes nothing, so the attempts of a race may call it.
-func (c *call) assess(f failure) (v verdict) {
+// assess judges an attempt. It changes nothing, so an attempt and its hedge may call it at the same time.
+func (c *call) assess(f failure) verdict {
 	if f.err == nil {
-		return v
+		return verdict{}
 	}
 	if deadline, ok := c.ctx.Deadline(); ok && time.Until(deadline) <= 0 {
 		f.expired = true
 	}
-	v.reach = f.reach(&c.ctx, c.conn)
+	v := verdict{reach: f.reach(&c.ctx, c.conn)}
 	v.result = c.interceptor.judge(&c.ctx, c.method, f, v.reach)
-	// gRFC A6 forbids this call's retry. If nothing else does, an outer call may start afresh.
-	if (f.headers || f.committed) && !v.result.Final && v.result.Class != ebb.ClassPermanent && c.ctx.Err() == nil {
-		v.result.Final, v.asItCame = true, f.err
+
+	// gRFC A6 forbids the retry of a committed call. If nothing else forbids it, an outer call may start afresh.
+	retryable := !v.result.Final && v.result.Class != ebb.ClassPermanent && c.ctx.Err() == nil
+	if retryable && (f.headers || f.committed) {
+		v.result.Final = true
+		v.bareErr = f.err
 	}
 	return v
 }
 
-func (c *call) settle(v verdict) (retry bool) {
-	c.asItCame, retry = v.asItCame, c.Report(v.result)
+// reportVerdict returns whether a retry is planned. If the retry needs a connection, it first waits a while for one.
+func (c *call) reportVerdict(v verdict) (retry bool) {
+	c.bareErr = v.bareErr
+	retry = c.Report(v.result)
 	if retry && v.reach == disconnected && c.conn != nil {
-		c.guards.outage.await(&c.ctx, c.conn, c.timeToSpare())
+		c.guards.outage.awaitConnection(&c.ctx, c.conn, c.timeToSpare())
 	}
 	return retry
 }
 
-// timeToSpare leaves a tenth of the call's time for an attempt, which will fail with the connection's own error.
+// timeToSpare is how long the call can wait for a connection. It keeps a tenth of the call's time for one more
+// attempt, so that the caller gets the connection's own error and not just a deadline.
 func (c *call) timeToSpare() time.Duration {
 	spare := restartTime
 	if deadline, ok := c.ctx.Deadline(); ok {
-		spare = min(spare, time.Until(deadline)-deadline.Sub(c.began)/10)
+		kept := deadline.Sub(c.began) / 10
+		spare = min(spare, time.Until(deadline)-kept)
 	}
 	if c.within > 0 {
-		spare = min(spare, c.within-c.within/10-time.Since(c.began))
+		kept := c.within / 10
+		spare = min(spare, c.within-time.Since(c.began)-kept)
 	}
 	return spare
 }
 
-// heedServiceConfig makes the method's timeout span all attempts, as gRFC A6 has it. It
-// waits for a failure, since a connection has no config until its first call has begun.
-func (c *call) heedServiceConfig() {
-	if c.release != nil || c.conn == nil {
+// applyServiceConfigTimeout makes the method's timeout span all attempts, as gRFC A6 requires. It is called only
+// after a failure, since a connection has no service config until its first call has begun.
+func (c *call) applyServiceConfigTimeout() {
+	if c.stopTimeout != nil || c.conn == nil {
 		return
 	}
-	if timeout := c.conn.GetMethodConfig(c.method).Timeout; timeout != nil && *timeout >= 0 {
-		limited, cancel := context.WithDeadline(c.ctx.caller, c.began.Add(*timeout))
-		c.ctx.limited.Store(&limited)
-		c.release = cancel
+	timeout := c.conn.GetMethodConfig(c.method).Timeout
+	if timeout == nil || *timeout < 0 {
+		return
 	}
+	limited, cancel := context.WithDeadline(c.ctx.caller, c.began.Add(*timeout))
+	c.ctx.limited.Store(&limited)
+	c.stopTimeout = cancel
 }
 
-// ending is the error for the caller, once the call has ended.
-func (c *call) ending() error {
-	if c.asItCame != nil {
-		return c.asItCame
+// errForCaller is what the caller gets, once the call has ended.
+func (c *call) errForCaller() error {
+	if c.bareErr != nil {
+		return c.bareErr
 	}
 	return withStatus(&c.ctx, c.Err())
 }
 
-// finish is for when the last attempt is over.
+// finish frees the call's timer and runs the caller's OnFinish functions, once the last attempt is over.
+// Only its first use has any effect.
 func (c *call) finish(err error) {
 	c.finished.Do(func() {
-		if c.release != nil {
-			c.release()
+		if c.stopTimeout != nil {
+			c.stopTimeout()
 		}
-		for _, tell := range c.onFinish {
-			tell(err)
+		for _, onFinish := range c.onFinish {
+			onFinish(err)
 		}
 	})
 }
 
-// callContext is the caller's context until it is given a deadline, which an ebb.Call has no other way to take once begun.
+// callContext is the caller's context until it is given the service config's deadline. An ebb.Call keeps the
+// context that it began with, so this is the only way to give it a deadline later.
 type callContext struct {
 	caller  context.Context
 	limited atomic.Pointer[context.Context]

@@ -73,7 +73,7 @@ func TestOnFinishRunsOnceWithTheCallsStatus(t *testing.T) {
 
 func failingInMemory(t *testing.T, retries *ebbgrpc.Interceptor, failures int, then handler) *site {
 	var calls atomic.Int64
-	handle := firstThen(failures, fail(errUnavailable), then)
+	handle := firstThen(failures, refuse, then)
 	return serveInMemory(t, retries, func(_ any, stream grpc.ServerStream) error { return handle(int(calls.Add(1)), stream) })
 }
 

@@ -3,9 +3,7 @@ package ebbgrpc
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -13,92 +11,93 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
-	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/ebbretry/ebb"
 )
 
-const (
-	defaultMaxPushback = 2 * time.Minute
-	pushbackKey        = "grpc-retry-pushback-ms"
-)
+const defaultMaxPushback = 2 * time.Minute
 
-// answers are the codes with which a healthy server says no.
-var answers = []codes.Code{
+// answerCodes are the codes with which a healthy server says no. The guards count them as successes.
+var answerCodes = []codes.Code{
 	codes.InvalidArgument, codes.NotFound, codes.AlreadyExists, codes.PermissionDenied,
 	codes.FailedPrecondition, codes.Aborted, codes.OutOfRange, codes.Unauthenticated,
 }
 
-// judge says what a failed attempt means for the server, and whether it may be repeated.
+// judge says what a failed attempt shows of the server, whether it may be retried, and after how long.
 func (i *Interceptor) judge(ctx context.Context, method string, f failure, got reach) ebb.Result {
 	s := status.Convert(f.err)
-	delay, hinted := retryDelay(s)
-	result := ebb.Result{Err: f.err, Answered: !f.unopened && slices.Contains(answers, s.Code())}
+	advice := readAdvice(s, f.trailer)
+	var hookClass ebb.Class
 	if i.Classify != nil {
-		result.Class = i.Classify(method, f.err)
+		hookClass = i.Classify(method, f.err)
+	}
+
+	result := ebb.Result{
+		Err:      f.err,
+		After:    advice.wait,
+		Answered: !f.unopened && slices.Contains(answerCodes, s.Code()),
 	}
 	switch {
 	case s.Code() == codes.Canceled && ctx.Err() != nil:
 		result.Class = ebb.ClassCanceled
-	case result.Class != 0:
+	case hookClass != 0:
+		result.Class = hookClass
 	case s.Code() == codes.DeadlineExceeded && f.expired:
 		result.Class = ebb.ClassTimeout
 	case got == dropped:
 		result.Class = ebb.ClassPermanent
 	case got == disconnected:
-		result.Class, result.Final = ebb.ClassRefused, !i.retries(s.Code(), hinted)
+		result.Class = ebb.ClassRefused
+		result.Final = !i.retries(s.Code(), advice)
 	default:
-		result.Final = !i.retries(s.Code(), hinted)
+		result.Final = !i.retries(s.Code(), advice)
 		result.Class = statusClass(s, !result.Final)
 	}
 
-	limit := i.MaxPushback
-	if limit <= 0 {
-		limit = defaultMaxPushback
+	if advice.forbidsRetry {
+		result.Final = true
 	}
-	wait, allowed := pushback(f.trailer)
-	result.After = max(wait, delay)
-	result.Final = result.Final || !allowed || result.After > limit
-	if result.After > limit {
-		result.After = 0 // too long to hold other calls for, as well
+	if advice.wait > i.maxPushback() {
+		// A wait that is too long for this call is too long to impose on the others.
+		result.Final, result.After = true, 0
+	}
+	if result.Final {
+		return result
 	}
 
-	unprocessed := got != unknown || !f.headers && (result.Class == ebb.ClassRefused || result.Class == ebb.ClassRateLimited)
-	if !result.Final && !unprocessed && !i.idempotent(method) {
-		result.Final = true
-		// It is worth naming only if it is all that stops the retry.
-		if result.Class != ebb.ClassPermanent && ctx.Err() == nil {
-			result.Err = &statusError{fmt.Errorf("%w (the call may have run, and its method is not known to be idempotent)", f.err), s}
-		}
+	// A rate limit that names a time is the server's word that it refused the call. These two classes are the
+	// user's word for the same. Headers show that a handler had begun, whatever is said after them.
+	rateLimited := s.Code() == codes.ResourceExhausted && advice.namesTime
+	refusedByHook := result.Class == hookClass && (hookClass == ebb.ClassRefused || hookClass == ebb.ClassRateLimited)
+	neverRan := got != mayHaveRun || !f.headers && (rateLimited || refusedByHook)
+	if neverRan || i.idempotent(method) {
+		return result
+	}
+	result.Final = true
+	if result.Class != ebb.ClassPermanent && ctx.Err() == nil {
+		// Nothing else stops the retry, so the error says what did.
+		explained := fmt.Errorf("%w (the call may have run, and its method is not known to be idempotent)", f.err)
+		result.Err = &statusError{explained, s}
 	}
 	return result
 }
 
-func (i *Interceptor) retries(code codes.Code, hinted bool) bool {
-	if len(i.Codes) == 0 {
-		return code == codes.Unavailable || code == codes.ResourceExhausted && hinted
+// retries reports whether code is one of the statuses to retry.
+func (i *Interceptor) retries(code codes.Code, advice advice) bool {
+	if len(i.Codes) > 0 {
+		return slices.Contains(i.Codes, code)
 	}
-	return slices.Contains(i.Codes, code)
+	return code == codes.Unavailable || code == codes.ResourceExhausted && advice.namesTime
 }
 
-// idempotent finds the method's options in the registry that generated code fills.
-func (i *Interceptor) idempotent(method string) bool {
-	return i.Idempotent != nil && i.Idempotent(method) || idempotencyLevel(method) != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
-}
-
-func idempotencyLevel(method string) descriptorpb.MethodOptions_IdempotencyLevel {
-	name := strings.ReplaceAll(strings.TrimPrefix(method, "/"), "/", ".")
-	found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
-	if err != nil {
-		return descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
+func (i *Interceptor) maxPushback() time.Duration {
+	if i.MaxPushback <= 0 {
+		return defaultMaxPushback
 	}
-	options, _ := found.Options().(*descriptorpb.MethodOptions)
-	return options.GetIdempotencyLevel()
+	return i.MaxPushback
 }
 
-// statusClass counts a server's own failures against it, retried or not.
+// statusClass gives the class of a status. A server's own failures count against it, whether or not they are retried.
 func statusClass(s *status.Status, retried bool) ebb.Class {
 	switch s.Code() {
 	case codes.Unavailable, codes.Internal, codes.Unknown, codes.DataLoss:
@@ -106,7 +105,8 @@ func statusClass(s *status.Status, retried bool) ebb.Class {
 	case codes.DeadlineExceeded:
 		return ebb.ClassTimeout
 	case codes.ResourceExhausted:
-		// grpc-go gives the same code to a message that is too big.
+		// grpc-go gives the same code to a message that is too big. If that counted as a rate limit, one caller's
+		// mistake could open the breaker on all the others.
 		if strings.Contains(s.Message(), "larger than max") {
 			return ebb.ClassPermanent
 		}
@@ -121,24 +121,24 @@ func statusClass(s *status.Status, retried bool) ebb.Class {
 	return ebb.ClassTransient
 }
 
-// pushback reads the trailer as grpc-go does: anything but one whole number of milliseconds forbids a retry.
-func pushback(trailer metadata.MD) (wait time.Duration, allowed bool) {
-	values := trailer[pushbackKey]
-	if len(values) == 0 {
-		return 0, true
-	}
-	ms, err := strconv.ParseInt(values[0], 10, 64)
-	if err != nil || ms < 0 || ms > math.MaxInt64/int64(time.Millisecond) || len(values) > 1 {
-		return 0, false
-	}
-	return time.Duration(ms) * time.Millisecond, true
+// advice is what a server has said about a retry, by a pushback or by RetryInfo.
+type advice struct {
+	namesTime    bool          // It said when to come back, which may be at once.
+	wait         time.Duration // This is the longer of the two, if it gave both.
+	forbidsRetry bool
 }
 
-func retryDelay(s *status.Status) (wait time.Duration, given bool) {
+func readAdvice(s *status.Status, trailer metadata.MD) advice {
+	var a advice
+	if values := trailer[pushbackKey]; len(values) > 0 {
+		wait, valid := readPushback(values)
+		a = advice{namesTime: valid, wait: wait, forbidsRetry: !valid}
+	}
 	for _, detail := range s.Details() {
-		if info, ok := detail.(*errdetails.RetryInfo); ok {
-			return info.GetRetryDelay().AsDuration(), true // it saturates
+		if info, ok := detail.(*errdetails.RetryInfo); ok && info.GetRetryDelay() != nil {
+			a.namesTime = true
+			a.wait = max(a.wait, info.GetRetryDelay().AsDuration()) // AsDuration cannot overflow.
 		}
 	}
-	return 0, false
+	return a
 }

@@ -34,10 +34,10 @@ func (u *unruly) serve(_ any, stream grpc.ServerStream) error {
 	// A fourth attempt, which the policy forbids, would panic.
 	switch asked["answers"][0][count.(*atomic.Int64).Add(1)-1] {
 	case '0', '1':
-		return errUnavailable
+		return refuse(0, stream)
 	case '2':
 		stream.SetTrailer(metadata.Pairs("grpc-retry-pushback-ms", "300"))
-		return errUnavailable
+		return refuse(0, stream)
 	case '3':
 		_ = stream.SendHeader(nil)
 		return errUnavailable

@@ -1,18 +1,25 @@
-// Package ebbgrpc retries gRPC calls under an [ebb.Policy].
+// Package ebbgrpc retries a gRPC client's calls under an [ebb.Policy], and guards a gRPC server with a [Gate].
 //
 //	retries := &ebbgrpc.Interceptor{}
 //	conn, err := grpc.NewClient(target, append(retries.DialOptions(), credentials)...)
 //
+// An [Interceptor] turns each call into one or more attempts. It asks two questions of an attempt that fails.
+// Is the status one that a retry could cure? And is it safe to send the call again? It tells the answers to an
+// [ebb.Call], which owns the waits and the guards, and which decides whether there is another attempt.
+//
 // # What is retried
 //
-// A call is retried if it never reached the server, or if the server refused it with
-// UNAVAILABLE, or with RESOURCE_EXHAUSTED and RetryInfo. After a broken connection or
-// the policy's own timeout it may have run, so it is retried only if its method is
-// idempotent, by its idempotency_level or by [Interceptor.Idempotent]. No call is
-// retried once the server has sent headers.
+// The statuses to retry are UNAVAILABLE, and RESOURCE_EXHAUSTED that names a time to come back. An attempt that
+// runs past the policy's own timeout is retried too. No call is retried once the server has sent headers.
 //
-// The trailer grpc-retry-pushback-ms and the detail google.rpc.RetryInfo set the
-// least wait, and a pushback that is negative or malformed forbids the retry.
+// It is safe to send a call again if its method is idempotent, by its idempotency_level or by
+// [Interceptor.Idempotent]. Any other call is sent again only if it provably never ran: it was not sent, a Gate
+// refused it, or a rate limit named a time. UNAVAILABLE alone proves nothing, since a proxy gives it when a server
+// dies in mid-call, and a handler may give it after its work.
+//
+// The trailer grpc-retry-pushback-ms and the detail google.rpc.RetryInfo set the least wait, and a pushback that
+// is negative or malformed forbids the retry. A call whose outgoing metadata has a grpc-previous-rpc-attempts
+// above 0 is already some other layer's retry, and gets one attempt.
 //
 // A server stream is retried as a unary call is.
 // A stream on which the client sends many messages is retried only while it opens.

@@ -13,13 +13,14 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/ebbgrpc"
 )
 
-// flakyServer is a health service whose first call is UNAVAILABLE.
+// flakyServer is a health service that refuses its first call, as a full gate would.
 func flakyServer() (target string, stop func()) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -28,6 +29,7 @@ func flakyServer() (target string, stop func()) {
 	var failed atomic.Bool
 	server := grpc.NewServer(grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 		if !failed.Swap(true) {
+			_ = grpc.SetTrailer(ctx, metadata.Pairs("ebb-unprocessed", "true"))
 			return nil, status.Error(codes.Unavailable, "starting")
 		}
 		return handle(ctx, req)

@@ -2,7 +2,6 @@ package ebbgrpc
 
 import (
 	"context"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -35,17 +34,18 @@ type Gate struct {
 	gate  ebb.Gate
 }
 
-const (
-	gateUnprocessed = "ebb-unprocessed"
-	gatePushback    = "grpc-retry-pushback-ms"
-	gateAttempts    = "grpc-previous-rpc-attempts"
-	healthService   = "/grpc.health.v1.Health/"
-)
+// healthService starts the name of each method of the standard health service.
+const healthService = "/grpc.health.v1.Health/"
 
 var errGateBusy = status.Error(codes.Unavailable, "the server is busy, and did not process the request")
 
+// inner returns the gate that makes the decisions, and sets it up at its first use.
 func (g *Gate) inner() *ebb.Gate {
-	g.setup.Do(func() { g.gate.Name, g.gate.Settings, g.gate.Observer = g.Name, g.Settings, g.Observer })
+	g.setup.Do(func() {
+		g.gate.Name = g.Name
+		g.gate.Settings = g.Settings
+		g.gate.Observer = g.Observer
+	})
 	return &g.gate
 }
 
@@ -61,7 +61,9 @@ func (g *Gate) ServerOptions() []grpc.ServerOption {
 }
 
 // Unary is a [grpc.UnaryServerInterceptor].
-func (g *Gate) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
+func (g *Gate) Unary(
+	ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
+) (reply any, err error) {
 	err = g.serve(ctx, info.FullMethod, func(admission *ebb.Admission) (err error) {
 		reply, err = handler(admission.Context(), req)
 		return err
@@ -71,7 +73,9 @@ func (g *Gate) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, h
 
 // Stream is a [grpc.StreamServerInterceptor]. A stream holds its place until it sends its
 // first message. One that the client feeds goes at the client's pace, and so holds none.
-func (g *Gate) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+func (g *Gate) Stream(
+	server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler,
+) error {
 	return g.serve(stream.Context(), info.FullMethod, func(admission *ebb.Admission) error {
 		if info.IsClientStream {
 			ebb.LeaveGate(admission.Context())
@@ -80,29 +84,33 @@ func (g *Gate) Stream(server any, stream grpc.ServerStream, info *grpc.StreamSer
 	})
 }
 
+// serve runs handle if the gate admits the request, and sets the trailers that tell the client about a retry.
 func (g *Gate) serve(ctx context.Context, method string, handle func(*ebb.Admission) error) error {
-	admission, err := g.inner().Enter(ctx, g.priority(ctx, method), func() bool { return saysRetry(ctx) })
+	isRetry := func() bool { return saysRetry(metadata.ValueFromIncomingContext(ctx, previousAttemptsKey)) }
+	admission, err := g.inner().Enter(ctx, g.priority(ctx, method), isRetry)
 	if err != nil {
 		return g.refuse(ctx)
 	}
-	failed := true // if it panics
+	failed := true // It stays so if the handler panics.
 	defer func() { admission.Done(failed) }()
 	err = handle(&admission)
-	if failed = err != nil; !failed {
+	failed = err != nil
+	if !failed {
 		return nil
 	}
-	// Clients take this code for a refusal, but the handler may have done a write before it met the error.
+	// The handler may be passing on another gate's refusal, trailer and all, after it has done a write of its own.
 	if status.Code(err) == codes.Unavailable {
-		setGateTrailer(ctx, gateUnprocessed, "false")
+		setTrailer(ctx, unprocessedKey, "false")
 	}
+	// A call that the handler made has used up its retries, so the client's would only multiply them.
 	if admission.Exhausted() {
-		setGateTrailer(ctx, gatePushback, "-1")
+		setTrailer(ctx, pushbackKey, "-1")
 	}
 	return err
 }
 
-func setGateTrailer(ctx context.Context, key, value string) {
-	_ = grpc.SetTrailer(ctx, metadata.Pairs(key, value)) // it fails only if the caller has left
+func setTrailer(ctx context.Context, key, value string) {
+	_ = grpc.SetTrailer(ctx, metadata.Pairs(key, value)) // It fails only if the caller has left.
 }
 
 func (g *Gate) priority(ctx context.Context, method string) ebb.Priority {
@@ -115,6 +123,7 @@ func (g *Gate) priority(ctx context.Context, method string) ebb.Priority {
 	return ebb.PriorityNormal
 }
 
+// refuse returns the status for a request that was not admitted.
 func (g *Gate) refuse(ctx context.Context) error {
 	if err := g.Settings.Validate(); err != nil {
 		return status.Error(codes.Internal, err.Error())
@@ -122,19 +131,11 @@ func (g *Gate) refuse(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return status.FromContextError(err).Err()
 	}
-	setGateTrailer(ctx, gateUnprocessed, "true")
+	setTrailer(ctx, unprocessedKey, "true")
 	return errGateBusy
 }
 
-func saysRetry(ctx context.Context) bool {
-	values := metadata.ValueFromIncomingContext(ctx, gateAttempts)
-	if len(values) == 0 {
-		return false
-	}
-	earlier, err := strconv.ParseUint(values[0], 10, 64)
-	return err == nil && earlier > 0
-}
-
+// gateStream gives a handler the admission's context, and frees the stream's place at its first message.
 type gateStream struct {
 	grpc.ServerStream
 	admission *ebb.Admission

@@ -25,12 +25,12 @@ type Interceptor struct {
 	Name string
 	// Observer, if set, is told of attempts, waits, endings and changes in the guards.
 	Observer ebb.Observer
-	// Codes are the statuses to retry. The default is UNAVAILABLE, and
-	// RESOURCE_EXHAUSTED when it carries RetryInfo.
+	// Codes are the statuses to retry. The default is UNAVAILABLE, and RESOURCE_EXHAUSTED
+	// that names a time. Listing a code does not make a call safe to repeat: see Idempotent.
 	Codes []codes.Code
 	// Idempotent, if set, names methods that are safe to run twice, beside those
-	// whose idempotency_level says so. Only these are hedged, or repeated after a broken
-	// connection or a timeout. The method is in the form "/package.Service/Method".
+	// whose idempotency_level says so. Only these are hedged, or repeated after an attempt
+	// that may have run. The method is in the form "/package.Service/Method".
 	Idempotent func(method string) bool
 	// Classify, if set, decides the class of a failed attempt, in place of Codes.
 	// Returning 0 leaves it to the usual rules.
@@ -73,6 +73,7 @@ func WithPolicy(ctx context.Context, policy ebb.Policy) context.Context {
 	return context.WithValue(ctx, policyKey{}, policy)
 }
 
+// policy returns the policy of a call that is made with ctx.
 func (i *Interceptor) policy(ctx context.Context) ebb.Policy {
 	if policy, ok := ctx.Value(policyKey{}).(ebb.Policy); ok {
 		return policy

@@ -25,9 +25,9 @@ import (
 	"github.com/ebbretry/ebb/ebbgrpc"
 )
 
-func TestZeroValueRetriesUnavailable(t *testing.T) {
+func TestZeroValueRetriesARefusal(t *testing.T) {
 	eachKind(t, func(t *testing.T, call caller) {
-		s := serve(t, new(ebbgrpc.Interceptor), firstThen(2, fail(errUnavailable), echo))
+		s := serve(t, new(ebbgrpc.Interceptor), firstThen(2, refuse, echo))
 		s.want(t, call(s, t.Context()), codes.OK, 3)
 	})
 }
@@ -41,7 +41,9 @@ func TestCodes(t *testing.T) {
 		for code := codes.Canceled; code <= codes.Unauthenticated; code++ {
 			sent, _ := status.New(code, "as it was").WithDetails(&errdetails.ErrorInfo{Reason: "DETAIL"})
 			var class ebb.Class
-			s := serve(t, &ebbgrpc.Interceptor{Policy: quick, Observer: on(ebb.EventAttempt, func(e ebb.Event) { class = e.Class })}, fail(sent.Err()))
+			observer := on(ebb.EventAttempt, func(e ebb.Event) { class = e.Class })
+			retries := &ebbgrpc.Interceptor{Policy: quick, Idempotent: everyMethod, Observer: observer}
+			s := serve(t, retries, fail(sent.Err()))
 			err := call(s, t.Context())
 			if code == codes.Unavailable {
 				s.want(t, err, code, 3)
@@ -56,7 +58,8 @@ func TestCodes(t *testing.T) {
 				t.Errorf("%v is classed %v", code, class)
 			}
 
-			s = serve(t, &ebbgrpc.Interceptor{Policy: quick, Codes: []codes.Code{code}}, fail(sent.Err()))
+			retries = &ebbgrpc.Interceptor{Policy: quick, Idempotent: everyMethod, Codes: []codes.Code{code}}
+			s = serve(t, retries, fail(sent.Err()))
 			s.want(t, call(s, t.Context()), code, 3)
 		}
 	})
@@ -87,7 +90,7 @@ func TestGuardStopsTheRetryAfterItsWait(t *testing.T) {
 	eachKind(t, func(t *testing.T, call caller) {
 		sent, _ := status.New(codes.Unavailable, "busy").WithDetails(&errdetails.ErrorInfo{Reason: "DETAIL"})
 		var s *site
-		retries := &ebbgrpc.Interceptor{Policy: touchy, Observer: on(ebb.EventWait, func(ebb.Event) {
+		retries := &ebbgrpc.Interceptor{Policy: touchy, Idempotent: everyMethod, Observer: on(ebb.EventWait, func(ebb.Event) {
 			_ = s.unary(t.Context()) // another call fails, and opens the breaker
 		})}
 		retries.Policy.BreakerVolume = 3
@@ -114,7 +117,7 @@ func TestPanicInAHookHoldsNothing(t *testing.T) {
 			}
 			return 0
 		}}
-		s := serve(t, retries, fail(errUnavailable))
+		s := serve(t, retries, refuse)
 		defer func() {
 			if recover() == nil || retries.State(s.conn).Retrying != 0 {
 				t.Error("the panic was lost, or the call still counts as retrying")
@@ -131,10 +134,10 @@ func TestClassifyAndWithPolicy(t *testing.T) {
 				return ebb.ClassPermanent
 			}
 			return 0
-		}}, fail(errUnavailable))
+		}}, refuse)
 		s.want(t, call(s, t.Context()), codes.Unavailable, 1)
 
-		s = serve(t, &ebbgrpc.Interceptor{Policy: quick}, fail(errUnavailable))
+		s = serve(t, &ebbgrpc.Interceptor{Policy: quick}, refuse)
 		s.want(t, call(s, ebbgrpc.WithPolicy(t.Context(), ebb.Policy{Base: time.Millisecond, Attempts: 5})), codes.Unavailable, 5)
 		s.want(t, call(s, ebbgrpc.WithPolicy(t.Context(), ebb.Policy{Base: -1})), codes.Internal, 5)
 	})
@@ -161,8 +164,9 @@ func TestPushbackAndRetryInfo(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
 			var planned time.Duration
 			s := serve(t, &ebbgrpc.Interceptor{
-				Policy:   ebb.Policy{Base: own, Jitter: ebb.NoJitter},
-				Observer: on(ebb.EventWait, func(e ebb.Event) { planned = e.Duration; cancel() }),
+				Policy:     ebb.Policy{Base: own, Jitter: ebb.NoJitter},
+				Idempotent: everyMethod,
+				Observer:   on(ebb.EventWait, func(e ebb.Event) { planned = e.Duration; cancel() }),
 			}, func(_ int, stream grpc.ServerStream) error {
 				stream.SetTrailer(metadata.MD{"grpc-retry-pushback-ms": c.pushback})
 				busy, _ := status.New(codes.Unavailable, "busy").WithDetails(&errdetails.RetryInfo{RetryDelay: c.info})
@@ -183,7 +187,7 @@ func TestContextEnds(t *testing.T) {
 		defer cancel()
 		s := serve(t, &ebbgrpc.Interceptor{
 			Policy: ebb.Policy{Base: time.Hour}, Observer: on(ebb.EventWait, func(ebb.Event) { cancel() }),
-		}, fail(errUnavailable))
+		}, refuse)
 		err := call(s, ctx)
 		s.want(t, err, codes.Canceled, 1)
 		if !errors.Is(err, context.Canceled) || !errors.Is(err, errUnavailable) {
@@ -213,7 +217,7 @@ func TestAttemptTimeout(t *testing.T) {
 func TestEachConnectionHasItsOwnGuards(t *testing.T) {
 	eachKind(t, func(t *testing.T, call caller) {
 		retries := &ebbgrpc.Interceptor{Policy: touchy}
-		ill, well := serve(t, retries, fail(errUnavailable)), serve(t, retries, echo)
+		ill, well := serve(t, retries, refuse), serve(t, retries, echo)
 		ill.want(t, call(ill, t.Context()), codes.Unavailable, 3)
 		for _, err := range []error{ill.unary(t.Context()), ill.firstMessage(t.Context())} {
 			ill.want(t, err, codes.Unavailable, 3)
@@ -225,7 +229,7 @@ func TestEachConnectionHasItsOwnGuards(t *testing.T) {
 
 func TestBudgetHoldsAcrossGoroutines(t *testing.T) {
 	eachKind(t, func(t *testing.T, call caller) {
-		s := serve(t, &ebbgrpc.Interceptor{Policy: ebb.Policy{Curve: ebb.NoWait}}, fail(errUnavailable))
+		s := serve(t, &ebbgrpc.Interceptor{Policy: ebb.Policy{Curve: ebb.NoWait}}, refuse)
 		var callers sync.WaitGroup
 		for range 100 {
 			callers.Go(func() { _ = call(s, t.Context()) })
@@ -255,9 +259,9 @@ func TestCallersMistakesDoNotCount(t *testing.T) {
 func TestNotFoundIsAHealthyAnswer(t *testing.T) {
 	eachKind(t, func(t *testing.T, call caller) {
 		policy := ebb.Policy{Curve: ebb.NoWait, Breaker: 0.5, BreakerWindow: time.Hour}
-		s := serve(t, &ebbgrpc.Interceptor{Policy: policy}, func(n int, _ grpc.ServerStream) error {
+		s := serve(t, &ebbgrpc.Interceptor{Policy: policy}, func(n int, stream grpc.ServerStream) error {
 			if n%9 == 0 {
-				return errUnavailable
+				return refuse(n, stream)
 			}
 			return status.Error(codes.NotFound, "no such key")
 		})
@@ -285,7 +289,7 @@ func TestServerOutOfReach(t *testing.T) {
 }
 
 func TestCallersOptionsSeeTheLastAttempt(t *testing.T) {
-	s := serve(t, &ebbgrpc.Interceptor{Policy: quick}, firstThen(1, fail(errUnavailable), func(n int, stream grpc.ServerStream) error {
+	s := serve(t, &ebbgrpc.Interceptor{Policy: quick}, firstThen(1, refuse, func(n int, stream grpc.ServerStream) error {
 		stream.SetTrailer(metadata.MD{"seen": metadata.ValueFromIncomingContext(stream.Context(), "note")})
 		return echo(n, stream)
 	}))
@@ -303,7 +307,7 @@ func TestBesideGRPCsOwnRetries(t *testing.T) {
 	s := serve(t, retries, func(_ int, stream grpc.ServerStream) error {
 		// Newer grpc-go loses the status if its own retries run out while it is still sending.
 		_ = stream.RecvMsg(new(emptypb.Empty))
-		return errUnavailable
+		return refuse(0, stream)
 	}, config)
 	s.want(t, s.unary(t.Context()), codes.Unavailable, 3)
 

@@ -3,6 +3,7 @@ package ebbgrpc_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -30,11 +31,67 @@ func TestRetriesCarryTheirNumber(t *testing.T) {
 			mu.Lock()
 			defer mu.Unlock()
 			got = append(got, append(previousAttempts(stream), metadata.ValueFromIncomingContext(stream.Context(), "own")...))
-			return errUnavailable
+			return refuse(0, stream)
 		})
 		_ = call(s, metadata.AppendToOutgoingContext(t.Context(), "own", "kept"))
 		if want := [][]string{{"kept"}, {"1", "kept"}, {"2", "kept"}}; !slices.EqualFunc(got, want, slices.Equal) {
 			t.Errorf("the server saw %q", got)
+		}
+	})
+}
+
+func TestACallThatIsAlreadyARetryGetsOneAttempt(t *testing.T) {
+	eachKindInFakeTime(t, func(t *testing.T, call caller) {
+		for _, c := range []struct {
+			marked string   // by the caller's own layer
+			outer  int      // attempts of an ebb.Retrier around the call
+			want   []string // the header of each attempt that the server sees
+		}{
+			{"2", 1, []string{"2"}},
+			{"2", 2, []string{"2", "2"}},
+			{"0", 1, []string{"0", "1", "2"}},
+			{"soon", 1, []string{"soon", "1", "2"}},
+			{"", 2, []string{"", "1", "2", "1", "2", "3"}},
+		} {
+			var mu sync.Mutex
+			var got []string
+			retries := &ebbgrpc.Interceptor{Policy: quick}
+			s := serveInMemory(t, retries, func(_ any, stream grpc.ServerStream) error {
+				mu.Lock()
+				defer mu.Unlock()
+				got = append(got, strings.Join(previousAttempts(stream), ","))
+				return refuse(0, stream)
+			})
+			outer := &ebb.Retrier{Policy: ebb.Policy{Attempts: c.outer}}
+			err := outer.Do(t.Context(), func(ctx context.Context) error {
+				if c.marked != "" {
+					ctx = metadata.AppendToOutgoingContext(ctx, "Grpc-Previous-Rpc-Attempts", c.marked)
+				}
+				return call(s, ctx)
+			})
+			if !slices.Equal(got, c.want) || status.Code(err) != codes.Unavailable {
+				t.Errorf("%+v: the server saw %q, and the call ended with %v", c, got, err)
+			}
+		}
+	})
+}
+
+func TestACallThatIsAlreadyARetryIsNotHedged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := metadata.AppendToOutgoingContext(t.Context(), "grpc-previous-rpc-attempts", "1")
+		var calls atomic.Int64
+		policy := ebb.Policy{Hedge: 30 * time.Millisecond, HedgeBudget: 1}
+		retries := &ebbgrpc.Interceptor{Policy: policy, Idempotent: everyMethod}
+		s := serveInMemory(t, retries, func(_ any, stream grpc.ServerStream) error {
+			calls.Add(1)
+			time.Sleep(time.Second)
+			return echo(0, stream)
+		})
+		if err := s.unary(ctx); err != nil || calls.Load() != 1 {
+			t.Errorf("got %v after %d calls", err, calls.Load())
+		}
+		if err := s.unary(ebbgrpc.WithPolicy(ctx, ebb.Policy{Attempts: -1})); status.Code(err) != codes.Internal {
+			t.Errorf("an invalid policy gave %v", err)
 		}
 	})
 }
@@ -129,7 +186,7 @@ func TestKeysHaveTheirOwnGuardsAndKeepThemUnderANewPolicy(t *testing.T) {
 			return tenant
 		}}
 		as := func(tenant string) context.Context { return context.WithValue(t.Context(), tenantKey{}, tenant) }
-		s := serve(t, retries, fail(errUnavailable))
+		s := serve(t, retries, refuse)
 		s.want(t, call(s, as("a")), codes.Unavailable, 3)
 		s.want(t, call(s, as("a")), codes.Unavailable, 3)
 

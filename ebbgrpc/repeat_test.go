@@ -131,7 +131,11 @@ func TestProxysOwnStatusIsTakenAsOverHTTP(t *testing.T) {
 			var requests atomic.Int64
 			proxy := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 				requests.Add(1)
-				http.Error(w, "sorry", code)
+				// grpc-go quotes these in its error, where they must not pass for its own words.
+				const words = "no resolver; error while dialing; REFUSED_STREAM; the connection is draining"
+				w.Header().Set("Content-Type", "text/plain; note="+words)
+				w.WriteHeader(code)
+				fmt.Fprint(w, words)
 			}))
 			proxy.Config.Protocols = new(http.Protocols)
 			proxy.Config.Protocols.SetUnencryptedHTTP2(true)
@@ -187,7 +191,7 @@ func TestOuterCallRepeatsOnlyWhatIsSafe(t *testing.T) {
 				"broken":                     {serveAndBreak(t, &ebbgrpc.Interceptor{Policy: quick}), 1},
 				"broken on its last attempt": {serveAndBreak(t, &ebbgrpc.Interceptor{Policy: ebb.Policy{Attempts: 1}}), 1},
 				"failed":                     {serve(t, new(ebbgrpc.Interceptor), fail(status.Error(codes.Internal, "half done"))), 1},
-				"refused":                    {serve(t, &ebbgrpc.Interceptor{Policy: quick}, fail(errUnavailable)), 3},
+				"refused":                    {serve(t, &ebbgrpc.Interceptor{Policy: quick}, refuse), 3},
 			} {
 				got := around(t.Context(), quick, func(ctx context.Context) error { return fmt.Errorf("ordering: "+verb, call(c.site, ctx)) })
 				if got != c.attempts {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/types/known/wrapperspb"
@@ -102,6 +103,12 @@ func hang(_ int, stream grpc.ServerStream) error {
 }
 
 func fail(err error) handler { return func(int, grpc.ServerStream) error { return err } }
+
+// refuse answers as a gate does when it is full, so that a call to any method may be sent again.
+func refuse(_ int, stream grpc.ServerStream) error {
+	stream.SetTrailer(metadata.Pairs("ebb-unprocessed", "true"))
+	return errUnavailable
+}
 
 // firstThen serves the first count calls one way, and the rest another.
 func firstThen(count int, first, then handler) handler {

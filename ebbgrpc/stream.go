@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -21,83 +20,78 @@ import (
 
 // Stream is a [grpc.StreamClientInterceptor]. To the guards and the Observer, an
 // attempt lasts until its first message, and the call ends there with success.
-func (i *Interceptor) Stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, streamer grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+func (i *Interceptor) Stream(
+	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn,
+	method string, streamer grpc.Streamer, opts ...grpc.CallOption,
+) (grpc.ClientStream, error) {
+	s := &stream{
+		call:      call{interceptor: i, conn: conn, method: method},
+		desc:      desc,
+		streamer:  streamer,
+		committed: desc.ClientStreams, // Its messages are not kept, so they cannot be sent again.
+	}
+	// A healthy stream may be quiet for any time. So the timeout is taken out of the policy, where the guards would
+	// expect a first message within it and learn from the wait, and limits only the opening.
 	policy := i.policy(ctx)
-	s := &stream{desc: desc, streamer: streamer, committed: desc.ClientStreams}
-	// The guards must not expect a first message within the timeout, nor take the wait for it as a round trip.
 	if policy.Timeout != 0 && policy.Validate() == nil {
 		if policy.Timeout != ebb.AdaptiveTimeout {
-			s.timeToOpen = policy.Timeout
+			s.openTimeout = policy.Timeout
 		}
 		policy.Timeout, policy.TimeoutMin, policy.TimeoutMax = 0, 0, 0
 	}
-	s.call.begin(ctx, i, conn, method, policy, opts)
+	s.call.begin(ctx, policy, opts)
 	if !s.start() {
-		err := s.call.ending()
+		err := s.call.errForCaller()
 		s.call.finish(err)
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *stream) start() bool {
+// stream is a grpc.ClientStream made of one attempt after another. A failure shows itself in a read, which then
+// opens the next attempt, sends on it all that the caller has sent, and reads again.
+//
+// Three things happen to a stream, each of them once:
+//   - It is committed when the present attempt can no longer be replaced.
+//   - Its call ends, for the guards and the Observer, at the first message or when the retries stop.
+//   - It finishes when the last attempt is over, which may be long after that.
+type stream struct {
+	desc        *grpc.StreamDesc
+	streamer    grpc.Streamer
+	openTimeout time.Duration // It is 0 for no limit.
+
+	// mu guards the rest. It is held through the wait for a retry, but not while a read waits for the server.
+	mu           sync.Mutex
+	call         call
+	current      *streamAttempt
+	sent         []sendFunc // The next attempt, if there is one, sends these again.
+	committed    bool
+	callEnded    bool
+	err          error       // It is why the call ended, if it failed.
+	stopWatching func() bool // It stops the watch on the caller's context.
+}
+
+// start opens the first attempt, with retries, and reports whether the caller has a stream.
+func (s *stream) start() (opened bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.nextAttempt() {
+	if !s.openNextAttempt() {
 		return false
 	}
-	// A caller may cancel a stream and never touch it again.
+	// A caller may cancel a stream and never touch it again, and the call must end all the same.
 	s.stopWatching = context.AfterFunc(s.call.ctx.caller, s.abandon)
 	return true
 }
 
-// stream is a grpc.ClientStream made of one attempt after another.
-type stream struct {
-	desc       *grpc.StreamDesc
-	streamer   grpc.Streamer
-	timeToOpen time.Duration // 0 for no limit
-
-	// mu is held through the wait for a retry, but not while an attempt waits for the server.
-	mu           sync.Mutex
-	call         call
-	current      *attempt
-	replay       []func(*attempt) error // what the caller has sent
-	committed    bool                   // the present attempt cannot be replaced
-	settled      bool                   // the call has ended, though the stream may go on
-	err          error                  // why it ended, if it failed
-	stopWatching func() bool
-}
-
-type attempt struct {
-	grpc.ClientStream
-	cancel context.CancelFunc
-	// receiving is needed because Header reads too, and may run beside RecvMsg.
-	receiving sync.Mutex
-	// unavailable is from a send during which grpc-go tried the stream again, and found no connection.
-	unavailable atomic.Pointer[error]
-	// finished ends when grpc-go has finished the stream, with result. It is nil if no caller wants to know.
-	finished context.Context
-	result   error
-}
-
-func (a *attempt) receive(m any) error {
-	a.receiving.Lock()
-	defer a.receiving.Unlock()
-	if err := a.unavailable.Load(); err != nil {
-		return *err
-	}
-	return a.RecvMsg(m)
-}
-
-// nextAttempt opens a stream and repeats what was sent, until that works or the call ends.
-func (s *stream) nextAttempt() (opened bool) {
+// openNextAttempt makes attempts until one opens or the call ends. It needs the lock.
+func (s *stream) openNextAttempt() (opened bool) {
 	defer func() {
-		if !opened { // as after a panic
-			s.call.Close()
+		if !opened {
+			s.call.Close() // This matters after a panic, which would leave the call counted by the guards.
 		}
 	}()
 	for s.call.Next() {
-		a, f := s.openWithin(s.timeToOpen)
+		a, f := s.open()
 		if f.err == nil {
 			s.current = a
 			return true
@@ -107,28 +101,31 @@ func (s *stream) nextAttempt() (opened bool) {
 	return false
 }
 
-// openWithin cannot use a context deadline, which would go on to end the open stream.
-func (s *stream) openWithin(limit time.Duration) (*attempt, failure) {
+// open opens one attempt, and sends on it what the caller has sent so far. It needs the lock.
+func (s *stream) open() (*streamAttempt, failure) {
 	ctx, cancel := context.WithCancel(s.call.attemptContext())
-	var timer *time.Timer
-	if limit > 0 {
-		timer = time.AfterFunc(limit, cancel)
-	}
-	a, opts := &attempt{cancel: cancel}, s.call.opts
+	a := &streamAttempt{cancel: cancel}
+	opts := s.call.opts
 	if s.call.onFinish != nil {
-		var finish context.CancelFunc
-		a.finished, finish = context.WithCancel(context.Background())
-		opts = append(opts, grpc.OnFinish(func(err error) { a.result = err; finish() }))
+		opts = append(opts, a.watchFinish())
 	}
-	var err error
-	a.ClientStream, err = s.streamer(ctx, s.desc, s.call.conn, s.call.method, opts...)
-	f := failure{err: err, unopened: err != nil}
+	// A deadline on the context would go on to end the open stream, so a timer takes its place.
+	var timer *time.Timer
+	if s.openTimeout > 0 {
+		timer = time.AfterFunc(s.openTimeout, cancel)
+	}
+
+	var f failure
+	a.ClientStream, f.err = s.streamer(ctx, s.desc, s.call.conn, s.call.method, opts...)
+	f.unopened = f.err != nil
 	if timer != nil && !timer.Stop() {
-		f.expired, f.err = true, status.Errorf(codes.DeadlineExceeded, "the stream did not open within the attempt's timeout of %v", limit)
+		f.expired = true
+		f.err = status.Errorf(codes.DeadlineExceeded,
+			"the stream did not open within the attempt's timeout of %v", s.openTimeout)
 	}
-	for _, send := range s.replay {
+	for _, send := range s.sent {
 		if f.err == nil {
-			f.err = send(a)
+			f.err = a.send(send)
 		}
 	}
 	if f.err != nil {
@@ -137,17 +134,19 @@ func (s *stream) openWithin(limit time.Duration) (*attempt, failure) {
 	return a, f
 }
 
-func (s *stream) attempt() *attempt {
+// currentAttempt waits for a retry that is under way, and returns the attempt that is then the present one.
+func (s *stream) currentAttempt() *streamAttempt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.current
 }
 
+// SendMsg sends m. The one request of a server stream is also kept, for a retry.
 func (s *stream) SendMsg(m any) error {
-	var a *attempt
+	var a *streamAttempt
 	var err error
 	if s.desc.ClientStreams {
-		a = s.attempt()
+		a = s.currentAttempt()
 		err = a.SendMsg(m)
 	} else {
 		// Callers reuse a request once the generated method has returned.
@@ -159,95 +158,98 @@ func (s *stream) SendMsg(m any) error {
 	if err == nil || errors.Is(err, io.EOF) {
 		return err
 	}
-	// The client itself has ended the stream, and the caller need not call RecvMsg.
+	// The client itself has ended the stream. The caller need not read from it now, so it is finished here.
 	defer s.call.finish(err)
 	defer a.cancel()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.end(ebb.Result{Err: err, Class: ebb.ClassPermanent})
+	s.endCall(ebb.Result{Err: err, Class: ebb.ClassPermanent})
 	return err
 }
 
+// CloseSend ends the sending side of this attempt and of any later one.
 func (s *stream) CloseSend() error {
 	_, err := s.sendAndKeep(grpc.ClientStream.CloseSend)
 	return err
 }
 
-func (s *stream) sendAndKeep(send func(grpc.ClientStream) error) (*attempt, error) {
-	// io.EOF only means that the server has ended the stream; RecvMsg will say how.
-	quietly := func(to *attempt) error {
-		err := send(to.ClientStream)
-		if status.Code(err) == codes.Unavailable {
-			to.unavailable.Store(&err)
-		} else if !errors.Is(err, io.EOF) {
-			return err
-		}
-		return nil
-	}
+// sendAndKeep sends on the present attempt, which it returns, and keeps the send if there may be another attempt.
+func (s *stream) sendAndKeep(send sendFunc) (*streamAttempt, error) {
 	s.mu.Lock()
-	if !s.committed && !s.settled {
-		s.replay = append(s.replay, quietly)
+	if !s.committed && !s.callEnded {
+		s.sent = append(s.sent, send)
 	}
 	a := s.current
 	s.mu.Unlock()
-	return a, quietly(a)
+	return a, a.send(send)
 }
 
+// RecvMsg reads the next message, from as many attempts as it takes.
 func (s *stream) RecvMsg(m any) error {
 	for {
-		a := s.attempt()
-		if again, err := s.receive(a, m); !again {
+		replaced, err := s.receive(s.currentAttempt(), m)
+		if !replaced {
 			return err
 		}
 	}
 }
 
+// Header waits for an attempt that gets headers, which commit the stream, or for the retries to stop.
 func (s *stream) Header() (metadata.MD, error) {
 	for {
-		a := s.attempt()
+		a := s.currentAttempt()
 		header, err := a.Header()
 		if header != nil || s.desc.ClientStreams {
 			if s.commit() == a {
 				return header, err
 			}
-			continue
+			continue // A read on another goroutine has replaced the attempt.
 		}
-		// The stream ended with no headers, so there is a status to read and no message to lose.
-		if again, _ := s.receive(a, new(emptypb.Empty)); !again {
+		// The attempt ended with no headers, so there is a status to read and no message to lose.
+		replaced, _ := s.receive(a, new(emptypb.Empty))
+		if !replaced {
 			return nil, err
 		}
 	}
 }
 
-func (s *stream) Trailer() metadata.MD { return s.attempt().Trailer() }
+// Trailer is that of the last attempt.
+func (s *stream) Trailer() metadata.MD { return s.currentAttempt().Trailer() }
 
-// Context ends the retries, as grpc-go's own does.
+// Context belongs to one attempt, so it commits the stream, as it does under grpc-go's own retries.
 func (s *stream) Context() context.Context { return s.commit().Context() }
 
-func (s *stream) commit() *attempt {
+// commit ties the stream to its present attempt, and returns that.
+func (s *stream) commit() *streamAttempt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.committed, s.replay = true, nil
+	s.committed = true
+	s.sent = nil
 	return s.current
 }
 
-// receive reads from a. It says whether another attempt has taken a's place, and otherwise what the caller is to get.
-func (s *stream) receive(a *attempt, m any) (again bool, err error) {
-	again, err = s.received(a, a.receive(m))
-	switch {
-	case again:
-	case errors.Is(err, io.EOF):
-		s.call.finish(nil)
-	case err != nil || !s.desc.ServerStreams:
-		s.call.finish(err)
-	}
-	return again, err
-}
-
-func (s *stream) received(a *attempt, err error) (again bool, _ error) {
-	if err != nil || !s.desc.ServerStreams {
+// receive reads from a. It reports whether another attempt has replaced a, and if not, what the caller is to get.
+func (s *stream) receive(a *streamAttempt, m any) (replaced bool, err error) {
+	err = a.receive(m)
+	if s.isLastRead(err) {
 		a.cancel()
 	}
+	replaced, err = s.afterRead(a, err)
+	switch {
+	case replaced:
+	case errors.Is(err, io.EOF):
+		s.call.finish(nil)
+	case s.isLastRead(err):
+		s.call.finish(err)
+	}
+	return replaced, err
+}
+
+// isLastRead reports whether a read that returned err leaves nothing more to read.
+func (s *stream) isLastRead(err error) bool { return err != nil || !s.desc.ServerStreams }
+
+// afterRead tells the call how a read from a went, and returns as receive does.
+func (s *stream) afterRead(a *streamAttempt, readErr error) (replaced bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -255,50 +257,55 @@ func (s *stream) received(a *attempt, err error) (again bool, _ error) {
 		return true, nil
 	case s.err != nil:
 		return false, s.err
-	case s.settled || err == nil || errors.Is(err, io.EOF):
-		s.end(ebb.Result{})
-		return false, err
+	case s.callEnded || readErr == nil || errors.Is(readErr, io.EOF):
+		s.endCall(ebb.Result{})
+		return false, readErr
 	}
-	again = s.failed(failure{err: err, trailer: a.Trailer()})
-	return again, s.err
+	replaced = s.retryOrFail(failure{err: readErr, trailer: a.Trailer()})
+	return replaced, s.err
 }
 
-// abandon races with a read that the same context ends, so it must leave the same ending.
+// abandon ends the call when the caller's context ends. A read that the same context ends may get there first, so
+// the two must give the same error.
 func (s *stream) abandon() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.settled {
-		s.failed(failure{err: status.FromContextError(s.call.ctx.Err()).Err()})
+	if !s.callEnded {
+		s.retryOrFail(failure{err: status.FromContextError(s.call.ctx.Err()).Err()})
 	}
 }
 
-// failed replaces the present attempt if it may, and otherwise ends the call with s.err.
-func (s *stream) failed(f failure) (replaced bool) {
-	defer func() {
-		if !replaced { // after a panic too
+// retryOrFail replaces the attempt that failed if it may, and otherwise ends the call with s.err. It needs the lock.
+func (s *stream) retryOrFail(f failure) (replaced bool) {
+	defer func() { // It is deferred so that a panic in a user's hook ends the call too.
+		if !replaced {
 			s.call.Close()
-			s.err = s.call.ending()
-			s.settle()
+			s.err = s.call.errForCaller()
+			s.markCallEnded()
 		}
 	}()
-	header, _ := s.current.Header() // the stream is over, so this does not wait
-	f.headers, f.committed = header != nil, s.committed
-	return s.call.report(f) && s.nextAttempt()
+	header, _ := s.current.Header() // The attempt is over, so this does not wait.
+	f.headers = header != nil
+	f.committed = s.committed
+	return s.call.report(f) && s.openNextAttempt()
 }
 
-// end reports a result that is not retried, unless the call has already ended.
-func (s *stream) end(result ebb.Result) {
-	if !s.settled {
-		defer s.settle()
+// endCall reports a result that is not retried, unless the call has already ended. It needs the lock.
+func (s *stream) endCall(result ebb.Result) {
+	if !s.callEnded {
+		defer s.markCallEnded()
 		s.call.Report(result)
 	}
 }
 
-func (s *stream) settle() {
-	s.settled, s.replay = true, nil
+// markCallEnded lets go of what only a retry would need. It needs the lock.
+func (s *stream) markCallEnded() {
+	s.callEnded = true
+	s.sent = nil
 	s.stopWatching()
-	// The stream may end when no one is reading it.
-	if a, err := s.current, s.err; a.finished != nil {
-		context.AfterFunc(a.finished, func() { s.call.finish(cmp.Or(err, a.result)) })
+	// The caller's OnFinish must run even if the last attempt ends while no one is reading.
+	last, err := s.current, s.err
+	if last.finished != nil {
+		context.AfterFunc(last.finished, func() { s.call.finish(cmp.Or(err, last.finishErr)) })
 	}
 }

@@ -46,7 +46,7 @@ func TestNoRetryOnceAMessageIsReceived(t *testing.T) {
 func TestEmptyStreamIsASuccess(t *testing.T) {
 	var reason ebb.Reason
 	s := serve(t, &ebbgrpc.Interceptor{Policy: quick, Observer: on(ebb.EventEnd, func(e ebb.Event) { reason = e.Reason })},
-		firstThen(1, fail(errUnavailable), fail(nil)))
+		firstThen(1, refuse, fail(nil)))
 	stream := s.mustWatch(t)
 	for range 2 {
 		if err := receive(stream, ""); err != io.EOF || reason != ebb.ReasonSuccess { //nolint:errorlint // callers compare it so
@@ -78,7 +78,7 @@ func TestQuietStreamThatWasRetriedHoldsUpNoOtherCall(t *testing.T) {
 			if calls.Add(1) == 2 {
 				return hang(2, stream)
 			}
-			return errUnavailable
+			return refuse(0, stream)
 		})
 		stream := s.mustWatch(t)
 		go func() { _ = receive(stream, "") }()
@@ -106,7 +106,7 @@ func TestStreamsLeaveTheAdaptiveTimeoutAlone(t *testing.T) {
 
 func TestHeaderComesFromTheAttemptThatIsKept(t *testing.T) {
 	for _, concurrent := range []bool{false, true} {
-		s := serve(t, &ebbgrpc.Interceptor{Policy: quick}, firstThen(2, fail(errUnavailable), func(n int, stream grpc.ServerStream) error {
+		s := serve(t, &ebbgrpc.Interceptor{Policy: quick}, firstThen(2, refuse, func(n int, stream grpc.ServerStream) error {
 			_ = stream.SetHeader(metadata.Pairs("from", "third"))
 			return echo(n, stream)
 		}))
@@ -126,7 +126,7 @@ func TestHeaderComesFromTheAttemptThatIsKept(t *testing.T) {
 }
 
 func TestHeaderOfAStreamThatFails(t *testing.T) {
-	s := serve(t, &ebbgrpc.Interceptor{Policy: quick}, fail(errUnavailable))
+	s := serve(t, &ebbgrpc.Interceptor{Policy: quick}, refuse)
 	stream := s.mustWatch(t)
 	if header, err := stream.Header(); header != nil || err != nil {
 		t.Errorf("got %v, %v; want the status left for RecvMsg", header, err)
@@ -135,7 +135,7 @@ func TestHeaderOfAStreamThatFails(t *testing.T) {
 }
 
 func TestNoRetryOnceTheCallerHasTheContext(t *testing.T) {
-	s := serve(t, &ebbgrpc.Interceptor{Policy: quick}, fail(errUnavailable))
+	s := serve(t, &ebbgrpc.Interceptor{Policy: quick}, refuse)
 	stream := s.mustWatch(t)
 	stream.Context()
 	s.want(t, receive(stream, ""), codes.Unavailable, 1)
@@ -176,7 +176,7 @@ func TestClientStreams(t *testing.T) {
 
 	t.Run("a failure counts and is not repeated", func(t *testing.T) {
 		retries := &ebbgrpc.Interceptor{Policy: touchy}
-		s := serve(t, retries, fail(errUnavailable))
+		s := serve(t, retries, refuse)
 		for n := range 2 {
 			stream := open(s)
 			_ = stream.SendMsg(wrapperspb.String("hello"))
@@ -198,7 +198,7 @@ func TestClientStreams(t *testing.T) {
 func TestAbandonedStreamHoldsNothing(t *testing.T) {
 	ended := make(chan ebb.Reason, 1)
 	retries := &ebbgrpc.Interceptor{Policy: quick, Observer: on(ebb.EventEnd, func(e ebb.Event) { ended <- e.Reason })}
-	s := serve(t, retries, firstThen(1, fail(errUnavailable), func(n int, stream grpc.ServerStream) error {
+	s := serve(t, retries, firstThen(1, refuse, func(n int, stream grpc.ServerStream) error {
 		_ = stream.SendHeader(nil)
 		return hang(n, stream)
 	}))

@@ -46,9 +46,9 @@ func (c command) play(t *trial) error {
 	if strings.HasPrefix(direct, "*,") {
 		direct = "*"
 	}
-	status, orphans, err := c.batch.Run(t.running, args, map[string]string{"EBB_URL": "http://" + addr, addrVariable: addr, "no_proxy": direct, "NO_PROXY": direct})
+	exit, err := c.batch.Run(t.running, args, map[string]string{"EBB_URL": "http://" + addr, addrVariable: addr, "no_proxy": direct, "NO_PROXY": direct})
 	ended := t.running.Err() == nil
-	t.record(func(t *trace) { t.ended, t.status, t.orphans = ended, status, orphans })
+	t.record(func(t *trace) { t.ended, t.status, t.orphans = ended, exit.Status, exit.LeftProcesses })
 	t.finish()
 	if c.addr != "" && !ended {
 		time.Sleep(time.Second) // a proxy may still be retrying, and must find success before the next trial begins

@@ -5,88 +5,132 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"os"
 	"syscall"
 	"time"
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/cmdline"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/run/process"
-	"github.com/ebbretry/ebb/internal/units"
 )
 
-// attemptAll drives a Retrier, and returns the last attempt's status.
-func attemptAll(runner *process.Runner, policy ebb.Policy, options runOptions, log *runLog) (status int, err error) {
+// attemptAll makes attempts for as long as a Retrier allows them, and returns the last one's status.
+func attemptAll(runner *process.Runner, policy ebb.Policy, o options, log *retryLog) (status int, err error) {
 	ctx := runner.Context()
-	if options.deadline > 0 {
+	if o.deadline > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, options.deadline)
+		ctx, cancel = context.WithTimeout(ctx, o.deadline)
 		defer cancel()
 	}
-	retrier := &ebb.Retrier{Policy: policy, Observer: log.observe, Shared: options.shared.guards}
-	defer options.shared.close(ctx)
+	retrier := &ebb.Retrier{Policy: policy, Observer: log.observe, Shared: o.shared.guards}
+	defer o.shared.close(ctx)
 	call := retrier.Begin(ctx)
 	defer call.Close()
 	for call.Next() {
 		log.endCountdown()
 		timeout := call.Timeout()
 		if end, ok := ctx.Deadline(); ok {
-			timeout = min(cmp.Or(timeout, options.deadline), max(time.Until(end), 1))
+			left := max(time.Until(end), 1) // a timeout of 0 would be none
+			timeout = min(cmp.Or(timeout, o.deadline), left)
 		}
-		attempt, err := runner.Attempt(process.Plan{Number: call.Attempt(), Timeout: timeout, Last: call.Attempt() == log.policy.Attempts})
+		attempt, err := runner.Attempt(process.Plan{
+			Number:  call.Attempt(),
+			Timeout: timeout,
+			Last:    call.Attempt() == log.policy.Attempts,
+		})
 		switch {
 		case err != nil:
 			return 0, err
 		case runner.Interrupted() != 0:
 			return attempt.Status, nil
-		case options.conditions.succeeded(attempt):
+		case o.conditions.succeeded(attempt):
 			call.Report(ebb.Result{})
 			return 0, nil
 		case attempt.ReaderGone && attempt.Signal == syscall.SIGPIPE:
 			return 0, process.ErrReaderGone
 		}
+		// Under --match-success an attempt can fail with a status of 0, and the run must not exit with that.
 		status = cmp.Or(attempt.Status, cmdline.ExitUnmet)
-		call.Report(resultOf(attempt, call.Timeout(), timeout != call.Timeout(), options))
+		deadlineCameFirst := timeout != call.Timeout()
+		call.Report(resultOf(attempt, call.Timeout(), deadlineCameFirst, o))
 	}
 	if call.Attempt() == 0 {
-		if errors.Is(call.Err(), context.DeadlineExceeded) {
-			return process.StatusTimedOut, nil
-		}
-		return 0, errors.New(strings.TrimPrefix(call.Err().Error(), "ebb: ")) // which is printed before it
+		return statusWithNoAttempt(call.Err())
 	}
 	return status, nil
 }
 
-// attemptFailure is a failed attempt, and what to say of it.
-type attemptFailure struct {
-	attempt *process.Attempt
-	what    string
-	final   string // why it is not to be retried, or ""
+// statusWithNoAttempt explains a call that ended before its first attempt, as when its turn at a shared rate would
+// come too late.
+func statusWithNoAttempt(err error) (int, error) {
+	var stopped *ebb.Error
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return process.StatusTimedOut, nil
+	case errors.As(err, &stopped):
+		return 0, errors.New("no attempt made: " + explainReason(stopped.Reason))
+	}
+	return 0, err
 }
 
-func (f *attemptFailure) Error() string { return f.what }
-
-func resultOf(attempt *process.Attempt, timeout time.Duration, deadlineCameFirst bool, options runOptions) ebb.Result {
-	failure := &attemptFailure{attempt: attempt, final: options.conditions.objection(attempt)}
-	if failure.final == "" {
-		if err := attempt.Unrepeatable(); errors.Is(err, process.ErrTooLarge) {
-			failure.final = fmt.Sprintf("its input passed %v, the most that is recorded for a retry (raise --max-held)", options.maxHeld)
-		} else if err != nil {
-			failure.final = err.Error()
+// retryCommand runs the attempts and passes on the last one's output. It returns nil if the command succeeded,
+// and otherwise a [cmdline.ExitError]. After a signal it may not return, since this process dies by that signal.
+func retryCommand(args []string, policy ebb.Policy, o options) error {
+	log := newRetryLog(args[0], policy, o)
+	command := process.Command{
+		Args:     args,
+		Stdin:    os.Stdin,
+		Stdout:   os.Stdout,
+		Stderr:   os.Stderr,
+		Stream:   o.stream,
+		MaxHeld:  int64(o.maxHeld),
+		Grace:    o.grace,
+		Patterns: o.conditions.patterns(),
+		Describe: log.describe,
+	}
+	if o.noInput {
+		null, err := os.Open(os.DevNull)
+		if err != nil {
+			return ownError(err)
 		}
+		defer null.Close()
+		command.Stdin = null
 	}
-	result := ebb.Result{Err: failure, Final: failure.final != ""}
+	runner := process.NewRunner(command)
+	log.runner = runner
+	status, err := attemptAll(runner, policy, o, log)
+	outputErr := runner.Finish()
+	// A command's own failure says more than that nobody read its output.
+	if status == 0 || !errors.Is(outputErr, process.ErrReaderGone) {
+		err = cmp.Or(err, outputErr)
+	}
+	// Printing an error may block, and a signal must then be able to end this process.
+	// With no error the process is about to end anyway, and Close is slow.
+	if err != nil {
+		runner.Close()
+	}
+	if sig := runner.Interrupted(); sig != 0 {
+		process.Die(sig)
+		return &cmdline.ExitError{Status: process.SignalStatus(sig)}
+	}
+	return exitFor(status, err, o.maxHeld)
+}
+
+// exitFor gives the exit status and the message for a run that no signal interrupted.
+func exitFor(status int, err error, maxHeld byteSize) error {
+	var notStarted *process.StartError
 	switch {
-	case attempt.TimedOut && deadlineCameFirst:
-		failure.what, result.Class = "was stopped at the deadline of "+units.FormatDuration(options.deadline), ebb.ClassTimeout
-	case attempt.TimedOut:
-		failure.what, result.Class = "timed out after "+units.FormatDuration(timeout), ebb.ClassTimeout
-	case attempt.Signal != 0:
-		failure.what = fmt.Sprintf("was killed by %s (status %d)", process.SignalName(attempt.Signal), attempt.Status)
-	case attempt.Status == 0:
-		failure.what = "exited with 0, but its output matched --retry-on-output"
-	default:
-		failure.what = fmt.Sprintf("exited with %d", attempt.Status)
+	case errors.Is(err, process.ErrReaderGone):
+		return &cmdline.ExitError{Status: process.SignalStatus(syscall.SIGPIPE)}
+	case errors.As(err, &notStarted):
+		return &cmdline.ExitError{Status: notStarted.Status, Err: err}
+	case errors.Is(err, process.ErrTooLarge):
+		return ownError(fmt.Errorf("the command was stopped, since its output passed %v, the most that is held back; "+
+			"use --stream to pass output on as it comes, or raise --max-held", maxHeld))
+	case err != nil:
+		return ownError(err)
+	case status != 0:
+		return &cmdline.ExitError{Status: status}
 	}
-	return result
+	return nil
 }

@@ -27,7 +27,7 @@ func TestRunPolicyFromFlags(t *testing.T) {
 		if err := cmd.ParseFlags(strings.Fields(flags)); err != nil {
 			t.Fatal(err)
 		}
-		got, err := runPolicy(cmd.Flags())
+		got, err := choosePolicy(cmd.Flags())
 		if wanted, _ := ebb.ParsePolicy(want); err != nil || got != wanted {
 			t.Errorf("%q gives %v, %v; want %s", flags, got, err, want)
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -17,40 +16,49 @@ import (
 	"github.com/ebbretry/ebb/internal/units"
 )
 
-// runLog tells standard error about retries. It is given the program's name and
+// retryLog tells standard error about retries. It is given the program's name and
 // never its arguments, which may hold secrets.
-type runLog struct {
+type retryLog struct {
 	runner       *process.Runner
 	program      string
-	policy       ebb.Policy // spelled out
-	options      runOptions
-	told         int // the last attempt whose retry has had its line
-	endCountdown func()
+	policy       ebb.Policy // with its defaults filled in
+	options      options
+	lastRetried  int    // the last attempt whose retry has been announced
+	endCountdown func() // erases the countdown, if one is showing
 }
 
-func newRunLog(program string, policy ebb.Policy, options runOptions) *runLog {
-	return &runLog{program: report.Printable(filepath.Base(program)), policy: spelledOut(policy), options: options, endCountdown: func() {}}
+func newRetryLog(program string, policy ebb.Policy, o options) *retryLog {
+	return &retryLog{
+		program:      report.Printable(filepath.Base(program)),
+		policy:       spelledOut(policy),
+		options:      o,
+		endCountdown: func() {},
+	}
 }
 
-func (l *runLog) line(message string) string { return "ebb: " + l.program + ": " + message + "\n" }
+func (l *retryLog) line(message string) string { return "ebb: " + l.program + ": " + message + "\n" }
 
-func (l *runLog) say(message string) { l.runner.Print(l.line(message)) }
+func (l *retryLog) say(message string) { l.runner.Print(l.line(message)) }
 
-func (l *runLog) describe(notice process.Notice) string {
+// describe returns the line for a notice from the runner, or "" if there is nothing to say.
+func (l *retryLog) describe(notice process.Notice) string {
 	switch n := notice.(type) {
 	case process.Unstoppable:
-		return l.line(fmt.Sprintf("could not be stopped, since process %d belongs to another user; run ebb as that user, as in sudo ebb run", n))
+		return l.line(fmt.Sprintf("could not be stopped, since process %d belongs to another user; "+
+			"run ebb as that user, as in sudo ebb run", n))
 	case process.Undelivered:
 		return l.line(process.SignalName(syscall.Signal(n)) + " came between attempts, and reached nothing")
 	case process.HeldLong:
 		if !l.options.quiet {
-			return l.line("output has been held back for " + units.FormatDuration(time.Duration(n)) + ", in case of a retry; --stream passes it on as it comes")
+			return l.line("output has been held back for " + units.FormatDuration(time.Duration(n)) +
+				", in case of a retry; --stream passes it on as it comes")
 		}
 	}
 	return ""
 }
 
-func (l *runLog) observe(_ context.Context, e ebb.Event) {
+// observe is the Retrier's Observer. It announces each retry, and says why the run gives up.
+func (l *retryLog) observe(_ context.Context, e ebb.Event) {
 	l.endCountdown()
 	if e.Kind == ebb.EventStore && e.Err != nil {
 		l.say("going on alone, since the shared store failed: " + l.options.shared.describe(e.Err))
@@ -61,10 +69,10 @@ func (l *runLog) observe(_ context.Context, e ebb.Event) {
 	if l.runner.Interrupted() != 0 || e.Reason == ebb.ReasonCanceled || !errors.As(e.Err, &failure) {
 		return
 	}
-	// A wait for a turn at the rate follows the wait for the same retry.
-	retry := e.Kind == ebb.EventWait && e.Attempt > l.told
+	// One retry can have two waits, its backoff and then its turn at the rate. Only the first is announced.
+	retry := e.Kind == ebb.EventWait && e.Attempt > l.lastRetried
 	if retry {
-		l.told = e.Attempt
+		l.lastRetried = e.Attempt
 		if l.options.showDropped {
 			failure.attempt.ShowHeld()
 		}
@@ -74,24 +82,34 @@ func (l *runLog) observe(_ context.Context, e ebb.Event) {
 		return
 	case retry:
 		l.say(l.retryLine(e, failure))
-	case e.Kind == ebb.EventEnd && e.Reason == ebb.ReasonBudget && l.options.shared.guards != nil:
-		l.say(l.attemptWords(e, failure) + "; giving up: the shared retry budget is spent, since the runs' retries are not helping")
 	case e.Kind == ebb.EventEnd:
-		l.say(l.attemptWords(e, failure) + "; giving up: " + cmp.Or(failure.final, core.Explain(core.Reason(e.Reason))))
+		l.say(l.attemptWords(e, failure) + "; giving up: " + l.whyGivingUp(e.Reason, failure))
 	}
 	if e.Kind == ebb.EventWait {
 		l.startCountdown(e.Duration)
 	}
 }
 
-func (l *runLog) attemptWords(e ebb.Event, failure *attemptFailure) string {
+func (l *retryLog) whyGivingUp(reason ebb.Reason, failure *attemptFailure) string {
+	if reason == ebb.ReasonBudget && l.options.shared.guards != nil {
+		return "the shared retry budget is spent, since the runs' retries are not helping"
+	}
+	return cmp.Or(failure.final, explainReason(reason))
+}
+
+// explainReason says in the library's words why a call ended.
+func explainReason(reason ebb.Reason) string { return core.Explain(core.Reason(reason)) }
+
+// attemptWords names an attempt and how it ended, as in "attempt 2 of 5 exited with 7".
+func (l *retryLog) attemptWords(e ebb.Event, failure *attemptFailure) string {
 	if l.policy.Attempts == ebb.Unlimited {
 		return fmt.Sprintf("attempt %d %s", e.Attempt, failure.what)
 	}
 	return fmt.Sprintf("attempt %d of %d %s", e.Attempt, l.policy.Attempts, failure.what)
 }
 
-func (l *runLog) retryLine(e ebb.Event, failure *attemptFailure) string {
+// retryLine announces a retry. The first one also shows the policy.
+func (l *retryLog) retryLine(e ebb.Event, failure *attemptFailure) string {
 	line := l.attemptWords(e, failure) + "; "
 	if held := failure.attempt.Held(); held > 0 {
 		line += fmt.Sprintf("dropping %v of output, and ", byteSize(held))
@@ -110,6 +128,7 @@ func (l *runLog) retryLine(e ebb.Event, failure *attemptFailure) string {
 	return line
 }
 
+// roundedWait writes a wait with no more digits than a reader needs.
 func roundedWait(wait time.Duration) string {
 	switch {
 	case wait >= 10*time.Second:
@@ -122,40 +141,4 @@ func roundedWait(wait time.Duration) string {
 		wait = wait.Round(time.Microsecond)
 	}
 	return units.FormatDuration(wait)
-}
-
-// startCountdown shows the seconds left, on a line of its own that is erased afterwards.
-func (l *runLog) startCountdown(wait time.Duration) {
-	if wait < time.Second || os.Getenv("TERM") == "dumb" || !process.InForeground(os.Stderr) {
-		return
-	}
-	stop, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		countDown(time.Now().Add(wait), stop, func(text string) {
-			if process.InForeground(os.Stderr) { // not over the prompt, after Ctrl-Z and bg
-				l.runner.Print(text)
-			}
-		})
-	}()
-	l.endCountdown = func() {
-		close(stop)
-		<-stopped
-		l.endCountdown = func() {}
-	}
-}
-
-// countDown erases with spaces, which every terminal and console understands.
-func countDown(until time.Time, stop <-chan struct{}, write func(string)) {
-	const width = 30
-	defer write(fmt.Sprintf("\r%*s\r", width, ""))
-	for left := time.Until(until); left > 0; left = time.Until(until) {
-		whole := (left - 1).Truncate(time.Second)
-		write(fmt.Sprintf("\r%-*s", width, "next attempt in "+units.FormatDuration(whole+time.Second)))
-		select {
-		case <-stop:
-			return
-		case <-time.After(left - whole):
-		}
-	}
 }

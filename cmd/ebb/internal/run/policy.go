@@ -15,8 +15,8 @@ import (
 	"github.com/ebbretry/ebb/internal/suggest"
 )
 
-// defaultRunPolicy waits for seconds, since what a command needs seldom returns sooner.
-var defaultRunPolicy = ebb.Policy{Base: time.Second, Cap: time.Minute, Jitter: ebb.EqualJitter, Attempts: 5}
+// defaultPolicy waits for seconds, since what a command needs seldom returns sooner.
+var defaultPolicy = ebb.Policy{Base: time.Second, Cap: time.Minute, Jitter: ebb.EqualJitter, Attempts: 5}
 
 // policyKeyFlags are the keys of a policy that are also flags.
 var policyKeyFlags = []struct{ key, usage string }{
@@ -27,15 +27,16 @@ var policyKeyFlags = []struct{ key, usage string }{
 	{"within", "start no retry after this `TIME`; with no policy or --attempts, keep trying until then"},
 }
 
-func addRunPolicyFlags(flags *pflag.FlagSet) {
+func addPolicyFlags(flags *pflag.FlagSet) {
 	flags.String("policy", "", "the policy, as `TEXT` that ebb explain reads")
 	for _, f := range policyKeyFlags {
 		flags.String(f.key, "", f.usage)
 	}
 }
 
-// runPolicy takes a policy's text as it is, so that it means here what it means in a simulation.
-func runPolicy(flags *pflag.FlagSet) (ebb.Policy, error) {
+// choosePolicy returns the policy of --policy or EBB_POLICY, as the flags for single keys change it. This command's own
+// defaults apply only if there is no such text, so that a text means here what it means in a simulation.
+func choosePolicy(flags *pflag.FlagSet) (ebb.Policy, error) {
 	source, text := flagOrEnvironment(flags, "policy", "EBB_POLICY")
 	if _, err := ebb.ParsePolicy(text); err != nil {
 		return ebb.Policy{}, fmt.Errorf("%s: %w", source, policytext.Problem(err))
@@ -44,16 +45,18 @@ func runPolicy(flags *pflag.FlagSet) (ebb.Policy, error) {
 	if err != nil {
 		return ebb.Policy{}, err
 	}
-	policy, err := ebb.ParsePolicy(text + "\n" + changes) // past any comment
+	policy, err := ebb.ParsePolicy(text + "\n" + changes) // the line break ends any comment in the text
 	if policy.Hedge > 0 || policy.HedgePercentile > 0 {
 		return policy, fmt.Errorf("%s: a command is never run twice at once; add hedge=off", source)
 	}
 	if err != nil || strings.TrimSpace(text) != "" {
 		return policy, err
 	}
-	return withRunDefaults(policy), nil
+	return withDefaults(policy), nil
 }
 
+// policyFlagWords returns the flags for single keys as policy text. It checks each alone, so that an error names its
+// flag.
 func policyFlagWords(flags *pflag.FlagSet) (words string, err error) {
 	for _, f := range policyKeyFlags {
 		if !flags.Changed(f.key) {
@@ -61,7 +64,8 @@ func policyFlagWords(flags *pflag.FlagSet) (words string, err error) {
 		}
 		value := flags.Lookup(f.key).Value.String()
 		word := " " + f.key + "=" + value
-		if _, err = ebb.ParsePolicy(word); strings.Contains(value, "=") {
+		_, err = ebb.ParsePolicy(word)
+		if strings.Contains(value, "=") {
 			err = errors.New("give one value; several settings go in --policy")
 		}
 		if err != nil {
@@ -73,9 +77,9 @@ func policyFlagWords(flags *pflag.FlagSet) (words string, err error) {
 	return words, nil
 }
 
-// withRunDefaults fills in what the flags left unset. A default gives way to a flag that it would contradict.
-func withRunDefaults(p ebb.Policy) ebb.Policy {
-	defaults := defaultRunPolicy
+// withDefaults fills in what the flags left unset. A default gives way to a flag that it would contradict.
+func withDefaults(p ebb.Policy) ebb.Policy {
+	defaults := defaultPolicy
 	p.Jitter = defaults.Jitter
 	if p.Cap == 0 {
 		p.Cap = max(defaults.Cap, p.Base)

@@ -21,24 +21,28 @@ import (
 )
 
 const (
-	// runStoreTimeout is longer than the library's, since each run must first connect, often from far away.
-	runStoreTimeout = time.Second
-	// lastWords is how long the store may delay a run's end after a signal or the deadline.
-	lastWords = 100 * time.Millisecond
+	// storeTimeout is longer than the library's, since each run must first connect, often from far away.
+	storeTimeout = time.Second
+	// closeGrace is how long the store may delay a run's end after a signal or the deadline.
+	closeGrace = 100 * time.Millisecond
 )
 
-// runShared is a run's part in a fleet. The zero value has none.
-type runShared struct {
+// sharing is a run's link to the store through which it shares guards with other runs. The zero value has no store.
+type sharing struct {
 	store    *ebbredis.Store
-	guards   ebb.Store
-	password string
+	guards   ebb.Store // the same store, or a nil interface if there is none
+	password string    // kept only to be taken out of messages
 }
 
 func addSharedFlags(flags *pflag.FlagSet) {
-	flags.String("shared", "", "share guards with other runs through the Redis or Valkey at this `URL` (default $EBB_SHARED)")
-	flags.String("shared-name", "", "share with the runs that give this `NAME` (default $EBB_SHARED_NAME, or else by the hosts in the command's URLs, or else by the whole command)")
+	flags.String("shared", "",
+		"share guards with other runs through the Redis or Valkey at this `URL` (default $EBB_SHARED)")
+	flags.String("shared-name", "", "share with the runs that give this `NAME` (default $EBB_SHARED_NAME, "+
+		"or else by the hosts in the command's URLs, or else by the whole command)")
 }
 
+// flagOrEnvironment returns a flag's value if it was given, and otherwise a variable's. The source names which, for an
+// error.
 func flagOrEnvironment(flags *pflag.FlagSet, flag, variable string) (source, text string) {
 	if f := flags.Lookup(flag); f.Changed {
 		return "--" + flag, f.Value.String()
@@ -46,11 +50,12 @@ func flagOrEnvironment(flags *pflag.FlagSet, flag, variable string) (source, tex
 	return variable, os.Getenv(variable)
 }
 
-// prepare connects to nothing yet.
-func (s *runShared) prepare(flags *pflag.FlagSet, command []string) error {
+// prepare makes the store that the flags or the environment name, if they name one. It connects to nothing yet.
+func (s *sharing) prepare(flags *pflag.FlagSet, command []string) error {
 	source, address := flagOrEnvironment(flags, "shared", "EBB_SHARED")
 	_, name := flagOrEnvironment(flags, "shared-name", "EBB_SHARED_NAME")
-	if address = strings.TrimSpace(address); address == "" {
+	address = strings.TrimSpace(address)
+	if address == "" {
 		if flags.Changed("shared-name") && !flags.Changed("shared") {
 			return errors.New("--shared-name needs a store; add --shared URL, or set EBB_SHARED")
 		}
@@ -65,41 +70,59 @@ func (s *runShared) prepare(flags *pflag.FlagSet, command []string) error {
 		machine, _ := os.Hostname()
 		name = "run-" + scoped.Digest(dependencyOf(command, machine)...)
 	}
-	s.store = &ebbredis.Store{Client: client, Name: name, Timeout: runStoreTimeout}
+	s.store = &ebbredis.Store{Client: client, Name: name, Timeout: storeTimeout}
 	s.guards = s.store
 	return nil
 }
 
-// newClient passes on no parser's error, since those quote the URL.
-func (s *runShared) newClient(address string) (redis.UniversalClient, error) {
+// newClient makes a client for the store's URL. It passes on no parser's error, since those quote the password.
+func (s *sharing) newClient(address string) (redis.UniversalClient, error) {
 	u, err := url.Parse(address)
-	if err != nil || (u.Scheme != "unix" || u.Host != "") && strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
-		return nil, errors.New("the URL cannot be read; write redis://:PASSWORD@HOST:6379, with any of / ? # % in the password percent-encoded")
+	if err != nil || passwordLeaksPastHost(u) {
+		return nil, errors.New("the URL cannot be read; write redis://:PASSWORD@HOST:6379, " +
+			"with any of / ? # % in the password percent-encoded")
 	}
 	s.password, _ = u.User.Password()
 	u.Scheme = strings.Replace(u.Scheme, "valkey", "redis", 1)
 	if !slices.Contains([]string{"redis", "rediss", "unix"}, u.Scheme) || u.Opaque != "" {
-		return nil, errors.New("the URL must start with redis://, valkey://, unix:// or, for TLS, rediss:// or valkeys://")
+		return nil, errors.New("the URL must start with redis://, valkey://, unix:// " +
+			"or, for TLS, rediss:// or valkeys://")
 	}
-	// The client must not repeat an entry, which may have been counted. It panics at a pool size below zero.
+	errOptions := errors.New("the URL's path must be a database's number, as in redis://HOST:6379/2, " +
+		"and its query may hold only go-redis's options")
+	// The client must not repeat a request, which the store may have counted. It panics at a pool size below zero.
+	const noRetries = -1
 	if u.Query().Has("addr") {
-		if options, err := redis.ParseClusterURL(u.String()); err == nil && options.PoolSize >= 0 {
-			options.MaxRetries = -1
-			return redis.NewClusterClient(options), nil
+		cluster, err := redis.ParseClusterURL(u.String())
+		if err != nil || cluster.PoolSize < 0 {
+			return nil, errOptions
 		}
-	} else if options, err := redis.ParseURL(u.String()); err == nil && options.PoolSize >= 0 {
-		options.MaxRetries = -1
-		return redis.NewClient(options), nil
+		cluster.MaxRetries = noRetries
+		return redis.NewClusterClient(cluster), nil
 	}
-	return nil, errors.New("the URL's path must be a database's number, as in redis://HOST:6379/2, and its query may hold only go-redis's options")
+	single, err := redis.ParseURL(u.String())
+	if err != nil || single.PoolSize < 0 {
+		return nil, errOptions
+	}
+	single.MaxRetries = noRetries
+	return redis.NewClient(single), nil
 }
 
+// passwordLeaksPastHost reports whether an @ follows the URL's host. That means that a / ? or # in the password was
+// not encoded, and so a part of the password was taken for the host, which errors show. A socket's path may have an @.
+func passwordLeaksPastHost(u *url.URL) bool {
+	isSocket := u.Scheme == "unix" && u.Host == ""
+	return !isSocket && strings.Contains(u.Path+u.RawQuery+u.Fragment, "@")
+}
+
+// urlHost finds a URL in a command, and captures its host and port.
 var urlHost = regexp.MustCompile(`[a-zA-Z]://(?:[^/?#\s]*@)?([\w.:\[\]-]+)`)
 
 // ownHost matches the hosts that are a different service on each machine.
 var ownHost = regexp.MustCompile(`^((.+\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])(:|$)`)
 
-// dependencyOf guesses what a command calls. The program's name would join all that curl or sh is used for.
+// dependencyOf guesses what a command calls, so that runs which call the same thing share their guards. That is the
+// hosts of its URLs, or else the whole command. The program's name alone would join all that curl or sh is used for.
 func dependencyOf(command []string, machine string) []string {
 	var hosts []string
 	for _, match := range urlHost.FindAllStringSubmatch(strings.Join(command, " "), -1) {
@@ -116,8 +139,9 @@ func dependencyOf(command []string, machine string) []string {
 	return slices.Compact(hosts)
 }
 
-// describe allows for a server that quotes the command which it refuses.
-func (s *runShared) describe(err error) string {
+// describe words a store's error for the user. It hides the password, since a server may quote a command that it
+// refuses.
+func (s *sharing) describe(err error) string {
 	text := err.Error()
 	if s.password != "" {
 		text = strings.ReplaceAll(text, s.password, "xxxxx")
@@ -128,8 +152,9 @@ func (s *runShared) describe(err error) string {
 	return report.Printable(text)
 }
 
-// close tells the fleet how the last attempt went.
-func (s *runShared) close(run context.Context) {
+// close tells the store how the last attempt went. Once the run's context has ended, it waits no longer than
+// closeGrace.
+func (s *sharing) close(run context.Context) {
 	if s.store == nil {
 		return
 	}
@@ -138,7 +163,7 @@ func (s *runShared) close(run context.Context) {
 		defer done()
 		s.store.Close()
 	}()
-	defer context.AfterFunc(run, func() { time.AfterFunc(lastWords, done) })()
+	defer context.AfterFunc(run, func() { time.AfterFunc(closeGrace, done) })()
 	<-closing.Done()
 }
 

@@ -13,7 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const markName = "EBB_ATTEMPT_ID"
+// attemptVariable is in the environment of every process of an attempt, so that one whose parent has ended can be
+// found.
+const attemptVariable = "EBB_ATTEMPT_ID"
 
 // group is the processes of one attempt.
 //
@@ -22,29 +24,34 @@ const markName = "EBB_ATTEMPT_ID"
 // command would take the keyboard from a pager in the same pipeline, and Ctrl-C
 // from the calling script. They are then found through the process table.
 type group struct {
-	leader    int
-	ownID     int    // the process group made for the attempt, or 0
-	mark      string // an entry in the environment of each of its processes
-	known     map[int]bool
-	witness   *witness
-	refusedBy int // a process that the last signal could not reach, or 0
+	leader       int          // the id of the command's own process
+	processGroup int          // the id of the process group that was made for the attempt, or 0
+	tag          string       // attemptVariable and its value, as NAME=value
+	known        map[int]bool // the members at the last look, which stay members when their parents end
+	witness      *witness     // nil if the attempt has its own process group
+	unstoppable  int          // the id of a process that the last signal could not reach, or 0
 }
 
-// startGroup goes below package os, which would first start a process of its own to try out pidfds.
+// startGroup starts the command with these files as its descriptors. It calls syscall.ForkExec because package os would
+// first start a process of its own, to try out pidfds.
 func startGroup(path string, args, env []string, files []*os.File, t *terminal) (_ *group, err error) {
 	id := strconv.FormatUint(rand.Uint64(), 36)
-	g := &group{mark: markName + "=" + id}
-	attr := &syscall.ProcAttr{Env: setVariable(env, markName, id), Sys: &syscall.SysProcAttr{Setpgid: t == nil}}
+	g := &group{tag: attemptVariable + "=" + id}
+	attr := &syscall.ProcAttr{
+		Env: setVariable(env, attemptVariable, id),
+		Sys: &syscall.SysProcAttr{Setpgid: t == nil},
+	}
 	endWithParent(attr.Sys)
 	for _, f := range files {
-		attr.Files = append(attr.Files, f.Fd()) // nil gives one that is closed
+		attr.Files = append(attr.Files, f.Fd()) // a nil file leaves its descriptor closed
 	}
-	if g.leader, err = syscall.ForkExec(path, args, attr); err != nil {
+	g.leader, err = syscall.ForkExec(path, args, attr)
+	if err != nil {
 		return nil, err
 	}
 	g.known = map[int]bool{g.leader: true}
 	if t == nil {
-		g.ownID = g.leader
+		g.processGroup = g.leader
 	} else {
 		g.witness = startWitness()
 	}
@@ -55,70 +62,77 @@ func startGroup(path string, args, env []string, files []*os.File, t *terminal) 
 func (g *group) wait() *syscall.WaitStatus {
 	for {
 		var status syscall.WaitStatus
-		if _, err := syscall.Wait4(g.leader, &status, 0, nil); err == nil {
+		_, err := syscall.Wait4(g.leader, &status, 0, nil)
+		if err == nil {
 			return &status
-		} else if !errors.Is(err, syscall.EINTR) {
+		}
+		if !errors.Is(err, syscall.EINTR) {
 			return nil
 		}
 	}
 }
 
-// sharedSignal reports whether a signal has gone to our whole process group, and
-// so to the command. It uses up the witness.
-func (g *group) sharedSignal() bool {
+// witnessedSignal reports whether a signal has gone to our whole process group, and so has reached the command without
+// our help. It ends the witness, which can answer only once.
+func (g *group) witnessedSignal() bool {
 	w := g.witness
 	g.witness = nil
 	return w.sawSignal()
 }
 
-// forward passes on a signal that this process caught, and reports whether the
-// command had it already. Many commands take a second INT as "skip the clean-up".
-func (g *group) forward(sig syscall.Signal) (shared bool) {
-	reached := 0
-	if shared = g.sharedSignal(); shared {
-		reached, _ = unix.Getpgid(0)
+// forward passes an ending signal to the attempt's processes, and reports whether the command had it already.
+// In that case the command is spared a second one, since many take a second INT as "skip the clean-up".
+func (g *group) forward(sig syscall.Signal) (hadIt bool) {
+	spared := 0
+	hadIt = g.witnessedSignal()
+	if hadIt {
+		spared, _ = unix.Getpgid(0)
 	}
-	if g.ownID == 0 {
+	if g.processGroup == 0 {
 		g.witness = startWitness()
 	}
-	g.signal(reached, sig, syscall.SIGCONT)
-	return shared
+	g.signal(spared, sig, syscall.SIGCONT)
+	return hadIt
 }
 
-// tell passes a signal such as USR1 to the command alone, where its sender meant it to go.
-func (g *group) tell(sig syscall.Signal) {
-	if g.ownID == 0 {
-		shared := g.sharedSignal()
-		if g.witness = startWitness(); shared {
+// signalLeader passes a signal such as USR1 to the command alone, where its sender meant it to go.
+func (g *group) signalLeader(sig syscall.Signal) {
+	if g.processGroup == 0 {
+		hadIt := g.witnessedSignal()
+		g.witness = startWitness()
+		if hadIt {
 			return
 		}
 	}
-	_ = syscall.Kill(g.leader, sig) // it has ended, or belongs to another user
+	_ = syscall.Kill(g.leader, sig) // it fails if the command has ended, or belongs to another user
 }
 
-// refuses reports whether this process may not signal that one, as when sudo started it.
-func refuses(id int) bool { return errors.Is(syscall.Kill(id, 0), syscall.EPERM) }
+// isUnstoppable reports whether this process may not signal that one, as when sudo started it.
+func isUnstoppable(id int) bool { return errors.Is(syscall.Kill(id, 0), syscall.EPERM) }
 
-func (g *group) leaderRefuses() bool { return refuses(g.leader) }
+func (g *group) leaderIsUnstoppable() bool { return isUnstoppable(g.leader) }
 
-// terminate also wakes stopped processes, which could not act on TERM.
+// terminate sends TERM to the attempt's processes. It also wakes any that are stopped, which could not act on it.
 func (g *group) terminate() { g.signal(0, syscall.SIGTERM, syscall.SIGCONT) }
 
 func (g *group) kill() { g.signal(0, syscall.SIGKILL) }
 
-// signal reaches every process that is not in the process group spared, unless it has ended or refuses.
+// signal sends the signals to each of the attempt's processes, except those in the process group spared. It notes a
+// process that it may not signal.
 func (g *group) signal(spared int, signals ...syscall.Signal) {
-	members := g.members() // first, while parents live to show who their children are
-	g.refusedBy = 0
-	if i := slices.IndexFunc(members, func(p entry) bool { return refuses(p.id) }); i >= 0 {
-		g.refusedBy = members[i].id
+	// The members are listed first, while the parents still live to show who their children are.
+	members := g.members()
+	g.unstoppable = 0
+	if i := slices.IndexFunc(members, func(p processInfo) bool { return isUnstoppable(p.id) }); i >= 0 {
+		g.unstoppable = members[i].id
 	}
 	for _, sig := range signals {
-		if g.ownID != 0 {
-			_ = syscall.Kill(-g.ownID, sig)
+		if g.processGroup != 0 {
+			_ = syscall.Kill(-g.processGroup, sig)
 		}
 		for _, p := range members {
-			if p.group == 0 || (p.group != g.ownID && p.group != spared) {
+			// The attempt's own process group has just had the signal as a whole.
+			if p.group == 0 || (p.group != g.processGroup && p.group != spared) {
 				_ = syscall.Kill(p.id, sig)
 			}
 		}
@@ -127,29 +141,31 @@ func (g *group) signal(spared int, signals ...syscall.Signal) {
 
 func (g *group) alive() bool { return len(g.members()) > 0 }
 
-func (g *group) close() { g.sharedSignal() }
+// close ends the witness.
+func (g *group) close() { g.witnessedSignal() }
 
 // members lists the attempt's living processes, parents first. A daemon that
 // has started a session of its own is no longer one of them.
-func (g *group) members() []entry {
+func (g *group) members() []processInfo {
 	table := listProcesses()
 	if len(table) == 0 {
 		return g.leaderAlone()
 	}
 	ours, _ := unix.Getsid(0)
-	children := map[int][]entry{}
-	var roots []entry
+	children := map[int][]processInfo{}
+	var roots []processInfo
 	for _, p := range table {
 		if session, err := unix.Getsid(p.id); err != nil || (session != ours && session != g.leader) {
 			continue
 		}
 		children[p.parent] = append(children[p.parent], p)
-		if g.known[p.id] || (g.ownID != 0 && p.group == g.ownID) || hasInEnvironment(p.id, g.mark) {
+		// The members are the processes that are recognised here, and all their descendants.
+		if g.known[p.id] || (g.processGroup != 0 && p.group == g.processGroup) || hasInEnvironment(p.id, g.tag) {
 			roots = append(roots, p)
 		}
 	}
 	clear(g.known)
-	var members []entry
+	var members []processInfo
 	for queue := roots; len(queue) > 0; queue = queue[1:] {
 		if p := queue[0]; !g.known[p.id] {
 			g.known[p.id] = true
@@ -160,14 +176,14 @@ func (g *group) members() []entry {
 	return members
 }
 
-// leaderAlone is all that can be known without a process table, as in a bare chroot.
-func (g *group) leaderAlone() []entry {
+// leaderAlone lists only the command itself. No more can be known with no process table, as in a bare chroot.
+func (g *group) leaderAlone() []processInfo {
 	id, err := unix.Getpgid(g.leader)
 	if err != nil {
 		return nil
 	}
-	return []entry{{id: g.leader, group: id}}
+	return []processInfo{{id: g.leader, group: id}}
 }
 
-// entry is a row of the process table.
-type entry struct{ id, parent, group int }
+// processInfo is a row of the process table: the ids of a process, its parent and its process group.
+type processInfo struct{ id, parent, group int }

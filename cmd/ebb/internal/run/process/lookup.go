@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -19,12 +20,15 @@ type StartError struct {
 
 func (e *StartError) Error() string { return e.text }
 
-// lookUp finds the program as a shell would.
-func lookUp(name string) (path string, err error) {
-	path, err = exec.LookPath(name)
-	if _, hasPath := os.LookupEnv("PATH"); !hasPath && errors.Is(err, exec.ErrNotFound) {
-		for _, folder := range []string{"/bin", "/usr/bin"} { // where execvp looks, as under env -i
-			if path, err = exec.LookPath(filepath.Join(folder, name)); err == nil {
+// lookUp finds the program as a shell would. Its error is a [*StartError].
+func lookUp(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	_, hasPath := os.LookupEnv("PATH")
+	if !hasPath && errors.Is(err, exec.ErrNotFound) {
+		// With no PATH, as under env -i, execvp looks in these folders.
+		for _, folder := range []string{"/bin", "/usr/bin"} {
+			path, err = exec.LookPath(filepath.Join(folder, name))
+			if err == nil {
 				break
 			}
 		}
@@ -33,14 +37,19 @@ func lookUp(name string) (path string, err error) {
 	if err == nil || errors.Is(err, exec.ErrDot) {
 		return path, nil
 	}
-	if errors.Is(err, exec.ErrNotFound) && filepath.Base(name) == name {
-		for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
-			if info, statErr := os.Stat(filepath.Join(folder, name)); statErr == nil && !info.IsDir() {
-				err = fs.ErrPermission
-			}
-		}
+	// LookPath passes over a file that is not executable, where a shell says that it may not be run.
+	if errors.Is(err, exec.ErrNotFound) && filepath.Base(name) == name && isFileOnPath(name) {
+		err = fs.ErrPermission
 	}
 	return "", startError(name, "", err)
+}
+
+// isFileOnPath reports whether a folder in PATH has a file of this name, executable or not.
+func isFileOnPath(name string) bool {
+	return slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(folder string) bool {
+		info, err := os.Stat(filepath.Join(folder, name))
+		return err == nil && !info.IsDir()
+	})
 }
 
 // startError explains err. The path is where the program was found, if it was.
@@ -49,9 +58,11 @@ func startError(name, path string, err error) error {
 		err = errors.Unwrap(err)
 	}
 	status, cause := StatusCannotRun, err.Error()
-	switch missing := errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist); {
+	missing := errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist)
+	switch {
 	case missing && path != "":
-		status, cause = StatusNotFound, "its interpreter was not found; check its #! line, and that its lines do not end in CR LF"
+		status = StatusNotFound
+		cause = "its interpreter was not found; check its #! line, and that its lines do not end in CR LF"
 	case missing:
 		status, cause = StatusNotFound, "command not found"
 	case errors.Is(err, syscall.ENOEXEC):
@@ -61,7 +72,8 @@ func startError(name, path string, err error) error {
 	if end := strings.IndexAny(name, " \t\n="); end >= 0 && path == "" {
 		name = name[:end+1] + "..."
 		if status == StatusNotFound {
-			cause += "; no shell reads the command, so use sh -c '...' for a command line, or env to set a variable"
+			cause += "; no shell reads the command, " +
+				"so use sh -c '...' for a command line, or env to set a variable"
 		}
 	}
 	return &StartError{status, fmt.Sprintf("%q: %s", name, cause)}

@@ -24,6 +24,7 @@ func (Undelivered) notice() {}
 // heldLong is how long output is held before the user is told, who may be waiting for it.
 var heldLong = 10 * time.Second
 
+// notify prints the line that the Command's Describe gives for a notice.
 func (r *Runner) notify(n Notice) {
 	if line := r.command.Describe(n); line != "" {
 		r.Print(line)

@@ -11,22 +11,24 @@ import (
 // chunkSize is what a pipe usually holds.
 const chunkSize = 64 << 10
 
-// output is one of an attempt's output streams. When it need be neither held
-// back nor searched, the command writes straight to the caller's file.
+// output is one of an attempt's output streams. It is live if what the command writes goes on at once, and held if
+// it is kept until the attempt is known to be the last. The command writes to a pipe that this process reads, unless
+// the output is live and no pattern is looked for: then it writes straight to the caller's file.
 type output struct {
-	to         *os.File // the caller's
-	commandEnd *os.File
-	held       *spool // nil if the output goes on as it comes
+	to         *os.File // the caller's file
+	commandEnd *os.File // the file that the command writes to
+	held       *spool   // nil if the output is live
 	scanner    *scanner
 
-	pipe       *os.File // nil if the command writes straight to the caller's file
-	pass       func([]byte) error
-	fail       func(error)
-	done       chan struct{}
-	stillOpen  bool // a background process holds the pipe
+	pipe       *os.File           // this process's end, or nil if there is no pipe
+	pass       func([]byte) error // holds what was read from the pipe, or writes it on
+	fail       func(error)        // stops the attempt
+	done       chan struct{}      // closed when pump returns
+	stillOpen  bool               // a background process still has the pipe open
 	readerGone bool
 }
 
+// liveOutput is an output that is written on as it comes.
 func liveOutput(to *os.File) *output {
 	return &output{to: to, pass: func(p []byte) error {
 		if _, err := to.Write(p); err != nil {
@@ -36,22 +38,22 @@ func liveOutput(to *os.File) *output {
 	}}
 }
 
-// messageOutput is standard error. A lost message is no reason to stop the command.
-func messageOutput(to *os.File) *output {
+// stderrOutput is a live output that ignores failed writes, since a lost message is no reason to stop the command.
+func stderrOutput(to *os.File) *output {
 	return &output{to: to, pass: func(p []byte) error {
 		_, _ = to.Write(p)
 		return nil
 	}}
 }
 
-// heldOutput calls holding before it holds anything.
-func heldOutput(to *os.File, limit int64, holding func()) *output {
+// heldOutput is an output that keeps up to limit bytes back. It calls onHold before it holds any.
+func heldOutput(to *os.File, limit int64, onHold func()) *output {
 	held := &spool{limit: limit}
 	return &output{to: to, held: held, pass: func(p []byte) error {
 		if readerGone(to) {
 			return ErrReaderGone
 		}
-		holding()
+		onHold()
 		if err := held.add(p); err != nil {
 			return fmt.Errorf("cannot hold back the command's output: %w", err)
 		}
@@ -59,13 +61,15 @@ func heldOutput(to *os.File, limit int64, holding func()) *output {
 	}}
 }
 
+// open sets commandEnd, and starts to read the pipe if the output needs one.
 func (o *output) open(patterns []*Pattern, fail func(error)) (err error) {
 	o.scanner = newScanner(patterns)
 	if o.held == nil && len(patterns) == 0 {
 		o.commandEnd = o.to
 		return nil
 	}
-	if o.pipe, o.commandEnd, err = os.Pipe(); err != nil {
+	o.pipe, o.commandEnd, err = os.Pipe()
+	if err != nil {
 		return err
 	}
 	o.fail, o.done = fail, make(chan struct{})
@@ -73,18 +77,13 @@ func (o *output) open(patterns []*Pattern, fail func(error)) (err error) {
 	return nil
 }
 
-// started gives up this process's copy of the command's end, so that the pipe can end.
-func (o *output) started() {
-	if o.pipe != nil {
-		o.commandEnd.Close()
-	}
-}
-
+// Write searches a piece of the command's output, and then holds it or writes it on.
 func (o *output) Write(p []byte) (int, error) {
 	o.scanner.scan(p)
 	return len(p), o.pass(p)
 }
 
+// pump carries the output until the pipe ends or await stops it. It leaves the pipe open only for a relay to take over.
 func (o *output) pump() {
 	defer close(o.done)
 	defer o.scanner.end()
@@ -100,6 +99,7 @@ func (o *output) pump() {
 	o.pipe.Close()
 }
 
+// copyPipe reads the pipe to its end or, after stopReading, as far as it has been written.
 func (o *output) copyPipe() error {
 	buffer := make([]byte, chunkSize)
 	for {

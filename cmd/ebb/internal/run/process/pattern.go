@@ -22,6 +22,7 @@ type Pattern struct {
 	forms [(cutBefore | cutAfter) + 1]*regexp.Regexp
 }
 
+// cuts says at which ends a window was cut out of a longer line.
 type cuts uint8
 
 const (
@@ -44,30 +45,33 @@ func CompilePattern(expression string) (*Pattern, error) {
 		if c&cutAfter != 0 {
 			form += "."
 		}
-		if p.forms[c], err = regexp.Compile(form); err != nil {
+		p.forms[c], err = regexp.Compile(form)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return &p, nil
 }
 
-// match tries the plain form first, which can skip ahead to a literal prefix.
+// match reports whether the pattern matches in a window. It tries the plain form first, since that can skip ahead to a
+// literal prefix, and most windows fail there.
 func (p *Pattern) match(window []byte, c cuts) bool {
 	return p.forms[0].Match(window) && (c == 0 || p.forms[c].Match(window))
 }
 
 // scanner looks for patterns in one stream, however its writes are divided.
 type scanner struct {
-	wanted []*Pattern // not found yet
+	wanted []*Pattern // the patterns that have not been found yet
 	found  map[*Pattern]bool
-	line   []byte // the unfinished one, or its last window
-	cut    cuts
+	line   []byte // the unfinished line, or its last window
+	cut    cuts   // cutBefore if line is not the start of its line
 }
 
 func newScanner(patterns []*Pattern) *scanner {
 	return &scanner{wanted: slices.Clone(patterns), found: map[*Pattern]bool{}}
 }
 
+// scan takes the stream's next bytes, and searches each line or window that they complete.
 func (s *scanner) scan(p []byte) {
 	for len(p) > 0 && len(s.wanted) > 0 {
 		if len(s.line) == lineWindow {
@@ -76,7 +80,8 @@ func (s *scanner) scan(p []byte) {
 			s.line, s.cut = append(s.line[:0], s.line[lineWindow-shared:]...), cutBefore
 		}
 		part, _, ended := bytes.Cut(p[:min(len(p), lineWindow-len(s.line))], []byte{'\n'})
-		s.line, p = append(s.line, part...), p[len(part):]
+		s.line = append(s.line, part...)
+		p = p[len(part):]
 		if ended {
 			s.endLine()
 			p = p[1:]
@@ -96,6 +101,7 @@ func (s *scanner) end() {
 	}
 }
 
+// search moves the patterns that match in a window from wanted to found.
 func (s *scanner) search(window []byte, c cuts) {
 	s.wanted = slices.DeleteFunc(s.wanted, func(p *Pattern) bool {
 		if !p.match(window, c) {

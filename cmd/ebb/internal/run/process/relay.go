@@ -16,19 +16,28 @@ import (
 // RelayFlag makes "ebb run" call Relay, and nothing else.
 const RelayFlag = "relay"
 
+// startRelay starts a relay that copies from one file to another, or to nowhere if to is nil.
 func startRelay(to, from *os.File, extra []*os.File, args ...string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	cmd := &exec.Cmd{Path: self, Args: append([]string{"ebb", "run", "--" + RelayFlag}, args...), Stdin: from, ExtraFiles: extra, Dir: "/", SysProcAttr: detached()}
+	cmd := &exec.Cmd{
+		Path:        self,
+		Args:        append([]string{"ebb", "run", "--" + RelayFlag}, args...),
+		Stdin:       from,
+		ExtraFiles:  extra,
+		Dir:         "/", // so that it keeps no file system busy
+		SysProcAttr: detached(),
+	}
 	if to != nil {
 		cmd.Stdout = to
 	}
-	if err = cmd.Start(); err == nil {
-		go func() { _ = cmd.Wait() }()
+	if err := cmd.Start(); err != nil {
+		return err
 	}
-	return err
+	go func() { _ = cmd.Wait() }()
+	return nil
 }
 
 // relayOutput copies pipe to w, or to nowhere if w is nil, for as long as the pipe has writers.
@@ -40,21 +49,25 @@ func relayOutput(w, pipe *os.File) error {
 	return nil
 }
 
-// relayInput goes on feeding p for as long as it has readers: first the file unsent, if there is one, and then the stream.
+// relayInput goes on feeding p for as long as it has readers: first the file unsent, if there is one, and then the
+// stream.
 func relayInput(p pipe, unsent, stream *os.File) error {
 	if unsent == nil {
-		return startRelay(p.writeEnd, stream, nil, strconv.Itoa(p.shown))
+		return startRelay(p.writeEnd, stream, nil, strconv.Itoa(p.peeked))
 	}
 	return startRelay(p.writeEnd, stream, []*os.File{unsent}, "0", "unsent")
 }
 
-// Relay does a relay's work.
+// Relay does a relay's work, which is to copy standard input to standard output.
+//
+// With no arguments it relays an output. Otherwise it relays an input, and takes from it only what is read. The first
+// argument is then how many peeked bytes the pipe has already, and a second says to send descriptor 3 first.
 func Relay(args []string) error {
 	if len(args) == 0 {
 		_, err := io.Copy(os.Stdout, os.Stdin)
 		return err
 	}
-	shown, err := strconv.Atoi(args[0])
+	peeked, err := strconv.Atoi(args[0])
 	if err == nil && len(args) > 1 {
 		_, err = io.Copy(os.Stdout, os.NewFile(stderrFD+1, args[1]))
 	}
@@ -69,6 +82,7 @@ func Relay(args []string) error {
 			time.Sleep(survivorPoll)
 		}
 	}()
-	// Either end of a pipe tells how much it holds.
-	return newSource(os.Stdin).feed(ctx, &pipe{os.Stdout, os.Stdout, shown}, func([]byte) {})
+	// Either end of a pipe tells how much is in it, so the write end can stand for both.
+	p := &pipe{readEnd: os.Stdout, writeEnd: os.Stdout, peeked: peeked}
+	return newSource(os.Stdin).feed(ctx, p, func([]byte) {})
 }

@@ -1,14 +1,19 @@
-// Package process runs one command many times, so that its caller's pipes, files,
-// terminal and signals behave as though it had run once.
+// Package process runs one command many times, so that its caller's pipes, files, terminal and signals behave as though
+// it had run once.
 //
-// It decides nothing about retries. The caller asks a [Runner] for an [Attempt],
-// judges it, and either asks for another or finishes. The last one's output is the output.
+// A [Runner] starts one [Attempt] at a time, and decides nothing about retries: its caller judges each attempt, and
+// either asks for another or finishes. Three things make the attempts look like one. Input is recorded as an attempt
+// reads it, and replayed to the next (input.go). Output is held, which means kept back from its reader, until it is
+// known to be the last attempt's (output.go). And a supervisor passes signals to all the processes of an attempt, and
+// stops them all at a timeout (supervisor.go). If a background process outlives the last attempt, a relay stays behind
+// to carry its streams (relay.go).
+//
+// A [Batch] is the simpler case that ebb probe needs: many commands at once, with no input or output.
 package process
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"os/signal"
 	"slices"
@@ -40,73 +45,40 @@ type Runner struct {
 	command  Command
 	streams  *streams
 	terminal *terminal // nil if this process has none
-	latest   *Attempt  // its output is still held
+	latest   *Attempt  // the attempt whose output is still held, or nil
 
 	saidHeldLong sync.Once
-	running      atomic.Bool  // an attempt is there to take signals
-	midLine      atomic.Bool  // output that was shown has left standard error in the middle of a line
-	copied       atomic.Int64 // bytes of held output that have been written
+	running      atomic.Bool  // an attempt is running, and so can take a signal
+	midLine      atomic.Bool  // ShowHeld has left standard error in the middle of a line
+	copied       atomic.Int64 // how many bytes of held output have been written
 
+	// ctx ends when a signal interrupts the run, and its cause is an interruption.
 	ctx       context.Context
 	interrupt context.CancelCauseFunc
-	caught    chan os.Signal
-	endings   atomic.Int32        // how many of endingSignals have been caught
-	unsent    chan syscall.Signal // those of them that are not yet forwarded
-	messages  chan syscall.Signal // likewise for messageSignals
-}
 
-// signalBacklog is how many signals can wait their turn.
-const signalBacklog = 16
+	caught       chan os.Signal
+	endingCount  atomic.Int32        // how many endingSignals have been caught
+	endingQueue  chan syscall.Signal // the endingSignals that have yet to be forwarded
+	commandQueue chan syscall.Signal // the commandSignals that have yet to be forwarded
+}
 
 // NewRunner prepares to run the command. It takes over the descriptors that this process inherited.
 func NewRunner(command Command) *Runner {
 	r := &Runner{
-		command:  command,
-		streams:  newStreams(command),
-		terminal: openTerminal(),
-		caught:   make(chan os.Signal, signalBacklog),
-		unsent:   make(chan syscall.Signal, signalBacklog),
-		messages: make(chan syscall.Signal, signalBacklog),
+		command:      command,
+		streams:      newStreams(command),
+		terminal:     openTerminal(),
+		caught:       make(chan os.Signal, signalQueueSize),
+		endingQueue:  make(chan syscall.Signal, signalQueueSize),
+		commandQueue: make(chan syscall.Signal, signalQueueSize),
 	}
 	r.ctx, r.interrupt = context.WithCancelCause(context.Background())
 	// Catching an ignored signal would undo nohup, for the command too.
-	signal.Notify(r.caught, slices.DeleteFunc(slices.Concat(endingSignals, messageSignals), signal.Ignored)...)
+	signal.Notify(r.caught, slices.DeleteFunc(slices.Concat(endingSignals, commandSignals), signal.Ignored)...)
 	// A closed pipe must be an error from Write, and not death in the middle of an attempt.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go r.catchSignals()
 	return r
-}
-
-func (r *Runner) catchSignals() {
-	for caught := range r.caught {
-		sig, queue := caught.(syscall.Signal), r.messages
-		if slices.Contains(endingSignals, caught) {
-			r.endings.Add(1)
-			r.interrupt(interruption(sig))
-			queue = r.unsent
-		} else if !r.running.Load() {
-			go r.notify(Undelivered(sig))
-			continue
-		}
-		select {
-		case queue <- sig:
-		default:
-		}
-	}
-}
-
-type interruption syscall.Signal
-
-func (i interruption) Error() string { return syscall.Signal(i).String() }
-
-// Context ends when a signal interrupts the run.
-func (r *Runner) Context() context.Context { return r.ctx }
-
-// Interrupted returns the first signal that interrupted the run, or 0.
-func (r *Runner) Interrupted() syscall.Signal {
-	var sig interruption
-	errors.As(context.Cause(r.ctx), &sig)
-	return syscall.Signal(sig)
 }
 
 // Print writes text to standard error, after ending any line that an attempt's output left open.
@@ -120,6 +92,7 @@ func (r *Runner) Print(text string) {
 	})
 }
 
+// dropLatest discards the output of the latest attempt, once another has taken its place.
 func (r *Runner) dropLatest() {
 	if r.latest != nil {
 		r.latest.drop()
@@ -139,14 +112,3 @@ func (r *Runner) Finish() error {
 
 // Close stops catching the signals that end this process.
 func (r *Runner) Close() { signal.Stop(r.caught) }
-
-// Exit statuses, as shells and timeout(1) have them.
-const (
-	StatusTimedOut  = 124
-	StatusOwnError  = 125
-	StatusCannotRun = 126
-	StatusNotFound  = 127
-)
-
-// SignalStatus is how a shell reports death by sig.
-func SignalStatus(sig syscall.Signal) int { return 128 + int(sig) }

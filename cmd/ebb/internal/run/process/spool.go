@@ -20,12 +20,13 @@ type spool struct {
 	head     []byte
 	tail     *os.File
 	tailSize int64
-	midLine  bool
+	midLine  bool  // the last byte is not a line break
 	err      error // once bytes are missing, the record is of no more use
 }
 
 func (s *spool) size() int64 { return int64(len(s.head)) + s.tailSize }
 
+// add records more of the stream. After one failure it frees the file, and returns that error ever after.
 func (s *spool) add(p []byte) error {
 	if s.err != nil || len(p) == 0 {
 		return s.err
@@ -45,6 +46,7 @@ func (s *spool) add(p []byte) error {
 	return s.err
 }
 
+// addToTail appends to the file, which it makes on first use.
 func (s *spool) addToTail(p []byte) (err error) {
 	if s.tail == nil {
 		s.tail, err = createNamelessFile()

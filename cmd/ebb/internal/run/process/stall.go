@@ -7,8 +7,9 @@ import (
 	"time"
 )
 
-// unlessInterrupted runs work that a stalled reader can block for ever. After a signal it gives up once no
-// output has moved for the grace period, or another signal comes, and leaves the work to end with the process.
+// unlessInterrupted runs work that a stalled reader could block for ever. After an ending signal it gives up once no
+// output has moved for the grace period, or when another such signal comes. The work is then left to end with the
+// process.
 func (r *Runner) unlessInterrupted(work func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- work() }()
@@ -17,8 +18,9 @@ func (r *Runner) unlessInterrupted(work func() error) error {
 		return err
 	case <-r.ctx.Done():
 	}
-	endings, copied, moved := r.endings.Load(), r.copied.Load(), time.Now()
-	for r.endings.Load() == endings && time.Since(moved) < max(linger, r.command.Grace) {
+	endings := r.endingCount.Load()
+	copied, moved := r.copied.Load(), time.Now()
+	for r.endingCount.Load() == endings && time.Since(moved) < max(linger, r.command.Grace) {
 		select {
 		case err := <-done:
 			return err
@@ -31,10 +33,12 @@ func (r *Runner) unlessInterrupted(work func() error) error {
 	return context.Cause(r.ctx)
 }
 
+// copyHeld writes held output, and counts it so that unlessInterrupted can tell a slow reader from a stalled one.
 func (r *Runner) copyHeld(w io.Writer, held *spool) error {
 	return r.unlessInterrupted(func() error { return held.copyTo(countingWriter{w, &r.copied}, 0) })
 }
 
+// countingWriter adds the bytes that it writes to a count that another goroutine may read.
 type countingWriter struct {
 	w     io.Writer
 	count *atomic.Int64

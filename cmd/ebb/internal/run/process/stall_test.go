@@ -29,7 +29,7 @@ func TestOutputAfterASignal(t *testing.T) {
 			r := &Runner{command: Command{Grace: grace}}
 			r.ctx, r.interrupt = context.WithCancelCause(t.Context())
 			r.interrupt(nil)
-			time.AfterFunc(c.secondSignal, func() { r.endings.Add(1) })
+			time.AfterFunc(c.secondSignal, func() { r.endingCount.Add(1) })
 			began := time.Now()
 			err := r.copyHeld(slowReader(c.eachWrite), &spool{head: make([]byte, chunks*chunkSize)})
 			if took := time.Since(began); (err == nil) != c.wantWhole || took.Truncate(time.Second) != c.wantTime {

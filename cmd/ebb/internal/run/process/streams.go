@@ -18,13 +18,13 @@ const (
 
 // streams is what the command inherits, and how each attempt is to get it.
 type streams struct {
-	files   []*os.File    // by descriptor; nil where there is none
-	inputs  map[int]input // those that are replayed
-	copies  map[int]int   // those that are the same pipe as an input, as after 3<&0, and which
-	outputs []int         // those that are held: standard output, and any like >(...)
+	files   []*os.File    // indexed by descriptor, with nil for one that is not open
+	inputs  map[int]input // the descriptors that are replayed
+	copies  map[int]int   // from a descriptor to the input that is the same pipe, as after 3<&0
+	outputs []int         // the descriptors that may be held: standard output, and any like >(...)
 }
 
-// newStreams treats an inherited descriptor as it does the standard stream that it is like.
+// newStreams sorts the inherited descriptors into inputs and outputs. Any other is passed to every attempt as it is.
 func newStreams(c Command) *streams {
 	s := &streams{
 		files:   append([]*os.File{c.Stdin, c.Stdout, c.Stderr}, inheritedFiles()...),
@@ -40,13 +40,15 @@ func newStreams(c Command) *streams {
 		switch {
 		case named && writeOnly(f) && isPipe(f):
 			s.outputs = append(s.outputs, fd)
-		case (named || leavesUnreadInput) && readOnly(f) && !s.isChannel(f):
+		// A descriptor that the command does not name may be meant for another reader, which must lose nothing.
+		case (named || leavesUnreadInput) && readOnly(f) && !s.isTwoWay(f):
 			s.addInput(fd, c.MaxHeld)
 		}
 	}
 	return s
 }
 
+// addInput replays a descriptor. Two descriptors of one pipe share a recording, since they share its bytes.
 func (s *streams) addInput(fd int, limit int64) {
 	f := s.files[fd]
 	for other := range s.inputs {
@@ -58,15 +60,16 @@ func (s *streams) addInput(fd int, limit int64) {
 	s.inputs[fd] = newInput(f, limit)
 }
 
-// isChannel reports whether the command can write to the pipe f as well. Such a
+// isTwoWay reports whether the command can write to the pipe f as well. Such a
 // pipe, as make's for its job slots, carries messages that must not be repeated.
-func (s *streams) isChannel(f *os.File) bool {
+func (s *streams) isTwoWay(f *os.File) bool {
 	return isPipe(f) && slices.ContainsFunc(s.files, func(other *os.File) bool {
 		return other != nil && !readOnly(other) && sameFile(f, other)
 	})
 }
 
-// namesDescriptor looks for a path such as /dev/fd/63, which a shell puts in the place of <(...).
+// namesDescriptor reports whether a word has a path to the descriptor, such as the /dev/fd/63 that a shell puts in the
+// place of <(...).
 func namesDescriptor(words []string, fd int) bool {
 	path := fmt.Sprint("/fd/", fd)
 	return slices.ContainsFunc(words, func(word string) bool {
@@ -80,7 +83,8 @@ func namesDescriptor(words []string, fd int) bool {
 func (s *streams) openInputs(last bool) (files []*os.File, err error) {
 	files = slices.Clone(s.files)
 	for fd, in := range s.inputs {
-		if files[fd], err = in.open(last); err != nil {
+		files[fd], err = in.open(last)
+		if err != nil {
 			return nil, readError(err)
 		}
 	}
@@ -90,6 +94,7 @@ func (s *streams) openInputs(last bool) (files []*os.File, err error) {
 	return files, nil
 }
 
+// supplyInputs starts to feed every input, and returns a function that stops them all.
 func (s *streams) supplyInputs(fail func(error)) (end func()) {
 	var ends []func()
 	for _, in := range s.inputs {
@@ -131,6 +136,7 @@ func (s *streams) isOtherPipe(path string) bool {
 	})
 }
 
+// close frees every input after the last attempt.
 func (s *streams) close() (first error) {
 	for _, in := range s.inputs {
 		if err := in.close(); err != nil && first == nil {
@@ -140,6 +146,7 @@ func (s *streams) close() (first error) {
 	return first
 }
 
+// isPipe reports whether f is a pipe or a socket.
 func isPipe(f *os.File) bool {
 	info, err := f.Stat()
 	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0

@@ -13,23 +13,25 @@ const (
 )
 
 // supervisor sees one attempt to its end. Once it has asked the attempt to stop,
-// that is the end of every process in it, and not only of the first.
+// that is the end of every process in it, and not only of the first: they get
+// TERM or the forwarded signal, and KILL when the grace period is over.
 type supervisor struct {
-	group    *group
-	grace    time.Duration
-	signals  <-chan syscall.Signal // that end the run
-	messages <-chan syscall.Signal // that do not
-	notify   func(Notice)
+	group        *group
+	grace        time.Duration
+	endingQueue  <-chan syscall.Signal // caught signals that end the run
+	commandQueue <-chan syscall.Signal // caught signals that are only for the command
+	notify       func(Notice)
 
-	passedOn   []syscall.Signal // the messages so far
-	refused    bool             // a process may not be signalled
-	timedOut   bool
-	stopping   bool
-	terminated bool             // TERM has been sent
-	graceOver  <-chan time.Time // nil until the grace period starts
+	forwarded      []syscall.Signal // the signals from commandQueue that the command has had
+	metUnstoppable bool             // a signal could not reach one of the processes
+	timedOut       bool
+	stopping       bool             // the attempt has been asked to stop
+	terminated     bool             // TERM has been sent
+	graceOver      <-chan time.Time // nil until the grace period starts
 }
 
-// watch returns how the command ended, or nil if it could not be killed.
+// watch waits for the command to end, and meanwhile acts on the timeout, on signals and on a failed stream. It returns
+// how the command ended, or nil if it could not be killed.
 func (s *supervisor) watch(timeout time.Duration, streamFailed <-chan struct{}) *syscall.WaitStatus {
 	defer s.group.close()
 	exited := make(chan *syscall.WaitStatus, 1)
@@ -41,74 +43,78 @@ func (s *supervisor) watch(timeout time.Duration, streamFailed <-chan struct{}) 
 	for {
 		select {
 		case status := <-exited:
-			s.awaitSharedSignal()
+			s.awaitWitnessedSignal()
 			if s.stopping {
 				s.stopSurvivors()
 			}
 			return status
 		case <-expired:
-			// A command that cannot be stopped runs to its own end, which may be a success that must not be repeated.
-			s.timedOut = !s.group.leaderRefuses()
+			// A command that cannot be stopped runs to its own end. That may be a success, which must not be repeated.
+			s.timedOut = !s.group.leaderIsUnstoppable()
 			s.terminate()
-		case sig := <-s.messages:
-			s.group.tell(sig)
-			s.passedOn = append(s.passedOn, sig)
+		case sig := <-s.commandQueue:
+			s.group.signalLeader(sig)
+			s.forwarded = append(s.forwarded, sig)
 		case <-streamFailed:
 			streamFailed = nil
 			s.terminate()
-		case sig := <-s.signals:
+		case sig := <-s.endingQueue:
 			s.forward(sig)
 		case <-s.graceOver:
 			s.kill()
 			select {
 			case status := <-exited:
 				return status
-			case <-s.signals: // the way out when the command runs as another user
+			case <-s.endingQueue: // KILL cannot reach another user's command, so a signal ends the wait
 				return nil
 			}
 		}
 	}
 }
 
-// awaitSharedSignal settles a race: Ctrl-C can end the command before this process has caught its own copy.
-func (s *supervisor) awaitSharedSignal() {
-	if !s.stopping && s.group.sharedSignal() {
+// awaitWitnessedSignal settles a race. Ctrl-C can end the command before this process has caught its own copy, and the
+// run must not go on to a retry meanwhile.
+func (s *supervisor) awaitWitnessedSignal() {
+	if !s.stopping && s.group.witnessedSignal() {
 		select {
-		case <-s.signals:
+		case <-s.endingQueue:
 			s.stopping = true
-		case sig := <-s.messages:
-			s.passedOn = append(s.passedOn, sig)
+		case sig := <-s.commandQueue:
+			s.forwarded = append(s.forwarded, sig)
 		case <-time.After(linger):
 		}
 	}
 }
 
+// forward passes an ending signal to the attempt, and starts the grace period.
 func (s *supervisor) forward(sig syscall.Signal) {
-	shared := s.group.forward(sig)
-	if !shared {
-		s.reportRefusal()
+	hadIt := s.group.forward(sig)
+	if !hadIt {
+		s.reportUnstoppable()
 	}
 	s.terminated = s.terminated || sig == syscall.SIGTERM
 	// What one Ctrl-C means is for the command to say: it may cancel a query, or start a long rollback.
-	if firstCtrlC := shared && sig == syscall.SIGINT && !s.stopping; !firstCtrlC {
+	firstCtrlC := hadIt && sig == syscall.SIGINT && !s.stopping
+	if !firstCtrlC {
 		s.startGrace()
 	}
 	s.stopping = true
 }
 
+// terminate sends TERM, unless that has been sent, and starts the grace period.
 func (s *supervisor) terminate() {
 	if !s.terminated {
 		s.group.terminate()
-		s.reportRefusal()
+		s.reportUnstoppable()
 	}
 	s.stopping, s.terminated = true, true
 	s.startGrace()
 }
 
-// reportRefusal says at once, and once, that a signal has not reached every process.
-func (s *supervisor) reportRefusal() {
-	if id := s.group.refusedBy; id != 0 && !s.refused {
-		s.refused = true
+// reportUnstoppable says at once, and once, that a signal has not reached every process.
+func (s *supervisor) reportUnstoppable() {
+	if id := s.group.unstoppable; id != 0 && !s.metUnstoppable {
+		s.metUnstoppable = true
 		s.notify(Unstoppable(id))
 	}
 }
@@ -119,6 +125,7 @@ func (s *supervisor) startGrace() {
 	}
 }
 
+// stopSurvivors ends the processes that are left when a command that was asked to stop has exited.
 func (s *supervisor) stopSurvivors() {
 	defer s.kill()
 	s.startGrace()
@@ -129,7 +136,7 @@ func (s *supervisor) stopSurvivors() {
 		case <-time.After(survivorPoll):
 		case <-lingered:
 			s.terminate()
-		case sig := <-s.signals:
+		case sig := <-s.endingQueue:
 			s.forward(sig)
 		case <-s.graceOver:
 			return
@@ -141,7 +148,7 @@ func (s *supervisor) stopSurvivors() {
 // and ports free. It repeats the signal for any that were born meanwhile.
 func (s *supervisor) kill() {
 	s.group.kill()
-	s.reportRefusal()
+	s.reportUnstoppable()
 	for deadline := time.Now().Add(linger); s.group.alive() && time.Now().Before(deadline); {
 		time.Sleep(survivorPoll)
 		s.group.kill()

@@ -15,6 +15,7 @@ import (
 // terminal is the controlling terminal. Password prompts open it by name, wherever the standard streams lead.
 type terminal struct{ file *os.File }
 
+// openTerminal returns nil if this process has no controlling terminal.
 func openTerminal() *terminal {
 	file, err := os.Open("/dev/tty")
 	if err != nil {
@@ -25,7 +26,7 @@ func openTerminal() *terminal {
 
 func (t *terminal) inForeground() bool { return t != nil && InForeground(t.file) }
 
-// reclaim takes the foreground back from a job that died holding it, as a killed interactive shell does.
+// reclaim takes the foreground back from a job that died while it had it, as a killed interactive shell does.
 func (t *terminal) reclaim() {
 	foreground, err := unix.IoctlGetInt(int(t.file.Fd()), unix.TIOCGPGRP)
 	ours, _ := unix.Getpgid(0)
@@ -33,10 +34,11 @@ func (t *terminal) reclaim() {
 		return
 	}
 	table := listProcesses()
-	if len(table) == 0 || slices.ContainsFunc(table, func(p entry) bool { return p.group == foreground }) {
+	if len(table) == 0 || slices.ContainsFunc(table, func(p processInfo) bool { return p.group == foreground }) {
 		return
 	}
-	// Asking from the background needs SIGTTOU blocked, which Go does portably only while it starts a process.
+	// To take the foreground, a background process must block SIGTTOU. Go does that portably only while it starts a
+	// process, so one that does nothing is started.
 	cmd := exec.Command("/bin/sh", "-c", ":")
 	cmd.Env = []string{}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Foreground: true, Pgid: ours, Ctty: int(t.file.Fd())}

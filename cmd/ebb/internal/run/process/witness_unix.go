@@ -16,7 +16,7 @@ type witness struct {
 	stdin io.Closer
 }
 
-// startWitness returns nil if there is no shell. Every signal is then forwarded.
+// startWitness starts a witness. It returns nil if there is no shell, and every signal is then forwarded.
 func startWitness() *witness {
 	cmd := exec.Command("/bin/sh", "-c", `trap "exit 1" HUP INT QUIT TERM USR1 USR2 ALRM; read line; exit 0`)
 	cmd.Env = []string{}
@@ -27,7 +27,7 @@ func startWitness() *witness {
 	return &witness{cmd, stdin}
 }
 
-// sawSignal ends the witness.
+// sawSignal ends the witness, and reports whether a signal had reached it.
 func (w *witness) sawSignal() bool {
 	if w == nil {
 		return false

@@ -6,41 +6,12 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/signal"
-	"slices"
 	"strconv"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
-
-var (
-	// endingSignals end the run.
-	endingSignals = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}
-	// messageSignals mean what the command takes them to mean.
-	messageSignals = []os.Signal{syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM}
-)
-
-// Die ends this process by sig, since a shell leaves a loop after Ctrl-C only if its child
-// died that way. It returns if it cannot: Go would answer QUIT with a stack dump, and ignore USR1.
-func Die(sig syscall.Signal) {
-	if sig == syscall.SIGQUIT || slices.Contains(messageSignals, os.Signal(sig)) || signal.Ignored(sig) {
-		return
-	}
-	signal.Reset(sig)
-	if syscall.Kill(os.Getpid(), sig) == nil {
-		time.Sleep(linger) // another thread may be the one to take it
-	}
-}
-
-// SignalName is the name that kill(1) knows sig by.
-func SignalName(sig syscall.Signal) string {
-	if name := unix.SignalName(sig); name != "" {
-		return name
-	}
-	return sig.String()
-}
 
 // createNamelessFile makes a private file that goes when its last user does.
 func createNamelessFile() (*os.File, error) {
@@ -74,11 +45,7 @@ func inheritedFiles() (files []*os.File) {
 	names, _ := folder.Readdirnames(0)
 	for _, name := range names {
 		fd, _ := strconv.Atoi(name)
-		// Go opens all of its own with close-on-exec.
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd <= stderrFD || err != nil || flags&unix.FD_CLOEXEC != 0 {
-			continue
-		}
-		if nearFileLimit(fd) {
+		if fd <= stderrFD || !isInherited(fd) || nearFileLimit(fd) {
 			continue
 		}
 		unix.CloseOnExec(fd)
@@ -90,12 +57,21 @@ func inheritedFiles() (files []*os.File) {
 	return files
 }
 
+// isInherited reports whether fd is open and came from the parent process. Go opens all its own with close-on-exec.
+func isInherited(fd int) bool {
+	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+	return err == nil && flags&unix.FD_CLOEXEC == 0
+}
+
 // nearFileLimit reports whether fd must be left to pass by itself: to hand descriptors
 // to a new process, Go needs some free numbers above the highest of them.
 func nearFileLimit(fd int) bool {
 	const room = 32
 	var limit unix.Rlimit
-	return unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && uint64(fd+room) >= uint64(limit.Cur) //nolint:unconvert // signed on FreeBSD
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		return false
+	}
+	return uint64(fd+room) >= uint64(limit.Cur) //nolint:unconvert // signed on FreeBSD
 }
 
 func readOnly(f *os.File) bool  { return openedFor(f, unix.O_RDONLY) }
@@ -131,7 +107,8 @@ func copyBuffered(w io.Writer, pipe *os.File) (ended bool, err error) {
 	err = raw.Control(func(fd uintptr) {
 		for filled < len(buffer) {
 			n, _ := unix.Read(int(fd), buffer[filled:]) // os.Pipe does not block
-			if ended = n == 0; n <= 0 {
+			if n <= 0 {
+				ended = n == 0
 				return
 			}
 			filled += n
@@ -142,6 +119,3 @@ func copyBuffered(w io.Writer, pipe *os.File) (ended bool, err error) {
 	}
 	return ended, err
 }
-
-// detached keeps the terminal's signals from a process.
-func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

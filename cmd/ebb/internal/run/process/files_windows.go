@@ -6,34 +6,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"golang.org/x/sys/windows"
-	"golang.org/x/term"
 )
-
-var (
-	endingSignals  = []os.Signal{syscall.SIGINT, syscall.SIGTERM}
-	messageSignals []os.Signal
-)
-
-// Die returns at once, since Windows has no death by signal.
-func Die(syscall.Signal) {}
-
-// SignalName describes sig.
-func SignalName(sig syscall.Signal) string { return sig.String() }
-
-// InForeground reports whether f is a console.
-func InForeground(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
-
-// terminal is never opened, since a console has no foreground job.
-type terminal struct{}
-
-func openTerminal() *terminal                 { return nil }
-func (*terminal) inForeground() bool          { return false }
-func (*terminal) reclaim()                    {}
-func (*terminal) saveModes() (restore func()) { return func() {} }
-func (*terminal) close()                      {}
 
 // createNamelessFile makes a file that no other process can open, and that goes when this one does.
 func createNamelessFile() (*os.File, error) {
@@ -50,7 +25,7 @@ func createNamelessFile() (*os.File, error) {
 	return os.NewFile(uintptr(handle), path), nil
 }
 
-// needsNoHolding cannot tell: os.SameFile takes any two Windows pipes for the same one.
+// needsNoHolding is always false, since os.SameFile takes any two Windows pipes for the same one.
 func needsNoHolding(_, _ *os.File) bool { return false }
 
 func inheritedFiles() []*os.File { return nil }
@@ -71,9 +46,5 @@ func stopReading(pipe *os.File) {
 	}
 }
 
+// copyBuffered has nothing to copy, since stopReading takes effect only on an empty pipe.
 func copyBuffered(io.Writer, *os.File) (ended bool, err error) { return false, nil }
-
-// detached keeps the console's Ctrl-C from a process.
-func detached() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
-}

@@ -15,45 +15,54 @@ import (
 	"github.com/ebbretry/ebb/cmd/ebb/internal/run/process"
 )
 
+// addrVariable gives the command its server's address. Each run has its own, so it also identifies the run's processes.
 const addrVariable = "EBB_ADDR"
 
-// A command is the client under test, as a program.
-type command struct {
+// A client is the command that is probed.
+type client struct {
 	batch       *process.Batch
 	args        []string
-	addr        string        // if it is fixed
-	connections *atomic.Int64 // open, over all runs
+	addr        string        // where every run listens, or "" for a new port each time
+	connections *atomic.Int64 // how many are open, over all runs
 }
 
 // play runs the command once, against a server of its own.
-func (c command) play(t *trial) error {
+func (c client) play(t *liveRun) error {
 	s, err := startServer(cmp.Or(c.addr, "127.0.0.1:0"), t, c.connections)
 	if err != nil {
 		return err
 	}
-	addr := s.addr
-	if t.closedFor > 0 && t.failures == 0 {
+	if t.startsClosed() {
 		s.refuse()
 	}
-	placeholders := strings.NewReplacer("{url}", "http://"+addr, "{addr}", addr)
+	placeholders := strings.NewReplacer("{url}", "http://"+s.addr, "{addr}", s.addr)
 	var args []string
 	for _, arg := range c.args {
 		args = append(args, placeholders.Replace(arg))
 	}
-	host, _, _ := net.SplitHostPort(addr)
-	// A proxy from the environment would add its own retries, or send the requests elsewhere.
-	direct := strings.TrimPrefix(cmp.Or(os.Getenv("no_proxy"), os.Getenv("NO_PROXY"))+","+host, ",")
-	if strings.HasPrefix(direct, "*,") {
-		direct = "*"
-	}
-	exit, err := c.batch.Run(t.running, args, map[string]string{"EBB_URL": "http://" + addr, addrVariable: addr, "no_proxy": direct, "NO_PROXY": direct})
+	exit, err := c.batch.Run(t.running, args, variables(s.addr))
 	ended := t.running.Err() == nil
-	t.record(func(t *trace) { t.ended, t.status, t.orphans = ended, exit.Status, exit.LeftProcesses })
+	t.record(func(seen *transcript) {
+		seen.ended = ended
+		seen.status = exit.Status
+		seen.orphans = exit.LeftProcesses
+	})
 	t.finish()
 	if c.addr != "" && !ended {
-		time.Sleep(time.Second) // a proxy may still be retrying, and must find success before the next trial begins
+		time.Sleep(time.Second) // a proxy may still be retrying, and must find success before the next run begins
 	}
 	return cmp.Or(err, s.stop())
+}
+
+// variables returns the environment variables that lead a command to the server at addr.
+func variables(addr string) map[string]string {
+	// A proxy from the environment would add its own retries, or send the requests elsewhere.
+	host, _, _ := net.SplitHostPort(addr)
+	direct := strings.TrimPrefix(cmp.Or(os.Getenv("no_proxy"), os.Getenv("NO_PROXY"))+","+host, ",")
+	if strings.HasPrefix(direct, "*,") { // the star means every host only when it stands alone
+		direct = "*"
+	}
+	return map[string]string{"EBB_URL": "http://" + addr, addrVariable: addr, "no_proxy": direct, "NO_PROXY": direct}
 }
 
 // ParseAddr reads a port, or a loopback address with a port.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +18,8 @@ import (
 	"github.com/ebbretry/ebb/internal/units"
 )
 
-type probeOptions struct {
+// options holds the flags.
+type options struct {
 	addr, limit string
 	json, noSim bool
 	html        cmdline.HTMLFile
@@ -29,7 +29,7 @@ type probeOptions struct {
 
 // Command returns ebb probe.
 func Command() *cobra.Command {
-	var o probeOptions
+	var o options
 	cmd := &cobra.Command{
 		Use:   "probe [flags] -- COMMAND [ARG...]",
 		Short: "Learn any client's real retry policy by watching it",
@@ -55,54 +55,42 @@ check. What it could not see is "not measured".`,
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.SetInterspersed(false)
-	flags.StringVar(&o.addr, "addr", "", "listen on this `PORT` or loopback address, for a proxy; the runs then take turns")
+	flags.StringVar(&o.addr, "addr", "",
+		"listen on this `PORT` or loopback address, for a proxy; the runs then take turns")
 	flags.StringVar(&o.limit, "limit", "1m", "stop probing after this `TIME`; a hang is watched for a quarter of it")
 	flags.Var(&o.failOn, "fail-on", "exit with 1 if a finding is this severe or worse: info, warning or error")
-	flags.StringArrayVar(&o.require, "require", nil, "exit with 1 unless this `CONDITION` holds, such as 'attempts<=3' or 'safe_load>=0.7'")
+	flags.StringArrayVar(&o.require, "require", nil,
+		"exit with 1 unless this `CONDITION` holds, such as 'attempts<=3' or 'safe_load>=0.7'")
 	flags.BoolVar(&o.noSim, "no-sim", false, "leave out the safe load")
 	flags.BoolVar(&o.json, "json", false, "print JSON")
 	flags.Var(&o.html, "html", "also write a report with charts, as one self-contained page")
 	return cmd
 }
 
-func (o *probeOptions) config(args []string) (c Config, err error) {
-	if c.Args = args; len(args) == 0 {
-		return c, errors.New("probe needs a command, as in: ebb probe -- curl -fsS --retry 3 {url}")
+// config checks the command line, and returns what to probe.
+func (o *options) config(args []string) (Config, error) {
+	if len(args) == 0 {
+		return Config{}, errors.New("probe needs a command, as in: ebb probe -- curl -fsS --retry 3 {url}")
 	}
-	if c.Limit, err = units.Duration(o.limit); err != nil {
-		return c, fmt.Errorf("--limit: %w", err)
-	} else if c.Limit < time.Second || c.Limit > 24*time.Hour {
-		return c, errors.New("--limit: give a time from 1s to 24h")
+	limit, err := units.Duration(o.limit)
+	if err != nil {
+		return Config{}, fmt.Errorf("--limit: %w", err)
 	}
+	if limit < time.Second || limit > 24*time.Hour {
+		return Config{}, errors.New("--limit: give a time from 1s to 24h")
+	}
+	c := Config{Args: args, Limit: limit}
 	if o.addr != "" {
-		if c.Addr, err = ParseAddr(o.addr); err != nil {
-			return c, fmt.Errorf("--addr: %w", err)
+		c.Addr, err = ParseAddr(o.addr)
+		if err != nil {
+			return Config{}, fmt.Errorf("--addr: %w", err)
 		}
 	}
 	return c, nil
 }
 
-// requirements keeps apart those on the safe load, which ebb check judges.
-func (o *probeOptions) requirements() (safeLoad check.SafeLoadFlag, others []report.Requirement, err error) {
-	for _, text := range o.require {
-		q, err := report.ParseRequirement(text)
-		switch {
-		case err != nil:
-		case q.Key == "safe_load" && o.noSim:
-			err = errors.New("--no-sim leaves out the safe load; leave out one or the other")
-		case q.Key == "safe_load":
-			err = safeLoad.Set(text)
-		default:
-			err, others = q.Check(probeColumns()), append(others, q)
-		}
-		if err != nil {
-			return nil, nil, fmt.Errorf("--require: %w", err)
-		}
-	}
-	return safeLoad, others, nil
-}
-
-func (o *probeOptions) run(cmd *cobra.Command, args []string) error {
+// run probes the command, prints the report, and judges it by --fail-on and --require.
+func (o *options) run(cmd *cobra.Command, args []string) error {
 	config, err := o.config(args)
 	if err != nil {
 		return err
@@ -119,14 +107,16 @@ func (o *probeOptions) run(cmd *cobra.Command, args []string) error {
 	if sig := caught(); sig != 0 {
 		process.Die(sig)
 		return &cmdline.ExitError{Status: process.SignalStatus(sig)}
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	// The arguments may hold secrets, so only the program is named.
 	r := probeReport{seen: seen, name: filepath.Base(args[0])}
 	r.audit = seen.Audit(r.name)
 	if !o.noSim && len(r.audit.Policies) > 0 {
-		if r.safeLoad, err = check.SafeLoads(cmd.Context(), r.audit, safeLoad); err != nil {
+		r.safeLoad, err = check.SafeLoads(cmd.Context(), r.audit, safeLoad)
+		if err != nil {
 			return err
 		}
 	}
@@ -136,41 +126,12 @@ func (o *probeOptions) run(cmd *cobra.Command, args []string) error {
 		err = r.writeText(os.Stdout, cmdline.Stdout())
 	}
 	unmet := o.unmet(r, safeLoad, others)
-	if err := errors.Join(err, o.html.Write(r.page(), nil, page.Check{Required: o.require, Unmet: unmet}, cmd.Root().Version)); err != nil {
+	htmlErr := o.html.Write(r.page(), nil, page.Check{Required: o.require, Unmet: unmet}, cmd.Root().Version)
+	if err := errors.Join(err, htmlErr); err != nil {
 		return err
 	}
 	if len(unmet) > 0 {
 		return &cmdline.ExitError{Status: cmdline.ExitUnmet, Err: errors.New(strings.Join(unmet, "\n"))}
 	}
 	return nil
-}
-
-// unmet gives the reasons for which the gate stays shut. What was not measured never passes.
-func (o *probeOptions) unmet(r probeReport, safeLoad check.SafeLoadFlag, others []report.Requirement) (reasons []string) {
-	if least := o.failOn.Severity; least != 0 {
-		if count := r.audit.Count(least); count > 0 {
-			reasons = append(reasons, fmt.Sprintf("--fail-on %s: %s that severe or worse", o.failOn, report.Counted(count, "finding is", "findings are")))
-		} else if len(r.audit.Policies) == 0 || r.seen.FewRuns || r.seen.Disturbed {
-			reasons = append(reasons, fmt.Sprintf("--fail-on %s: no policy was measured in full, so nothing has passed", o.failOn))
-		}
-	}
-	if len(safeLoad) > 0 && len(r.audit.Policies) == 0 {
-		reasons = append(reasons, "--require: there is no one policy to simulate, so the safe load is not measured")
-	}
-	for _, s := range safeLoad.Shortfalls(r.audit) {
-		reasons = append(reasons, s.Message)
-	}
-	unmet, _ := r.page().Unmet(others) // requirements has checked their names
-	for i := range unmet {
-		unmet[i] = strings.Replace(unmet[i], "does not exist", "was not measured", 1)
-	}
-	return slices.Concat(reasons, unmet)
-}
-
-// probeReport is all that ebb probe prints.
-type probeReport struct {
-	name     string
-	seen     *Result
-	audit    *check.Result
-	safeLoad *check.SafeLoadReport
 }

@@ -21,8 +21,8 @@ const (
 // leastCalls is the fewest calls that could show a guard.
 const leastCalls = 10
 
-// likeCalls counts the command's calls that have the method of the first.
-func (p *prober) likeCalls() (count int) {
+// callsWithMethod counts the command's calls that have the method of the first.
+func (p *prober) callsWithMethod() (count int) {
 	for _, a := range p.healthy.attempts {
 		if a.method == p.call.method {
 			count++
@@ -31,17 +31,19 @@ func (p *prober) likeCalls() (count int) {
 	return count
 }
 
-func (p *prober) failEveryCall() trace {
-	if p.likeCalls() < leastCalls || p.result.Fault == "" {
-		return trace{}
+// failEveryCall plays a run in which every request fails, if the command makes enough calls to show a guard.
+func (p *prober) failEveryCall() transcript {
+	if p.callsWithMethod() < leastCalls || p.result.Fault == "" {
+		return transcript{}
 	}
-	return p.run(script{call: call{method: p.call.method, same: anyRequest}, fault: p.result.Fault, failures: mostRequests, deadline: p.at(0.6)})
+	every := call{method: p.call.method, same: anyRequest}
+	return p.run(script{call: every, fault: p.result.Fault, failures: mostRequests, deadline: p.timeAt(0.6)})
 }
 
-// judgeGuard compares the requests of that run with what its calls would each have made alone.
-func (p *prober) judgeGuard(t trace) {
+// judgeGuard compares the requests of failEveryCall's run with what its calls would each have made alone.
+func (p *prober) judgeGuard(t transcript) {
 	const name = "budget"
-	r, calls, requests := &p.result, p.likeCalls(), len(t.attempts)
+	r, calls, requests := &p.result, p.callsWithMethod(), len(t.attempts)
 	switch {
 	case r.Fault == "":
 		p.unmeasured(name, noRetries)
@@ -54,32 +56,36 @@ func (p *prober) judgeGuard(t trace) {
 		return
 	}
 	g := Guard{Calls: calls, Requests: requests, RequestsWithout: calls * *r.Attempts}
+	// A call that sent nothing was either refused by a breaker or never made, since the command had stopped.
+	callsMissing := requests < calls || p.call.alike == 1 && len(p.attemptsByCall(t)) < calls
 	switch {
 	case !t.ended:
-		if g = p.finishedCalls(t); g.Calls < leastCalls || g.Requests < g.RequestsWithout {
+		g = p.finishedCalls(t)
+		if g.Calls < leastCalls || g.Requests < g.RequestsWithout {
 			p.unmeasured(name, noTime)
 			return
 		}
 		g.Kind = NoGuard
 	case requests >= g.RequestsWithout:
 		g.Kind = NoGuard
-	case requests == *r.Attempts || t.status != 0 && (requests < calls || p.call.alike == 1 && len(p.attemptsByCall(t)) < calls):
+	case requests == *r.Attempts || t.status != 0 && callsMissing:
 		p.unmeasured(name, "the command stops when a call fails; have it go on, and exit with 0")
 		return
-	case requests < calls || p.call.alike == 1 && len(p.attemptsByCall(t)) < calls:
+	case callsMissing:
 		g.Kind = Breaker
 	default:
 		g.Kind = Budget
 	}
 	r.Guard = &g
 	if g.Kind == Budget && requests-calls == *r.Attempts-1 {
-		p.unmeasured("attempts", "the first call spent the whole budget on %d, and might have made more. The policy has that number", *r.Attempts)
+		p.unmeasured("attempts", "the first call spent the whole budget on %d, and might have made more. "+
+			"The policy has that number", *r.Attempts)
 		r.Attempts = nil
 	}
 }
 
 // attemptsByCall counts the attempts of each call, in the order that the calls began.
-func (p *prober) attemptsByCall(t trace) (counts []int) {
+func (p *prober) attemptsByCall(t transcript) (counts []int) {
 	position := map[uint64]int{}
 	for _, a := range t.attempts {
 		if position[a.whole] == 0 {
@@ -91,11 +97,13 @@ func (p *prober) attemptsByCall(t trace) (counts []int) {
 	return counts
 }
 
-// finishedCalls covers a run that was cut short, less the call that was under way.
-func (p *prober) finishedCalls(t trace) (g Guard) {
+// finishedCalls counts the calls and requests of a run that was cut short, without the call that was under way.
+func (p *prober) finishedCalls(t transcript) (g Guard) {
 	counts := p.attemptsByCall(t)
 	for i := 0; i < len(counts)-1 && p.call.alike == 1; i++ {
-		g.Calls, g.Requests, g.RequestsWithout = g.Calls+1, g.Requests+counts[i], g.RequestsWithout+*p.result.Attempts
+		g.Calls++
+		g.Requests += counts[i]
+		g.RequestsWithout += *p.result.Attempts
 	}
 	return g
 }

@@ -33,14 +33,18 @@ func (r *Result) Policy() *ebb.Policy {
 	return &p
 }
 
-// LayerPolicy is one retry loop as a policy.
+// LayerPolicy writes one retry loop as a policy.
 func LayerPolicy(l fit.Layer) ebb.Policy {
 	p := l.Policy
-	if p.Attempts, p.Budget = l.Attempts, ebb.NoBudget; l.Attempts == 0 {
+	p.Attempts = l.Attempts
+	p.Budget = ebb.NoBudget
+	if l.Attempts == 0 {
 		p.Attempts = ebb.Unlimited
 	}
 	// A cap is left unsaid only where ebb's own would change no wait.
-	if rules, err := core.Compile(p); err == nil && p.Cap == 0 && p.Curve != ebb.NoWait && p.Curve != ebb.Constant && rules.Ceiling(p.Attempts-1) >= rules.Cap {
+	grows := p.Curve != ebb.NoWait && p.Curve != ebb.Constant
+	rules, err := core.Compile(p)
+	if err == nil && p.Cap == 0 && grows && rules.Ceiling(p.Attempts-1) >= rules.Cap {
 		p.Cap = ebb.NoCap
 	}
 	return p

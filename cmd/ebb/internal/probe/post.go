@@ -12,14 +12,15 @@ type Post struct {
 	// Keyed is set if every repeat had the first attempt's idempotency key, and NewKey if one had another.
 	Keyed, NewKey bool
 
-	unkeyed, unsure bool
+	unkeyed bool // some repeat lacked the first attempt's key
+	unsure  bool // some run did not show whether it was repeated
 }
 
 // mayHaveActed lists the faults that leave it open whether the server did the work.
 var mayHaveActed = []Fault{"500", "502", "503", "504", Reset, Timeout, Cut}
 
-// seePost takes in a run in which the call's first attempt failed.
-func (p *prober) seePost(c call, fault Fault, t trace) {
+// notePost adds to the result's Post what a run showed, in which the first attempt of a POST failed.
+func (p *prober) notePost(c call, fault Fault, t transcript) {
 	if c.method != http.MethodPost || p.healthy.attempts[0].grpc || !slices.Contains(mayHaveActed, fault) {
 		return
 	}
@@ -33,9 +34,11 @@ func (p *prober) seePost(c call, fault Fault, t trace) {
 		post.unsure = true
 	case *retried:
 		first := t.attempts[0].key
-		sameKey := first != 0 && slices.ContainsFunc(t.attempts[1:], func(a attempt) bool { return a.key == first })
+		hasFirstKey := func(a attempt) bool { return a.key == first }
+		sameKey := first != 0 && slices.ContainsFunc(t.attempts[1:], hasFirstKey)
 		post.RepeatedOn = append(post.RepeatedOn, fault)
-		post.unkeyed, post.NewKey = post.unkeyed || !sameKey, post.NewKey || first != 0 && !sameKey
+		post.unkeyed = post.unkeyed || !sameKey
+		post.NewKey = post.NewKey || first != 0 && !sameKey
 	}
 }
 
@@ -47,10 +50,10 @@ func (p *prober) tryLaterPost() {
 	c := firstCall(p.healthy, http.MethodPost)
 	faults := slices.DeleteFunc(slices.Clone(mayHaveActed), func(f Fault) bool { return f == Timeout })
 	for i, t := range p.failOnce(c, faults) {
-		p.seePost(c, faults[i], t)
+		p.notePost(c, faults[i], t)
 	}
-	if t := p.run(p.hang(c, "503", p.watch())); hungUp(t) {
-		p.seePost(c, Timeout, t)
+	if t := p.run(p.hang(c, "503", p.longestDelay())); hungUp(t) {
+		p.notePost(c, Timeout, t)
 	}
 }
 
@@ -58,6 +61,7 @@ func (p *prober) makesPost() bool {
 	return slices.ContainsFunc(p.healthy.attempts, func(a attempt) bool { return a.method == http.MethodPost })
 }
 
+// judgePost completes the result's Post, or says why there is none.
 func (p *prober) judgePost() {
 	const name = "post"
 	switch post := p.result.Post; {
@@ -70,6 +74,8 @@ func (p *prober) judgePost() {
 		p.unmeasured(name, "some faults could not be tried on it")
 	default:
 		post.Keyed = len(post.RepeatedOn) > 0 && !post.unkeyed
-		slices.SortFunc(post.RepeatedOn, func(a, b Fault) int { return slices.Index(mayHaveActed, a) - slices.Index(mayHaveActed, b) })
+		slices.SortFunc(post.RepeatedOn, func(a, b Fault) int {
+			return slices.Index(mayHaveActed, a) - slices.Index(mayHaveActed, b)
+		})
 	}
 }

@@ -29,9 +29,9 @@ import (
 
 var cases = flag.Int("cases", 12, "how many random policies to probe")
 
-// A wire carries a trial with no socket, so that it can run on a fake clock.
+// A wire carries a run with no socket, so that it can run on a fake clock.
 type wire struct {
-	trial *trial
+	run   *liveRun
 	mu    sync.Mutex
 	opens time.Time
 }
@@ -39,8 +39,8 @@ type wire struct {
 func (w *wire) refuse() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.opens = time.Now().Add(w.trial.closedFor)
-	w.trial.record(func(t *trace) { t.closed = w.trial.closedFor })
+	w.opens = time.Now().Add(w.run.closedFor)
+	w.run.record(func(t *transcript) { t.closed = w.run.closedFor })
 }
 
 func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -51,8 +51,8 @@ func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
 	if closed {
 		return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
 	}
-	fault, number := w.trial.answer(summarize(r), time.Now(), r.Context().Done())
-	if number == 1 && fault != healthy && w.trial.closedFor > 0 {
+	fault, number := w.run.answer(summarize(r), time.Now(), r.Context().Done())
+	if number == 1 && fault != noFault && w.run.closedFor > 0 {
 		w.refuse()
 	}
 	switch {
@@ -64,7 +64,7 @@ func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, ContentLength: 100, Body: io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF))}, nil
 	}
 	answer := httptest.NewRecorder()
-	writeAnswer(answer, fault, false, w.trial.retryAfter)
+	writeAnswer(answer, fault, false, w.run.retryAfter)
 	return answer.Result(), nil
 }
 
@@ -75,8 +75,8 @@ func probeProgram(t *testing.T, c Config, run program) (r *Result, took time.Dur
 	synctest.Test(t, func(t *testing.T) {
 		c.Progress = func(int, int) {}
 		began := time.Now()
-		r, err = newProber(c, func(t *trial) error {
-			w, status := &wire{trial: t}, 0
+		r, err = newProber(c, func(t *liveRun) error {
+			w, status := &wire{run: t}, 0
 			if t.closedFor > 0 && t.failures == 0 {
 				w.refuse()
 			}
@@ -86,7 +86,7 @@ func probeProgram(t *testing.T, c Config, run program) (r *Result, took time.Dur
 			if run(ctx, w) != nil {
 				status = 1
 			}
-			t.record(func(seen *trace) { seen.ended, seen.status = t.running.Err() == nil, status })
+			t.record(func(seen *transcript) { seen.ended, seen.status = t.running.Err() == nil, status })
 			kill()
 			time.Sleep(50 * time.Millisecond) // a real server, too, lets its handlers end
 			return nil
@@ -284,13 +284,13 @@ func TestARetryFromANewProcessCountsItsStartAsNoise(t *testing.T) {
 	for line, want := range map[string]bool{"client 1 || client 1": true, "client 2": false} {
 		batch := process.NewBatch()
 		defer batch.Close()
-		p := newProber(Config{Limit: 5 * time.Minute, Progress: func(int, int) {}}, command{batch, []string{"sh", "-c", line}, "", new(atomic.Int64)}.play)
+		p := newProber(Config{Limit: 5 * time.Minute, Progress: func(int, int) {}}, client{batch, []string{"sh", "-c", line}, "", new(atomic.Int64)}.play)
 		p.ctx, p.fail = context.WithCancelCause(t.Context())
 		if err := p.survey(); err != nil {
 			t.Fatal(err)
 		}
-		if p.tryRestarts(); (p.lateness.noise() > 0) != want {
-			t.Errorf("%s has a noise of %v", line, p.lateness.noise())
+		if p.tryRestarts(); (p.noiseMeter.noise() > 0) != want {
+			t.Errorf("%s has a noise of %v", line, p.noiseMeter.noise())
 		}
 	}
 }
@@ -300,7 +300,7 @@ func TestAFloodOfConnectionsEndsTheProbe(t *testing.T) {
 	defer finish()
 	var connections atomic.Int64
 	connections.Store(mostConnections)
-	s, err := startServer("127.0.0.1:0", &trial{running: running, finish: finish}, &connections)
+	s, err := startServer("127.0.0.1:0", &liveRun{running: running, finish: finish}, &connections)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -378,7 +378,7 @@ func (s *stalling) RoundTrip(r *http.Request) (*http.Response, error) {
 func TestAHedgeThatAStallSetsOffIsNoRetry(t *testing.T) {
 	var seen sync.Map
 	r := probed(t, func(ctx context.Context, base http.RoundTripper) error {
-		s := base.(*wire).trial.script
+		s := base.(*wire).run.script
 		if _, again := seen.LoadOrStore(fmt.Sprint(s.everyCall, s.fault, s.retryAfter), true); !again && (s.everyCall || s.failures == 1) {
 			base = &stalling{base: base}
 		}
@@ -408,7 +408,7 @@ func TestAClientThatLeavesAHungAttemptOpenIsNotSaidToHedgeOrToMakeOneAttempt(t *
 func TestASlowStartDoesNotMakeALongCallEndless(t *testing.T) {
 	const text = "base=50ms factor=2 jitter=none attempts=10 budget=off"
 	r, _, err := probeProgram(t, Config{Limit: time.Minute}, func(ctx context.Context, base http.RoundTripper) error {
-		if s := base.(*wire).trial.script; s.fault == "429" && s.retryAfter == 0 {
+		if s := base.(*wire).run.script; s.fault == "429" && s.retryAfter == 0 {
 			defer time.Sleep(22 * time.Second)
 		}
 		return get(text)(ctx, base)
@@ -433,7 +433,7 @@ func TestABudgetThatEndsTheFirstCallHidesItsAttempts(t *testing.T) {
 func TestAChildThatIsKilledWithItsParentHasNotGivenUp(t *testing.T) {
 	r := probed(t, func(ctx context.Context, base http.RoundTripper) error {
 		err := send(ctx, base, http.MethodGet, "/", "")
-		base.(*wire).trial.record(func(t *trace) { t.orphans = err != nil })
+		base.(*wire).run.record(func(t *transcript) { t.orphans = err != nil })
 		return nil
 	})
 	expect(t, "503", shown(r.RetriesOn["503"]), "not measured")

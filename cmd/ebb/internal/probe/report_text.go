@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -13,7 +14,8 @@ import (
 	"github.com/ebbretry/ebb/internal/units"
 )
 
-type probeLine struct {
+// A reportLine is one labelled statement of the text report.
+type reportLine struct {
 	label, text string
 	whole       bool // it stays on one line, to be copied
 }
@@ -26,6 +28,7 @@ func (r probeReport) title() string {
 	return fmt.Sprintf("%s: %s, in %s", r.name, which, report.Counted(r.seen.Runs, "run", "runs"))
 }
 
+// writeText writes the chart, and then the statements and findings beside a column of labels.
 func (r probeReport) writeText(w io.Writer, t report.Terminal) error {
 	var text strings.Builder
 	if err := (&report.Report{Title: r.title(), Charts: r.charts()}).WriteText(&text, t); err != nil {
@@ -34,7 +37,7 @@ func (r probeReport) writeText(w io.Writer, t report.Terminal) error {
 	text.WriteString("\n")
 	const width = len("not measured  ")
 	t.Width = max(t.Width-width, 40)
-	write := func(line probeLine) {
+	write := func(line reportLine) {
 		wrapped := t.Wrap(line.text)
 		if line.whole {
 			wrapped = line.text + "\n"
@@ -49,67 +52,101 @@ func (r probeReport) writeText(w io.Writer, t report.Terminal) error {
 	}
 	for _, f := range r.audit.Findings {
 		fmt.Fprintf(&text, "\n%s: %s\n", f.Severity, f.Rule)
-		write(probeLine{label: "  why", text: f.Reason})
-		write(probeLine{label: "  fix", text: f.Fix})
+		write(reportLine{label: "  why", text: f.Reason})
+		write(reportLine{label: "  fix", text: f.Fix})
 	}
 	_, err := io.WriteString(w, text.String())
 	return err
 }
 
 // lines say what was seen, and then what was not.
-func (r probeReport) lines() (lines []probeLine) {
+func (r probeReport) lines() []reportLine {
 	s := r.seen
-	add := func(label, text string) { lines = append(lines, probeLine{label: label, text: text}) }
-	switch {
-	case len(r.audit.Policies) > 0:
-		lines = append(lines, probeLine{map[bool]string{true: "rough policy", false: "policy"}[r.audit.Policies[0].Fit == check.Rough], r.audit.Policies[0].Policy.String(), true})
-	case len(s.Layers) > 1:
-		var counts []string
-		for _, layer := range s.Layers {
-			counts = append(counts, strconv.Itoa(layer.Attempts))
-		}
-		add("nested", fmt.Sprintf("%s attempts, %d in all, which no one policy describes", strings.Join(counts, " × "), s.MostAttempts))
-		for i, layer := range s.Layers {
-			lines = append(lines, probeLine{map[bool]string{true: "outer loop", false: "inside it"}[i == 0], LayerPolicy(layer).String(), true})
-		}
-	default:
-		add("policy", "not measured")
-	}
+	lines := r.policyLines()
+	add := func(label, text string) { lines = append(lines, reportLine{label: label, text: text}) }
 	if len(r.audit.Policies) == 0 && s.Timeout != nil {
 		add("timeout", units.FormatDuration(*s.Timeout))
 	}
 	add("retries on", r.faultsText())
-	if s.HeedsRetryAfter != nil {
-		add("Retry-After", map[bool]string{true: "heeded", false: "ignored"}[*s.HeedsRetryAfter])
+	if heeds := s.HeedsRetryAfter; heeds != nil && *heeds {
+		add("Retry-After", "heeded")
+	} else if heeds != nil {
+		add("Retry-After", "ignored")
 	}
 	if s.Hedge != nil {
-		add("hedge", fmt.Sprintf("a second attempt races the first after %s. The policy leaves it out", units.FormatDuration(*s.Hedge)))
+		add("hedge", fmt.Sprintf("a second attempt races the first after %s. The policy leaves it out",
+			units.FormatDuration(*s.Hedge)))
 	}
 	if s.Post != nil {
 		add("POST", postText(s.Post))
 	}
-	if g := s.Guard; g != nil && g.Kind == NoGuard {
-		add("guard", fmt.Sprintf("none acted: %d failing calls made %d requests", g.Calls, g.Requests))
-	} else if g != nil {
-		add("guard", fmt.Sprintf("a %s acts: %d failing calls made %d requests, not %d. The policy leaves it out", g.Kind, g.Calls, g.Requests, g.RequestsWithout))
+	if s.Guard != nil {
+		add("guard", guardText(s.Guard))
 	}
 	if r.safeLoad != nil {
-		p := r.audit.Policies[0]
-		bound := map[check.Fit]string{check.Harsher: " or more", check.Rough: ", roughly"}[p.Fit]
-		add("safe load", fmt.Sprintf("%s%s (no retries %s, ebb's default %s)", check.LoadText(p.SafeLoad), bound, check.LoadText(r.safeLoad.None), check.LoadText(r.safeLoad.Default)))
+		add("safe load", r.safeLoadText())
 	}
-	label, names := "not measured", map[string]string{"retry_after": "Retry-After", "post": "POST", "budget": "budget or breaker", "within": "limit on the whole call"}
 	for _, name := range slices.Sorted(maps.Keys(s.NotMeasured)) {
-		if shown, ok := names[name]; ok {
-			add(label, shown+": "+s.NotMeasured[name])
-		} else {
-			add(label, name+": "+s.NotMeasured[name])
-		}
+		add("not measured", cmp.Or(longNames[name], name)+": "+s.NotMeasured[name])
 	}
 	for _, note := range r.notes() {
 		add("note", note)
 	}
 	return lines
+}
+
+// longNames has the words for those keys of NotMeasured that do not explain themselves.
+var longNames = map[string]string{
+	"retry_after": "Retry-After",
+	"post":        "POST",
+	"budget":      "budget or breaker",
+	"within":      "limit on the whole call",
+}
+
+// policyLines give the client's policy, or one for each of its nested loops.
+func (r probeReport) policyLines() []reportLine {
+	if len(r.audit.Policies) > 0 {
+		p, label := r.audit.Policies[0], "policy"
+		if p.Fit == check.Rough {
+			label = "rough policy"
+		}
+		return []reportLine{{label: label, text: p.Policy.String(), whole: true}}
+	}
+	if len(r.seen.Layers) < 2 {
+		return []reportLine{{label: "policy", text: "not measured"}}
+	}
+	var counts []string
+	var loops []reportLine
+	label := "outer loop"
+	for _, layer := range r.seen.Layers {
+		counts = append(counts, strconv.Itoa(layer.Attempts))
+		loops = append(loops, reportLine{label: label, text: LayerPolicy(layer).String(), whole: true})
+		label = "inside it"
+	}
+	summary := fmt.Sprintf("%s attempts, %d in all, which no one policy describes",
+		strings.Join(counts, " × "), r.seen.MostAttempts)
+	return append([]reportLine{{label: "nested", text: summary}}, loops...)
+}
+
+func guardText(g *Guard) string {
+	if g.Kind == NoGuard {
+		return fmt.Sprintf("none acted: %d failing calls made %d requests", g.Calls, g.Requests)
+	}
+	return fmt.Sprintf("a %s acts: %d failing calls made %d requests, not %d. The policy leaves it out",
+		g.Kind, g.Calls, g.Requests, g.RequestsWithout)
+}
+
+func (r probeReport) safeLoadText() string {
+	p := r.audit.Policies[0]
+	load := check.LoadText(p.SafeLoad)
+	switch p.Fit {
+	case check.Harsher:
+		load += " or more"
+	case check.Rough:
+		load += ", roughly"
+	}
+	return fmt.Sprintf("%s (no retries %s, ebb's default %s)",
+		load, check.LoadText(r.safeLoad.None), check.LoadText(r.safeLoad.Default))
 }
 
 func (r probeReport) faultsText() string {
@@ -142,13 +179,27 @@ func postText(post *Post) string {
 	} else if post.NewKey {
 		key = "with a new idempotency key, by which no server can know it"
 	}
-	return fmt.Sprintf("repeated on %s, %s", strings.Trim(fmt.Sprint(post.RepeatedOn), "[]"), key)
+	var faults []string
+	for _, fault := range post.RepeatedOn {
+		faults = append(faults, string(fault))
+	}
+	return fmt.Sprintf("repeated on %s, %s", strings.Join(faults, " "), key)
 }
 
+// notes returns the probe's notes, and then those of ebb check. The first are sorted, since steps add them in any
+// order.
 func (r probeReport) notes() []string {
 	notes := slices.Sorted(slices.Values(r.seen.Notes))
 	for _, p := range r.audit.Policies {
 		notes = append(notes, p.Notes...)
 	}
 	return notes
+}
+
+// probeReport is all that ebb probe prints.
+type probeReport struct {
+	name     string
+	seen     *Result
+	audit    *check.Result
+	safeLoad *check.SafeLoadReport
 }

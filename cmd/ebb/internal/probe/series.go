@@ -10,33 +10,35 @@ import (
 )
 
 const (
-	// steadyRuns show all of a client with no jitter.
+	// steadyRuns is enough runs to show all of a client with no jitter.
 	steadyRuns = 4
 	// With jitterRuns, the ends of each range are known to about a fortieth of its width.
 	jitterRuns = 40
-	// mostRuns are for curves that are hard to tell apart, or to pin down.
+	// mostRuns is for curves that are hard to tell apart, or to pin down.
 	mostRuns = 100
 	// leastJitterRuns are the fewest from which a jittered fit is worth trusting.
 	leastJitterRuns = 15
 )
 
-// trySeries fails every attempt of the call, in as many runs as it takes to fit the waits.
-func (p *prober) trySeries() (series []trace) {
+// trySeries plays the series: the runs in which every attempt of the call fails. It plays as many as it takes to fit
+// the waits, and returns them.
+func (p *prober) trySeries() (series []transcript) {
 	r := &p.result
 	if r.Fault == "" {
 		return nil
 	}
 	// The steps before this may have been slow, and a call that is stopped too soon looks endless.
 	share := min(0.75+float64(time.Since(p.began))/float64(p.Limit), 0.9)
-	whole := script{call: p.call, fault: r.Fault, failures: mostAttempts, stop: true, deadline: p.at(share)}
+	whole := script{call: p.call, fault: r.Fault, failures: mostAttempts, stop: true, deadline: p.timeAt(share)}
 	if p.call.alike > 1 {
-		if r.Attempts = p.countAmongAlike(); r.Attempts == nil {
+		r.Attempts = p.countAmongAlike()
+		if r.Attempts == nil {
 			return nil
 		}
 		whole.failures = *r.Attempts - 1
 	}
 	began := time.Now()
-	var early []trace
+	var early []transcript
 	p.together(
 		func() { series = p.repeat(whole, steadyRuns) },
 		func() {
@@ -47,8 +49,11 @@ func (p *prober) trySeries() (series []trace) {
 	)
 	series = append(series, early...)
 	p.fitSeries(series, whole.failures)
-	// More runs are started only if they can end while there is still time for the other steps.
-	for took := time.Since(began); len(r.Layers) > 0 && len(series) < p.runsWanted() && time.Now().Add(took).Before(p.at(0.5)); took = time.Since(began) {
+	for len(r.Layers) > 0 && len(series) < p.runsWanted() {
+		// More runs are started only if, taking as long as the last ones, they leave time for the other steps.
+		if !time.Now().Add(time.Since(began)).Before(p.timeAt(0.5)) {
+			break
+		}
 		count := p.runsWanted() - len(series)
 		if p.takesTurns() {
 			count = min(count, steadyRuns)
@@ -61,11 +66,13 @@ func (p *prober) trySeries() (series []trace) {
 	return series
 }
 
-func (p *prober) repeat(s script, count int) []trace {
+// repeat plays one script so many times.
+func (p *prober) repeat(s script, count int) []transcript {
 	return p.runAll(slices.Repeat([]script{s}, count)...)
 }
 
-// looksJittered looks at the first two waits alone, so that a slow client need not finish before more runs start.
+// looksJittered guesses from the first two waits alone whether the client has jitter, so that a slow client need not
+// finish its calls before more runs start.
 func (p *prober) looksJittered(s script) bool {
 	s.failures = min(s.failures, 2)
 	gaps := gapsOf(p.repeat(s, steadyRuns), s.failures)
@@ -76,12 +83,13 @@ func (p *prober) looksJittered(s script) bool {
 		}
 		slices.Sort(column)
 		top := column[max(0, len(column)-2)] // the longest may be a stall
-		return top-column[0] > 10*time.Millisecond+top/30+p.lateness.noise()
+		return top-column[0] > 10*time.Millisecond+top/30+p.noiseMeter.noise()
 	})
 }
 
-func gapsOf(traces []trace, most int) (calls [][]time.Duration) {
-	for _, t := range traces {
+// gapsOf returns the first gaps of each run that had a retry.
+func gapsOf(runs []transcript, most int) (calls [][]time.Duration) {
+	for _, t := range runs {
 		if gaps := t.gaps(); len(gaps) > 0 {
 			calls = append(calls, gaps[:min(len(gaps), most)])
 		}
@@ -95,11 +103,13 @@ func (p *prober) steady() bool {
 
 func (p *prober) jittered() bool { return slices.ContainsFunc(p.result.Layers, fit.Layer.Jittered) }
 
-// inDoubt covers a factor that had to be fitted, since an error in it moves the base further.
+// inDoubt reports whether more runs could change a loop's fit. That includes any factor that had to be fitted, since an
+// error in the factor moves the base further.
 func inDoubt(l fit.Layer) bool {
 	return len(l.Rivals) > 0 || l.Policy.Curve == ebb.Polynomial || l.Policy.Factor != 0 && l.Policy.Factor != 2
 }
 
+// runsWanted is how long the series should be, given the fit so far.
 func (p *prober) runsWanted() int {
 	r := &p.result
 	switch {
@@ -115,9 +125,10 @@ func (p *prober) runsWanted() int {
 }
 
 // fitSeries sets the attempts, as far as these runs show them, and the waits.
-func (p *prober) fitSeries(series []trace, failures int) {
+func (p *prober) fitSeries(series []transcript, failures int) {
 	r := &p.result
-	if r.Gaps = gapsOf(series, failures); len(r.Gaps) == 0 {
+	r.Gaps = gapsOf(series, failures)
+	if len(r.Gaps) == 0 {
 		p.unmeasured("attempts", noTime)
 		return
 	}
@@ -136,9 +147,10 @@ func (p *prober) fitSeries(series []trace, failures int) {
 		whole = *r.Attempts
 		p.measured("attempts")
 	} else {
-		p.unmeasured("attempts", "it had not given up after %d, when the probe stopped it. The policy assumes no limit", r.MostAttempts)
+		p.unmeasured("attempts", "it had not given up after %d, when the probe stopped it. "+
+			"The policy assumes no limit", r.MostAttempts)
 	}
-	r.Noise = p.lateness.noise()
+	r.Noise = p.noiseMeter.noise()
 	r.Layers = fit.Layers(r.Gaps, whole, r.Noise)
 	r.Disturbed = p.hedgesQuickly && r.Noise > *r.Hedge/2 // some of the retries may then be hedges
 	for _, l := range r.Layers {
@@ -155,7 +167,8 @@ func (p *prober) qualifyFit() {
 		p.note("There was time for only %d runs, so the waits are rough. Raise --limit.", len(r.Gaps))
 	}
 	if r.Disturbed {
-		p.note("A busy machine, or a slow start to each attempt, may have added %v to each wait, so the waits are rough. Probe again when the machine is idle.", fit.Round(r.Noise, 0.08))
+		p.note("A busy machine, or a slow start to each attempt, may have added %v to each wait, "+
+			"so the waits are rough. Probe again when the machine is idle.", fit.Round(r.Noise, 0.08))
 	}
 	if len(r.Layers) > 0 && r.Fault != "503" && r.Fault != grpcCodes[0].fault {
 		p.note("The attempts and waits are those after %s.", r.Fault)
@@ -185,21 +198,28 @@ func (p *prober) qualifyFit() {
 // countAmongAlike finds the attempts of a call that looks like those after it. If the
 // first n requests fail and the call outlasts them, the run has n more than a healthy one.
 func (p *prober) countAmongAlike() *int {
-	const moment, most, atOnce = 200 * time.Millisecond, 33, 4
-	if t := p.run(script{call: p.call, failures: 1, hold: moment}); len(t.attempts) > 1 && !t.attempts[0].abandoned && t.attempts[1].start < t.attempts[0].end {
+	const (
+		moment = 200 * time.Millisecond // long enough for a concurrent call to show
+		most   = 33                     // the most attempts that are looked for
+		atOnce = 4                      // how many counts are tried together
+	)
+	delayed := p.run(script{call: p.call, failures: 1, delay: moment})
+	if delayed.overlapped() && !delayed.attempts[0].abandoned {
 		p.unmeasured("attempts", "the command's calls look alike and overlap; give each its own path or query")
 		return nil
 	}
 	for from := 2; from < most; from += atOnce {
 		var scripts []script
 		for i := range atOnce {
-			scripts = append(scripts, script{call: p.call, fault: p.result.Fault, failures: from + i, deadline: p.at(0.6)})
+			s := script{call: p.call, fault: p.result.Fault, failures: from + i, deadline: p.timeAt(0.6)}
+			scripts = append(scripts, s)
 		}
 		for i, t := range p.runAll(scripts...) {
 			if !t.ended {
 				p.unmeasured("attempts", noTime)
 				return nil
-			} else if len(t.attempts) < p.call.alike+from+i {
+			}
+			if len(t.attempts) < p.call.alike+from+i {
 				return known(from + i)
 			}
 		}

@@ -1,5 +1,10 @@
 // Package fit finds the curve and jitter that explain the gaps between the attempts of some calls.
-// It reads no clock, and the same gaps give the same answer.
+//
+// A gap is the wait that the client drew, plus its own overhead, plus a delay from the machine. A model gives each gap
+// a likelihood (model.go). [Curve] makes a first guess at every shape of curve (guess.go), refines each to its
+// likeliest numbers (minimize.go), and keeps the one that does best after a charge for each parameter. It then rounds
+// the numbers as far as the gaps allow, since people type round ones (round.go). [Layers] does the same for loops
+// within loops. The package reads no clock, and the same gaps give the same answer.
 package fit
 
 import (
@@ -49,41 +54,73 @@ func (w Waits) Jittered() bool { return w.model.jitter > 0 || w.model.decorrelat
 // Noise is how much a busy machine may have added to each.
 func Curve(calls [][]time.Duration, noise time.Duration) Waits {
 	gaps := newSample(calls)
-	type candidate struct {
-		model
-		score float64
-	}
-	var candidates []candidate
-	for _, guess := range gaps.guesses(noise.Seconds()) {
-		guess.noise = noise.Seconds()
-		m := guess.bounded().refined(gaps)
-		if retries := len(gaps.sorted); (m.cap == 0 || m.showsCap(retries)) && (m.jitter >= surelyJitter || !m.jitterMayBeNoise(retries)) {
-			candidates = append(candidates, candidate{m, m.cost(gaps) + m.complexity()})
-		}
-	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.score, b.score) })
+	candidates := gaps.candidates(noise)
 	best := candidates[0]
-	w := Waits{model: best.rounded(gaps), score: best.score, Rough: !best.explains(gaps), Steady: best.steady(gaps)}
-	w.Policy, w.FirstAtOnce = w.model.policy(), best.firstAtOnce
-	// Noise can pass for jitter, and for a wait where there is none. Waits that repeat closely show that it did not.
-	_, first := w.Range(1)
-	if w.FirstAtOnce {
-		_, first = w.Range(2)
+	rounded := best.rounded(gaps)
+	w := Waits{
+		Policy:      rounded.policy(),
+		FirstAtOnce: best.firstAtOnce,
+		Rough:       !best.explains(gaps),
+		Steady:      best.steady(gaps),
+		Lag:         duration(best.overhead + best.delay),
+		model:       rounded,
+		score:       best.score,
 	}
-	// The gaps may show more of it than the probe's own timers did, as when each attempt starts a process.
-	w.Lag = duration(best.overhead + best.delay)
-	lags := best.jitter < surelyJitter && !best.decorrelated && w.Lag > max(first*3/20, duration(2*mostDelay))
-	w.Disturbed = !w.Steady && (lags || best.jitterMayBeNoise(len(gaps.sorted)) || noise > max(first/5, duration(usualOverhead))) && (best.curve != core.NoWait || best.delay > mostDelay)
-	const nearly = 3 // a log of odds
+	// Waits that repeat closely show that noise did not distort them.
+	w.Disturbed = !w.Steady && w.mayBeDistorted(best.model, len(gaps.sorted), noise)
+	const nearly = 3 // the log of the odds within which another curve is a rival
 	for _, c := range candidates {
-		if curve := ebb.Curve(c.curve); c.score < best.score+nearly && c.curve != best.curve && !slices.Contains(w.Rivals, curve) {
+		curve := ebb.Curve(c.curve)
+		if c.score < best.score+nearly && c.curve != best.curve && !slices.Contains(w.Rivals, curve) {
 			w.Rivals = append(w.Rivals, curve)
 		}
 	}
 	return w
 }
 
-// showsCap requires that the waits reach the cap. Of only two, the second could be anything.
+// A candidate is a refined model, and its cost with the charge for its complexity.
+type candidate struct {
+	model
+	score float64
+}
+
+// candidates returns the likeliest model of each shape, the best first.
+// It leaves out any that claims a cap or a jitter which these gaps could not show.
+func (s *sample) candidates(noise time.Duration) (all []candidate) {
+	retries := len(s.sorted)
+	for _, guess := range s.guesses(noise.Seconds()) {
+		guess.noise = noise.Seconds()
+		m := guess.bounded().refined(s)
+		if m.cap != 0 && !m.showsCap(retries) {
+			continue
+		}
+		if m.jitter < surelyJitter && m.jitterMayBeNoise(retries) {
+			continue
+		}
+		all = append(all, candidate{m, m.cost(s) + m.complexity()})
+	}
+	slices.SortStableFunc(all, func(a, b candidate) int { return cmp.Compare(a.score, b.score) })
+	return all
+}
+
+// mayBeDistorted reports whether noise could have passed for jitter, or for a wait where there is none.
+// The model is the fit before it was rounded.
+func (w Waits) mayBeDistorted(m model, retries int, noise time.Duration) bool {
+	if m.curve == core.NoWait && m.delay <= mostDelay {
+		return false
+	}
+	_, firstWait := w.Range(1)
+	if w.FirstAtOnce {
+		_, firstWait = w.Range(2)
+	}
+	noisy := noise > max(firstWait/5, duration(usualOverhead))
+	// The gaps may show more noise than the probe's own timers did, as when each attempt starts a process.
+	lags := m.jitter < surelyJitter && !m.decorrelated && w.Lag > max(firstWait*3/20, duration(2*mostDelay))
+	return noisy || lags || m.jitterMayBeNoise(retries)
+}
+
+// showsCap reports whether the waits reach the model's cap. Two waits never show one, since the second could be
+// anything.
 func (m model) showsCap(retries int) bool {
 	return retries > 2 && m.ceiling(retries) == duration(m.cap).Seconds()
 }
@@ -93,6 +130,7 @@ func (m model) jitterMayBeNoise(retries int) bool {
 	return m.jitter > 0 && m.jitter*m.ceiling(retries) < 2*m.noise
 }
 
+// policy writes the model's waits as a policy.
 func (m model) policy() ebb.Policy {
 	p := ebb.Policy{Curve: ebb.Curve(m.curve)}
 	if m.curve == core.NoWait {
@@ -106,76 +144,6 @@ func (m model) policy() ebb.Policy {
 		p.Factor = m.factor
 	}
 	return p
-}
-
-// rounded prefers the numbers that a person would have typed, where the gaps allow them.
-func (m model) rounded(gaps *sample) model {
-	const slack = 3    // the log of the odds that a round number is worth
-	precision := 0.005 // a change so small needs no evidence
-	settle := func(field func(*model) *float64, choices []float64) {
-		allowed, old := m.cost(gaps)+slack, *field(&m)
-		for i, choice := range choices {
-			changed := m
-			*field(&changed) = choice
-			best := slices.MinFunc(m.offsets(changed, len(gaps.sorted)), func(a, b model) int { return cmp.Compare(a.cost(gaps), b.cost(gaps)) })
-			if best.cost(gaps) <= allowed || math.Abs(choice-old) <= precision*old || i == len(choices)-1 {
-				m = best
-				return
-			}
-		}
-	}
-	if m.hasFactor() {
-		settle(func(m *model) *float64 { return &m.factor }, roundNumbers(m.factor))
-	}
-	precision = 0.012 + 0.02*m.jitter // an error in a factor compounds, and one in a time does not
-	settle(func(m *model) *float64 { return &m.base }, roundNumbers(m.base))
-	if m.cap > 0 {
-		settle(func(m *model) *float64 { return &m.cap }, roundNumbers(m.cap))
-		m.cap = max(m.cap, m.base)
-	}
-	if m.jitter > 0 {
-		near := slices.DeleteFunc([]float64{1, 0.5, 0.333, 0.667, math.Round(20*m.jitter) / 20}, func(j float64) bool { return j == 0 || math.Abs(j-m.jitter) > 0.06 })
-		settle(func(m *model) *float64 { return &m.jitter }, append(near, math.Round(100*m.jitter)/100))
-	}
-	return m
-}
-
-// offsets lists ways to make up for a change to m: a steeper curve may start lower, and a shorter wait have more overhead.
-func (m model) offsets(changed model, retries int) (all []model) {
-	if changed.factor == m.factor {
-		retries = 1
-	}
-	for retry := 1; retry <= retries; retry++ {
-		next := changed
-		if changed.factor != m.factor && changed.ceiling(retry) > 0 {
-			next.base *= m.ceiling(retry) / changed.ceiling(retry)
-		}
-		for _, next.overhead = range []float64{m.overhead, 0, m.overhead + max(0, m.base-next.base)} {
-			all = append(all, next)
-		}
-	}
-	return all
-}
-
-// roundNumbers lists those within 8% of x, the roundest first.
-func roundNumbers(x float64) (all []float64) {
-	unit := math.Pow(10, math.Floor(math.Log10(x)))
-	for _, step := range []float64{unit, unit / 2, unit / 10, unit / 100} {
-		if round := math.Round(math.Round(x/step)*step*1e7) / 1e7; math.Abs(round-x) <= 0.08*x {
-			all = append(all, round)
-		}
-	}
-	return all
-}
-
-// Round gives the roundest time that is no further from d than the share.
-func Round(d time.Duration, share float64) time.Duration {
-	for _, seconds := range roundNumbers(max(d, time.Millisecond).Seconds()) {
-		if round := duration(seconds); float64((round - d).Abs()) <= share*float64(d) {
-			return round
-		}
-	}
-	return d.Round(time.Millisecond)
 }
 
 // explains reports whether, at every retry, the quartiles of the gaps are where the model puts them.
@@ -192,9 +160,12 @@ func (m model) explains(gaps *sample) bool {
 		leeway := 0.08*high + 2*width/math.Sqrt(float64(len(column))) + usualOverhead
 		for _, share := range []float64{0.25, 0.75} {
 			gap, want := gaps.quantile(i, share)-m.overhead, high-(1-share)*width
-			early, late := gap < want-leeway, gap > want+leeway+4*m.delay && (share < 0.5 || len(column) >= 12)
+			early := gap < want-leeway
+			// In a small sample one stall can move the upper quartile, so that one is not held against the model.
+			late := gap > want+leeway+4*m.delay && (share < 0.5 || len(column) >= 12)
 			if m.decorrelated {
-				early, late = gap < 0.9*m.base, gap > 1.1*high+4*m.delay
+				early = gap < 0.9*m.base
+				late = gap > 1.1*high+4*m.delay
 			}
 			if early || late && len(column) > 2 {
 				return false
@@ -204,11 +175,14 @@ func (m model) explains(gaps *sample) bool {
 	return true
 }
 
+// steady reports whether there are enough gaps, repeating closely enough, to rule out even a little jitter.
 func (m model) steady(gaps *sample) bool {
 	const leastGaps = 8
 	count := 0
 	for _, column := range gaps.sorted {
 		count += len(column)
 	}
-	return m.jitter == 0 && !m.decorrelated && count >= leastGaps && len(gaps.sorted[0]) >= 3 && m.delay <= min(0.003+0.01*m.ceiling(2), mostDelay*3/4)
+	enough := count >= leastGaps && len(gaps.sorted[0]) >= 3
+	repeatClosely := m.delay <= min(0.003+0.01*m.ceiling(2), mostDelay*3/4)
+	return m.jitter == 0 && !m.decorrelated && enough && repeatClosely
 }

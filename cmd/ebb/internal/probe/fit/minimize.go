@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-// minimize searches from the origin by Nelder and Mead's method, which needs no slope.
+// minimize returns a point near the origin at which cost is least. It uses Nelder and Mead's method, which needs no
+// slope: the worst corner of a simplex is moved through the middle of the others, again and again.
 func minimize(cost func([]float64) float64, dimensions int, step float64) []float64 {
 	const closeEnough, stepsPerDimension = 0.02, 50
 	type vertex struct {
@@ -20,6 +21,7 @@ func minimize(cost func([]float64) float64, dimensions int, step float64) []floa
 		}
 		simplex[i] = vertex{point, cost(point)}
 	}
+	// along returns the point that lies a share of the way from one point to another.
 	along := func(from, to []float64, share float64) vertex {
 		point := make([]float64, dimensions)
 		for i := range point {

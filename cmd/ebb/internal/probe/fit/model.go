@@ -23,6 +23,7 @@ type model struct {
 }
 
 const (
+	// The mean of the machine's short delays lies between these, when it is idle.
 	leastDelay, mostDelay = 0.0005, 0.01
 	// usualOverhead is the scale of the overhead. More is believed only on evidence.
 	usualOverhead = 0.005
@@ -42,13 +43,17 @@ func (m model) hasFactor() bool {
 	return !m.decorrelated && (m.curve == core.Exponential || m.curve == core.Polynomial)
 }
 
-// ceiling asks the production code, so that a fitted policy means what it will mean there.
+// ceiling is the longest wait before a retry. It asks the production code, so that a fitted policy means what it will
+// mean there.
 func (m model) ceiling(retry int) float64 {
 	if m.firstAtOnce && retry == 1 {
 		return 0
 	}
 	var rules core.Rules
-	rules.Curve, rules.Base, rules.Factor, rules.Cap = m.curve, duration(m.base), m.factor, core.Never
+	rules.Curve = m.curve
+	rules.Base = duration(m.base)
+	rules.Factor = m.factor
+	rules.Cap = core.Never
 	if m.cap > 0 {
 		rules.Cap = duration(m.cap)
 	}
@@ -77,7 +82,8 @@ func (m model) bounded() model {
 	return m
 }
 
-// lateness is the distribution of a gap's excess over its wait, for waits of one size.
+// lateness is the distribution of a gap's excess over its wait, for waits of one size. It falls off exponentially on
+// each side of zero, at these two scales, and has a long tail for stalls.
 type lateness struct{ early, late float64 }
 
 func (m model) latenessAt(wait float64) lateness {
@@ -92,6 +98,7 @@ func decay(x float64) float64 {
 	return math.Exp(-x)
 }
 
+// below is the chance that the excess is less than x.
 func (l lateness) below(x float64) float64 {
 	if x < 0 {
 		return (1 - stallShare) * l.early / (l.early + l.late) * decay(-x/l.early)
@@ -99,13 +106,13 @@ func (l lateness) below(x float64) float64 {
 	return (1-stallShare)*(1-l.late/(l.early+l.late)*decay(x/l.late)) + stallShare*x/(x+usualStall)
 }
 
-// density is that of a gap whose wait is uniform from low to high.
+// density is the probability density of a gap whose wait is uniform from low to high.
 func (l lateness) density(gap, low, high float64) float64 {
 	low = min(low, high-1e-5)
 	return (l.below(gap-low) - l.below(gap-high)) / (high - low)
 }
 
-// cost is minus the log of the likelihood.
+// cost is minus the log of the likelihood of the gaps, with a charge for overhead.
 func (m model) cost(gaps *sample) float64 {
 	cost := m.overhead / (usualOverhead + m.noise/2)
 	for i, column := range gaps.byRetry {
@@ -117,14 +124,16 @@ func (m model) cost(gaps *sample) float64 {
 			} else {
 				product *= leastDensity + l.density(gap-m.overhead, high*(1-m.jitter), high)
 			}
-			if j%32 == 31 || j == len(column)-1 { // one logarithm for many gaps
-				cost, product = cost-math.Log(product), 1
+			if j%32 == 31 || j == len(column)-1 { // a logarithm is slow, so one is taken for many gaps
+				cost -= math.Log(product)
+				product = 1
 			}
 		}
 	}
 	return cost
 }
 
+// decorrelatedDensity is the density of a gap whose wait is drawn up to three times the one before, and then capped.
 func (m model) decorrelatedDensity(gap, previous float64) float64 {
 	top := 3 * max(previous, m.base)
 	if m.cap == 0 || top <= m.cap {
@@ -137,9 +146,13 @@ func (m model) decorrelatedDensity(gap, previous float64) float64 {
 // parameterCost is the evidence, as a log of odds, that each further parameter must bring.
 const parameterCost = 4.0
 
-// complexity also settles ties between curves, in favour of the more usual.
+// complexity is the charge for the model's parameters. It also settles ties between curves, in favour of the more
+// usual.
 func (m model) complexity() (cost float64) {
-	for _, has := range []bool{m.curve != core.NoWait, m.hasFactor() && m.factor != 2, m.cap > 0, m.jitter > 0, m.firstAtOnce} {
+	parameters := []bool{
+		m.curve != core.NoWait, m.hasFactor() && m.factor != 2, m.cap > 0, m.jitter > 0, m.firstAtOnce,
+	}
+	for _, has := range parameters {
 		if has {
 			cost += parameterCost
 		}
@@ -160,6 +173,7 @@ func (m model) complexity() (cost float64) {
 
 // refined is the likeliest model near m. It leaves alone what is absent, and a factor of exactly 2.
 func (m model) refined(gaps *sample) model {
+	// Each move is one dimension of the search, scaled so that a step in any of them matters about as much.
 	moves := []func(*model, float64){
 		func(m *model, x float64) { m.overhead += x * 0.02 },
 		func(m *model, x float64) { m.delay *= math.Exp(8 * x) },

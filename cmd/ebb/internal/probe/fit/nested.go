@@ -20,15 +20,7 @@ func Layers(calls [][]time.Duration, attempts int, noise time.Duration) []Layer 
 		if attempts%inner != 0 || !gaps.restartsAfter(inner) {
 			continue
 		}
-		var innerCalls, outerCalls [][]time.Duration
-		for _, call := range calls {
-			var between []time.Duration
-			for round := range slices.Chunk(call[:min(len(call), mostRetries)], inner) {
-				innerCalls = append(innerCalls, round[:min(len(round), inner-1)])
-				between = append(between, round[min(len(round), inner-1):]...)
-			}
-			outerCalls = append(outerCalls, between)
-		}
+		innerCalls, outerCalls := split(calls, inner)
 		nested := append([]Layer{{attempts / inner, Curve(outerCalls, noise)}}, Layers(innerCalls, inner, noise)...)
 		if score(nested) < score(best) {
 			best = nested
@@ -37,6 +29,21 @@ func Layers(calls [][]time.Duration, attempts int, noise time.Duration) []Layer 
 	return best
 }
 
+// split divides each call's gaps between an inner loop of so many attempts and the loop around it.
+func split(calls [][]time.Duration, inner int) (innerCalls, outerCalls [][]time.Duration) {
+	for _, call := range calls {
+		var between []time.Duration
+		for round := range slices.Chunk(call[:min(len(call), mostRetries)], inner) {
+			innerGaps := min(len(round), inner-1)
+			innerCalls = append(innerCalls, round[:innerGaps])
+			between = append(between, round[innerGaps:]...)
+		}
+		outerCalls = append(outerCalls, between)
+	}
+	return innerCalls, outerCalls
+}
+
+// score adds up the layers' scores, with a charge for each layer. Lower is better.
 func score(layers []Layer) (sum float64) {
 	for _, layer := range layers {
 		sum += layer.score + 2*parameterCost
@@ -44,7 +51,8 @@ func score(layers []Layer) (sum float64) {
 	return sum
 }
 
-// restartsAfter reports whether the waits fall back around the end of the first so many attempts. No single curve does.
+// restartsAfter reports whether the waits fall back around the end of the first so many attempts. That marks an inner
+// loop that starts again, since no single curve falls.
 func (s *sample) restartsAfter(attempts int) bool {
 	const clearly = 0.8
 	if attempts >= len(s.sorted) {

@@ -10,8 +10,8 @@ import (
 )
 
 func TestATimeoutIsShownWithoutAPolicy(t *testing.T) {
-	seen := &Result{Timeout: pointer(time.Second)}
-	if lines := (probeReport{seen: seen, audit: seen.Audit("client")}).lines(); !slices.Contains(lines, probeLine{label: "timeout", text: "1s"}) {
+	seen := &Result{Timeout: known(time.Second)}
+	if lines := (probeReport{seen: seen, audit: seen.Audit("client")}).lines(); !slices.Contains(lines, reportLine{label: "timeout", text: "1s"}) {
 		t.Errorf("got %v", lines)
 	}
 }
@@ -19,10 +19,10 @@ func TestATimeoutIsShownWithoutAPolicy(t *testing.T) {
 func TestWaitsTimedOnABusyMachineAreNoMeasurement(t *testing.T) {
 	for _, busy := range []bool{false, true} {
 		loop := fit.Layer{Attempts: 4, Waits: fit.Waits{Policy: ebb.Policy{Base: time.Second, Factor: 2, Jitter: ebb.NoJitter}}}
-		seen := &Result{Fault: "503", Attempts: pointer(4), Layers: []fit.Layer{loop}, Disturbed: busy}
+		seen := &Result{Fault: "503", Attempts: known(4), Layers: []fit.Layer{loop}, Disturbed: busy}
 		r := probeReport{seen: seen, audit: seen.Audit("client")}
 		j := r.json()
-		warns := slices.ContainsFunc(j.Findings, func(f probeFinding) bool { return f.Rule == "no-jitter" })
+		warns := slices.ContainsFunc(j.Findings, func(f jsonFinding) bool { return f.Rule == "no-jitter" })
 		if (j.Base == nil) != busy || (j.Jitter == nil) != busy || warns == busy || (r.lines()[0].label == "rough policy") != busy {
 			t.Errorf("busy: %v, got %+v", busy, j)
 		}

@@ -123,7 +123,8 @@ func (c Config) validateSize() error {
 	case c.Slots < 1 && c.Traffic != Burst:
 		return fmt.Errorf("a run needs a slot or more; got %d", c.Slots)
 	case c.Stations > MaxStations || c.Slots > MaxSlots:
-		return fmt.Errorf("%w: %d stations and %d slots, and the most is %d and %d", sim.ErrLimit, c.Stations, c.Slots, MaxStations, MaxSlots)
+		return fmt.Errorf("%w: %d stations and %d slots, and the most is %d and %d",
+			sim.ErrLimit, c.Stations, c.Slots, MaxStations, MaxSlots)
 	case c.SlotTime < 0 || c.SlotTime > MaxSlotTime:
 		return fmt.Errorf("a slot is %v, and must be above zero and at most %v", c.SlotTime, MaxSlotTime)
 	case c.Trace < 0 || c.Trace > MaxTraceSlots:
@@ -133,7 +134,8 @@ func (c Config) validateSize() error {
 	case !(c.Load >= 0 && c.Load <= MaxLoad):
 		return fmt.Errorf("the load is %v, and must be from 0 to %d", c.Load, MaxLoad)
 	case c.Load > c.HighestLoad():
-		return fmt.Errorf("the load is %v, and can be at most the number of stations, %d: each offers at most one frame in a slot", c.Load, c.Stations)
+		return fmt.Errorf("the load is %v, and can be at most the number of stations, %d: "+
+			"each offers at most one frame in a slot", c.Load, c.Stations)
 	}
 	return nil
 }

@@ -53,7 +53,8 @@ func (l Link) validate(p Protocol) error {
 	case p == Ethernet && (l.Payload < 1 || l.Payload > maxEthernetPayload):
 		return fmt.Errorf("the payload is %d bytes, and Ethernet carries from 1 to %d", l.Payload, maxEthernetPayload)
 	case p == Ethernet && (l.Propagation < 0 || l.Propagation > l.BitTimes(ethernetSlot/2)):
-		return fmt.Errorf("the propagation delay is %v, and at %v Mbit/s it must be from 0 to half a slot, %v, or a collision could go unnoticed",
+		return fmt.Errorf("the propagation delay is %v, and at %v Mbit/s it must be from 0 to half a slot, %v, "+
+			"or a collision could go unnoticed",
 			l.Propagation, l.Bitrate, l.BitTimes(ethernetSlot/2))
 	case p == WiFi && l.FHSS && l.Bitrate != 1:
 		return fmt.Errorf("the bit rate is %v Mbit/s, and Bianchi's FHSS link has only 1", l.Bitrate)

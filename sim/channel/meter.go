@@ -69,7 +69,9 @@ func (m *meter) result() Result {
 	r.Collisions, r.Idle = ratio(m.badTicks, m.end), ratio(m.end-m.goodTicks-m.badTicks, m.end)
 	r.Slots, r.Strip = ratio(m.end, m.slot), m.strip()
 	r.Delay = Percentiles{m.percentile(50), m.percentile(90), m.percentile(99)}
-	r.Fairness, r.ShortFairness, r.LongestStreak = m.wins.fairness(), m.wins.windowSum/float64(m.wins.windows), m.wins.longest
+	r.Fairness = m.wins.fairness()
+	r.ShortFairness = m.wins.windowSum / float64(m.wins.windows)
+	r.LongestStreak = m.wins.longest
 	return r
 }
 
@@ -127,7 +129,8 @@ func (w *wins) add(id int32) {
 	w.longest = max(w.longest, w.streak)
 	w.by[id].total++
 	w.by[id].inWindow++
-	if w.inWindow++; w.inWindow < FairnessWindow*len(w.by) {
+	w.inWindow++
+	if w.inWindow < FairnessWindow*len(w.by) {
 		return
 	}
 	var squares float64

@@ -66,7 +66,8 @@ func (n *network) play(ctx context.Context) error {
 	var last int64
 	for i := range n.stations {
 		s := &n.stations[i]
-		if last = max(last, s.since); s.holding {
+		last = max(last, s.since)
+		if s.holding {
 			n.meter.Waiting += 1 + int64(s.queued)
 		}
 	}
@@ -99,7 +100,8 @@ func (n *network) stillSpreading() bool {
 }
 
 func (n *network) undrained(when string) error {
-	return fmt.Errorf("%w: the burst had not drained %s, with %d of %d frames left; give the policy jitter and a cap that suits the crowd, or limit its attempts",
+	return fmt.Errorf("%w: the burst had not drained %s, with %d of %d frames left; "+
+		"give the policy jitter and a cap that suits the crowd, or limit its attempts",
 		sim.ErrLimit, when, int64(n.Stations)-n.meter.Delivered-n.meter.Dropped, n.Stations)
 }
 

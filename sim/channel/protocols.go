@@ -68,7 +68,8 @@ func (n *network) playEthernet(ctx context.Context) error {
 		}
 		last, others := n.senders[0], -schedule.Never
 		for _, s := range n.senders[1:] {
-			if others = max(others, min(s.to, last.to)); s.to > last.to {
+			others = max(others, min(s.to, last.to))
+			if s.to > last.to {
 				last = s
 			}
 		}
@@ -106,7 +107,8 @@ func (n *network) playWiFi(ctx context.Context) error {
 			// A frame that arrives within a slot, or while the channel is busy, starts counting at the next boundary.
 			next = now + (max(0, n.arrivals.At-now)+n.slot-1)/n.slot*n.slot
 		}
-		if now = next; now >= n.end {
+		now = next
+		if now >= n.end {
 			return nil
 		}
 		for min(n.arrivals.At, n.agenda.Next()+n.frozen) <= now {

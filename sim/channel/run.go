@@ -77,7 +77,8 @@ func Run(ctx context.Context, c Config, seed sim.Seed) (Result, error) {
 		return Result{}, err
 	}
 	r := &run{Config: c, timing: c.timing()}
-	if r.steps, err = schedule.Allow(c.Events(), c.EventLimit, MaxEvents); err != nil {
+	r.steps, err = schedule.Allow(c.Events(), c.EventLimit, MaxEvents)
+	if err != nil {
 		return Result{}, err
 	}
 	if c.Traffic == Burst {
@@ -130,7 +131,8 @@ func (r *run) playALOHA(ctx context.Context) error {
 			id := r.arrivals.Take()
 			to = at + r.success
 			// Under a heavy load one period can last the whole run, so only a trace keeps its senders.
-			if count++; count <= 2 || at < r.recorder.end && count < maxTraceEvents {
+			count++
+			if count <= 2 || at < r.recorder.end && count < maxTraceEvents {
 				r.senders = append(r.senders, sender{id, at, to})
 			}
 		}

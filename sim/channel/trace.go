@@ -86,7 +86,8 @@ func (r *recorder) slots(tick int64) float64 { return float64(tick) / float64(r.
 
 func (r *recorder) add(tick int64, e Event) {
 	e.At = r.slots(tick)
-	if r.events = append(r.events, e); len(r.events) >= maxTraceEvents {
+	r.events = append(r.events, e)
+	if len(r.events) >= maxTraceEvents {
 		r.end = min(r.end, max(1, tick/r.slot)*r.slot)
 	}
 }
@@ -137,7 +138,8 @@ func (r *recorder) trace(c Config, runEnd int64) *Trace {
 		if before := pending[e.Station]; before != nil && e.Kind == Send {
 			before.Next = e.At
 		}
-		if pending[e.Station] = nil; e.Kind == Frame || e.Kind == Wait {
+		pending[e.Station] = nil
+		if e.Kind == Frame || e.Kind == Wait {
 			pending[e.Station] = e
 		}
 	}

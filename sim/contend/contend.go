@@ -128,7 +128,13 @@ func Run(ctx context.Context, c Config, seed sim.Seed) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	r := &race{Config: c, rules: rules, clients: make([]client, c.Clients), network: seed.Stream(0), jitter: seed.Stream(1)}
+	r := &race{
+		Config:  c,
+		rules:   rules,
+		clients: make([]client, c.Clients),
+		network: seed.Stream(0),
+		jitter:  seed.Stream(1),
+	}
 	for id := range r.clients {
 		r.clients[id].guards = rules.NewGuards(0)
 		r.start(int32(id), 0)
@@ -139,7 +145,8 @@ func Run(ctx context.Context, c Config, seed sim.Seed) (Result, error) {
 		}
 		at, id := r.agenda.Take()
 		if at == schedule.Never {
-			return Result{}, fmt.Errorf("%w: stopped at 70 years of simulated time, with %d clients still waiting; give the policy a cap, or limit its attempts",
+			return Result{}, fmt.Errorf("%w: stopped at 70 years of simulated time, with %d clients still waiting; "+
+				"give the policy a cap, or limit its attempts",
 				sim.ErrLimit, c.Clients-r.result.Served-r.result.GaveUp)
 		}
 		switch now, one := time.Duration(at), &r.clients[id]; one.stage {
@@ -186,7 +193,8 @@ func (r *race) write(id int32, now time.Duration) {
 			r.result.Trace = append(r.result.Trace, Write{now, r.result.Calls})
 		}
 	}
-	switch d := one.guards.Next(r.rules, &one.call, one.attempt, outcome, verdict, core.Never, r.jitter.Uint64()); d.Reason {
+	d := one.guards.Next(r.rules, &one.call, one.attempt, outcome, verdict, core.Never, r.jitter.Uint64())
+	switch d.Reason {
 	case 0:
 		r.start(id, min(core.Later(verdict, d.Wait), time.Duration(schedule.Never)))
 	case core.Succeeded:

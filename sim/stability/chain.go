@@ -52,7 +52,8 @@ func Solve(ctx context.Context, c Config) (Chain, error) {
 		return Chain{}, fmt.Errorf("only a fixed rule has an exact chain; got %v", c.Rule)
 	}
 	if c.Stations > MaxChainStations {
-		return Chain{}, fmt.Errorf("%w: %d stations, and the most for the exact chain is %d", sim.ErrLimit, c.Stations, MaxChainStations)
+		return Chain{}, fmt.Errorf("%w: %d stations, and the most for the exact chain is %d",
+			sim.ErrLimit, c.Stations, MaxChainStations)
 	}
 	arrive := c.Load / float64(c.Stations)
 	m := chain{

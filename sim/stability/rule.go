@@ -65,7 +65,8 @@ func (r Rule) validate() error {
 	case r.Kind == Polynomial && !(r.Value > 0 && r.Value <= maxPower):
 		return fmt.Errorf("the power is %v, and must be above 0 and at most %d", r.Value, maxPower)
 	case r.Kind == Fixed && !(r.Value > 0 && r.Value < 1):
-		return fmt.Errorf("the probability is %v, and must be above 0 and below 1; at either end, frames that collide never leave", r.Value)
+		return fmt.Errorf("the probability is %v, and must be above 0 and below 1; "+
+			"at either end, frames that collide never leave", r.Value)
 	case r.Kind != Exponential && r.Kind != Polynomial && r.Kind != Fixed:
 		return fmt.Errorf("rule %q does not exist", r.Kind)
 	}

@@ -65,7 +65,8 @@ func (c Config) validateModel() error {
 	case c.Stations > MaxStations:
 		return fmt.Errorf("%w: %d stations, and the most is %d", sim.ErrLimit, c.Stations, MaxStations)
 	case !(c.Load > 0 && c.Load < float64(c.Stations)):
-		return fmt.Errorf("the load is %v, and must be above 0 and below the number of stations, %d: each gains at most one frame in a slot", c.Load, c.Stations)
+		return fmt.Errorf("the load is %v, and must be above 0 and below the number of stations, %d: "+
+			"each gains at most one frame in a slot", c.Load, c.Stations)
 	}
 	return c.Rule.validate()
 }
@@ -152,7 +153,8 @@ func (ch *channel) settle(slot int64, senders []int32) {
 		s := &ch.stations[senders[0]]
 		ch.history.backlog--
 		ch.history.delivered++
-		if s.queued, s.collisions = s.queued-1, 0; s.queued > 0 {
+		s.queued, s.collisions = s.queued-1, 0
+		if s.queued > 0 {
 			ch.agenda.Add(slot+1, senders[0])
 		}
 		return

@@ -96,7 +96,8 @@ func (s *storm) answer(p *page, now time.Duration, places *lottery) {
 }
 
 func (s *storm) tell(g *group, class core.Class, now time.Duration) {
-	s.follow(s.guards[g.guards].Next(s.rules, &g.call, g.attempt, class.Outcome(), now, core.Never, s.jitter.Uint64()), g)
+	d := s.guards[g.guards].Next(s.rules, &g.call, g.attempt, class.Outcome(), now, core.Never, s.jitter.Uint64())
+	s.follow(d, g)
 }
 
 func (s *storm) follow(d core.Decision, g *group) {
@@ -120,7 +121,10 @@ func (s *storm) scatter(g *group) {
 		ticks := schedule.Slots(s.rules.Wait(g.call.Attempts(), 0, s.jitter.Uint64()), s.Tick)
 		if ticks >= int64(len(s.tally)) {
 			s.schedule(g, ticks, 1)
-		} else if s.tally[ticks]++; s.tally[ticks] == 1 {
+			continue
+		}
+		s.tally[ticks]++
+		if s.tally[ticks] == 1 {
 			distinct = append(distinct, uint8(ticks))
 		}
 	}

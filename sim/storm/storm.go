@@ -62,7 +62,8 @@ type Tick struct {
 func (c Config) validate(rules *core.Rules) error {
 	switch {
 	case c.Clients < 1 || c.Capacity < 1 || c.Tick <= 0 || c.Down < 0:
-		return fmt.Errorf("a storm needs clients, capacity and a tick above zero, and down of zero or more; got %d, %d, %v and %d",
+		return fmt.Errorf("a storm needs clients, capacity and a tick above zero, and down of zero or more; "+
+			"got %d, %d, %v and %d",
 			c.Clients, c.Capacity, c.Tick, c.Down)
 	case c.Clients > MaxClients:
 		return fmt.Errorf("%w: %d clients, and the most is %d", sim.ErrLimit, c.Clients, MaxClients)
@@ -109,7 +110,8 @@ func (s *storm) checkLimits(tick int64) error {
 	r := &s.result
 	var reached string
 	advice := "limit the attempts, or shrink the crowd or the outage"
-	switch r.busyTicks++; {
+	r.busyTicks++
+	switch {
 	case r.Requests+r.extraChecks > s.RequestLimit:
 		reached = fmt.Sprintf("%d requests", s.RequestLimit)
 		if s.RequestLimit < MaxRequests {

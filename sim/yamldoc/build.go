@@ -30,7 +30,8 @@ func (b *builder) build(from *yaml.Node, depth int) (subtree, error) {
 	if depth > MaxDepth {
 		return subtree{}, tooDeep(from.Line)
 	}
-	if b.room--; b.room < 0 {
+	b.room--
+	if b.room < 0 {
 		return subtree{}, errTooManyValues
 	}
 	if from.Kind == yaml.AliasNode {
@@ -71,7 +72,8 @@ func (b *builder) alias(from *yaml.Node, depth int) (subtree, error) {
 	if !finished {
 		return subtree{}, errorAt(from.Line, "an alias is inside its own anchor")
 	}
-	if b.aliased += tree.size; b.aliased > MaxAliased {
+	b.aliased += tree.size
+	if b.aliased > MaxAliased {
 		return subtree{}, errorAt(from.Line, "aliases repeat more than the limit of %d values", MaxAliased)
 	}
 	if depth+tree.height > MaxDepth {

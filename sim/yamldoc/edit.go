@@ -18,7 +18,8 @@ type Edit struct {
 }
 
 // Rewrite returns a file of one document, which Parse accepts, as YAML with the edits made.
-// Comments and order stay, but a comment beside an edit gains the old value. An edit changes only its own place, even one that an alias shares.
+// Comments and order stay, but a comment beside an edit gains the old value.
+// An edit changes only its own place, even one that an alias shares.
 func Rewrite(data []byte, edits []Edit) ([]byte, error) {
 	text, err := Text(data)
 	if err != nil {
@@ -37,7 +38,8 @@ func Rewrite(data []byte, edits []Edit) ([]byte, error) {
 	for _, edit := range edits {
 		node := doc.Content[0]
 		for _, step := range edit.Path {
-			if node = child(node, step); node == nil {
+			node = child(node, step)
+			if node == nil {
 				return nil, errorAt(0, "there is no %q to edit", edit.Path)
 			}
 			unshare(doc, node)
@@ -101,7 +103,8 @@ func child(node *yaml.Node, step string) *yaml.Node {
 // lookUp finds a key in a mapping or in those that it merges.
 func lookUp(node *yaml.Node, key string) *yaml.Node {
 	var merged []*yaml.Node
-	switch node = resolved(node); node.Kind {
+	node = resolved(node)
+	switch node.Kind {
 	case yaml.SequenceNode:
 		merged = node.Content
 	case yaml.MappingNode:

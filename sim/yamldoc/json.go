@@ -27,7 +27,8 @@ func readJSON(text []byte) (*yaml.Node, error) {
 
 // value recurses no deeper than json.Valid allows.
 func (r *jsonReader) value() (*yaml.Node, error) {
-	if r.values++; r.values > MaxValues {
+	r.values++
+	if r.values > MaxValues {
 		return nil, errTooManyValues
 	}
 	token, err := r.decoder.Token()

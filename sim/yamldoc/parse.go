@@ -153,7 +153,8 @@ func commonSlip(text []byte, errorLine int) (number int, slip string) {
 	start := bytes.TrimSpace(text)
 	isJSON := bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("["))
 	for raw := range bytes.Lines(text) {
-		if number++; number < errorLine-2 || number > errorLine {
+		number++
+		if number < errorLine-2 || number > errorLine {
 			continue
 		}
 		switch line := strings.TrimLeft(string(raw), " "); {

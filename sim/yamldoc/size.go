@@ -35,7 +35,8 @@ func (m *meter) Read(p []byte) (int, error) {
 		if m.start == 0 {
 			m.start = allocated
 		}
-		if m.exceeded = allocated-m.start > m.limit; m.exceeded {
+		m.exceeded = allocated-m.start > m.limit
+		if m.exceeded {
 			return 0, errTooMuchMemory
 		}
 	}

@@ -15,7 +15,8 @@ type Steps struct {
 
 // Take counts one step. Every so often it checks the context and the limit.
 func (s *Steps) Take(ctx context.Context) error {
-	if s.Taken++; s.Taken%4096 != 1 {
+	s.Taken++
+	if s.Taken%4096 != 1 {
 		return nil
 	}
 	return s.check(ctx)
@@ -23,7 +24,8 @@ func (s *Steps) Take(ctx context.Context) error {
 
 func (s *Steps) check(ctx context.Context) error {
 	if s.Taken > s.Limit {
-		return fmt.Errorf("%w: stopped at %d events in one run; make the run smaller, or the waits longer", sim.ErrLimit, s.Limit)
+		return fmt.Errorf("%w: stopped at %d events in one run; make the run smaller, or the waits longer",
+			sim.ErrLimit, s.Limit)
 	}
 	return ctx.Err()
 }
@@ -35,7 +37,8 @@ func Allow(expected float64, lower, most int64) (Steps, error) {
 		most = min(most, lower)
 	}
 	if expected > float64(most) {
-		return Steps{}, fmt.Errorf("%w: one run would take about %.2g events, and the most is %d; make it smaller", sim.ErrLimit, expected, most)
+		return Steps{}, fmt.Errorf("%w: one run would take about %.2g events, and the most is %d; make it smaller",
+			sim.ErrLimit, expected, most)
 	}
 	return Steps{Limit: most}, nil
 }

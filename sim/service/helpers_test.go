@@ -62,3 +62,7 @@ func near(t testing.TB, what string, runs []service.Result, figure func(service.
 		t.Errorf("%s is %.6g ±%.2g, want %.6g", what, got.Mean, got.CI95, want)
 	}
 }
+
+func recovered(r service.Result) float64   { return r.Recovered }
+func recovery(r service.Result) float64    { return r.Recovery }
+func meanLatency(r service.Result) float64 { return r.Latency.Mean }

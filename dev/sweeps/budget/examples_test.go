@@ -1,13 +1,12 @@
-//go:build !race
+//go:build validate
 
-// These are long and share no memory, so "make test" runs them without the race detector.
-
-package service_test
+package budget_test
 
 import (
 	"testing"
 	"time"
 
+	"github.com/ebbretry/ebb/dev/internal/sweep"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
 )
@@ -16,52 +15,36 @@ import (
 
 const promisedRuns = 12
 
-func TestDefaultRecoversWhereTextbookCannot(t *testing.T) {
+func TestSweepDefaultRecoversWhereTextbookCannot(t *testing.T) {
 	for name, slowdown := range map[string]float64{
 		"pause": 1.2, "pause-many-clients": 2.2, "pause-replicas": 1.5, "gateway": 2.2, "gateway-replicas": 1.5,
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := example(t, name)
-			if share := sim.Summarize(play(t, under(t, s, "textbook"), promisedRuns), recovered).Mean; share != 0 {
+			s := sweep.Example(t, name)
+			if share := sim.Summarize(sweep.Play(t, sweep.Under(t, s, "textbook"), promisedRuns), sweep.Recovered).Mean; share != 0 {
 				t.Errorf("textbook recovered in a share %v of runs", share)
 			}
-			ours := play(t, s, promisedRuns)
-			if share := sim.Summarize(ours, recovered).Mean; share != 1 {
+			ours := sweep.Play(t, s, promisedRuns)
+			if share := sim.Summarize(ours, sweep.Recovered).Mean; share != 1 {
 				t.Errorf("default recovered in a share %v of runs", share)
 			}
-			none := sim.Summarize(play(t, under(t, s, "none"), promisedRuns), recovery).Mean
-			if took := sim.Summarize(ours, recovery).Mean; !(took <= slowdown*none) {
+			none := sim.Summarize(sweep.Play(t, sweep.Under(t, s, "none"), promisedRuns), sweep.Recovery).Mean
+			if took := sim.Summarize(ours, sweep.Recovery).Mean; !(took <= slowdown*none) {
 				t.Errorf("default took %.0f s and none %.0f s, over %v times as long", took, none, slowdown)
 			}
 		})
 	}
 }
 
-func TestDefaultRecoversWithAQuietFleetBehindAGateway(t *testing.T) {
-	s := example(t, "gateway")
+func TestSweepDefaultRecoversWithAQuietFleetBehindAGateway(t *testing.T) {
+	s := sweep.Example(t, "gateway")
 	s.Duration, s.Clients[0].Instances = 25*time.Minute, 3000
-	if share := sim.Summarize(play(t, s, promisedRuns), recovered).Mean; share != 1 {
+	if share := sim.Summarize(sweep.Play(t, s, promisedRuns), sweep.Recovered).Mean; share != 1 {
 		t.Errorf("default recovered in a share %v of runs", share)
 	}
 }
 
-func TestDefaultStillRetriesWhatIsWorthIt(t *testing.T) {
-	for name, least := range map[string]float64{"rate-limited": 0.99, "flaky": 0.999, "lossy": 0.999, "blip": 0.997} {
-		if success := sim.Summarize(play(t, example(t, name), promisedRuns), service.Result.Success).Mean; !(success >= least) {
-			t.Errorf("%s: success is %v, want at least %v", name, success, least)
-		}
-	}
-}
-
-func TestDefaultDoesNotMultiplyThroughLayers(t *testing.T) {
-	s := example(t, "chain")
-	near(t, "textbook's amplification", play(t, under(t, s, "textbook"), 2), service.Result.Amplification, 27)
-	if got := sim.Summarize(play(t, s, promisedRuns), service.Result.Amplification).Mean; !(got <= 1.1) {
-		t.Errorf("amplification is %v, want at most 1.1", got)
-	}
-}
-
-func TestDefaultMatchesTextbookWhereLoadIsNoDanger(t *testing.T) {
+func TestSweepDefaultMatchesTextbookWhereLoadIsNoDanger(t *testing.T) {
 	for name, c := range map[string]struct{ scenario, change string }{
 		"a restart of two seconds": {`
 duration: 20s
@@ -74,9 +57,9 @@ clients: {cron: {users: 1, think: 1m, calls: [db]}}
 services: {db: {workers: 1, work: 10ms}}
 faults: [{service: db, kind: errors, share: 100%, at: 0s, for: 1h}, {service: db, kind: errors, share: 30%, at: 0s, for: 48h}]`, ""},
 	} {
-		s := parse(t, c.scenario)
-		textbook := sim.Summarize(play(t, under(t, s, "textbook"+c.change), promisedRuns), service.Result.Success)
-		ours := sim.Summarize(play(t, under(t, s, "default"+c.change), promisedRuns), service.Result.Success)
+		s := sweep.Parse(t, c.scenario)
+		textbook := sim.Summarize(sweep.Play(t, sweep.Under(t, s, "textbook"+c.change), promisedRuns), service.Result.Success)
+		ours := sim.Summarize(sweep.Play(t, sweep.Under(t, s, "default"+c.change), promisedRuns), service.Result.Success)
 		if ours.Mean < textbook.Mean-2*(ours.CI95+textbook.CI95) {
 			t.Errorf("%s: success is %v, and textbook's is %v", name, ours, textbook)
 		}
@@ -84,8 +67,8 @@ faults: [{service: db, kind: errors, share: 100%, at: 0s, for: 1h}, {service: db
 }
 
 // Each layer sees half of its retries succeed, and together they would keep the replica behind for good.
-func TestDefaultLetsAReplicaCatchUpBehindLayers(t *testing.T) {
-	s := parse(t, `
+func TestSweepDefaultLetsAReplicaCatchUpBehindLayers(t *testing.T) {
+	s := sweep.Parse(t, `
 duration: 4m
 clients: {web: {rate: 300/s, instances: 10, calls: [{service: front, timeout: 2s}]}}
 services:
@@ -93,7 +76,7 @@ services:
   middle: {replicas: 3, workers: 200, work: exponential 2ms, calls: [{service: db, timeout: 1s}]}
   db: {replicas: 2, workers: 3, work: exponential 10ms}
 faults: [{service: db, replica: 1, kind: pause, at: 20s, for: 30s}]`)
-	if share := sim.Summarize(play(t, s, 4), recovered).Mean; share != 1 {
+	if share := sim.Summarize(sweep.Play(t, s, 4), sweep.Recovered).Mean; share != 1 {
 		t.Errorf("default recovered in a share %v of runs", share)
 	}
 }

@@ -15,15 +15,19 @@ import (
 //
 //	no rows, a violated constraint, bad SQL    ClassAnswered
 //	a serialization failure, deadlock or lock  ClassNotReady
-//	no connection could be made                ClassRefused
-//	too many connections                       ClassTransient
+//	a cached plan that a migration outdated    ClassNotReady
+//	no connection, or no primary, was found    ClassRefused
+//	too many connections, a read-only server   ClassTransient
 //	a connection lost, or a timeout            ClassInDoubt, unless marked [Idempotent]
 //	any other error                            ClassPermanent
+//
+// Classify sees only the error, so it cannot take a pool off a server that a failover has made read-only.
+// [Transact] and [TransactPgx] do that.
 func Classify(err error) ebb.Class {
 	if err == nil {
 		return ebb.ClassSuccess
 	}
-	return classes[diagnose(err)]
+	return faultClasses[diagnose(err)]
 }
 
 // Idempotent marks err as coming from a statement that is safe to run twice, such
@@ -33,55 +37,69 @@ func Idempotent(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &idempotent{err}
+	return &repeatableError{err}
 }
 
-type idempotent struct{ error }
+// repeatableError marks the error of work that is idempotent, or has been rolled back.
+type repeatableError struct{ error }
 
-func (e *idempotent) Unwrap() error { return e.error }
+func (e *repeatableError) Unwrap() error { return e.error }
 
-// A fault is what an error says of the work. Where one error holds several, the last in this list decides.
+// readOnlyTxError marks the error of a transaction that asked to be read-only.
+// If it was refused a write, that is its own mistake and no sign of a failover.
+type readOnlyTxError struct{ error }
+
+func (e *readOnlyTxError) Unwrap() error { return e.error }
+
+// A fault is what an error says of the work. Where one error holds several, the last in this list decides, so
+// work is never repeated if any part of its error says that it may have taken effect.
 type fault uint8
 
 const (
-	unrecognized fault = iota
-	answered           // a healthy database said no
-	conflict           // it lost to another transaction
-	unreachable        // it was never sent
-	failed             // it failed, and is safe to repeat
-	timedOut           // it ran out of time, and is safe to repeat
-	overdue            // it ran out of time, and may have taken effect
-	interrupted        // it was cut off, and may have taken effect
+	unrecognized    fault = iota
+	answered              // A healthy database said no.
+	conflict              // It lost to another transaction, or to a change of the schema.
+	unreachable           // It was never sent.
+	failed                // It failed, and is safe to repeat.
+	timedOut              // It ran out of time, and is safe to repeat.
+	readOnlyServer        // It was refused because the server takes no writes, as after a failover.
+	timedOutInDoubt       // It ran out of time, and may have taken effect.
+	failedInDoubt         // It was cut off, and may have taken effect.
 )
 
-var classes = [...]ebb.Class{
-	unrecognized: ebb.ClassPermanent,
-	answered:     ebb.ClassAnswered,
-	conflict:     ebb.ClassNotReady,
-	unreachable:  ebb.ClassRefused,
-	failed:       ebb.ClassTransient,
-	timedOut:     ebb.ClassTimeout,
-	overdue:      ebb.ClassInDoubt,
-	interrupted:  ebb.ClassInDoubt,
+var faultClasses = [...]ebb.Class{
+	unrecognized:    ebb.ClassPermanent,
+	answered:        ebb.ClassAnswered,
+	conflict:        ebb.ClassNotReady,
+	unreachable:     ebb.ClassRefused,
+	failed:          ebb.ClassTransient,
+	timedOut:        ebb.ClassTimeout,
+	readOnlyServer:  ebb.ClassTransient,
+	timedOutInDoubt: ebb.ClassInDoubt,
+	failedInDoubt:   ebb.ClassInDoubt,
 }
 
-// repeatable is the fault of work that is idempotent, or has been rolled back.
-func (f fault) repeatable() fault {
+// withoutDoubt is what the fault means for work that is safe to repeat even if it took effect.
+func (f fault) withoutDoubt() fault {
 	switch f {
-	case overdue:
+	case timedOutInDoubt:
 		return timedOut
-	case interrupted:
+	case failedInDoubt:
 		return failed
 	}
 	return f
 }
 
-// diagnose walks the whole tree of err, since errors.As would stop at the first of several that were joined.
+// retryable reports whether a transaction that met the fault before its commit is worth another attempt.
+func (f fault) retryable() bool { return f != unrecognized && f != answered }
+
+// diagnose finds the fault in err. It walks the whole tree, since errors.As would stop at the first of several
+// errors that were joined.
 //
-// It trusts no driver that calls an error safe to retry. lib/pq returns
-// driver.ErrBadConn when the reply to a statement is lost, COMMIT included.
+// It trusts no driver that calls an error safe to retry. lib/pq returns driver.ErrBadConn when the reply to a
+// statement is lost, COMMIT included.
 //
-//nolint:errorlint // this is the walk
+//nolint:errorlint // This is the walk, so each step looks at one error alone.
 func diagnose(err error) fault {
 	switch err {
 	case nil:
@@ -89,20 +107,25 @@ func diagnose(err error) fault {
 	case sql.ErrNoRows:
 		return answered
 	case context.DeadlineExceeded:
-		return overdue
+		return timedOutInDoubt
 	case ErrCommitUnknown, driver.ErrBadConn, io.EOF, io.ErrUnexpectedEOF, context.Canceled:
-		return interrupted
+		return failedInDoubt
 	}
 	switch e := err.(type) {
-	case *idempotent:
-		return diagnose(e.error).repeatable()
+	case *repeatableError:
+		return diagnose(e.error).withoutDoubt()
+	case *readOnlyTxError:
+		if f := diagnose(e.error); f != readOnlyServer {
+			return f
+		}
+		return answered
 	case *net.DNSError:
 		return unreachable
 	case *net.OpError:
 		return networkFault(e)
-	case interface{ SQLState() string }:
+	case sqlStateError:
 		if state := e.SQLState(); state != "" {
-			return stateFault(state)
+			return stateFault(state, err.Error())
 		}
 	case interface{ SQLErrorNumber() int32 }:
 		return sqlServerFaults[e.SQLErrorNumber()]
@@ -122,14 +145,19 @@ func diagnose(err error) fault {
 	return textFault(err.Error())
 }
 
+// sqlStateError is an error that gives its SQLSTATE code, as those of PostgreSQL's drivers do.
+type sqlStateError interface{ SQLState() string }
+
+// networkFault tells a failure to connect, when nothing has been sent, from one on an open connection.
 func networkFault(err *net.OpError) fault {
-	switch dialing := err.Op == "dial"; {
+	dialing := err.Op == "dial"
+	switch {
 	case dialing && err.Timeout():
 		return timedOut
 	case dialing:
 		return unreachable
 	case err.Timeout():
-		return overdue
+		return timedOutInDoubt
 	}
-	return interrupted
+	return failedInDoubt
 }

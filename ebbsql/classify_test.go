@@ -27,6 +27,12 @@ type sqlServerError struct {
 func (e sqlServerError) Error() string         { return "mssql: failed" }
 func (e sqlServerError) SQLErrorNumber() int32 { return e.number }
 
+// pgMessage is a pgError whose message matters.
+type pgMessage struct{ state, message string }
+
+func (e pgMessage) Error() string    { return e.message }
+func (e pgMessage) SQLState() string { return e.state }
+
 var (
 	errRefused = &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED}
 	errReset   = &net.OpError{Op: "read", Net: "tcp", Err: syscall.ECONNRESET}
@@ -41,21 +47,35 @@ func TestClassify(t *testing.T) {
 		{ebb.ClassAnswered, ebb.ClassAnswered, []error{
 			sql.ErrNoRows, errDuplicate, pgError("42601"), pgError("28P01"), pgError("40002"), pgError("P0001"),
 			text("Error 1062 (23000): Duplicate entry 'Error 1213 (40001): ' for key 'PRIMARY'"),
+			pgMessage{"0A000", "ERROR: cannot use subquery in check constraint"},
+			pgMessage{"P0001", "ERROR: cached plan must not change result type"},
 		}},
 		{ebb.ClassNotReady, ebb.ClassNotReady, []error{
 			errSerialization, pgError("40P01"), pgError("55P03"), errDeadlock,
 			text("Error 1213: Deadlock found"), text("Error 1205 (HY000): Lock wait timeout exceeded"),
 			sqlServerError{number: 1205}, text("database is locked"), text("database is locked (5) (SQLITE_BUSY)"),
+			text("sqlite3: database is locked"), text("sqlite3: database table is locked"),
+			pgMessage{"0A000", "ERROR: cached plan must not change result type (SQLSTATE 0A000)"},
+			text("Error 1615 (HY000): Prepared statement needs to be re-prepared"),
 			errors.Join(pgError("25P02"), errSerialization, sql.ErrTxDone),
 		}},
-		{ebb.ClassRefused, ebb.ClassRefused, []error{errRefused, &net.DNSError{IsTemporary: true}, pgError("57P03")}},
-		{ebb.ClassTransient, ebb.ClassTransient, []error{pgError("53300"), text("Error 1040: Too many connections")}},
+		{ebb.ClassRefused, ebb.ClassRefused, []error{
+			errRefused, &net.DNSError{IsTemporary: true}, pgError("57P03"),
+			text("read only connection"), text("server is in hot standby mode"),
+		}},
+		{ebb.ClassTransient, ebb.ClassTransient, []error{
+			pgError("53300"), text("Error 1040: Too many connections"), errReadOnly,
+			pgMessage{"0A000", "pq: cannot use serializable mode in a hot standby"},
+			text("Error 1290 (HY000): The MySQL server is running with the --super-read-only option"),
+			text("Error 1792 (25006): Cannot execute statement in a READ ONLY transaction"),
+			text("Error 1836 (HY000): Running in read-only mode"),
+		}},
 		{ebb.ClassTimeout, ebb.ClassTimeout, []error{&net.OpError{Op: "dial", Err: os.ErrDeadlineExceeded}}},
 		{ebb.ClassInDoubt, ebb.ClassTransient, []error{
 			driver.ErrBadConn, io.ErrUnexpectedEOF, errReset, text("invalid connection"), text("conn closed"),
 			pgError("57P01"), pgError("08006"), pgError("40003"), pgError("XX000"),
 			text("Error 1927 (70100): Connection was killed"), text("Error 1053 (08S01): Server shutdown in progress"),
-			errors.Join(errRefused, errReset), errors.Join(errSerialization, io.EOF),
+			errors.Join(errRefused, errReset), errors.Join(errSerialization, io.EOF), errors.Join(errReadOnly, io.EOF),
 		}},
 		{ebb.ClassInDoubt, ebb.ClassTimeout, []error{
 			context.DeadlineExceeded, pgError("57014"), &net.OpError{Op: "read", Err: os.ErrDeadlineExceeded},
@@ -63,6 +83,7 @@ func TestClassify(t *testing.T) {
 		{ebb.ClassPermanent, ebb.ClassPermanent, []error{
 			text("insufficient funds"), sql.ErrTxDone, pgError(""), pgError("4"), sqlServerError{number: 2627},
 			text("Error 1364 (HY000): Field 'a' doesn't have a default value"), text("Error 404: not found"),
+			text("Error 1290 (HY000): The MySQL server is running with the --secure-file-priv option"),
 			text(`no such user "database is locked"`), &fs.PathError{Op: "open", Err: syscall.ENOENT},
 		}},
 	} {
@@ -110,6 +131,7 @@ func TestOnlyFailuresOpenTheBreaker(t *testing.T) {
 	for err, want := range map[error]ebb.BreakerState{
 		sql.ErrNoRows: ebb.BreakerClosed, errDuplicate: ebb.BreakerClosed, errSerialization: ebb.BreakerClosed,
 		errFunds: ebb.BreakerClosed, errReset: ebb.BreakerOpen, errRefused: ebb.BreakerOpen,
+		errReadOnly: ebb.BreakerOpen,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			const policy = "none breaker=50% breaker.volume=4"

@@ -18,6 +18,7 @@ func (e pgError) SQLState() string { return string(e) }
 
 var (
 	errSerialization = pgError("40001")
+	errReadOnly      = pgError("25006")
 	errDuplicate     = pgError("23505")
 	errDeadlock      = errors.New("Error 1213 (40001): Deadlock found when trying to get lock; try restarting transaction")
 )
@@ -31,6 +32,8 @@ type fake struct {
 
 	mu      sync.Mutex
 	written int
+	// Each connection keeps the number of the server that it was made to. All but the primary are read-only.
+	primary, dialed int
 }
 
 // failing makes a step fail with each of errs in turn, and then succeed.
@@ -62,11 +65,30 @@ func (f *fake) step(name string) error {
 func (f *fake) Driver() driver.Driver { return nil }
 
 func (f *fake) Connect(context.Context) (driver.Conn, error) {
-	return &fakeConn{db: f}, f.step("CONNECT")
+	f.mu.Lock()
+	conn := &fakeConn{db: f, server: f.primary}
+	f.dialed++
+	f.mu.Unlock()
+	return conn, f.step("CONNECT")
+}
+
+// failOver leaves the connections that are open on a read-only server.
+func (f *fake) failOver() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.primary++
+	f.dialed = 0
+}
+
+func (c *fakeConn) readOnly() bool {
+	c.db.mu.Lock()
+	defer c.db.mu.Unlock()
+	return c.server != c.db.primary
 }
 
 type fakeConn struct {
 	db      *fake
+	server  int
 	inTx    bool
 	pending int
 }
@@ -110,6 +132,9 @@ func (c *fakeConn) ExecContext(_ context.Context, query string, _ []driver.Named
 	if err := c.step(query); err != nil {
 		return nil, err
 	}
+	if c.readOnly() {
+		return nil, errReadOnly
+	}
 	if c.inTx {
 		c.pending++
 	} else {
@@ -118,9 +143,10 @@ func (c *fakeConn) ExecContext(_ context.Context, query string, _ []driver.Named
 	return driver.RowsAffected(1), nil
 }
 
-// QueryContext gives one row, which holds 100.
+// QueryContext gives one row, which holds 100. It gives none if it is asked whether the primary is read-only.
 func (c *fakeConn) QueryContext(_ context.Context, query string, _ []driver.NamedValue) (driver.Rows, error) {
-	return &fakeRows{conn: c}, c.step(query)
+	empty := strings.Contains(query, "read_only") && !c.readOnly()
+	return &fakeRows{conn: c, read: empty}, c.step(query)
 }
 
 type fakeRows struct {

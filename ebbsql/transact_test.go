@@ -88,6 +88,7 @@ func TestFailureAtEachStep(t *testing.T) {
 		{"UPDATE", errDuplicate, ending{1, 0, errDuplicate, false}},
 		{"COMMIT", errSerialization, ending{2, 1, nil, false}},
 		{"COMMIT", pgError("25P03"), ending{2, 1, nil, false}},
+		{"COMMIT", errReadOnly, ending{2, 1, nil, false}},
 		{"COMMIT", errDuplicate, ending{1, 0, errDuplicate, false}},
 		{"COMMIT", errAborted, ending{1, 0, errAborted, false}},
 		{"COMMIT", errReset, ending{1, 0, errReset, true}},

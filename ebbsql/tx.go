@@ -3,6 +3,8 @@ package ebbsql
 import (
 	"context"
 	"database/sql"
+	"errors"
+	"fmt"
 	"sync"
 )
 
@@ -16,13 +18,14 @@ import (
 // Tx cannot see an error that comes from [sql.Row.Scan], from a [sql.Stmt], or
 // through [Tx.Unwrap]. The function must return those before its next statement.
 type Tx struct {
-	ctx   context.Context
-	inner *sql.Tx
+	ctx           context.Context // It is the attempt's.
+	inner         *sql.Tx
+	askedReadOnly bool
 
-	mu    sync.Mutex
-	rows  *sql.Rows // the last query's, until the next statement
-	last  error     // of the last statement that failed
-	fatal error     // what ended the attempt
+	mu       sync.Mutex
+	lastRows *sql.Rows // They are the last query's, and are kept until the next statement has checked them.
+	lastErr  error     // It is from the last statement that failed.
+	fatalErr error     // It is the error that ended the attempt, if one has.
 }
 
 // ExecContext is [sql.Tx.ExecContext].
@@ -40,7 +43,7 @@ func (tx *Tx) QueryContext(ctx context.Context, query string, args ...any) (*sql
 	tx.check(err)
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	tx.rows = rows
+	tx.lastRows = rows
 	return rows, err
 }
 
@@ -63,30 +66,97 @@ func (tx *Tx) PrepareContext(ctx context.Context, query string) (*sql.Stmt, erro
 // Unwrap is for code that needs a [*sql.Tx]. That code must not commit or roll back.
 func (tx *Tx) Unwrap() *sql.Tx { return tx.inner }
 
+// check takes a statement's error. If that is worth a retry, it rolls back, so that no later statement can run.
 func (tx *Tx) check(err error) {
 	if err == nil {
 		return
 	}
+	f := diagnose(err)
+	if tx.askedReadOnly {
+		f = diagnose(&readOnlyTxError{err})
+	}
 	tx.mu.Lock()
-	tx.last = err
-	ends := tx.fatal == nil && diagnose(err) >= conflict
-	if ends {
-		tx.fatal = err
+	tx.lastErr = err
+	endsAttempt := tx.fatalErr == nil && f.retryable()
+	if endsAttempt {
+		tx.fatalErr = err
 	}
 	tx.mu.Unlock()
-	if ends {
+	if endsAttempt {
 		tx.rollBack()
 	}
 }
 
-// checkRows finds a conflict that came part of the way through the last query's rows.
-// Their other errors include that of a context canceled once they were no longer needed.
+// checkRows finds a conflict that came part of the way through the last query's rows. It passes over their other
+// errors, since rows also report a context that was canceled once they were no longer needed.
 func (tx *Tx) checkRows() {
 	tx.mu.Lock()
-	rows := tx.rows
-	tx.rows = nil
+	rows := tx.lastRows
+	tx.lastRows = nil
 	tx.mu.Unlock()
 	if rows != nil && diagnose(rows.Err()) == conflict {
 		tx.check(rows.Err())
+	}
+}
+
+// finish commits or rolls back, once the function has returned err, and returns the attempt's error.
+func (tx *Tx) finish(err error) error {
+	tx.checkRows()
+	tx.mu.Lock()
+	fatalErr, lastErr := tx.fatalErr, tx.lastErr
+	tx.mu.Unlock()
+	if fatalErr != nil {
+		return withCause(err, fatalErr) // check has rolled back.
+	}
+	if err == nil && tx.ctx.Err() == nil {
+		return tx.commit(lastErr)
+	}
+	alreadyEnded := tx.rollBack()
+	if alreadyEnded {
+		return endedByFunction(err)
+	}
+	if err == nil || errors.Is(err, sql.ErrTxDone) {
+		// database/sql rolls back when the context ends, and then gives only ErrTxDone.
+		return withCause(err, tx.ctx.Err())
+	}
+	return err
+}
+
+// commit is given the last error that the function went on from, if there was one. PostgreSQL refuses to commit
+// after such an error, and does not say what it was.
+func (tx *Tx) commit(ignored error) error {
+	err := await(tx.ctx, tx.inner.Commit)
+	if ignored != nil && diagnose(err) == answered {
+		return fmt.Errorf("%w, after a statement had failed: %w", err, ignored)
+	}
+	return commitError(err)
+}
+
+// rollBack reports whether something other than the context had already ended the transaction.
+// A ROLLBACK that fails needs no report: the server rolls back when the connection goes.
+func (tx *Tx) rollBack() (alreadyEnded bool) {
+	err := await(tx.ctx, tx.inner.Rollback)
+	return errors.Is(err, sql.ErrTxDone) && tx.ctx.Err() == nil
+}
+
+// await runs end and returns its error, but leaves it running if ctx ends first. Some drivers' Commit and Rollback
+// heed no context, and would wait for ever for a reply that was lost.
+func await(ctx context.Context, end func() error) error {
+	if ctx.Done() == nil {
+		return end()
+	}
+	done := make(chan error, 1)
+	go func() { done <- end() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+	}
+	// If both are ready, the database's answer is worth more than the context's error.
+	select {
+	case err := <-done:
+		return err
+	default:
+		return ctx.Err()
 	}
 }

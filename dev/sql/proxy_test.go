@@ -4,6 +4,7 @@ package sql_test
 
 import (
 	"bytes"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -18,10 +19,7 @@ type proxy struct {
 
 // loseReply closes the client's connection in place of that reply or, if silent, leaves it waiting.
 func loseReply(t *testing.T, server, word string, silent bool) *proxy {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	t.Cleanup(func() { listener.Close() })
-	p := &proxy{address: listener.Addr().String(), lost: make(chan struct{})}
+	p := &proxy{lost: make(chan struct{})}
 	var first sync.Once
 	relay := func(client net.Conn) {
 		defer client.Close()
@@ -48,6 +46,35 @@ func loseReply(t *testing.T, server, word string, silent bool) *proxy {
 			}
 		}
 	}
+	p.address = listen(t, relay)
+	return p
+}
+
+// movingName stands for a DNS name or a virtual address. Once it is moved, new connections go to the new server,
+// and those that are open stay where they are.
+func movingName(t *testing.T, server string) (address string, move func(to string)) {
+	var target atomic.Value
+	target.Store(server)
+	address = listen(t, func(client net.Conn) {
+		defer client.Close()
+		upstream, err := net.Dial("tcp", target.Load().(string))
+		if err != nil {
+			return
+		}
+		go func() {
+			defer upstream.Close()
+			_, _ = io.Copy(upstream, client)
+		}()
+		_, _ = io.Copy(client, upstream)
+	})
+	return address, func(to string) { target.Store(to) }
+}
+
+// listen gives each connection to relay, until the test ends.
+func listen(t *testing.T, relay func(net.Conn)) (address string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -57,7 +84,7 @@ func loseReply(t *testing.T, server, word string, silent bool) *proxy {
 			go relay(client)
 		}
 	}()
-	return p
+	return listener.Addr().String()
 }
 
 func forward(to, from net.Conn, passes func([]byte) bool) {

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -83,20 +84,60 @@ func postgres(t *testing.T) *server {
 	return s
 }
 
+// standbyOf is a PostgreSQL server that follows primary, as a primary does once a failover has demoted it.
+func standbyOf(t *testing.T, primary *server) *server {
+	s, port := newServer(t)
+	_, primaryPort, _ := net.SplitHostPort(primary.address)
+	backup := filepath.Join(filepath.Dir(primary.command[0]), "pg_basebackup")
+	s.prepare(t, backup, "-h", "127.0.0.1", "-p", primaryPort, "-U", "ebb", "-D", "data", "-R", "-N", "-c", "fast")
+	s.command = append(slices.Clone(primary.command), "-p", port)
+	s.shutdown = primary.shutdown
+	s.serve(t, "pgx")
+	return s
+}
+
 func mariaDB(t *testing.T) *server {
 	need.Program(t, "mariadbd")
 	s, port := newServer(t)
 	// With no grant tables an empty folder will do, and its one subfolder is a database.
 	s.prepare(t, "mkdir", "-p", "data/ebb")
-	s.command = []string{
-		"mariadbd", "--no-defaults", "--datadir=" + s.dir + "/data", "--socket=" + s.dir + "/socket", "--skip-grant-tables",
+	s.serveMariaDB(t, port, "--skip-grant-tables")
+	return s
+}
+
+// readOnlyMariaDB has an empty ledger. It needs grant tables, since --read-only does not bind a superuser.
+// mariadb-install-db would make them, but it needs the client's package, so the server runs its script directly.
+func readOnlyMariaDB(t *testing.T) *server {
+	found, _ := filepath.Glob("/usr/share/m*/m*_system_tables.sql")
+	if len(found) == 0 {
+		t.Fatal("MariaDB's script for its system tables is missing")
+	}
+	systemTables, err := os.ReadFile(found[0])
+	must(t, err)
+	s, port := newServer(t)
+	script := func(name, text string) string {
+		path := filepath.Join(s.dir, name)
+		must(t, os.WriteFile(path, []byte(text), 0o644))
+		return path
+	}
+	s.prepare(t, "mkdir", "-p", "data/ebb", "data/mysql")
+	script("system.sql", "USE mysql;\n"+string(systemTables))
+	s.prepare(t, "sh", "-c", `mariadbd --no-defaults --bootstrap --datadir="$PWD/data" `+
+		"--innodb-log-file-size=8M --innodb-flush-log-at-trx-commit=2 < system.sql")
+	const setUp = "CREATE TABLE ebb.ledger (entry int);\nCREATE USER ebb;\nGRANT SELECT, INSERT ON ebb.* TO ebb;\n"
+	s.serveMariaDB(t, port, "--read-only", "--init-file="+script("init.sql", setUp))
+	return s
+}
+
+func (s *server) serveMariaDB(t *testing.T, port string, options ...string) {
+	s.command = append([]string{
+		"mariadbd", "--no-defaults", "--datadir=" + s.dir + "/data", "--socket=" + s.dir + "/socket",
 		"--bind-address=127.0.0.1", "--port=" + port, "--skip-name-resolve", "--max-connections=30",
 		"--innodb-log-file-size=8M", "--innodb-buffer-pool-size=16M", "--innodb-flush-log-at-trx-commit=2",
-	}
+	}, options...)
 	s.shutdown = syscall.SIGTERM
 	must(t, mysql.SetLogger(&mysql.NopLogger{}))
 	s.serve(t, "mysql")
-	return s
 }
 
 func (s *server) cmd(args ...string) *exec.Cmd {
@@ -143,7 +184,16 @@ func (s *server) stop() {
 func (d database) open(t *testing.T) *sql.DB { return d.openAt(t, d.address) }
 
 func (d database) openAt(t *testing.T, address string) *sql.DB {
-	db, err := sql.Open(d.driver, fmt.Sprintf(d.pick("postgres://ebb@%s/postgres?sslmode=disable", "ebb@tcp(%s)/ebb"), address))
+	return d.openSource(t, d.source(address))
+}
+
+// source is the driver's name for the database at address.
+func (d database) source(address string) string {
+	return fmt.Sprintf(d.pick("postgres://ebb@%s/postgres?sslmode=disable", "ebb@tcp(%s)/ebb"), address)
+}
+
+func (d database) openSource(t *testing.T, source string) *sql.DB {
+	db, err := sql.Open(d.driver, source)
 	must(t, err)
 	t.Cleanup(func() { db.Close() })
 	return db

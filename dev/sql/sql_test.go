@@ -39,6 +39,10 @@ func TestRealDatabases(t *testing.T) {
 			{"lost reply to a write, under Do", lostWriteUnderDo},
 			{"no reply to COMMIT", silentCommit},
 			{"restart", restart},
+			{"failover", failover},
+			{"write in a read-only transaction", writeWhenReadOnly},
+			{"stale plan", stalePlan},
+			{"no primary yet", noPrimaryYet},
 			{"too many connections", tooManyConnections},
 		} {
 			t.Run(c.name, func(t *testing.T) { c.test(t, d, d.fresh(t)) })

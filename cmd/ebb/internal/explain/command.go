@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,10 +17,15 @@ import (
 	"github.com/ebbretry/ebb/internal/preset"
 )
 
+// options holds the flags.
+type options struct {
+	list, json bool
+	tool       string // of --as
+}
+
 // Command returns ebb explain.
 func Command() *cobra.Command {
-	var list, asJSON bool
-	var tool string
+	var o options
 	cmd := &cobra.Command{
 		Use:   "explain [POLICY]",
 		Short: "Show a policy's waits, worst case and guards",
@@ -47,36 +50,41 @@ error what that tool cannot express.`,
   ebb explain --list`,
 		ValidArgs: preset.Names(),
 		Args:      cobra.ArbitraryArgs,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if list && len(args) > 0 {
-				return errors.New("--list takes no policy; leave out one or the other")
-			}
-			if cmd.Flags().Changed("as") {
-				if list || asJSON {
-					return errors.New("--as prints the tool's own format; leave out --list and --json")
-				}
-				return explainAs(tool, strings.Join(args, " "))
-			}
-			if list {
-				return listPresets(asJSON)
-			}
-			e, err := Text(strings.Join(args, " "))
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				return report.WriteJSON(os.Stdout, e)
-			}
-			_, err = fmt.Print(explanationText(e, cmdline.Stdout()))
-			return err
-		},
+		RunE:      o.run,
 	}
-	cmd.Flags().BoolVar(&list, "list", false, "list the presets")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.Flags().StringVar(&tool, "as", "", "print the configuration for this `TOOL`: "+strings.Join(export.Tools(), ", "))
+	flags := cmd.Flags()
+	flags.BoolVar(&o.list, "list", false, "list the presets")
+	flags.BoolVar(&o.json, "json", false, "print JSON")
+	flags.StringVar(&o.tool, "as", "", "print the configuration for this `TOOL`: "+strings.Join(export.Tools(), ", "))
 	return cmd
 }
 
+// run prints the presets, a tool's configuration, or the explanation, as the flags ask.
+func (o *options) run(cmd *cobra.Command, args []string) error {
+	text := strings.Join(args, " ")
+	forTool := cmd.Flags().Changed("as")
+	switch {
+	case o.list && len(args) > 0:
+		return errors.New("--list takes no policy; leave out one or the other")
+	case forTool && (o.list || o.json):
+		return errors.New("--as prints the tool's own format; leave out --list and --json")
+	case forTool:
+		return explainAs(o.tool, text)
+	case o.list:
+		return listPresets(o.json)
+	}
+	e, err := Text(text)
+	if err != nil {
+		return err
+	}
+	if o.json {
+		return report.WriteJSON(os.Stdout, e)
+	}
+	_, err = fmt.Print(explanationText(e, cmdline.Stdout()))
+	return err
+}
+
+// explainAs prints a tool's configuration on standard output, and how it differs from the policy on standard error.
 func explainAs(tool, text string) error {
 	policy, err := ebb.ParsePolicy(text)
 	if err != nil {
@@ -89,28 +97,8 @@ func explainAs(tool, text string) error {
 	if _, err := fmt.Print(config.Text); err != nil {
 		return err
 	}
-	// Changes that have one reason share a line.
-	var reasons []string
-	from, to := map[string][]string{}, map[string][]string{}
-	for _, c := range config.Changes {
-		if !slices.Contains(reasons, c.Why) {
-			reasons = append(reasons, c.Why)
-		}
-		if c.From != "" {
-			from[c.Why] = append(from[c.Why], c.Key+"="+c.From)
-		}
-		if c.To != "" {
-			to[c.Why] = append(to[c.Why], c.Key+"="+c.To)
-		}
-	}
-	for _, why := range reasons {
-		change := strings.Join(from[why], " ") + " becomes " + strings.Join(to[why], " ")
-		if to[why] == nil {
-			change = strings.Join(from[why], " ") + " is left out"
-		} else if from[why] == nil {
-			change = strings.Join(to[why], " ") + " is added"
-		}
-		fmt.Fprintf(os.Stderr, "ebb: %s: %s.\n", change, why)
+	for _, line := range changeLines(config.Changes) {
+		fmt.Fprintln(os.Stderr, "ebb:", line)
 	}
 	for _, note := range config.Notes {
 		fmt.Fprintln(os.Stderr, "ebb: note:", note)
@@ -123,55 +111,12 @@ func listPresets(asJSON bool) error {
 	var objects []map[string]string
 	for _, p := range preset.All() {
 		rows = append(rows, []string{p.Name, p.Summary})
-		objects = append(objects, map[string]string{"name": p.Name, "policy": p.Text, "summary": p.Summary, "source": p.Source})
+		objects = append(objects,
+			map[string]string{"name": p.Name, "policy": p.Text, "summary": p.Summary, "source": p.Source})
 	}
 	if asJSON {
 		return report.WriteJSON(os.Stdout, map[string]any{"presets": objects})
 	}
 	_, err := fmt.Print(report.Table(rows))
 	return err
-}
-
-func explanationText(e *Explanation, t report.Terminal) string {
-	blocks := []string{e.Resolved + "\n"}
-	var sentences string
-	for _, sentence := range e.Words {
-		sentences += t.Wrap(sentence)
-	}
-	blocks = append(blocks, sentences)
-	if len(e.Retries) > 0 {
-		rows := [][]string{{"retry", "shortest wait", "mean", "longest"}}
-		for _, r := range e.Retries {
-			rows = append(rows, []string{strconv.Itoa(r.Number), r.Shortest.String(), r.Mean.String(), r.Longest.String()})
-		}
-		if e.More {
-			rows = append(rows, []string{"…", "", "", ""})
-		}
-		blocks = append(blocks, report.Table(rows), t.Wrap(totalsText(e)))
-	}
-	if e.Source != "" {
-		notes := t.Wrap("Source: " + e.Source)
-		for _, note := range e.Notes {
-			notes += t.Wrap("Note: " + note)
-		}
-		blocks = append(blocks, notes)
-	}
-	return strings.Join(blocks, "\n")
-}
-
-func totalsText(e *Explanation) string {
-	switch {
-	case e.WorstWait == nil && e.Attempts == nil:
-		return "If every attempt fails, the call goes on until its caller stops it."
-	case e.WorstWait == nil:
-		return "There are too many different waits to add up."
-	}
-	text := fmt.Sprintf("If every attempt fails, the total wait is %v in the worst case", *e.WorstWait)
-	if e.ExpectedWait != nil {
-		text += fmt.Sprintf(", and %v is expected", *e.ExpectedWait)
-	}
-	if e.WorstCall != nil {
-		text += fmt.Sprintf(". With attempts that run to their timeout, the call takes at most %v", *e.WorstCall)
-	}
-	return text + "."
 }

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"fmt"
-	"reflect"
 	"strings"
 	"time"
 
@@ -28,18 +27,42 @@ var constants = map[string]map[any]string{
 	"BudgetKind":    {ebb.PlainBudget: "PlainBudget"},
 }
 
-// goLiteral writes the policy as Go source.
-func goLiteral(p ebb.Policy) string {
-	var fields []string
-	policy := reflect.ValueOf(p)
-	for i := range policy.NumField() {
-		if field, name := policy.Field(i), policy.Type().Field(i).Name; !field.IsZero() {
-			fields = append(fields, name+": "+goValue(name, field.Interface()))
-		}
-	}
-	return "ebb.Policy{" + strings.Join(fields, ", ") + "}"
+// A field is one of Policy's, by its name in Go.
+type field struct {
+	name  string
+	value any
 }
 
+// fieldsOf lists every field of a policy, in the order of their declaration. A test checks that none is missing.
+func fieldsOf(p ebb.Policy) []field {
+	return []field{
+		{"Curve", p.Curve}, {"Base", p.Base}, {"Factor", p.Factor}, {"Cap", p.Cap}, {"Jitter", p.Jitter},
+		{"Attempts", p.Attempts}, {"Within", p.Within},
+		{"Timeout", p.Timeout}, {"TimeoutMin", p.TimeoutMin}, {"TimeoutMax", p.TimeoutMax},
+		{"Hedge", p.Hedge}, {"HedgePercentile", p.HedgePercentile}, {"HedgeBudget", p.HedgeBudget},
+		{"Budget", p.Budget}, {"BudgetReserve", p.BudgetReserve}, {"BudgetKind", p.BudgetKind},
+		{"Inflight", p.Inflight}, {"InflightShare", p.InflightShare},
+		{"Breaker", p.Breaker}, {"BreakerWindow", p.BreakerWindow}, {"BreakerVolume", p.BreakerVolume},
+		{"BreakerSlow", p.BreakerSlow}, {"BreakerOpen", p.BreakerOpen}, {"BreakerProbes", p.BreakerProbes},
+		{"Throttle", p.Throttle}, {"ThrottleWindow", p.ThrottleWindow}, {"ThrottleVolume", p.ThrottleVolume},
+		{"Rate", p.Rate}, {"RateBurst", p.RateBurst},
+	}
+}
+
+// goLiteral writes the policy as Go source, with only the fields that are set.
+func goLiteral(p ebb.Policy) string {
+	unset := fieldsOf(ebb.Policy{})
+	var set []string
+	for i, f := range fieldsOf(p) {
+		if f != unset[i] {
+			set = append(set, f.name+": "+goValue(f.name, f.value))
+		}
+	}
+	return "ebb.Policy{" + strings.Join(set, ", ") + "}"
+}
+
+// goValue writes a field's value as a person would: as a named constant, a whole number of some unit of time, or a
+// number.
 func goValue(field string, value any) string {
 	if name, ok := constants[field][value]; ok {
 		return "ebb." + name

@@ -3,33 +3,12 @@ package explain
 import (
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/units"
 )
 
-// Seconds is a time that, unlike a Duration, can hold any sum of waits.
-type Seconds float64
-
-func seconds(d time.Duration) Seconds { return Seconds(d.Seconds()) }
-
-// String keeps about four digits.
-func (s Seconds) String() string {
-	const day, year = 86400, 365.25 * 86400
-	switch {
-	case s == 0:
-		return "0"
-	case s >= 2*year:
-		return fmt.Sprintf("%.3g years", float64(s/year))
-	case s >= 3*day:
-		return fmt.Sprintf("%.3g days", float64(s/day))
-	}
-	nanoseconds := float64(s) * 1e9
-	step := min(math.Pow(10, math.Floor(math.Log10(nanoseconds))-3), 1e9)
-	return units.FormatDuration(time.Duration(math.Round(nanoseconds)).Round(time.Duration(step)))
-}
-
+// words describes the policy in sentences: its attempts, its waits, its timeout, and then its guards.
 func words(r *core.Rules) []string {
 	sentences := []string{attemptWords(r)}
 	if r.Attempts > 1 {
@@ -83,7 +62,8 @@ func waitWords(r *core.Rules) string {
 	if r.Jitter == core.NoJitter {
 		return "The wait " + growth + ". There is no jitter, so clients that fail together retry together."
 	}
-	return fmt.Sprintf("The ceiling %s. Each wait is drawn evenly from %.3g%% to 100%% of it.", growth, (1-r.Jitter)*100)
+	return fmt.Sprintf("The ceiling %s. Each wait is drawn evenly from %.3g%% to 100%% of it.",
+		growth, (1-r.Jitter)*100)
 }
 
 func timeoutWords(r *core.Rules) string {
@@ -91,53 +71,110 @@ func timeoutWords(r *core.Rules) string {
 	case 0:
 		return "Attempts have no timeout, so one that hangs is not retried."
 	case core.AdaptiveTimeout:
-		return fmt.Sprintf("Each attempt's timeout follows measured round trips, as in TCP, from %v to %v.", seconds(r.TimeoutMin), seconds(r.TimeoutMax))
+		return fmt.Sprintf("Each attempt's timeout follows measured round trips, as in TCP, from %v to %v.",
+			seconds(r.TimeoutMin), seconds(r.TimeoutMax))
 	}
 	return fmt.Sprintf("Each attempt times out after %v.", seconds(r.Timeout))
 }
 
+// guardWords has a sentence or two for each guard that the policy uses.
 func guardWords(r *core.Rules) []string {
 	var sentences []string
-	say := func(format string, values ...any) { sentences = append(sentences, fmt.Sprintf(format, values...)) }
+	for _, describe := range []func(*core.Rules) string{
+		budgetWords, inflightWords, breakerWords, throttleWords, hedgeWords, rateWords, unlimitedWords,
+	} {
+		if sentence := describe(r); sentence != "" {
+			sentences = append(sentences, sentence)
+		}
+	}
+	return sentences
+}
+
+// Each of the functions below describes one guard, and returns "" if there is nothing to say of it.
+
+func budgetWords(r *core.Rules) string {
 	reserve := max(0, r.BudgetReserve)
 	switch {
 	case r.Attempts == 1:
+		return ""
 	case r.Budget == core.NoBudget && r.Inflight == 0 && !r.HoldsFirstAttempts():
-		say("No guard limits retries across calls, so in an outage they multiply the load.")
+		return "No guard limits retries across calls, so in an outage they multiply the load."
 	case r.Budget == core.NoBudget:
+		return ""
 	case r.BudgetKind == core.PlainBudget:
-		say("Retries come from a token bucket that holds %d. Each success puts back %.3g.", reserve, r.Budget)
+		return fmt.Sprintf("Retries come from a token bucket that holds %d. Each success puts back %.3g.",
+			reserve, r.Budget)
+	}
+	return fmt.Sprintf("A retry budget starts with %d retries, and each success earns %.3g more. "+
+		"Retries that succeed pay for themselves, and retries are held back when they keep failing or grow slow.",
+		reserve, r.Budget)
+}
+
+func inflightWords(r *core.Rules) string {
+	switch {
+	case r.InflightShare > 0:
+		return fmt.Sprintf("The calls that are retrying may number %s of the attempts in flight, "+
+			"or %d if that is more.", units.FormatShare(r.InflightShare), r.Inflight)
+	case r.Inflight > 0:
+		return fmt.Sprintf("At most %d calls may be retrying at once.", r.Inflight)
+	}
+	return ""
+}
+
+func breakerWords(r *core.Rules) string {
+	if r.Breaker <= 0 {
+		return ""
+	}
+	slow := ""
+	if r.BreakerSlow > 0 {
+		slow = fmt.Sprintf(" or take over %v", seconds(r.BreakerSlow))
+	}
+	opens := fmt.Sprintf("A circuit breaker opens when %.3g%% of at least %d attempts in %v fail%s.",
+		r.Breaker*100, r.BreakerVolume, seconds(r.BreakerWindow), slow)
+	closes := fmt.Sprintf("It refuses calls for %v to %v, and closes once its probes (%d) succeed.",
+		seconds(r.BreakerOpen/2), seconds(r.BreakerOpen), r.BreakerProbes)
+	return opens + " " + closes
+}
+
+func throttleWords(r *core.Rules) string {
+	if r.Throttle <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("A throttle refuses attempts, first ones too, "+
+		"so that about %g are sent for each that succeeded in the last %v.", r.Throttle, seconds(r.ThrottleWindow))
+}
+
+func hedgeWords(r *core.Rules) string {
+	var when string
+	switch {
+	case r.HedgePercentile > 0:
+		when = fmt.Sprintf("has outlasted %g%% of recent ones", r.HedgePercentile)
+	case r.Hedges():
+		when = fmt.Sprintf("has taken %v", seconds(r.Hedge))
 	default:
-		say("A retry budget starts with %d retries, and each success earns %.3g more. Retries that succeed pay for themselves, and retries are held back when they keep failing or grow slow.", reserve, r.Budget)
+		return ""
 	}
-	if r.InflightShare > 0 {
-		say("The calls that are retrying may number %s of the attempts in flight, or %d if that is more.", units.FormatShare(r.InflightShare), r.Inflight)
-	} else if r.Inflight > 0 {
-		say("At most %d calls may be retrying at once.", r.Inflight)
+	return fmt.Sprintf("A first attempt that %s gets a second beside it, for at most %s of calls.",
+		when, units.FormatShare(r.HedgeBudget))
+}
+
+func rateWords(r *core.Rules) string {
+	switch {
+	case r.Rate == core.AdaptiveRate:
+		return "Once a server refuses one for its rate limit, attempts take turns at the pace that it accepts. " +
+			"That time is on top of the waits, and such refusals may not count as attempts."
+	case r.Rate > 0:
+		return fmt.Sprintf("Attempts wait their turn at %s, in bursts of up to %d. That time is on top of the waits.",
+			units.FormatRate(r.Rate), r.RateBurst)
 	}
-	if r.Breaker > 0 {
-		slow := ""
-		if r.BreakerSlow > 0 {
-			slow = fmt.Sprintf(" or take over %v", seconds(r.BreakerSlow))
-		}
-		say("A circuit breaker opens when %.3g%% of at least %d attempts in %v fail%s. It refuses calls for %v to %v, and closes once its probes (%d) succeed.",
-			r.Breaker*100, r.BreakerVolume, seconds(r.BreakerWindow), slow, seconds(r.BreakerOpen/2), seconds(r.BreakerOpen), r.BreakerProbes)
+	return ""
+}
+
+// unlimitedWords says how the guards treat a call that has no limit on attempts.
+func unlimitedWords(r *core.Rules) string {
+	guarded := r.Budget != core.NoBudget || r.Inflight > 0 || r.Breaker > 0 || r.Throttle > 0
+	if r.Attempts == core.Unlimited && guarded {
+		return "A guard that would stop a call makes it wait at the cap instead."
 	}
-	if r.Throttle > 0 {
-		say("A throttle refuses attempts, first ones too, so that about %g are sent for each that succeeded in the last %v.", r.Throttle, seconds(r.ThrottleWindow))
-	}
-	if r.HedgePercentile > 0 {
-		say("A first attempt that has outlasted %g%% of recent ones gets a second beside it, for at most %s of calls.", r.HedgePercentile, units.FormatShare(r.HedgeBudget))
-	} else if r.Hedges() {
-		say("A first attempt that has taken %v gets a second beside it, for at most %s of calls.", seconds(r.Hedge), units.FormatShare(r.HedgeBudget))
-	}
-	if r.Rate == core.AdaptiveRate {
-		say("Once a server refuses one for its rate limit, attempts take turns at the pace that it accepts. That time is on top of the waits, and such refusals may not count as attempts.")
-	} else if r.Rate > 0 {
-		say("Attempts wait their turn at %s, in bursts of up to %d. That time is on top of the waits.", units.FormatRate(r.Rate), r.RateBurst)
-	}
-	if r.Attempts == core.Unlimited && (r.Budget != core.NoBudget || r.Inflight > 0 || r.Breaker > 0 || r.Throttle > 0) {
-		say("A guard that would stop a call makes it wait at the cap instead.")
-	}
-	return sentences
+	return ""
 }

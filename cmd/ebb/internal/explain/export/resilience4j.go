@@ -9,16 +9,20 @@ import (
 	"github.com/ebbretry/ebb"
 )
 
+// writeResilience4j writes Spring Boot's YAML for one retry instance, and for a breaker if the policy has a guard.
 func writeResilience4j(t *translation) string {
 	t.keepAttempts(math.MaxInt32, "resilience4j needs a number")
 	t.because("set it on the client that makes the call", "timeout")
-	t.notes = append(t.notes, `Put @Retry(name = "myService") on the call.`)
-	text := fmt.Sprintf("resilience4j:\n  retry:\n    instances:\n      myService:\n        max-attempts: %d\n", t.kept.Attempts)
+	t.note(`Put @Retry(name = "myService") on the call.`)
+	text := "resilience4j:\n  retry:\n    instances:\n      myService:\n" +
+		fmt.Sprintf("        max-attempts: %d\n", t.kept.Attempts)
 	if !t.retries() {
 		return text
 	}
-	t.notes = append(t.notes, "List in retry-exceptions only what is safe to repeat for your call.")
-	return text + t.keepSpringWaits() + "        retry-exceptions: [java.io.IOException, java.util.concurrent.TimeoutException]\n" + t.keepBreaker()
+	t.note("List in retry-exceptions only what is safe to repeat for your call.")
+	text += t.keepSpringWaits()
+	text += "        retry-exceptions: [java.io.IOException, java.util.concurrent.TimeoutException]\n"
+	return text + t.keepBreaker()
 }
 
 // keepSpringWaits writes every setting of the curve, since resilience4j drops some unless others are there.
@@ -28,7 +32,8 @@ func (t *translation) keepSpringWaits() string {
 		t.kept.Curve = ebb.NoWait
 		return "        wait-duration: 0ms\n"
 	}
-	// Its waits vary by a share either way from their middle. That share must be under 1, and is chosen to keep the top.
+	// resilience4j's waits vary by a share either way from their middle. That share must be under 1, and is chosen to
+	// keep the top of the range.
 	jitter := t.want.Jitter
 	switch jitter {
 	case ebb.NoJitter:
@@ -52,11 +57,14 @@ func (t *translation) keepSpringWaits() string {
 		t.kept.Curve = ebb.Constant
 		return text
 	}
-	if t.kept.Factor, t.kept.Cap = t.growth(), ebb.NoCap; t.want.Cap != ebb.NoCap {
+	t.kept.Factor = t.growth()
+	t.kept.Cap = ebb.NoCap
+	if t.want.Cap != ebb.NoCap {
 		t.kept.Cap = wholeMilliseconds(t.want.Cap)
 		t.kept.Base = min(t.kept.Base, t.kept.Cap)
 	}
-	return text + fmt.Sprintf("        enable-exponential-backoff: true\n        exponential-backoff-multiplier: %v\n", t.growth()) +
+	return text + "        enable-exponential-backoff: true\n" +
+		fmt.Sprintf("        exponential-backoff-multiplier: %v\n", t.growth()) +
 		lineIf(t.kept.Cap != ebb.NoCap, "        exponential-max-wait-duration: %dms", t.kept.Cap.Milliseconds())
 }
 
@@ -64,20 +72,31 @@ func (t *translation) keepSpringWaits() string {
 func (t *translation) keepBreaker() string {
 	b := t.want
 	t.because("resilience4j has no retry budget, and no limit but a breaker", "budget", "inflight")
-	t.because("resilience4j takes whole seconds for the window, and a breaker much slower to open would be none", "breaker")
+	t.because("resilience4j takes whole seconds for the window, and a breaker much slower to open would be none",
+		"breaker")
 	t.because("here it counts only failures", "breaker.slow")
 	if b.Breaker == 0 {
 		if !t.hasBudget() && b.Inflight == 0 {
 			return ""
 		}
-		b = ebb.Policy{Breaker: 0.5, BreakerWindow: 10 * time.Second, BreakerVolume: 20, BreakerOpen: 5 * time.Second, BreakerProbes: 1}
+		b = ebb.Policy{
+			Breaker:       0.5,
+			BreakerWindow: 10 * time.Second,
+			BreakerVolume: 20,
+			BreakerOpen:   5 * time.Second,
+			BreakerProbes: 1,
+		}
 		t.because("it stands in for the policy's limit on retries", "breaker")
 	}
 	const mostCalls, longestWindow = 999, 299 * time.Second
 	percent := max(1, math.Round(100*b.Breaker))
-	t.kept.Breaker, t.kept.BreakerVolume, t.kept.BreakerProbes = percent/100, min(b.BreakerVolume, mostCalls), min(b.BreakerProbes, mostCalls)
-	t.kept.BreakerWindow, t.kept.BreakerOpen = min(max(time.Second, b.BreakerWindow.Round(time.Second)), longestWindow), wholeMilliseconds(b.BreakerOpen)
-	t.notes = append(t.notes, `Put @CircuitBreaker(name = "myService") on it too. That breaker stays open for its whole wait, and ebb's for half to all of it.`)
+	t.kept.Breaker = percent / 100
+	t.kept.BreakerVolume = min(b.BreakerVolume, mostCalls)
+	t.kept.BreakerProbes = min(b.BreakerProbes, mostCalls)
+	t.kept.BreakerWindow = min(max(time.Second, b.BreakerWindow.Round(time.Second)), longestWindow)
+	t.kept.BreakerOpen = wholeMilliseconds(b.BreakerOpen)
+	t.note(`Put @CircuitBreaker(name = "myService") on it too. ` +
+		"That breaker stays open for its whole wait, and ebb's for half to all of it.")
 	return fmt.Sprintf(`  circuitbreaker:
     instances:
       myService:
@@ -87,5 +106,6 @@ func (t *translation) keepBreaker() string {
         minimum-number-of-calls: %d
         wait-duration-in-open-state: %dms
         permitted-number-of-calls-in-half-open-state: %d
-`, percent, t.kept.BreakerWindow/time.Second, t.kept.BreakerVolume, t.kept.BreakerOpen.Milliseconds(), t.kept.BreakerProbes)
+`, percent, t.kept.BreakerWindow/time.Second, t.kept.BreakerVolume, t.kept.BreakerOpen.Milliseconds(),
+		t.kept.BreakerProbes)
 }

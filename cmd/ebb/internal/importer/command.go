@@ -1,3 +1,7 @@
+// Package importer is ebb import, which makes a scenario from traces.
+//
+// Package traces reads the spans from files, and package infer finds the services in them and writes the scenario. The
+// command prints that, plays it once, and shows how near the simulation comes to the traces.
 package importer
 
 import (
@@ -17,14 +21,15 @@ import (
 	"github.com/ebbretry/ebb/internal/units"
 )
 
-type importOptions struct {
+// options holds the flags.
+type options struct {
 	infer.Options
 	config []string
 }
 
 // Command returns ebb import.
 func Command() *cobra.Command {
-	var o importOptions
+	var o options
 	cmd := &cobra.Command{
 		Use:   "import PATH...",
 		Short: "Make a scenario from traces",
@@ -42,26 +47,35 @@ then played, and traced and simulated latency go side by side to standard error.
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.Func("sampled", "the `SHARE` of traces that were recorded, such as 1%", func(text string) (err error) {
-		if o.Sampled, err = units.Share(text); err == nil && (o.Sampled < 1e-9 || o.Sampled > 1) {
-			err = errors.New("it must be above 0% and at most 100%")
-		}
-		return err
-	})
-	flags.Func("rate", "the real `RATE` of requests over all entry points, such as 200/s", func(text string) (err error) {
-		if o.Rate, err = units.Rate(text); err == nil && o.Rate == 0 {
-			err = errors.New("it must be above zero")
-		}
-		return err
-	})
-	flags.StringArrayVar(&o.config, "config", nil, "take each call's policy from this `PATH`, as ebb check reads it; repeatable")
+	flags.Func("sampled", "the `SHARE` of traces that were recorded, such as 1%", o.setSampled)
+	flags.Func("rate", "the real `RATE` of requests over all entry points, such as 200/s", o.setRate)
+	flags.StringArrayVar(&o.config, "config", nil,
+		"take each call's policy from this `PATH`, as ebb check reads it; repeatable")
 	return cmd
 }
 
-func (o *importOptions) run(cmd *cobra.Command, paths []string) error {
+func (o *options) setSampled(text string) (err error) {
+	o.Sampled, err = units.Share(text)
+	if err == nil && (o.Sampled < 1e-9 || o.Sampled > 1) {
+		return errors.New("it must be above 0% and at most 100%")
+	}
+	return err
+}
+
+func (o *options) setRate(text string) (err error) {
+	o.Rate, err = units.Rate(text)
+	if err == nil && o.Rate == 0 {
+		return errors.New("it must be above zero")
+	}
+	return err
+}
+
+// run prints the scenario, and then on standard error the notes and the fit.
+func (o *options) run(cmd *cobra.Command, paths []string) error {
 	switch {
 	case len(paths) == 0:
-		return errors.New("import needs a file, a folder, or - for standard input, as in: ebb import traces.json > shop.yaml")
+		return errors.New("import needs a file, a folder, or - for standard input, " +
+			"as in: ebb import traces.json > shop.yaml")
 	case o.Sampled > 0 && o.Rate > 0:
 		return errors.New("--sampled and --rate both set the rate; choose one")
 	case slices.Contains(paths, "-") && slices.Contains(o.config, "-"):
@@ -78,23 +92,24 @@ func (o *importOptions) run(cmd *cobra.Command, paths []string) error {
 	if err := cmdline.PrintFile(result.File); err != nil {
 		return err
 	}
-	printImportNotes(append(result.Notes, configNotes...))
+	printNotes(append(result.Notes, configNotes...))
 	simulated, err := result.Simulate(cmd.Context())
 	if err != nil {
 		return fmt.Errorf("the scenario was written, but could not be played: %w", err)
 	}
 	fmt.Fprint(os.Stderr, "\n", report.Table(result.FitTable(simulated)))
-	printImportNotes(result.Misfits(simulated))
+	printNotes(result.Misfits(simulated))
 	return nil
 }
 
-func printImportNotes(notes []string) {
+func printNotes(notes []string) {
 	for _, note := range notes {
 		fmt.Fprint(os.Stderr, report.Terminal{Width: cmdline.TextWidth}.Wrap(report.Printable(note)))
 	}
 }
 
-func (o *importOptions) readConfig() (notes []string, err error) {
+// readConfig reads the policies of --config, and returns notes on what it could not.
+func (o *options) readConfig() (notes []string, err error) {
 	if len(o.config) == 0 {
 		return nil, nil
 	}
@@ -102,16 +117,19 @@ func (o *importOptions) readConfig() (notes []string, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("--config: %w", err)
 	}
-	if o.Config = checked.Policies; len(o.Config) == 0 {
+	o.Config = checked.Policies
+	if len(o.Config) == 0 {
 		notes = append(notes, "The configuration has no retry policy that ebb reads.")
 	}
 	if checked.Gaps() > 0 {
-		notes = append(notes, "Some of the configuration is unread or would be rejected, so these may not be the policies that run; see ebb check.")
+		notes = append(notes, "Some of the configuration is unread or would be rejected, "+
+			"so these may not be the policies that run; see ebb check.")
 	}
 	return notes, nil
 }
 
-func (o *importOptions) infer(paths []string) (*infer.Result, error) {
+// infer reads the traces, with a progress bar, and makes the scenario.
+func (o *options) infer(paths []string) (*infer.Result, error) {
 	// Nearly all that is allocated stays in use, so the usual headroom would be wasted.
 	defer debug.SetGCPercent(debug.SetGCPercent(25))
 	bar := cmdline.NewProgress()

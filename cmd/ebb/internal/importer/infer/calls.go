@@ -63,6 +63,7 @@ type planner struct {
 	before, overlaps map[[2]*slot]int
 }
 
+// planCalls finds a node's list of calls: their order, which are made at once, and how often each is.
 func (s *system) planCalls(n *node) {
 	p := planner{system: s, byKey: map[slotKey]*slot{}, before: map[[2]*slot]int{}, overlaps: map[[2]*slot]int{}}
 	reached := 0
@@ -83,7 +84,8 @@ func (s *system) planCalls(n *node) {
 	for i, group := range slices.Backward(groups) {
 		reached += endedAt[i]
 		for _, each := range group {
-			if each.of = reached; each.link.to.seen == 0 { // other calls leave an orphan
+			each.of = reached
+			if each.link.to.seen == 0 { // other calls leave an orphan
 				each.lostSpans = s.lostSpans
 			}
 		}
@@ -94,6 +96,7 @@ func (s *system) planCalls(n *node) {
 	s.trim(n)
 }
 
+// observe sorts one request's calls into slots, and counts which of those came before or overlapped which.
 func (p *planner) observe(r *request) (uses []*use) {
 	latest, runs := map[*node]*use{}, map[*node]int{}
 	for _, c := range r.calls {
@@ -101,8 +104,10 @@ func (p *planner) observe(r *request) (uses []*use) {
 			continue
 		}
 		u, l, span := latest[c.node], p.linkOf(c), inFlight(c)
+		// Another call has come between this and the last to the same node.
+		interrupted := u != nil && u != uses[len(uses)-1] && uses[len(uses)-1].from >= u.to
 		// Each entry of a list has a pool of its own, so calls that share one stay together.
-		if u == nil || uses[len(uses)-1].from >= u.to && u != uses[len(uses)-1] && runs[c.node] < mostRuns && l.pool.size == 0 {
+		if u == nil || interrupted && runs[c.node] < mostRuns && l.pool.size == 0 {
 			u = &use{slot: p.slot(slotKey{c.node, runs[c.node]}, l), interval: span}
 			latest[c.node], uses = u, append(uses, u)
 			runs[c.node]++
@@ -158,6 +163,7 @@ func (p *planner) slot(key slotKey, l *link) *slot {
 	return p.byKey[key]
 }
 
+// record counts one request's calls in the slot, and their failures.
 func (s *slot) record(r *request, calls []*request) {
 	s.made++
 	s.calls += len(calls)
@@ -168,7 +174,8 @@ func (s *slot) record(r *request, calls []*request) {
 	}
 	for _, c := range calls {
 		if last := c.last(); last.failed && !last.cancelled {
-			if s.failed++; !r.failed {
+			s.failed++
+			if !r.failed {
 				s.survived++
 			}
 		}
@@ -198,12 +205,14 @@ func (p *planner) groups() (groups [][]*slot) {
 	return groups
 }
 
-// joins needs the slot to overlap one of the group as a rule. A rare call must not join two common ones that do not overlap.
+// joins reports whether the slot belongs in the group, for which it must overlap one of them as a rule. A rare call
+// must not join two common ones that do not overlap.
 func (p *planner) joins(s *slot, group []*slot) bool {
 	together, apart := 0, 0
 	for _, other := range group {
 		inTurn := p.before[[2]*slot{s, other}] + p.before[[2]*slot{other, s}]
-		if apart = max(apart, inTurn); p.overlapping(s, other) > inTurn {
+		apart = max(apart, inTurn)
+		if p.overlapping(s, other) > inTurn {
 			together = max(together, p.overlapping(s, other))
 		}
 	}
@@ -223,7 +232,8 @@ func (s *slot) entries() []call {
 	least := slices.Min(counts)
 	var all, extra moments
 	for _, n := range counts {
-		if all.add(float64(n)); n > least {
+		all.add(float64(n))
+		if n > least {
 			extra.add(float64(n - least))
 		}
 	}
@@ -231,7 +241,9 @@ func (s *slot) entries() []call {
 	if share > 1-3*s.lostSpans {
 		share = 1
 	}
-	if times := math.Round(all.mean); math.Abs(all.mean-times) < times*(0.02+2*s.lostSpans) && math.Sqrt(all.variance()) < times/4 {
+	times := math.Round(all.mean)
+	nearlyWhole := math.Abs(all.mean-times) < times*(0.02+2*s.lostSpans)
+	if nearlyWhole && math.Sqrt(all.variance()) < times/4 {
 		c.times, c.share = int(times), share
 		return []call{c}
 	}
@@ -300,5 +312,6 @@ func (s *system) trim(n *node) {
 	for _, c := range calls {
 		c.times = 1 + (c.times-1)*(mostCalls-len(calls))/(total-len(calls))
 	}
-	s.note("%s makes up to %d calls for one request. A scenario allows %d, so it has fewer there.", n.name, total, mostCalls)
+	s.note("%s makes up to %d calls for one request. A scenario allows %d, so it has fewer there.",
+		n.name, total, mostCalls)
 }

@@ -25,8 +25,10 @@ type load struct {
 	isPaced   bool
 }
 
+// complete reports whether the traces hold enough of the requests to show queues.
 func (s *system) complete() bool { return s.recorded >= wholeEnough }
 
+// measureLoad finds the rate of requests from the gaps between the traces' starts, and from the options.
 func (s *system) measureLoad() {
 	first := s.entries
 	if len(first) == 0 {
@@ -68,19 +70,22 @@ type client struct {
 
 func (c *client) node() *node { return c.requests[0].node }
 
+// makeClients makes a client for each busy entry point, and for each node one for its rare ones and one for its
+// background work.
 func (s *system) makeClients() {
 	type entry struct {
 		node      *node
 		operation traces.Name
 	}
 	add := func(requests []*request, what string) {
-		s.clients = append(s.clients, &client{name: s.unique(requests[0].node.of.name + " " + what), requests: requests})
+		name := s.unique(requests[0].node.of.name + " " + what)
+		s.clients = append(s.clients, &client{name: name, requests: requests})
 	}
 	nodeOf := func(r *request) *node { return r.node }
 	var rare []*request
 	for i, requests := range groupBy(s.entries, func(r *request) entry { return entry{r.node, r.operation} }) {
-		if operation := s.set.Text(requests[0].operation); i < mostEntries && float64(len(requests)) >= rareEntry*float64(len(s.entries)) {
-			add(requests, cmp.Or(operation, "requests"))
+		if i < mostEntries && float64(len(requests)) >= rareEntry*float64(len(s.entries)) {
+			add(requests, cmp.Or(s.set.Text(requests[0].operation), "requests"))
 		} else {
 			rare = append(rare, requests...)
 		}
@@ -93,6 +98,7 @@ func (s *system) makeClients() {
 		add(requests, what)
 	}
 	for _, requests := range groupBy(s.background, nodeOf) {
-		s.clients = append(s.clients, &client{name: s.unique(requests[0].node.name + " background"), requests: requests, isBackground: true})
+		name := s.unique(requests[0].node.name + " background")
+		s.clients = append(s.clients, &client{name: name, requests: requests, isBackground: true})
 	}
 }

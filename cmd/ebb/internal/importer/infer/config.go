@@ -37,6 +37,7 @@ func (c *configured) tunable() string {
 	return p.Name
 }
 
+// applyConfig gives the calls to each service the policy that the configuration has for it, if it has one.
 func (s *system) applyConfig() {
 	if len(s.Config) == 0 {
 		return
@@ -48,15 +49,17 @@ func (s *system) applyConfig() {
 		for _, requests := range groupBy(t.requests, func(r *request) traces.Name { return r.span.Operation }) {
 			operations = append(operations, s.set.Text(requests[0].span.Operation))
 		}
+		isThisService := func(destination string) bool { return isFor(destination, t.name, operations) }
 		policies := filter(s.Config, func(p *check.Policy) bool {
-			return p.Fit != check.Unfitted && slices.ContainsFunc(p.Destinations, func(to string) bool { return isFor(to, t.name, operations) })
+			return p.Fit != check.Unfitted && slices.ContainsFunc(p.Destinations, isThisService)
 		})
 		if len(policies) == 0 {
 			continue
 		}
 		// Spans do not say which route a call took, and the one that retries most is the one to survive.
+		byAttempts := func(a, b *check.Policy) int { return cmp.Compare(mostAttempts(a), mostAttempts(b)) }
 		found[t] = &configured{
-			slices.MaxFunc(policies, func(a, b *check.Policy) int { return cmp.Compare(mostAttempts(a), mostAttempts(b)) }),
+			slices.MaxFunc(policies, byAttempts),
 			len(groupBy(policies, func(p *check.Policy) ebb.Policy { return p.Policy })) - 1,
 		}
 		for _, p := range policies {
@@ -76,7 +79,8 @@ func (s *system) applyConfig() {
 		}
 	}
 	if len(unused) > 0 {
-		s.note("Not used, since they name no traced service or cannot be simulated: %d of the %d policies in the configuration (%s).", len(unused), len(s.Config), some(unused))
+		s.note("Not used, since they name no traced service or cannot be simulated: "+
+			"%d of the %d policies in the configuration (%s).", len(unused), len(s.Config), some(unused))
 	}
 }
 
@@ -103,7 +107,8 @@ func isFor(destination, name string, operations []string) bool {
 // isRPC recognises package.Service/Method.
 func isRPC(operation string) bool {
 	service, method, _ := strings.Cut(strings.TrimPrefix(operation, "/"), "/")
-	return strings.Contains(service, ".") && method != "" && !strings.ContainsAny(operation, " :") && !strings.Contains(method, "/")
+	isMethod := method != "" && !strings.Contains(method, "/")
+	return strings.Contains(service, ".") && isMethod && !strings.ContainsAny(operation, " :")
 }
 
 // hostLabels reads a host, or a cluster as Istio names it, as a service and then its namespace.

@@ -18,7 +18,8 @@ const (
 	successSlack, latencySlack = 0.01, 0.15
 )
 
-// Figures describe one client's calls. Latency is in seconds, of those that succeeded, and NaN if none did.
+// Figures describe one client's calls. The percentiles are of the latency of those that succeeded, in seconds, and are
+// NaN if none did.
 type Figures struct {
 	Calls                  int
 	Success, P50, P90, P99 float64
@@ -28,14 +29,16 @@ type Figures struct {
 
 func (c *client) traced() Figures {
 	succeeded := filter(c.requests, func(r *request) bool { return !r.failed })
-	times := sampleOf(filter(succeeded, func(r *request) bool { return !r.isFragment() }), func(r *request) time.Duration { return r.end - r.start })
+	timed := filter(succeeded, func(r *request) bool { return !r.isFragment() })
+	times := sampleOf(timed, func(r *request) time.Duration { return r.end - r.start })
 	at := func(share float64) float64 {
 		if len(times) == 0 {
 			return math.NaN()
 		}
 		return times.at(share).Seconds()
 	}
-	return Figures{len(c.requests), float64(len(succeeded)) / float64(len(c.requests)), at(0.5), at(0.9), at(0.99), times}
+	success := float64(len(succeeded)) / float64(len(c.requests))
+	return Figures{Calls: len(c.requests), Success: success, P50: at(0.5), P90: at(0.9), P99: at(0.99), times: times}
 }
 
 // Simulate plays the scenario, and returns the figures of each client.
@@ -57,7 +60,9 @@ func (r *Result) Simulate(ctx context.Context) ([]Figures, error) {
 	}
 	figures := make([]Figures, len(played.Clients))
 	for i, c := range played.Clients {
-		figures[i] = Figures{Calls: c.Calls, Success: c.Success, P50: c.Latency.P50, P90: c.Latency.P90, P99: c.Latency.P99}
+		figures[i] = Figures{
+			Calls: c.Calls, Success: c.Success, P50: c.Latency.P50, P90: c.Latency.P90, P99: c.Latency.P99,
+		}
 	}
 	return figures, nil
 }
@@ -76,7 +81,8 @@ func (r *Result) FitTable(simulated []Figures) [][]string {
 		if f.Calls > 0 {
 			success = fmt.Sprintf("%.1f%%", 100*f.Success)
 		}
-		return []string{name, source, strconv.Itoa(f.Calls), success, number(1000 * f.P50), number(1000 * f.P90), number(1000 * f.P99)}
+		p50, p90, p99 := number(1000*f.P50), number(1000*f.P90), number(1000*f.P99)
+		return []string{name, source, strconv.Itoa(f.Calls), success, p50, p90, p99}
 	}
 	for i, c := range r.Scenario.Clients {
 		rows = append(rows, row(c.Name, "traced", r.Traced[i]), row("", "simulated", simulated[i]))
@@ -93,22 +99,26 @@ func (r *Result) Misfits(simulated []Figures) (notes []string) {
 			continue
 		}
 		chance := func(share float64, n int) float64 { return 3 * math.Sqrt(share*(1-share)/float64(n)) }
-		if math.Abs(played.Success-traced.Success) > successSlack+chance((played.Success+traced.Success)/2, min(traced.Calls, played.Calls)) {
+		allowed := successSlack + chance((played.Success+traced.Success)/2, min(traced.Calls, played.Calls))
+		if math.Abs(played.Success-traced.Success) > allowed {
 			success = append(success, c.Name)
 		}
 		isOff := func(share, seconds float64) bool {
 			margin := chance(share, min(len(traced.times), played.Calls))
-			return seconds < (1-latencySlack)*traced.times.at(share-margin).Seconds() || seconds > (1+latencySlack)*traced.times.at(share+margin).Seconds()
+			low, high := traced.times.at(share-margin).Seconds(), traced.times.at(share+margin).Seconds()
+			return seconds < (1-latencySlack)*low || seconds > (1+latencySlack)*high
 		}
 		if len(traced.times) >= wellSeen && (isOff(0.5, played.P50) || isOff(0.9, played.P90)) {
 			latency = append(latency, c.Name)
 		}
 	}
 	if len(success) > 0 {
-		notes = append(notes, fmt.Sprintf("Success does not fit for %s. The scenario's failures come by chance, one by one; real ones that come in spells, or in turn, meet retries differently.", some(success)))
+		notes = append(notes, fmt.Sprintf("Success does not fit for %s. The scenario's failures come by chance, "+
+			"one by one; real ones that come in spells, or in turn, meet retries differently.", some(success)))
 	}
 	if len(latency) > 0 {
-		notes = append(notes, fmt.Sprintf("Latency does not fit for %s. The traces may hold a burst or a slow spell, or calls that overlap in a way that the scenario lacks.", some(latency)))
+		notes = append(notes, fmt.Sprintf("Latency does not fit for %s. The traces may hold a burst or a slow spell, "+
+			"or calls that overlap in a way that the scenario lacks.", some(latency)))
 	}
 	return notes
 }

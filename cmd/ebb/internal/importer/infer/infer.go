@@ -1,8 +1,12 @@
 // Package infer turns traces into a scenario, and says of each value whether it was measured or assumed.
 //
-// Spans become requests (tree.go, orphans.go), which are gathered by service and by link, the calls from
-// one service to another. Limits and retries are found there. Services then become the nodes
-// of a graph with no cycle (nodes.go), each with its work and its calls, and that is written out.
+// Spans become requests (tree.go, orphans.go), which are gathered by service and by link, the calls from one service to
+// another. Limits and retries are found there (limits.go, retries.go). Services then become the nodes of a graph with
+// no cycle (nodes.go), each with its work and its calls (work.go, calls.go), and that is written out (write.go).
+// [Scenario] takes these steps in order.
+//
+// A peer is a service that recorded no spans of its own, such as a database. An orphan is a span whose parent is
+// missing. A request's lead is the time until its first call, or until its end if it makes none.
 package infer
 
 import (
@@ -30,68 +34,6 @@ type Result struct {
 	Traced []Figures
 	// Notes are a paragraph each: what was read, what was not, and what is assumed.
 	Notes []string
-}
-
-// request is one attempt at a call, and the handling of it.
-type request struct {
-	sent, received time.Duration // on the caller's clock
-	start, end     time.Duration // on the service's, like the times of its own calls
-	queued         time.Duration // from start until it had a worker
-	held           time.Duration // before it was sent, for want of a place in a pool
-
-	// span is the first in the service, and client the caller's. If only one was recorded, it is both.
-	span, client *traces.Span
-	caller       *request
-	calls        []*request // in the order in which they were sent
-	retry        *request   // the next attempt
-	node         *node
-	service      traces.Name
-	operation    traces.Name // its span's, unless it is a proxy's
-
-	isRetry   bool
-	unseen    bool // the service recorded no span for it
-	isMended  bool // its parent span is lost, and it is a fragment or was adopted
-	failed    bool // in the caller's eyes
-	timedOut  bool
-	cancelled bool // by its caller, when another call failed
-	// leadHidden is set if its first call waited for a pool, and so does not show when it got a worker.
-	leadHidden bool
-	lost       bool // it timed out, and how long it would have taken is not known
-}
-
-func (r *request) elapsed() time.Duration { return r.received - r.sent }
-
-// transit is the time that the caller saw and the service did not. Skewed clocks leave it alone.
-func (r *request) transit() time.Duration { return max(0, r.elapsed()-(r.end-r.start)) }
-
-// last is the attempt that ended the call.
-func (r *request) last() *request {
-	for r.retry != nil {
-		r = r.retry
-	}
-	return r
-}
-
-// isFragment reports whether its first span is lost. It then tells only of the calls that are left.
-func (r *request) isFragment() bool { return r.isMended && r.caller == nil }
-
-// isAdopted reports whether its client span is lost, so that its place among its caller's calls is a guess.
-func (r *request) isAdopted() bool { return r.isMended && r.caller != nil }
-
-// isWhole reports whether the service's own spans show all of it.
-func (r *request) isWhole() bool { return !r.unseen && !r.isFragment() }
-
-// instance is the process that handled it, or 0.
-func (r *request) instance() uint32 {
-	if r.unseen {
-		return 0
-	}
-	return r.span.Instance
-}
-
-// abandoned reports whether it failed only because a caller above it gave up.
-func (r *request) abandoned() bool {
-	return r.cancelled || r.failed && r.caller != nil && (r.caller.lost || r.caller.abandoned())
 }
 
 // tracedService is all the requests to one service.
@@ -144,9 +86,15 @@ type system struct {
 	notes []string
 }
 
-// Scenario takes a set with at least one span, which it reorders.
+// Scenario makes a scenario of a set that has at least one span. It reorders the set's spans.
 func Scenario(set *traces.Set, o Options) (*Result, error) {
-	s := &system{set: set, Options: o, byName: map[traces.Name]*tracedService{}, links: map[[2]traces.Name]*link{}, taken: map[string]bool{}}
+	s := &system{
+		set:     set,
+		Options: o,
+		byName:  map[traces.Name]*tracedService{},
+		links:   map[[2]traces.Name]*link{},
+		taken:   map[string]bool{},
+	}
 	s.assemble()
 	s.namePeers()
 	s.placeOrphans()
@@ -176,6 +124,7 @@ func Scenario(set *traces.Set, o Options) (*Result, error) {
 	return s.result()
 }
 
+// gather sorts the requests into services, and the calls into links.
 func (s *system) gather() {
 	for _, r := range s.requests {
 		to := s.byName[r.service]
@@ -183,7 +132,8 @@ func (s *system) gather() {
 			to = &tracedService{name: s.set.Text(r.service)}
 			s.byName[r.service], s.services = to, append(s.services, to)
 		}
-		if to.requests = append(to.requests, r); r.isWhole() {
+		to.requests = append(to.requests, r)
+		if r.isWhole() {
 			to.seen++
 		}
 	}
@@ -192,7 +142,8 @@ func (s *system) gather() {
 			l := s.linkOf(call)
 			if l == nil {
 				l = &link{from: s.byName[r.service], to: s.byName[call.service]}
-				s.links[[2]traces.Name{r.service, call.service}], l.to.links = l, append(l.to.links, l)
+				s.links[[2]traces.Name{r.service, call.service}] = l
+				l.to.links = append(l.to.links, l)
 			}
 			l.attempts = append(l.attempts, call)
 		}
@@ -223,6 +174,7 @@ func (l *link) byCaller() (groups [][]*request) {
 	return groups
 }
 
+// measureLatency sets the time of one trip over the link. If transit includes a queue, only the quickest trips show it.
 func (l *link) measureLatency() {
 	var transits []time.Duration
 	for _, r := range l.attempts {

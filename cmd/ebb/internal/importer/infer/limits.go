@@ -20,7 +20,10 @@ func (s *system) findLimits() {
 	for _, t := range s.services {
 		if t.seen == 0 {
 			t.findPeerLimit()
-		} else if t.findQueueInside(); t.workers.size == 0 {
+			continue
+		}
+		t.findQueueInside()
+		if t.workers.size == 0 {
 			t.findQueueAhead()
 		} else {
 			t.findPoolsAhead()
@@ -56,6 +59,7 @@ func (t *tracedService) seenRequests() []*request {
 	return filter(t.requests, (*request).isWhole)
 }
 
+// findQueueInside finds workers whose span includes the wait for one of them.
 func (t *tracedService) findQueueInside() {
 	q := newQueue(groupBy(t.seenRequests(), (*request).instance))
 	t.workers = q.find()
@@ -80,7 +84,8 @@ func (t *tracedService) findPeerLimit() {
 		return
 	}
 	for i, l := range t.links {
-		if l.pool = pools[i]; l.pool.size > 0 {
+		l.pool = pools[i]
+		if l.pool.size > 0 {
 			queues[i].apply(l.pool)
 		}
 	}
@@ -91,9 +96,13 @@ func (t *tracedService) findPeerLimit() {
 func (t *tracedService) findQueueAhead() {
 	seen := t.seenRequests()
 	trip := sampleOf(filter(seen, func(r *request) bool { return r.client != r.span }), (*request).transit).at(0.1)
-	turns := mapped(seen, func(r *request) turn { return turn{r, r.start - max(0, r.transit()-trip), interval{r.start, r.end}} })
+	turns := mapped(seen, func(r *request) turn {
+		return turn{r, r.start - max(0, r.transit()-trip), interval{r.start, r.end}}
+	})
 	workers, handover := findCeiling(groupBy(turns, turn.instance), trip)
-	callersServe := slices.ContainsFunc(t.links, func(l *link) bool { return l.attempts[0].caller.span != l.attempts[0].client })
+	callersServe := slices.ContainsFunc(t.links, func(l *link) bool {
+		return l.attempts[0].caller.span != l.attempts[0].client
+	})
 	if workers.size == 0 || handover >= trip*2/5 && callersServe {
 		if t.findPoolsAhead() {
 			for _, l := range t.links {
@@ -113,7 +122,9 @@ func (t *tracedService) findPoolsAhead() (found bool) {
 	for _, l := range t.links {
 		seen := filter(l.attempts, func(r *request) bool { return !r.unseen && r.client != r.span })
 		trip := sampleOf(seen, (*request).transit).at(0.1)
-		turns := mapped(seen, func(r *request) turn { return turn{r, r.sent, interval{r.sent + max(0, r.transit()-trip), r.received}} })
+		turns := mapped(seen, func(r *request) turn {
+			return turn{r, r.sent, interval{r.sent + max(0, r.transit()-trip), r.received}}
+		})
 		l.pool, _ = findCeiling(groupBy(turns, turn.callerInstance), trip)
 		l.waitsAhead = l.pool.size > 0
 		found = found || l.waitsAhead

@@ -27,6 +27,7 @@ type node struct {
 	isPart   bool // and not the one that has the service's name
 }
 
+// makeNodes gives every request a node, and fails if that takes more nodes than a scenario may have.
 func (s *system) makeNodes() error {
 	for _, t := range s.services {
 		s.taken[t.name] = true
@@ -38,7 +39,8 @@ func (s *system) makeNodes() error {
 		s.unrollCycles()
 	}
 	if len(s.nodes) > mostNodes {
-		return fmt.Errorf("%w: the traces make %d services, and a scenario may have %d; import those of fewer entry points", sim.ErrLimit, len(s.nodes), mostNodes)
+		return fmt.Errorf("%w: the traces make %d services, and a scenario may have %d; "+
+			"import those of fewer entry points", sim.ErrLimit, len(s.nodes), mostNodes)
 	}
 	return nil
 }
@@ -55,7 +57,8 @@ func (s *system) unrollCycles() {
 		for above := r.caller; above != nil; above = above.caller {
 			depth++
 		}
-		if depths[r.node].add(float64(depth)); r.caller != nil {
+		depths[r.node].add(float64(depth))
+		if r.caller != nil {
 			callees[r.caller.node][r.node] = true
 		}
 	}
@@ -77,7 +80,8 @@ func (s *system) unrollCycles() {
 		round := 0
 		if r.caller != nil {
 			if from := cmp.Or(r.caller.node.original, r.caller.node); reaches[r.node][from] {
-				if round = r.caller.node.round; rank[r.node] <= rank[from] {
+				round = r.caller.node.round
+				if rank[r.node] <= rank[from] {
 					round++
 				}
 			}
@@ -104,7 +108,9 @@ func (s *system) unrollCycles() {
 	named := map[*node]bool{}
 	for _, n := range s.nodes {
 		if first := n.original; first != nil && len(first.requests) == 0 && !named[first] {
-			n.name, n.isPart, n.original, named[first] = first.name, first.isPart, nil, true
+			n.name, n.isPart = first.name, first.isPart
+			n.original = nil
+			named[first] = true
 		} else if first != nil {
 			n.name = s.unique(first.name + "-again")
 		}

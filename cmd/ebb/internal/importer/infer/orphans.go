@@ -68,12 +68,19 @@ func (s *system) placeOrphans() {
 }
 
 func (s *system) newMender() *mender {
-	m := &mender{system: s, surplus: map[traces.Name]int{}, isEntry: map[endpoint]bool{}, isCalled: map[endpoint]bool{}, callers: map[[2]traces.Name]bool{}}
+	m := &mender{
+		system:   s,
+		surplus:  map[traces.Name]int{},
+		isEntry:  map[endpoint]bool{},
+		isCalled: map[endpoint]bool{},
+		callers:  map[[2]traces.Name]bool{},
+	}
 	for _, r := range s.requests {
 		if r.unseen {
 			continue
 		}
-		if m.surplus[r.service]++; r.caller != nil {
+		m.surplus[r.service]++
+		if r.caller != nil {
 			m.answered++
 			m.isCalled[endpointOf(r)], m.callers[[2]traces.Name{r.caller.service, r.service}] = true, true
 		}
@@ -91,28 +98,34 @@ func (s *system) newMender() *mender {
 
 // isFragment reports whether the orphan is only a part of a request, whose first span is lost.
 func (m *mender) isFragment(r *request) bool {
-	begins := r.span.Kind == traces.Server || r.span.Kind == traces.Consumer || m.isEntry[endpointOf(r)] || m.isCalled[endpointOf(r)]
+	receives := r.span.Kind == traces.Server || r.span.Kind == traces.Consumer
+	begins := receives || m.isEntry[endpointOf(r)] || m.isCalled[endpointOf(r)]
 	return !begins && m.surplus[r.service] > 0
 }
 
-// lostItsRoot tells that from a trace that was begun by a caller outside, such as a browser.
+// lostItsRoot tells a trace whose root span was lost from one that was begun by a caller outside, such as a browser.
 func (m *mender) lostItsRoot(t brokenTrace) bool {
 	r := t.requests[t.orphans[0]]
-	return t.isRootless && !m.isEntry[endpointOf(r)] && (m.isFragment(r) || m.isCalled[endpointOf(r)] && m.surplus[r.service] > 0)
+	usuallyCalled := m.isCalled[endpointOf(r)] && m.surplus[r.service] > 0
+	return t.isRootless && !m.isEntry[endpointOf(r)] && (m.isFragment(r) || usuallyCalled)
 }
 
 // mend reports whether one of the earlier requests of the orphan's trace now accounts for its load.
 func (m *mender) mend(r *request, earlier []*request) bool {
 	// A request that is not whole is played with all its service's usual calls, and so stands for the orphan.
 	if r.isFragment() {
-		return slices.ContainsFunc(earlier, func(other *request) bool { return !other.isWhole() && other.service == r.service })
+		return slices.ContainsFunc(earlier, func(other *request) bool {
+			return !other.isWhole() && other.service == r.service
+		})
 	}
 	callers := filter(earlier, func(other *request) bool {
 		return m.isCalled[endpointOf(r)] && m.callers[[2]traces.Name{other.service, r.service}]
 	})
 	var caller *request
 	for _, other := range callers {
-		if other.isWhole() && other.end-other.start >= r.end-r.start && (caller == nil || other.start <= r.start && r.end <= other.end) {
+		longEnough := other.end-other.start >= r.end-r.start
+		encloses := other.start <= r.start && r.end <= other.end
+		if other.isWhole() && longEnough && (caller == nil || encloses) {
 			caller = other
 		}
 	}

@@ -43,6 +43,7 @@ func profileOf(requests []*request, all int) profile {
 	return p
 }
 
+// isLike reports whether an operation can share a node with a busier one, by their latency, failures and calls.
 func (p profile) isLike(busier profile) bool {
 	less, more := min(p.latency, busier.latency), max(p.latency, busier.latency)
 	switch {
@@ -50,12 +51,15 @@ func (p profile) isLike(busier profile) bool {
 		return false
 	case !p.isCommon:
 		return true
-	case math.Abs(p.failing-busier.failing) > 0.5, more > 5*less+5*clockGrain, (p.isEntry || busier.isEntry) && more > less*3/2+clockGrain:
+	case math.Abs(p.failing-busier.failing) > 0.5,
+		more > 5*less+5*clockGrain,
+		(p.isEntry || busier.isEntry) && more > less*3/2+clockGrain:
 		return false
 	}
 	for _, calls := range []map[*node]float64{p.calls, busier.calls} {
 		for to := range calls {
-			if less, more := min(p.calls[to], busier.calls[to]), max(p.calls[to], busier.calls[to]); more > 0.5 && more > 2*less {
+			less, more := min(p.calls[to], busier.calls[to]), max(p.calls[to], busier.calls[to])
+			if more > 0.5 && more > 2*less {
 				return false
 			}
 		}
@@ -94,7 +98,8 @@ func (s *system) split(t *tracedService) {
 		case like >= 0 || len(parts) == mostParts:
 			p.node = parts[max(like, 0)].node
 		default:
-			p.node = &node{name: s.unique(t.name + "/" + strings.TrimPrefix(s.set.Text(requests[0].operation), "/")), of: t, isPart: true}
+			operation := strings.TrimPrefix(s.set.Text(requests[0].operation), "/")
+			p.node = &node{name: s.unique(t.name + "/" + operation), of: t, isPart: true}
 			parts, s.nodes = append(parts, p), append(s.nodes, p.node)
 		}
 		for _, r := range requests {

@@ -101,8 +101,11 @@ func nextAnswered(r *request) traces.Name {
 	return 0
 }
 
-// peerName numbers the databases of one kind, whose addresses are not for the file.
-func (s *system) peerName(client *traces.Span, traced map[string]traces.Name, stores map[traces.Name][]uint32) traces.Name {
+// peerName names the service that a client span called. It numbers the databases of one kind, since their addresses
+// must stay out of the file.
+func (s *system) peerName(
+	client *traces.Span, traced map[string]traces.Name, stores map[traces.Name][]uint32,
+) traces.Name {
 	name := s.set.Text(client.Peer)
 	label, _, _ := strings.Cut(name, ".")
 	switch {
@@ -111,7 +114,8 @@ func (s *system) peerName(client *traces.Span, traced map[string]traces.Name, st
 	case client.Store && client.Address != 0:
 		i := slices.Index(stores[client.Peer], client.Address)
 		if i < 0 {
-			if i = len(stores[client.Peer]); i <= mostPeers {
+			i = len(stores[client.Peer])
+			if i <= mostPeers {
 				stores[client.Peer] = append(stores[client.Peer], client.Address)
 			}
 		}

@@ -26,10 +26,12 @@ func (l *link) policy() (text, why string) {
 	}
 	attempts, doubt := l.attemptsAllowed()
 	words := append([]string{fmt.Sprintf("attempts=%d", attempts)}, backoff(l.gaps())...)
-	return strings.Join(append(words, "budget=off"), " "), fmt.Sprintf("measured from %s; %s", counted(l.retried, "retry"), doubt)
+	why = fmt.Sprintf("measured from %s; %s", counted(l.retried, "retry"), doubt)
+	return strings.Join(append(words, "budget=off"), " "), why
 }
 
-// attemptsAllowed is known only from calls that gave up.
+// attemptsAllowed returns the policy's attempts, and what about it is assumed. Only calls that gave up can show the
+// number.
 func (l *link) attemptsAllowed() (attempts int, doubt string) {
 	var lengths, gaveUp []int
 	calls := 0
@@ -42,7 +44,8 @@ func (l *link) attemptsAllowed() (attempts int, doubt string) {
 		for ; r.retry != nil; r = r.retry {
 			length++
 		}
-		if lengths = append(lengths, length); length > 1 && r.failed {
+		lengths = append(lengths, length)
+		if length > 1 && r.failed {
 			gaveUp = append(gaveUp, length)
 		}
 		attempts = max(attempts, length)
@@ -125,7 +128,8 @@ func backoff(gaps []sample) (words []string) {
 		case math.Abs(factor-2) > 0.25+0.25*jitter:
 			words = append(words, "factor="+units.FormatNumber(math.Round(2*factor)/2))
 		}
-		if factor >= 1.25 && ceiling(last) > ceiling(first)*5/4 && float64(ceiling(last)) < 0.7*float64(ceiling(first))*math.Pow(factor, float64(len(gaps)-1)) {
+		uncapped := float64(ceiling(first)) * math.Pow(factor, float64(len(gaps)-1))
+		if factor >= 1.25 && ceiling(last) > ceiling(first)*5/4 && float64(ceiling(last)) < 0.7*uncapped {
 			words = append(words, "cap="+typed(last))
 		}
 	}

@@ -15,14 +15,16 @@ func (l *link) findPoolBefore(workBegan func(caller *request) time.Duration) {
 				}
 			}
 			t := turn{r, min(ready, r.sent), interval{r.sent, r.received}}
-			if r.held = 0; r.isRetry {
+			r.held = 0
+			if r.isRetry {
 				t.ready = r.sent
 			}
 			turns = append(turns, t)
 		}
 	}
 	instances := groupBy(turns, turn.callerInstance)
-	if l.pool, _ = findCeiling(instances, 0); l.pool.size == 0 {
+	l.pool, _ = findCeiling(instances, 0)
+	if l.pool.size == 0 {
 		return
 	}
 	for _, own := range instances {

@@ -28,7 +28,9 @@ func (s *system) nameByRoute() {
 		for _, r := range passedOn {
 			name(endpointOf(r.forwarded())) // which may be another proxy
 		}
-		routes := groupBy(passedOn, func(r *request) endpoint { return endpoint{r.forwarded().service, r.forwarded().operation} })
+		routes := groupBy(passedOn, func(r *request) endpoint {
+			return endpoint{r.forwarded().service, r.forwarded().operation}
+		})
 		for i := 0; i < len(routes) && len(routes) > 1; i++ {
 			to, same := routes[i][0].forwarded(), routes[i]
 			route := to.operation

@@ -52,6 +52,7 @@ func newQueue(replicas [][]*request) *queue {
 	return q
 }
 
+// replay plays the arrivals through so many workers, and tells visit how long each would have waited.
 func (q *queue) replay(workers int, visit func(a *arrival, wait time.Duration)) {
 	for _, arrivals := range q.replicas {
 		places := newPlaces(min(workers, len(arrivals)))
@@ -74,7 +75,8 @@ func (q *queue) spread(workers int) float64 {
 		if !a.judged {
 			return
 		}
-		if work.add(q.work(a, wait)); wait == 0 {
+		work.add(q.work(a, wait))
+		if wait == 0 {
 			if a.lead < q.quick {
 				quickOthers++
 			}
@@ -99,6 +101,7 @@ func (q *queue) spread(workers int) float64 {
 	return work.squares
 }
 
+// find returns the number of workers that leaves the work least varied, if the evidence for it is convincing.
 func (q *queue) find() limit {
 	most := 0
 	for _, arrivals := range q.replicas {
@@ -168,7 +171,8 @@ func (q *queue) confirm(workers int) int {
 // apply gives each request its wait, which is none if no limit was found.
 func (q *queue) apply(workers limit) {
 	q.replay(max(1, workers.size), func(a *arrival, wait time.Duration) {
-		if a.request.queued = 0; workers.size > 0 {
+		a.request.queued = 0
+		if workers.size > 0 {
 			a.request.queued = max(0, min(wait, a.lead))
 		}
 	})

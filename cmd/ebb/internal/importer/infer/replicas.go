@@ -17,7 +17,9 @@ func (t *tracedService) countReplicas() {
 	if len(instances) < 2 || len(seen) < wellSeen*len(instances) {
 		return
 	}
-	t.replicas = peak(mapped(instances, func(own []*request) interval { return interval{own[0].start, own[len(own)-1].end} }))
+	t.replicas = peak(mapped(instances, func(own []*request) interval {
+		return interval{own[0].start, own[len(own)-1].end}
+	}))
 	repeats := 0
 	for i := 1; i < len(seen); i++ {
 		if seen[i].instance() == seen[i-1].instance() {

@@ -19,12 +19,13 @@ const (
 type retries struct {
 	timeout  time.Duration
 	timeouts int
-	failures int // attempts
-	retried  int // of those
-	counted  bool
+	failures int  // attempts
+	retried  int  // of those
+	counted  bool // the spans have resend counts
 }
 
-// markCancelled finds the calls that a failing request called off when another had failed. They say nothing of their service.
+// markCancelled finds the calls that a failing request called off when another had failed. They say nothing of their
+// service.
 func (s *system) markCancelled() {
 	for _, r := range s.requests {
 		if !r.failed || len(r.calls) < 2 {
@@ -37,12 +38,14 @@ func (s *system) markCancelled() {
 		}
 		cause := slices.MinFunc(failures, func(a, b *request) int { return cmp.Compare(a.received, b.received) })
 		for _, c := range failures {
+			soonAfter := c != cause && c.received-cause.received <= 2*clockGrain
 			// Calls to one service that all go unanswered have one cause, which is that service.
-			c.cancelled = c != cause && !c.client.Answered && c.received-cause.received <= 2*clockGrain && (cause.client.Answered || c.service != cause.service)
+			c.cancelled = soonAfter && !c.client.Answered && (cause.client.Answered || c.service != cause.service)
 		}
 	}
 }
 
+// findRetries finds which of a link's attempts repeat a failed one, and then the link's timeout.
 func (l *link) findRetries() {
 	callers := l.byCaller()
 	l.counted = slices.ContainsFunc(l.attempts, func(r *request) bool { return r.client.Resend > 0 })
@@ -57,7 +60,8 @@ func (l *link) findRetries() {
 	var attempts, calls moments
 	for _, own := range callers {
 		retried := count(own, func(r *request) bool { return r.isRetry })
-		if l.retried += retried; !own[0].caller.failed {
+		l.retried += retried
+		if !own[0].caller.failed {
 			attempts.add(float64(len(own)))
 			calls.add(float64(len(own) - retried))
 		}
@@ -71,7 +75,8 @@ func (l *link) findRetries() {
 	several, overlapping := 0, 0
 	for _, own := range callers {
 		if first := filter(own, func(r *request) bool { return !r.isRetry }); len(first) > 1 {
-			if several++; peak(mapped(first, inFlight)) > 1 {
+			several++
+			if peak(mapped(first, inFlight)) > 1 {
 				overlapping++
 			}
 		}
@@ -97,7 +102,8 @@ func (l *link) pairRetries(attempts []*request) {
 				return false
 			}
 			sameKindOfSpan := (a.Kind == traces.Server) == (b.Kind == traces.Server)
-			return !sameKindOfSpan || a.Operation == b.Operation && (l.counted || a.Request == b.Request || a.Request == 0 || b.Request == 0)
+			sameRequest := l.counted || a.Request == b.Request || a.Request == 0 || b.Request == 0
+			return !sameKindOfSpan || a.Operation == b.Operation && sameRequest
 		}
 		i := slices.IndexFunc(failures, func(f *request) bool {
 			return repeats(f) && f.client.Parent == r.client.Parent && f.client.Request == r.client.Request
@@ -115,10 +121,14 @@ func (l *link) pairRetries(attempts []*request) {
 	}
 }
 
-// endAtTheNextCall parts a call that gave up from the one after it. That comes at once, where the retries before it waited.
+// endAtTheNextCall parts a call that gave up from the one after it. That comes at once, where the retries before it
+// waited.
 func (l *link) endAtTheNextCall() {
 	gaps, attempts := l.gaps(), 2
-	for attempts <= len(gaps) && (gaps[attempts-1].median() >= clockGrain || gaps[attempts-2].median() < 4*clockGrain) {
+	for attempts <= len(gaps) {
+		if gaps[attempts-1].median() < clockGrain && gaps[attempts-2].median() >= 4*clockGrain {
+			break
+		}
 		attempts++
 	}
 	for _, r := range l.attempts { // in order, so that a part is cut in its turn
@@ -138,7 +148,9 @@ func (l *link) endAtTheNextCall() {
 func (l *link) findTimeout() {
 	successes := sampleOf(filter(l.attempts, func(r *request) bool { return !r.failed }), (*request).elapsed)
 	least := max(successes.at(0.98)*9/10, successes.median()*5/4, 2*clockGrain)
-	suspects := filter(l.attempts, func(r *request) bool { return r.failed && !r.cancelled && !r.client.Answered && r.elapsed() >= least })
+	suspects := filter(l.attempts, func(r *request) bool {
+		return r.failed && !r.cancelled && !r.client.Answered && r.elapsed() >= least
+	})
 	times := sampleOf(suspects, (*request).elapsed)
 	// A timer is never early, and on a busy machine it is late.
 	timeout := times.at(0.25)

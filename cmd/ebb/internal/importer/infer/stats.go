@@ -126,7 +126,8 @@ func (i interval) compare(other interval) int {
 
 // peak is the most intervals that overlap.
 func peak(intervals []interval) (most int) {
-	starts, ends := sampleOf(intervals, func(i interval) time.Duration { return i.from }), sampleOf(intervals, func(i interval) time.Duration { return i.to })
+	starts := sampleOf(intervals, func(i interval) time.Duration { return i.from })
+	ends := sampleOf(intervals, func(i interval) time.Duration { return i.to })
 	ended := 0
 	for begun, start := range starts {
 		for ended < begun && ends[ended] <= start {

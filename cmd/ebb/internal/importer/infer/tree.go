@@ -72,19 +72,23 @@ func (t *tree) assemble() {
 		t.entries = append(t.entries, t.handle(i, 0))
 	}
 	// The longest is the nearest to the root, whatever the clocks say.
-	slices.SortStableFunc(orphans, func(a, b int) int { return cmp.Compare(t.spans[b].Duration(), t.spans[a].Duration()) })
+	slices.SortStableFunc(orphans, func(a, b int) int {
+		return cmp.Compare(t.spans[b].Duration(), t.spans[a].Duration())
+	})
 	broken := brokenTrace{isRootless: len(roots) == 0}
 	for _, i := range orphans {
 		broken.orphans = append(broken.orphans, len(t.requests)-first)
 		t.handle(i, 0)
 	}
-	if broken.requests = t.requests[first:]; len(orphans) > 0 {
+	broken.requests = t.requests[first:]
+	if len(orphans) > 0 {
 		t.broken = append(t.broken, broken)
 	}
 	t.unreached += len(t.spans) - t.reached
 }
 
-// findParents allows for ids that repeat. In Zipkin a client and its server may share one.
+// findParents fills in children, and returns the spans that have no parent. It allows for ids that repeat: in Zipkin a
+// client and its server may share one.
 func (t *tree) findParents() (roots, orphans []int) {
 	type key struct {
 		id       uint64
@@ -100,17 +104,28 @@ func (t *tree) findParents() (roots, orphans []int) {
 		index[own], index[key{span.ID, 0, own.isServer}] = i, i
 	}
 	for i, span := range t.spans {
-		candidates := [...]key{{span.ID, 0, false}, {span.Parent, span.Service, true}, {span.Parent, span.Service, false}, {span.Parent, 0, true}, {span.Parent, 0, false}}
+		candidates := [...]key{
+			{span.ID, 0, false}, // the client span that shares a server span's id
+			{span.Parent, span.Service, true},
+			{span.Parent, span.Service, false},
+			{span.Parent, 0, true},
+			{span.Parent, 0, false},
+		}
 		parent := -1
 		for k, candidate := range candidates {
-			if found, ok := index[candidate]; ok && found != i && (k > 0 || span.Kind == traces.Server && t.spans[found].Kind == traces.Client) {
+			found, ok := index[candidate]
+			if !ok || found == i {
+				continue
+			}
+			if k > 0 || span.Kind == traces.Server && t.spans[found].Kind == traces.Client {
 				parent = found
 				break
 			}
 		}
 		if parent < 0 && span.Parent != 0 && span.Parent != span.ID {
 			t.orphans++
-			if parent = t.enclosing(i); parent < 0 {
+			parent = t.enclosing(i)
+			if parent < 0 {
 				orphans = append(orphans, i)
 				continue
 			}
@@ -128,7 +143,10 @@ func (t *tree) findParents() (roots, orphans []int) {
 func (t *tree) enclosing(orphan int) int {
 	span := &t.spans[orphan]
 	for i := orphan - 1; i >= max(0, orphan-nearestSpans) && span.Kind != traces.Server; i-- {
-		if other := &t.spans[i]; other.Service == span.Service && other.Instance == span.Instance && other.End >= span.End && (other.Kind == traces.Server || other.Kind == traces.Consumer || other.Parent == 0) {
+		other := &t.spans[i]
+		sameProcess := other.Service == span.Service && other.Instance == span.Instance
+		beginsRequest := other.Kind == traces.Server || other.Kind == traces.Consumer || other.Parent == 0
+		if sameProcess && beginsRequest && other.End >= span.End {
 			return i
 		}
 	}
@@ -136,7 +154,12 @@ func (t *tree) enclosing(orphan int) int {
 }
 
 func (t *tree) newRequest(span *traces.Span) *request {
-	r := &request{sent: span.Start, received: span.End, start: span.Start, end: span.End, span: span, client: span, service: span.Service, operation: span.Operation, failed: span.Failed}
+	r := &request{
+		sent: span.Start, received: span.End,
+		start: span.Start, end: span.End,
+		span: span, client: span,
+		service: span.Service, operation: span.Operation, failed: span.Failed,
+	}
 	t.requests = append(t.requests, r)
 	return r
 }
@@ -147,7 +170,8 @@ func (t *tree) handle(i, depth int) *request {
 	r := t.newRequest(span)
 	// A proxy or load generator may record nothing but its call. But some tracers give a
 	// database's client span the database's name as its service, and that is no call.
-	if isCall(span) && (len(t.children[i]) > 0 || span.Peer != span.Service && (span.Peer != 0 || span.Address != 0)) {
+	namesAnother := span.Peer != span.Service && (span.Peer != 0 || span.Address != 0)
+	if isCall(span) && (len(t.children[i]) > 0 || namesAnother) {
 		t.collect(r, i, depth, outsideCall)
 	} else {
 		t.reached++
@@ -183,11 +207,13 @@ func (t *tree) collectChildren(r *request, i, depth int, at place) {
 // collectChild takes a span below the request that is not the answer to a client span.
 func (t *tree) collectChild(r *request, parent *traces.Span, i, depth int, at place) {
 	span := &t.spans[i]
-	sameService, within := span.Service == r.service, span.Start >= r.start-clockGrain && span.End <= r.end+clockGrain
+	sameService := span.Service == r.service
+	within := span.Start >= r.start-clockGrain && span.End <= r.end+clockGrain
 	continuesReceipt := sameService && r.span.Kind == traces.Consumer && span.Parent == r.span.ID
 	switch {
 	case depth > deepest:
-	case span.Kind == traces.Consumer && !continuesReceipt, !sameService && (span.Follows || parent.Kind == traces.Producer):
+	case span.Kind == traces.Consumer && !continuesReceipt,
+		!sameService && (span.Follows || parent.Kind == traces.Producer):
 		t.detach(t.handle(i, depth))
 	case sameService && (within || span.Kind != traces.Server):
 		if r.span.Kind == traces.Consumer { // whose own span may cover only the receipt
@@ -238,7 +264,8 @@ func (t *tree) collect(r *request, i, depth int, at place) {
 	}
 	wraps := span.Kind == traces.Client && len(t.requests) > before
 	saysWhom := span.Peer != 0 || span.Address != 0
-	if isCall(span) && len(answers) == 0 && !wraps && at != insideAnsweredCall && (saysWhom || at == outsideCall && span.Kind == traces.Client) {
+	unanswered := isCall(span) && len(answers) == 0 && !wraps && at != insideAnsweredCall
+	if unanswered && (saysWhom || at == outsideCall && span.Kind == traces.Client) {
 		call := t.newRequest(span)
 		call.unseen = true
 		t.attach(r, call)
@@ -251,14 +278,17 @@ func (t *tree) answers(child, parent int) bool {
 	if p.Kind == traces.Client {
 		return c.Kind == traces.Server || c.Service != p.Service && c.Kind != traces.Consumer
 	}
-	return p.Kind == traces.Unspecified && !c.Follows && c.Service != p.Service && len(t.children[parent]) == 1 && (c.Kind == traces.Unspecified || c.Kind == traces.Server)
+	mayServe := c.Kind == traces.Unspecified || c.Kind == traces.Server
+	onlyChild := len(t.children[parent]) == 1
+	return p.Kind == traces.Unspecified && mayServe && onlyChild && !c.Follows && c.Service != p.Service
 }
 
 // attachAnswers takes several answers to one client span as the attempts of a proxy between the two.
 func (t *tree) attachAnswers(r *request, client *traces.Span, answers []int, depth int) {
 	first, last := &t.spans[answers[0]], &t.spans[answers[len(answers)-1]]
 	var skew time.Duration
-	if slack := client.Duration() - (last.End - first.Start); slack >= 0 && (first.Start < client.Start-clockGrain || last.End > client.End+clockGrain) {
+	slack := client.Duration() - (last.End - first.Start)
+	if slack >= 0 && (first.Start < client.Start-clockGrain || last.End > client.End+clockGrain) {
 		t.skewed++
 		skew = first.Start - client.Start - slack/2
 	}
@@ -269,7 +299,8 @@ func (t *tree) attachAnswers(r *request, client *traces.Span, answers []int, dep
 			call.sent = client.Start
 		}
 		if k == len(answers)-1 {
-			call.client, call.received, call.failed = client, client.End, client.Failed || call.failed && !client.Answered
+			call.client, call.received = client, client.End
+			call.failed = client.Failed || call.failed && !client.Answered
 			call.sent = min(call.sent, call.received)
 		}
 		t.attach(r, call)

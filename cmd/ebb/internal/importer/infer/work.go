@@ -1,7 +1,6 @@
 package infer
 
 import (
-	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -33,7 +32,7 @@ func (r *request) ownWork() (work time.Duration, isClear bool) {
 	return work + max(0, r.end-busyUntil), isClear
 }
 
-// work is from the best spans that the node has enough of.
+// work is the sample of the node's own work, from the most trustworthy spans that it has enough of.
 func (n *node) work() sample {
 	var best, rough, all []time.Duration
 	for _, r := range n.requests {
@@ -42,7 +41,8 @@ func (n *node) work() sample {
 		if r.lost || r.abandoned() || !r.isWhole() && n.of.seen > 0 {
 			continue
 		}
-		if rough = append(rough, work); isClear {
+		rough = append(rough, work)
+		if isClear {
 			best = append(best, work)
 		}
 	}
@@ -76,7 +76,7 @@ func distribution(s sample) string {
 		}
 		var words []string
 		for _, p := range set {
-			words = append(words, fmt.Sprintf("p%s=%s", units.FormatNumber(p), timeText(max(time.Microsecond, s.at(p/100)))))
+			words = append(words, "p"+units.FormatNumber(p)+"="+timeText(max(time.Microsecond, s.at(p/100))))
 		}
 		text := strings.Join(append(words, "max="+timeText(max(time.Microsecond, s[len(s)-1]))), " ")
 		d, err := service.ParseDistribution(text)

@@ -21,6 +21,7 @@ type writer struct {
 // Comments line up at commentColumn where they can.
 const commentColumn = 44
 
+// line writes one line of YAML, with why, formatted with the values, as its comment.
 func (w *writer) line(indent int, text, why string, values ...any) {
 	text = strings.Repeat("  ", indent) + text
 	if why != "" {
@@ -31,9 +32,12 @@ func (w *writer) line(indent int, text, why string, values ...any) {
 
 var plainName = lazy.Regexp(`^[A-Za-z][\w./-]*( [\w./-]+)*$`)
 
+// yamlWords are read as something other than text by some version of YAML.
+var yamlWords = []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
+
 // quoted keeps a name text, in any version of YAML.
 func quoted(name string) string {
-	if plainName().MatchString(name) && !slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}, strings.ToLower(name)) {
+	if plainName().MatchString(name) && !slices.Contains(yamlWords, strings.ToLower(name)) {
 		return name
 	}
 	return strconv.Quote(name)
@@ -41,7 +45,8 @@ func quoted(name string) string {
 
 func (s *system) write(duration time.Duration, notes []string) []byte {
 	w := &writer{system: s}
-	for line := range strings.Lines(report.Terminal{Width: 110}.Wrap("Made by ebb import. " + strings.Join(notes, " "))) {
+	heading := report.Terminal{Width: 110}.Wrap("Made by ebb import. " + strings.Join(notes, " "))
+	for line := range strings.Lines(heading) {
 		w.WriteString("# " + line)
 	}
 	w.line(0, "name: "+quoted("Traces of "+s.clients[0].node().of.name), "")
@@ -67,14 +72,16 @@ func (w *writer) client(c *client) {
 	} else {
 		w.line(1, quoted(c.name)+":", "")
 	}
-	rate, requests := "rate: "+units.FormatNumber(rounded(float64(len(c.requests))*w.perSecond))+"/s", counted(len(c.requests), "request")
+	rate := "rate: " + units.FormatNumber(rounded(float64(len(c.requests))*w.perSecond)) + "/s"
+	requests := counted(len(c.requests), "request")
 	switch {
 	case w.Rate > 0:
 		w.line(2, rate, "from --rate, shared out by %s", requests)
 	case w.window == 0:
 		w.line(2, rate, "assumed: too few traces to measure it")
 	case w.recorded < 1:
-		w.line(2, rate, "measured from %s in %s, taken as %s of all", requests, windowText(w.window), shareText(w.recorded))
+		w.line(2, rate, "measured from %s in %s, taken as %s of all",
+			requests, windowText(w.window), shareText(w.recorded))
 	default:
 		w.line(2, rate, "measured from %s in %s", requests, windowText(w.window))
 	}
@@ -150,10 +157,12 @@ func (w *writer) call(indent int, c call) {
 		w.line(indent, "share: "+shareText(c.share), "measured from %s", counted(c.of, "request"))
 	}
 	if c.times > 1 {
-		w.line(indent, fmt.Sprint("times: ", c.times), "measured from %s in %s", counted(c.calls, "call"), counted(c.made, "request"))
+		w.line(indent, fmt.Sprint("times: ", c.times),
+			"measured from %s in %s", counted(c.calls, "call"), counted(c.made, "request"))
 	}
 	if c.optional() {
-		w.line(indent, "optional: true", "measured: the caller outlived %d of %s", c.survived, counted(c.failed, "failed call"))
+		w.line(indent, "optional: true",
+			"measured: the caller outlived %d of %s", c.survived, counted(c.failed, "failed call"))
 	}
 	if l.pool.size > 0 {
 		why := "measured: %d of %s waited for a place"
@@ -166,7 +175,8 @@ func (w *writer) call(indent int, c call) {
 		w.line(indent, "latency: "+timeText(l.latency), "measured from %s", counted(len(l.attempts), "span"))
 	}
 	if l.timeout > 0 && (l.configured == nil || l.configured.Policy.Policy.Timeout == 0) {
-		w.line(indent, "timeout: "+units.FormatDuration(l.timeout), "measured: %s ended after that long", counted(l.timeouts, "attempt"))
+		w.line(indent, "timeout: "+units.FormatDuration(l.timeout),
+			"measured: %s ended after that long", counted(l.timeouts, "attempt"))
 	}
 	switch policy, why := l.policy(); {
 	case l.configured == nil:
@@ -186,14 +196,16 @@ func (w *writer) configured(indent int, c *configured, aside string) {
 }
 
 func (w *writer) faults() {
-	heading := "\n# The failures in the traces, all through the run. ebb drill tries its own faults in their place.\nfaults:\n"
+	heading := "\n# The failures in the traces, all through the run. ebb drill tries its own faults in their place.\n" +
+		"faults:\n"
 	for _, n := range w.nodes {
 		add := func(kind string, hit, of int) {
 			if hit > 0 {
 				w.WriteString(heading)
 				heading = ""
-				w.line(1, fmt.Sprintf("- {service: %s, kind: %s, share: %s, at: 0s, for: *run}", quoted(n.name), kind, shareText(float64(hit)/float64(of))),
-					"measured: %d of %s", hit, counted(of, "request"))
+				fault := fmt.Sprintf("- {service: %s, kind: %s, share: %s, at: 0s, for: *run}",
+					quoted(n.name), kind, shareText(float64(hit)/float64(of)))
+				w.line(1, fault, "measured: %d of %s", hit, counted(of, "request"))
 			}
 		}
 		errors, lost, of := n.faults()

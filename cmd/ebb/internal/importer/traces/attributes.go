@@ -77,7 +77,7 @@ func attributeNamed(key []byte) attribute {
 	return ignored
 }
 
-// attributes reuses its memory from span to span.
+// attributes has the value of each attribute of one span or process. It reuses its memory from span to span.
 type attributes [attributeCount][]byte
 
 func (a *attributes) reset() {
@@ -102,7 +102,7 @@ func (a *attributes) first(of ...attribute) []byte {
 	return nil
 }
 
-// number is -1 if there is none.
+// number returns an attribute as a number, or -1 if it is none.
 func (a *attributes) number(which attribute) int {
 	if text := a[which]; len(text) > 0 && text[0] <= '9' {
 		if n, err := strconv.Atoi(string(text)); err == nil {
@@ -146,12 +146,16 @@ var kindNames = []string{"unspecified", "internal", "server", "client", "produce
 
 // rpcCodes are gRPC's, by number.
 var rpcCodes = []string{
-	"ok", "cancelled", "unknown", "invalid_argument", "deadline_exceeded", "not_found", "already_exists", "permission_denied", "resource_exhausted",
-	"failed_precondition", "aborted", "out_of_range", "unimplemented", "internal", "unavailable", "data_loss", "unauthenticated",
+	"ok", "cancelled", "unknown", "invalid_argument", "deadline_exceeded", "not_found", "already_exists",
+	"permission_denied", "resource_exhausted", "failed_precondition", "aborted", "out_of_range", "unimplemented",
+	"internal", "unavailable", "data_loss", "unauthenticated",
 }
 
 // callersMistakes are the gRPC codes that say nothing of a service's health.
-var callersMistakes = []string{"invalid_argument", "not_found", "already_exists", "permission_denied", "failed_precondition", "out_of_range", "unauthenticated"}
+var callersMistakes = []string{
+	"invalid_argument", "not_found", "already_exists", "permission_denied", "failed_precondition", "out_of_range",
+	"unauthenticated",
+}
 
 // enum reads a value that is a number, or a name with or without its prefix. It is -1 for any other.
 func (a *attributes) enum(which attribute, prefix string, names []string) int {
@@ -159,13 +163,17 @@ func (a *attributes) enum(which attribute, prefix string, names []string) int {
 		return n
 	}
 	text := bytes.TrimPrefix(a[which], []byte(prefix))
-	return slices.IndexFunc(names, func(name string) bool { return len(name) == len(text) && strings.EqualFold(name, string(text)) })
+	return slices.IndexFunc(names, func(name string) bool {
+		return len(name) == len(text) && strings.EqualFold(name, string(text))
+	})
 }
 
+// applyAttributes sets the span's kind, outcome and peer from the attributes that were read.
 func (d *decoder) applyAttributes() {
 	s, a := &d.span, &d.attributes
 	kind := a.enum(spanKind, "SPAN_KIND_", kindNames)
-	if s.Kind = Kind(max(0, kind)); kind < 0 && len(a[spanKind]) > 0 {
+	s.Kind = Kind(max(0, kind))
+	if kind < 0 && len(a[spanKind]) > 0 {
 		d.set.UnknownKinds++
 	}
 	s.Resend = uint8(min(max(0, a.number(resendCount)), 255))
@@ -194,15 +202,18 @@ func (d *decoder) applyAttributes() {
 		if len(a[which]) == 0 {
 			continue
 		}
-		if s.Peer = d.peers.name(&d.set.Names, a[which], peerName); s.Peer != 0 {
+		s.Peer = d.peers.name(&d.set.Names, a[which], peerName)
+		if s.Peer != 0 {
 			s.Store = which == storeSystem
 			return
 		}
 	}
 }
 
+// outcome gives a span's Failed and Answered. A status from HTTP or gRPC counts for more than the span's own mark.
 func (a *attributes) outcome() (failed, answered bool) {
-	marked := a.enum(statusCode, "STATUS_CODE_", []string{"unset", "ok", "error"}) == 2 || len(a[errorTag]) > 0 && string(a[errorTag]) != "false"
+	hasErrorStatus := a.enum(statusCode, "STATUS_CODE_", []string{"unset", "ok", "error"}) == 2
+	hasErrorTag := len(a[errorTag]) > 0 && string(a[errorTag]) != "false"
 	switch status := a.number(httpStatus); {
 	case status == http.StatusRequestTimeout, status == http.StatusGatewayTimeout:
 		return true, false
@@ -215,5 +226,5 @@ func (a *attributes) outcome() (failed, answered bool) {
 		name := rpcCodes[code]
 		return !slices.Contains(callersMistakes, name), name != "cancelled" && name != "deadline_exceeded"
 	}
-	return marked, false
+	return hasErrorStatus || hasErrorTag, false
 }

@@ -44,13 +44,16 @@ func newDecoder(set *Set) *decoder {
 	}
 }
 
+// decode reads a stream of JSON values, and returns how many it read whole.
 func (d *decoder) decode(source io.Reader) (values int, err error) {
 	d.scanner = newScanner(source)
 	d.processIDs = nil
 	for d.reset(); ; values++ {
-		if d.value(0); errors.Is(d.err, io.EOF) {
+		d.value(0)
+		if errors.Is(d.err, io.EOF) {
 			return values, nil
-		} else if d.err != nil {
+		}
+		if d.err != nil {
 			return values, d.err
 		}
 	}
@@ -77,7 +80,8 @@ func (d *decoder) value(process Name) {
 			for range d.items() {
 				d.value(d.set.newProcess())
 			}
-		case "data", "result", "trace", "spans", "scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans":
+		case "data", "result", "trace", "spans", "scopeSpans", "scope_spans",
+			"instrumentationLibrarySpans", "instrumentation_library_spans":
 			d.value(process)
 		case "resource":
 			d.describe(process)
@@ -99,6 +103,7 @@ func (d *decoder) value(process Name) {
 	d.reset()
 }
 
+// spanField reads the value of one key into the current span, or skips it.
 func (d *decoder) spanField(key []byte) {
 	switch s := &d.span; string(key) {
 	case "traceId", "traceID", "trace_id":
@@ -184,7 +189,7 @@ func (d *decoder) id() uint64 {
 	return hash(d.scratch)
 }
 
-// time is negative if the value is no time.
+// time reads a time that is counted in the unit. It is negative if the value is no time.
 func (d *decoder) time(unit time.Duration) time.Duration {
 	const latest = math.MaxInt64 / 2
 	text := d.text()
@@ -197,6 +202,7 @@ func (d *decoder) time(unit time.Duration) time.Duration {
 	return -1
 }
 
+// processByID returns the process that a Jaeger trace knows by this id. It may be described only later.
 func (d *decoder) processByID(id []byte) Name {
 	process, known := d.processIDs[string(id)]
 	if !known {
@@ -225,23 +231,31 @@ func (d *decoder) readProcess() {
 	}
 }
 
+// ownProcess returns the process that readProcess has read.
 func (d *decoder) ownProcess() process {
-	return process{d.services.name(&d.set.Names, d.own[ownService], serviceName), uint32(hash(d.own.first(instanceID, podName, ownHost, hostAddress)))}
+	return process{
+		service:  d.services.name(&d.set.Names, d.own[ownService], serviceName),
+		instance: uint32(hash(d.own.first(instanceID, podName, ownHost, hostAddress))),
+	}
 }
 
+// describe reads the description of a process that spans refer to.
 func (d *decoder) describe(process Name) {
-	if d.readProcess(); process != 0 {
+	d.readProcess()
+	if process != 0 {
 		d.set.processes[process] = d.ownProcess()
 	}
 	d.own.reset()
 }
 
+// finishSpan adds the current span to the set, unless its times are unusable.
 func (d *decoder) finishSpan(process Name) {
 	s := &d.span
 	if d.duration >= 0 {
 		s.End = s.Start + d.duration
 	}
-	if d.set.Read++; s.Start <= 0 || s.End < s.Start || s.Duration() > longestSpan {
+	d.set.Read++
+	if s.Start <= 0 || s.End < s.Start || s.Duration() > longestSpan {
 		d.set.Untimed++
 		return
 	}

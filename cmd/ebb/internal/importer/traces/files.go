@@ -59,6 +59,7 @@ func read(paths []string, stdin io.Reader, progress func(done, total int64), mos
 	return set, nil
 }
 
+// listFiles expands each folder to the regular files in it, at any depth.
 func listFiles(paths []string) (files []file, err error) {
 	for _, path := range paths {
 		if path == "-" {
@@ -101,9 +102,11 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// readFile adds one file's spans to the set. Its errors name the file, and never quote it.
 func (d *decoder) readFile(f file, stdin io.Reader, m *meter) error {
 	name := "standard input"
-	if m.source = stdin; f.path != "-" {
+	m.source = stdin
+	if f.path != "-" {
 		opened, err := os.Open(f.path)
 		if err != nil {
 			return err
@@ -139,7 +142,8 @@ func (d *decoder) readStream(source io.Reader) (values int, err error) {
 	d.buffer.Reset(source)
 	source = d.buffer
 	if magic, _ := d.buffer.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
-		if source, err = gzip.NewReader(source); err != nil {
+		source, err = gzip.NewReader(source)
+		if err != nil {
 			return 0, err
 		}
 	}

@@ -65,7 +65,8 @@ func (s *scanner) text() []byte {
 		return nil
 	}
 	var raw jsontext.Value
-	switch raw, s.err = s.json.ReadValue(); {
+	raw, s.err = s.json.ReadValue()
+	switch {
 	case s.err != nil, raw[0] == 'n', raw[0] == '{', raw[0] == '[':
 		return nil
 	case raw[0] != '"':

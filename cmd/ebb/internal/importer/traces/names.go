@@ -55,14 +55,18 @@ type nameCache map[string]Name
 func (c nameCache) name(names *Names, raw []byte, clean func(string) string) Name {
 	name, known := c[string(raw)]
 	if !known {
-		if name = names.Intern(clean(string(raw))); len(c) < 10_000 && len(raw) < 1000 {
+		name = names.Intern(clean(string(raw)))
+		if len(c) < 10_000 && len(raw) < 1000 { // names that all differ must not fill the memory
 			c[string(raw)] = name
 		}
 	}
 	return name
 }
 
-var sqlVerbs = []string{"select", "insert", "update", "delete", "with", "merge", "replace", "call", "exec", "create", "alter", "drop", "set"}
+var sqlVerbs = []string{
+	"select", "insert", "update", "delete", "with", "merge", "replace", "call", "exec",
+	"create", "alter", "drop", "set",
+}
 
 // operationName takes out what careless instrumentation puts in a span's name: a
 // statement, a URL's host and query, and the ids in a path.
@@ -177,7 +181,9 @@ func authority(url []byte) []byte {
 // peerName is the host of a name or an address, and is empty unless that names a service.
 func peerName(address string) string {
 	host, port, _ := strings.Cut(string(authority([]byte(address))), ":")
-	if _, err := netip.ParseAddr(host); err == nil || host == "localhost" || strings.ContainsAny(host, "[=") || strings.Contains(port, ":") {
+	_, err := netip.ParseAddr(host)
+	isAddress := err == nil || host == "localhost" || strings.Contains(port, ":")
+	if isAddress || strings.ContainsAny(host, "[=") {
 		return ""
 	}
 	return host

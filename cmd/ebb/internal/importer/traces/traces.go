@@ -1,7 +1,10 @@
 // Package traces reads spans from OTLP, Tempo, Jaeger and Zipkin JSON.
 //
-// Traces hold secrets. A Set keeps the names of services and operations as text,
-// and of everything else only numbers and hashes.
+// One decoder streams through every format, since their keys do not clash, and reduces each span to a small [Span] in a
+// [Set]. Past [MostSpans] the Set keeps a random share of the traces, each of them whole.
+//
+// Traces hold secrets. A Set keeps the names of services and operations as text, with their ids taken out, and of
+// everything else only numbers and hashes.
 package traces
 
 import (
@@ -68,13 +71,16 @@ type Set struct {
 	processes []process
 }
 
+// A process is one instance of a service.
 type process struct {
 	service  Name
 	instance uint32
 }
 
+// keeps reports whether a trace is in the share that is kept. It goes by the hash of the id, so all its spans agree.
 func (s *Set) keeps(trace uint64) bool { return float64(trace>>11)/(1<<53) < s.Kept }
 
+// add keeps a span if its trace is kept. When the set is full, it first halves the share that is kept.
 func (s *Set) add(span Span) {
 	// Twenty thinnings would keep a millionth; what is left by then is one endless trace.
 	for len(s.Spans) == s.mostSpans && s.Kept > 1e-6 {
@@ -91,12 +97,14 @@ func (s *Set) newProcess() Name {
 	return Name(len(s.processes) - 1)
 }
 
+// resolveProcesses gives each span the service and instance of its process, once all have been read.
 func (s *Set) resolveProcesses() {
 	unknown := s.Intern("unknown")
 	for i := range s.Spans {
 		span := &s.Spans[i]
 		p := s.processes[span.Service]
-		if span.Service, span.Instance = p.service, p.instance; p.service == 0 {
+		span.Service, span.Instance = p.service, p.instance
+		if p.service == 0 {
 			span.Service = unknown
 		}
 	}

@@ -8,30 +8,51 @@ import (
 	"github.com/ebbretry/ebb"
 )
 
-// gauges are read from each Retrier when metrics are collected, so they are never stale.
-var gauges = []struct {
+// gauge describes one value that is read from a snapshot of type S. Gauges are read when metrics are collected, so
+// they are never stale and cost a call nothing.
+type gauge[S any] struct {
 	name, unit, description string
-	// read also says whether the policy has the guard.
-	read func(ebb.Policy, ebb.State) (value float64, on bool)
-}{
-	{"ebb.budget.tokens", "{retry}", "Retries that the budget holds.",
-		func(p ebb.Policy, s ebb.State) (float64, bool) { return s.Tokens, p.Budget != ebb.NoBudget }},
-	{"ebb.budget.spent", "{state}", "1 from when the budget refuses a retry until it has refilled, else 0.",
-		func(p ebb.Policy, s ebb.State) (float64, bool) { return oneIf(s.BudgetSpent), p.Budget != ebb.NoBudget }},
-	{"ebb.retrying", "{call}", "Calls that are past their first attempt.",
-		func(_ ebb.Policy, s ebb.State) (float64, bool) { return float64(s.Retrying), true }},
-	{"ebb.breaker.open", "{state}", "1 while the circuit breaker is open or half-open, else 0.",
-		func(p ebb.Policy, s ebb.State) (float64, bool) {
-			return oneIf(s.Breaker != ebb.BreakerClosed), p.Breaker > 0
-		}},
-	{"ebb.throttle.refusing", "1", "Share of attempts that the throttle refuses.",
-		func(p ebb.Policy, s ebb.State) (float64, bool) { return s.Throttled, p.Throttle > 0 }},
-	{"ebb.timeout", "s", "Limit that the next attempt would get.",
-		func(p ebb.Policy, s ebb.State) (float64, bool) { return s.Timeout.Seconds(), p.Timeout != 0 }},
-	{"ebb.hedge.delay", "s", "Time after which a first attempt is hedged.",
-		func(_ ebb.Policy, s ebb.State) (float64, bool) { return s.Hedge.Seconds(), s.Hedge > 0 }},
-	{"ebb.quota.pace", "{attempt}/s", "Pace at which calls take turns behind a server's rate limit.",
-		func(_ ebb.Policy, s ebb.State) (float64, bool) { return s.Pace, s.Pace > 0 }},
+	read                    func(S) float64
+	// applies, if set, says whether there is a value to report, as there is not for a guard that is off.
+	applies func(S) bool
+}
+
+// gaugeSet is a list of gauges, with the instrument of each at the same index.
+type gaugeSet[S any] struct {
+	gauges      []gauge[S]
+	instruments []metric.Float64ObservableGauge
+}
+
+func newGaugeSet[S any](meter metric.Meter, gauges []gauge[S]) (gaugeSet[S], error) {
+	set := gaugeSet[S]{gauges: gauges}
+	for _, g := range gauges {
+		unit, description := metric.WithUnit(g.unit), metric.WithDescription(g.description)
+		instrument, err := meter.Float64ObservableGauge(g.name, unit, description)
+		if err != nil {
+			return gaugeSet[S]{}, err
+		}
+		set.instruments = append(set.instruments, instrument)
+	}
+	return set, nil
+}
+
+// observables returns the instruments in the form that a callback is registered with.
+func (s gaugeSet[S]) observables() []metric.Observable {
+	var all []metric.Observable
+	for _, instrument := range s.instruments {
+		all = append(all, instrument)
+	}
+	return all
+}
+
+// observe reports each gauge that applies to the snapshot, under the label ebb.name.
+func (s gaugeSet[S]) observe(to metric.Observer, name string, snapshot S) {
+	labels := metric.WithAttributes(nameKey.String(name))
+	for i, g := range s.gauges {
+		if g.applies == nil || g.applies(snapshot) {
+			to.ObserveFloat64(s.instruments[i], g.read(snapshot), labels)
+		}
+	}
 }
 
 func oneIf(condition bool) float64 {
@@ -41,30 +62,76 @@ func oneIf(condition bool) float64 {
 	return 0
 }
 
-func registerGauges(meter metric.Meter, known *names[ebb.Retrier]) error {
-	instruments := make([]metric.Float64ObservableGauge, len(gauges))
-	observables := make([]metric.Observable, len(gauges))
-	for i, g := range gauges {
-		made, err := meter.Float64ObservableGauge(g.name, metric.WithUnit(g.unit), metric.WithDescription(g.description))
-		if err != nil {
-			return err
-		}
-		instruments[i], observables[i] = made, made
+// guards is a snapshot of one Retrier: the state of its guards, and the policy that says which are on.
+type guards struct {
+	state  ebb.State
+	policy ebb.Policy
+}
+
+func hasBudget(g guards) bool { return g.policy.Budget != ebb.NoBudget }
+
+var guardGauges = []gauge[guards]{
+	{
+		name: "ebb.budget.tokens", unit: "{retry}",
+		description: "Retries that the budget holds.",
+		read:        func(g guards) float64 { return g.state.Tokens },
+		applies:     hasBudget,
+	},
+	{
+		name: "ebb.budget.spent", unit: "{state}",
+		description: "1 from when the budget refuses a retry until it has refilled, else 0.",
+		read:        func(g guards) float64 { return oneIf(g.state.BudgetSpent) },
+		applies:     hasBudget,
+	},
+	{
+		name: "ebb.retrying", unit: "{call}",
+		description: "Calls that are past their first attempt.",
+		read:        func(g guards) float64 { return float64(g.state.Retrying) },
+	},
+	{
+		name: "ebb.breaker.open", unit: "{state}",
+		description: "1 while the circuit breaker is open or half-open, else 0.",
+		read:        func(g guards) float64 { return oneIf(g.state.Breaker != ebb.BreakerClosed) },
+		applies:     func(g guards) bool { return g.policy.Breaker > 0 },
+	},
+	{
+		name: "ebb.throttle.refusing", unit: "1",
+		description: "Share of attempts that the throttle refuses.",
+		read:        func(g guards) float64 { return g.state.Throttled },
+		applies:     func(g guards) bool { return g.policy.Throttle > 0 },
+	},
+	{
+		name: "ebb.timeout", unit: "s",
+		description: "Limit that the next attempt would get.",
+		read:        func(g guards) float64 { return g.state.Timeout.Seconds() },
+		applies:     func(g guards) bool { return g.policy.Timeout != 0 },
+	},
+	{
+		name: "ebb.hedge.delay", unit: "s",
+		description: "Time after which a first attempt is hedged.",
+		read:        func(g guards) float64 { return g.state.Hedge.Seconds() },
+		applies:     func(g guards) bool { return g.state.Hedge > 0 },
+	},
+	{
+		name: "ebb.quota.pace", unit: "{attempt}/s",
+		description: "Pace at which calls take turns behind a server's rate limit.",
+		read:        func(g guards) float64 { return g.state.Pace },
+		applies:     func(g guards) bool { return g.state.Pace > 0 },
+	},
+}
+
+// registerGuardGauges has each collection read the guards of every Retrier that has a name in retriers.
+func registerGuardGauges(meter metric.Meter, retriers *names[ebb.Retrier]) error {
+	set, err := newGaugeSet(meter, guardGauges)
+	if err != nil {
+		return err
 	}
-	_, err := meter.RegisterCallback(func(_ context.Context, to metric.Observer) error {
-		for name, ref := range known.snapshot() {
-			retrier := ref.Value()
-			if retrier == nil {
-				continue
-			}
-			state, labels := retrier.State(), metric.WithAttributes(nameKey.String(name))
-			for i, g := range gauges {
-				if value, on := g.read(retrier.CurrentPolicy(), state); on {
-					to.ObserveFloat64(instruments[i], value, labels)
-				}
-			}
+	collect := func(_ context.Context, to metric.Observer) error {
+		for name, retrier := range retriers.live() {
+			set.observe(to, name, guards{state: retrier.State(), policy: retrier.CurrentPolicy()})
 		}
 		return nil
-	}, observables...)
+	}
+	_, err = meter.RegisterCallback(collect, set.observables()...)
 	return err
 }

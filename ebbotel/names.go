@@ -1,7 +1,6 @@
 package ebbotel
 
 import (
-	"maps"
 	"strings"
 	"sync"
 	"weak"
@@ -9,15 +8,17 @@ import (
 
 const (
 	defaultMaxNames = 100
-	otherName       = "_other"
+	// otherName stands for all the names that came after the limit was reached.
+	otherName = "_other"
 )
 
-// names are the values that the label ebb.name has taken, each with the Retrier
-// or Gate that used it last. None is ever freed, since the SDK keeps its series.
+// names bounds the values of the label ebb.name, and finds the Retrier or Gate behind each for its gauges.
+// A name is never freed, since the SDK keeps its series for ever.
 type names[T any] struct {
 	limit int
 	mu    sync.RWMutex
-	// The pointers are weak, so that the gauges of what the program has dropped go with it.
+	// latest holds the one that used each name last. The pointers are weak, so that when the program drops a
+	// Retrier or a Gate, its gauges go too.
 	latest map[string]weak.Pointer[T]
 }
 
@@ -25,6 +26,8 @@ func newNames[T any](limit int) *names[T] {
 	return &names[T]{limit: limit, latest: map[string]weak.Pointer[T]{}}
 }
 
+// label returns the label's value for name, which is otherName if there is no room for it. It records that user
+// has the name now. Every event calls it, so the usual case takes only the read lock.
 func (n *names[T]) label(name string, user *T) string {
 	name = validText(name)
 	n.mu.RLock()
@@ -40,18 +43,26 @@ func (n *names[T]) label(name string, user *T) string {
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if _, known := n.latest[name]; !known && len(n.latest) >= n.limit {
+	_, known = n.latest[name]
+	if !known && len(n.latest) >= n.limit { // Another goroutine has taken the last place.
 		return otherName
 	}
 	n.latest[name] = weak.Make(user)
 	return name
 }
 
-func (n *names[T]) snapshot() map[string]weak.Pointer[T] {
+// live returns each name whose Retrier or Gate still exists.
+func (n *names[T]) live() map[string]*T {
 	n.mu.RLock()
 	defer n.mu.RUnlock()
-	return maps.Clone(n.latest)
+	live := make(map[string]*T, len(n.latest))
+	for name, ref := range n.latest {
+		if user := ref.Value(); user != nil {
+			live[name] = user
+		}
+	}
+	return live
 }
 
-// validText matters because one string that is not UTF-8 fails a whole OTLP export.
+// validText replaces what is not UTF-8, since one such string fails a whole OTLP export.
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

@@ -3,7 +3,8 @@
 //	observer, err := ebbotel.NewObserver(ebbotel.Config{})
 //	db := &ebb.Retrier{Name: "db", Observer: observer}
 //
-// Metrics count and time attempts, waits and calls, and gauges show the guards.
+// The observer turns each [ebb.Event] into measurements: counters and histograms of attempts, waits and calls.
+// An event also makes its Retrier or Gate known by name, and gauges read its state whenever metrics are collected.
 // Every label has a bounded set of values, and none holds an error's text.
 // Failed attempts, waits and endings also become events on the span in the
 // call's context; a call that succeeds at once adds none.
@@ -21,15 +22,18 @@ import (
 	"github.com/ebbretry/ebb"
 )
 
+// scope names the instruments' source to OpenTelemetry.
 const scope = "github.com/ebbretry/ebb/ebbotel"
 
+// These are the labels of metrics. Span events use them too.
 const (
-	nameKey   = attribute.Key("ebb.name")
-	classKey  = attribute.Key("ebb.class")
-	retryKey  = attribute.Key("ebb.retry")
-	reasonKey = attribute.Key("ebb.reason")
-	guardKey  = attribute.Key("ebb.guard")
-	stateKey  = attribute.Key("ebb.state")
+	nameKey    = attribute.Key("ebb.name")
+	classKey   = attribute.Key("ebb.class")
+	retryKey   = attribute.Key("ebb.retry")
+	reasonKey  = attribute.Key("ebb.reason")
+	guardKey   = attribute.Key("ebb.guard")
+	stateKey   = attribute.Key("ebb.state")
+	outcomeKey = attribute.Key("ebb.outcome")
 )
 
 // Config is the settings of an observer. The zero value works.
@@ -51,25 +55,44 @@ func NewObserver(config Config) (ebb.Observer, error) {
 	if config.MaxNames <= 0 {
 		config.MaxNames = defaultMaxNames
 	}
-	o := &observer{names: newNames[ebb.Retrier](config.MaxNames), gates: newNames[ebb.Gate](config.MaxNames)}
+	o := &observer{
+		retriers: newNames[ebb.Retrier](config.MaxNames),
+		gates:    newNames[ebb.Gate](config.MaxNames),
+	}
 	meter := config.MeterProvider.Meter(scope)
-	if err := errors.Join(o.makeInstruments(meter), registerGauges(meter, o.names), registerGates(meter, o.gates)); err != nil {
+	err := errors.Join(
+		o.makeInstruments(meter),
+		registerGuardGauges(meter, o.retriers),
+		registerGateGauges(meter, o.gates),
+	)
+	if err != nil {
 		return nil, fmt.Errorf("ebbotel: %w", err)
 	}
 	return o.observe, nil
 }
 
+// observer holds the instruments that events are recorded in, and the names that gauges are read for.
 type observer struct {
-	names                                 *names[ebb.Retrier]
-	gates                                 *names[ebb.Gate]
-	gateChanges                           metric.Int64Counter
-	attempts, hedges, calls, guardChanges metric.Int64Counter
-	attemptTime, waitTime, callTime       metric.Float64Histogram
+	retriers *names[ebb.Retrier]
+	gates    *names[ebb.Gate]
+
+	attempts     metric.Int64Counter
+	hedges       metric.Int64Counter
+	calls        metric.Int64Counter
+	guardChanges metric.Int64Counter
+	gateChanges  metric.Int64Counter
+
+	attemptTime metric.Float64Histogram
+	waitTime    metric.Float64Histogram
+	callTime    metric.Float64Histogram
 }
 
-// seconds takes the place of the SDK's default buckets, which suit milliseconds.
-var seconds = metric.WithExplicitBucketBoundaries(0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120)
+// secondsBuckets takes the place of the SDK's default buckets, which suit milliseconds.
+var secondsBuckets = metric.WithExplicitBucketBoundaries(
+	0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120,
+)
 
+// makeInstruments makes the counters and histograms, and returns all their errors together.
 func (o *observer) makeInstruments(meter metric.Meter) (errs error) {
 	counter := func(name, unit, description string) metric.Int64Counter {
 		made, err := meter.Int64Counter(name, metric.WithUnit(unit), metric.WithDescription(description))
@@ -77,7 +100,8 @@ func (o *observer) makeInstruments(meter metric.Meter) (errs error) {
 		return made
 	}
 	histogram := func(name, description string) metric.Float64Histogram {
-		made, err := meter.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(description), seconds)
+		made, err := meter.Float64Histogram(name,
+			metric.WithUnit("s"), metric.WithDescription(description), secondsBuckets)
 		errs = errors.Join(errs, err)
 		return made
 	}
@@ -92,6 +116,7 @@ func (o *observer) makeInstruments(meter metric.Meter) (errs error) {
 	return errs
 }
 
+// observe is the [ebb.Observer].
 func (o *observer) observe(ctx context.Context, e ebb.Event) {
 	addSpanEvent(ctx, e)
 	// Older SDKs drop what is recorded under a context that has ended, and so every timeout.
@@ -100,7 +125,7 @@ func (o *observer) observe(ctx context.Context, e ebb.Event) {
 		o.observeGate(ctx, e)
 		return
 	}
-	name := nameKey.String(o.names.label(e.Name, e.Retrier))
+	name := nameKey.String(o.retriers.label(e.Name, e.Retrier))
 	switch e.Kind {
 	case ebb.EventAttempt:
 		class := classKey.String(e.Class.String())
@@ -114,8 +139,10 @@ func (o *observer) observe(ctx context.Context, e ebb.Event) {
 		o.calls.Add(ctx, 1, metric.WithAttributes(name, reasonKey.String(e.Reason.String())))
 		o.callTime.Record(ctx, e.Duration.Seconds(), metric.WithAttributes(name))
 	case ebb.EventStore:
-		o.guardChanges.Add(ctx, 1, metric.WithAttributes(name, guardKey.String("store"), stateKey.String(e.Position)))
+		guard := guardKey.String("store")
+		o.guardChanges.Add(ctx, 1, metric.WithAttributes(name, guard, stateKey.String(e.Position)))
 	case ebb.EventGuard:
-		o.guardChanges.Add(ctx, 1, metric.WithAttributes(name, guardKey.String(e.Reason.String()), stateKey.String(e.Position)))
+		guard := guardKey.String(e.Reason.String())
+		o.guardChanges.Add(ctx, 1, metric.WithAttributes(name, guard, stateKey.String(e.Position)))
 	}
 }

@@ -10,40 +10,47 @@ import (
 	"github.com/ebbretry/ebb"
 )
 
+// These attributes are only for span events. They have too many values to be the labels of metrics.
 const (
 	attemptKey  = attribute.Key("ebb.attempt")
 	durationKey = attribute.Key("ebb.duration")
 	errorKey    = attribute.Key("ebb.error")
 )
 
-// addSpanEvent leaves the span's status alone: whether the ending is an error is for its owner to say.
+// maxErrorText is the most characters of an error's text that a span event keeps.
+const maxErrorText = 500
+
+// addSpanEvent adds e to the span in ctx, unless it is a first attempt's success. It leaves the span's status alone,
+// since only the span's owner knows whether a failed call makes its own work fail.
 func addSpanEvent(ctx context.Context, e ebb.Event) {
 	span := trace.SpanFromContext(ctx)
-	atOnce := e.Attempt == 1 && (e.Class == ebb.ClassSuccess || e.Reason == ebb.ReasonSuccess)
-	if atOnce || !span.IsRecording() {
+	succeededAtOnce := e.Attempt == 1 && (e.Class == ebb.ClassSuccess || e.Reason == ebb.ReasonSuccess)
+	if succeededAtOnce || !span.IsRecording() {
 		return
 	}
-	var event string
-	attrs := []attribute.KeyValue{nameKey.String(validText(e.Name)), attemptKey.Int(e.Attempt)}
+	add := func(event string, attrs ...attribute.KeyValue) {
+		span.AddEvent(event, trace.WithAttributes(attrs...))
+	}
+	name := nameKey.String(validText(e.Name))
+	attempt := attemptKey.Int(e.Attempt)
 	duration := durationKey.Float64(e.Duration.Seconds())
 	switch e.Kind {
 	case ebb.EventAttempt:
-		event, attrs = "ebb.attempt", append(attrs, duration, classKey.String(e.Class.String()))
+		attrs := []attribute.KeyValue{name, attempt, duration, classKey.String(e.Class.String())}
 		if e.Err != nil {
-			attrs = append(attrs, errorKey.String(validText(fmt.Sprintf("%.500s", e.Err.Error()))))
+			text := fmt.Sprintf("%.*s", maxErrorText, e.Err.Error())
+			attrs = append(attrs, errorKey.String(validText(text)))
 		}
+		add("ebb.attempt", attrs...)
 	case ebb.EventWait:
-		event, attrs = "ebb.wait", append(attrs, duration)
+		add("ebb.wait", name, attempt, duration)
 	case ebb.EventHedge:
-		event, attrs = "ebb.hedge", append(attrs, duration)
+		add("ebb.hedge", name, attempt, duration)
 	case ebb.EventEnd:
-		event, attrs = "ebb.end", append(attrs, duration, reasonKey.String(e.Reason.String()))
+		add("ebb.end", name, attempt, duration, reasonKey.String(e.Reason.String()))
 	case ebb.EventGuard:
-		event, attrs = "ebb.guard", append(attrs, guardKey.String(e.Reason.String()), stateKey.String(e.Position))
+		add("ebb.guard", name, attempt, guardKey.String(e.Reason.String()), stateKey.String(e.Position))
 	case ebb.EventRefusal:
-		event, attrs = "ebb.refusal", append(attrs[:1], duration)
-	default:
-		return
+		add("ebb.refusal", name, duration)
 	}
-	span.AddEvent(event, trace.WithAttributes(attrs...))
 }

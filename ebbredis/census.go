@@ -11,13 +11,17 @@ import (
 )
 
 const (
-	// A process counts soon again at first, while its fleet may still be starting, and later at every slowestBeat.
-	firstBeat = 250 * time.Millisecond
-	// censusLifetime is how long it is counted after its last sign of life.
-	censusLifetime = 3 * slowestBeat
+	// A process counts its fleet often at first, while others may still be starting.
+	// The interval then doubles, up to the last.
+	firstCensusInterval = 250 * time.Millisecond
+	lastCensusInterval  = 5 * time.Second
+	// censusLifetime is how long a process is counted after it last counted itself.
+	censusLifetime = 3 * lastCensusInterval
 )
 
-// PUBSUB NUMSUB would need no key, but it sees one node of a cluster, and a build of Valkey 9.1.0 miscounts.
+// censusScript records the process ARGV[1], forgets those that have been silent for ARGV[2] seconds, and returns
+// how many are left. PUBSUB NUMSUB would need no key, but it sees one node of a cluster, and a build of Valkey 9.1.0
+// miscounts.
 var censusScript = redis.NewScript(`
 local now = redis.call('TIME')[1]
 redis.call('ZADD', KEYS[1], now, ARGV[1])
@@ -25,27 +29,29 @@ redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now - ARGV[2])
 redis.call('EXPIRE', KEYS[1], ARGV[2])
 return redis.call('ZCARD', KEYS[1])`)
 
-func (s *Store) censusKey() string { return s.prefix() + "members" }
-
-// takeCensus counts the processes that have a rate, so that even one which
-// is idle now knows its share, should the store be gone when it has calls again.
-func (sub *subscription) takeCensus() {
-	s, id := sub.store, rand.Text()
-	for beat := firstBeat; ; beat = min(2*beat, slowestBeat) {
-		ctx, cancel := s.limit()
-		count, err := s.run(ctx, censusScript, []string{s.censusKey()}, id, int(censusLifetime.Seconds())).Int()
-		if cancel(); errors.Is(err, redis.ErrClosed) {
-			return
-		} else if err == nil {
-			s.counted.Store(int64(count))
-			for _, member := range s.members(nil) {
-				member.Hear(core.Notice{Members: count})
-			}
-		}
-		select {
-		case <-time.After(beat):
-		case <-sub.ctx.Done():
+// runCensus counts the processes that have a rate, until the subscription is stopped. So even a process that is idle
+// now knows its share of the rate, should the store be gone when it has calls again.
+func (sub *subscription) runCensus() {
+	id := rand.Text()
+	for interval := firstCensusInterval; ; interval = min(2*interval, lastCensusInterval) {
+		err := sub.store.countProcesses(id)
+		if errors.Is(err, redis.ErrClosed) || !sub.sleep(interval) {
 			return
 		}
 	}
+}
+
+// countProcesses counts this process under id, and tells its members the size of the fleet.
+func (s *Store) countProcesses(id string) error {
+	ctx, cancel := s.timeoutContext()
+	defer cancel()
+	count, err := s.runScript(ctx, censusScript, []string{s.censusKey()}, id, int(censusLifetime.Seconds())).Int()
+	if err != nil {
+		return err
+	}
+	s.lastCensus.Store(int64(count))
+	for _, member := range s.allMembers() {
+		member.Hear(core.Notice{Members: count})
+	}
+	return nil
 }

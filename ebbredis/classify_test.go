@@ -50,6 +50,56 @@ func TestClassify(t *testing.T) {
 	}
 }
 
+func TestClassifyForHeedsTheClientsOwnRetries(t *testing.T) {
+	cluster := func(redirects, retries int) redis.UniversalClient {
+		return redis.NewClusterClient(&redis.ClusterOptions{MaxRedirects: redirects, MaxRetries: retries})
+	}
+	failoverCluster := func(retries int) redis.UniversalClient {
+		return redis.NewFailoverClusterClient(&redis.FailoverOptions{MaxRetries: retries})
+	}
+	type wrapper struct{ redis.UniversalClient }
+	for name, c := range map[string]struct {
+		client  redis.UniversalClient
+		repeats bool
+	}{
+		"one server":                     {redis.NewClient(&redis.Options{}), true},
+		"one server, no retries":         {redis.NewClient(&redis.Options{MaxRetries: -1}), false},
+		"a ring":                         {redis.NewRing(&redis.RingOptions{}), true},
+		"a ring, no retries":             {redis.NewRing(&redis.RingOptions{MaxRetries: -1}), false},
+		"failover":                       {redis.NewFailoverClient(&redis.FailoverOptions{}), true},
+		"failover, no retries":           {redis.NewFailoverClient(&redis.FailoverOptions{MaxRetries: -1}), false},
+		"a failover cluster":             {failoverCluster(0), true},
+		"a failover cluster, no retries": {failoverCluster(-1), false},
+		"a cluster, no retries":          {cluster(0, -1), true},
+		"a cluster, no redirects":        {cluster(-1, 0), false},
+		"a cluster, retries at a node":   {cluster(-1, 2), true},
+		"a wrapper":                      {wrapper{cluster(-1, -1)}, true},
+	} {
+		defer c.client.Close()
+		classify := ebbredis.ClassifyFor(c.client)
+		for _, err := range []error{
+			&net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}, &net.OpError{Op: "dial", Err: os.ErrDeadlineExceeded},
+			reply("CLUSTERDOWN The cluster is down"), reply("MOVED 1 127.0.0.1:7001"), redis.TxFailedErr,
+		} {
+			want := ebbredis.Classify(err)
+			if got := classify(ebbredis.Idempotent(err)); got != want {
+				t.Errorf("%s: a read's %q is %v, want %v", name, err, got, want)
+			}
+			if c.repeats {
+				want = ebb.ClassInDoubt
+			}
+			if got := classify(err); got != want {
+				t.Errorf("%s: a write's %q is %v, want %v", name, err, got, want)
+			}
+		}
+		for _, err := range []error{nil, redis.Nil, reply("NOAUTH Authentication required."), io.EOF} {
+			if got, want := classify(err), ebbredis.Classify(err); got != want {
+				t.Errorf("%s: %v is %v, want %v", name, err, got, want)
+			}
+		}
+	}
+}
+
 func TestAMissCostsOneAttempt(t *testing.T) {
 	attempts := 0
 	err := (&ebb.Retrier{Classify: ebbredis.Classify}).Do(t.Context(), func(context.Context) error {

@@ -34,10 +34,10 @@ func ExampleStore() {
 	defer resp.Body.Close()
 }
 
-func ExampleClassify() {
+func ExampleClassifyFor() {
 	ctx := context.Background()
 	rdb := redis.NewClient(&redis.Options{Addr: "localhost:6379", MaxRetries: -1})
-	cache := &ebb.Retrier{Classify: ebbredis.Classify}
+	cache := &ebb.Retrier{Classify: ebbredis.ClassifyFor(rdb)}
 
 	name, err := ebb.Get(ctx, cache, func(ctx context.Context) (string, error) {
 		name, err := rdb.Get(ctx, "user:7").Result()
@@ -47,4 +47,20 @@ func ExampleClassify() {
 		name = "nobody" // after one attempt
 	}
 	fmt.Println(name)
+}
+
+// This client follows no redirect, so each retry asks it to learn which node now has the key.
+func ExampleClassifyFor_cluster() {
+	ctx, nodes := context.Background(), []string{"localhost:7000", "localhost:7001"}
+
+	rdb := redis.NewClusterClient(&redis.ClusterOptions{Addrs: nodes, MaxRedirects: -1})
+	counters := &ebb.Retrier{Policy: ebb.Policy{Attempts: 5}, Classify: ebbredis.ClassifyFor(rdb)}
+
+	visits, err := ebb.Get(ctx, counters, func(ctx context.Context) (int64, error) {
+		if ebb.Attempt(ctx) > 1 {
+			rdb.ReloadState(ctx) // in the background
+		}
+		return rdb.Incr(ctx, "visits").Result()
+	})
+	fmt.Println(visits, err)
 }

@@ -16,39 +16,40 @@ import (
 )
 
 const (
-	// slowestBeat is how often a quiet subscription is pinged.
-	slowestBeat = 5 * time.Second
-	// leastPatience is how long the server has to take a connection, confirm a subscription, or answer a ping.
-	leastPatience = 2 * time.Second
-	// A subscription that has failed is tried again after resubscribeGap, or up to half as long again.
-	resubscribeGap = 300 * time.Millisecond
+	// pingInterval is how long a subscription may be quiet before it is pinged.
+	pingInterval = 5 * time.Second
+	// A subscription that has failed is tried again after resubscribeWait, or up to half as long again.
+	resubscribeWait = 300 * time.Millisecond
 )
 
-// subscription is how a process hears of a hold with no round trip of its own.
+// subscription is how a process hears of a hold with no round trip of its own. One goroutine keeps it up, and
+// tells the members whenever it goes down or comes back, since they may have missed a hold in between.
 type subscription struct {
 	store *Store
-	ctx   context.Context
+	ctx   context.Context // It ends when the subscription is stopped for good.
 	stop  context.CancelCauseFunc
 
-	census sync.Once
+	startCensus sync.Once
 
-	settled chan struct{} // closed when the first try has succeeded or failed
-	mu      sync.Mutex
-	known   bool
-	failure error
+	firstTryDone chan struct{} // It is closed when the first try to subscribe has succeeded or failed.
+	mu           sync.Mutex
+	tried        bool
+	downErr      error // It is why the subscription is down, and nil while it is up.
 }
 
+// subscribe starts a subscription, and does not wait for it to be up.
 func (s *Store) subscribe() *subscription {
-	sub := &subscription{store: s, settled: make(chan struct{})}
+	sub := &subscription{store: s, firstTryDone: make(chan struct{})}
 	sub.ctx, sub.stop = context.WithCancelCause(context.Background())
 	go sub.run()
 	return sub
 }
 
-// ready returns nil if the subscription stands.
-func (sub *subscription) ready(ctx context.Context) error {
+// waitUntilUp returns nil if the subscription is up. It waits only for the first try, so that no call waits for a
+// store that is known to be down.
+func (sub *subscription) waitUntilUp(ctx context.Context) error {
 	select {
-	case <-sub.settled:
+	case <-sub.firstTryDone:
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
@@ -57,94 +58,114 @@ func (sub *subscription) ready(ctx context.Context) error {
 	}
 	sub.mu.Lock()
 	defer sub.mu.Unlock()
-	return sub.failure
+	return sub.downErr
 }
 
-// settle tells the members when the subscription has come to stand, or ceased to.
-func (sub *subscription) settle(failure error) {
+// setState records that the subscription is up, if downErr is nil, or down. It tells the members of a change.
+// They learn how the first try went from their own first exchange.
+func (sub *subscription) setState(downErr error) {
 	sub.mu.Lock()
-	first, stood := !sub.known, sub.known && sub.failure == nil
-	sub.known, sub.failure = true, failure
+	first := !sub.tried
+	wasUp := sub.downErr == nil
+	sub.tried = true
+	sub.downErr = downErr
 	sub.mu.Unlock()
 	if first {
-		close(sub.settled)
-	}
-	if sub.ctx.Err() != nil || first || stood == (failure == nil) {
+		close(sub.firstTryDone)
 		return
 	}
-	for _, member := range sub.store.members(nil) {
-		if failure == nil {
+	isUp := downErr == nil
+	if isUp == wasUp || sub.ctx.Err() != nil {
+		return
+	}
+	for _, member := range sub.store.allMembers() {
+		if isUp {
 			member.Reconnect()
 		} else {
-			member.Disconnect(wrap(failure))
+			member.Disconnect(withPackageName(downErr))
 		}
 	}
 }
 
+// run subscribes again after each failure, until the subscription is stopped or the client is closed.
 func (sub *subscription) run() {
 	for {
 		err := sub.listen()
-		if sub.settle(err); errors.Is(err, redis.ErrClosed) {
-			return
-		}
-		select {
-		case <-time.After(resubscribeGap + rand.N(resubscribeGap/2)):
-		case <-sub.ctx.Done():
+		sub.setState(err)
+		if errors.Is(err, redis.ErrClosed) || !sub.sleep(resubscribeWait+rand.N(resubscribeWait/2)) {
 			return
 		}
 	}
 }
 
-// listen returns why the subscription has ended. go-redis could renew it unseen, but the members must know of the gap.
+// sleep returns true after d, or false as soon as the subscription is stopped.
+func (sub *subscription) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-sub.ctx.Done():
+		return false
+	}
+}
+
+// listen subscribes, delivers messages, and returns why that has ended. go-redis could renew the subscription
+// by itself, but it would not say that it had, and the members must know of the gap.
 func (sub *subscription) listen() error {
 	pubsub, err := sub.open()
 	if err != nil {
 		return err
 	}
 	defer pubsub.Close()
-	defer context.AfterFunc(sub.ctx, func() { pubsub.Close() })()
+	stopWatching := context.AfterFunc(sub.ctx, func() { pubsub.Close() }) // Only this ends a read that is waiting.
+	defer stopWatching()
 
-	patience, expecting := sub.store.patience(), true
+	// Silence is a failure only while a reply is due: first to SUBSCRIBE, and later to a ping.
+	replyDue := true
 	for {
-		limit := slowestBeat
-		if expecting {
-			limit = patience
+		timeout := pingInterval
+		if replyDue {
+			timeout = sub.store.backgroundTimeout()
 		}
-		received, err := pubsub.ReceiveTimeout(sub.ctx, limit)
-		if errors.Is(err, os.ErrDeadlineExceeded) && !expecting {
+		received, err := pubsub.ReceiveTimeout(sub.ctx, timeout)
+		if errors.Is(err, os.ErrDeadlineExceeded) && !replyDue {
 			err = pubsub.Ping(sub.ctx)
 		}
 		if err != nil {
 			return err
 		}
-		switch expecting = received == nil; message := received.(type) {
+		replyDue = received == nil // Nothing came, so a ping has just been sent.
+		switch message := received.(type) {
 		case *redis.Subscription:
-			sub.settle(nil)
+			sub.setState(nil)
 		case *redis.Message:
-			sub.pass(message.Payload)
+			sub.deliver(message.Payload)
 		}
 	}
 }
 
-// open survives a Ring, which panics if it has no shard that is up.
+// open subscribes to the channel of holds. A Ring panics if it has no shard that is up, and open returns that error.
 func (sub *subscription) open() (pubsub *redis.PubSub, err error) {
 	defer func() {
-		switch failure := recover().(type) {
+		switch panicked := recover().(type) {
 		case nil:
 		case error:
-			err = failure
+			err = panicked
 		default:
-			panic(failure)
+			panic(panicked)
 		}
 	}()
-	return sub.store.Client.Subscribe(sub.ctx, sub.store.channel()), nil
+	return sub.store.Client.Subscribe(sub.ctx, sub.store.holdsChannel()), nil
 }
 
-func (sub *subscription) pass(message string) {
+// deliver gives a hold to the members that it concerns. The message is its length in nanoseconds, a space, and the
+// set of guards. Anything else is ignored.
+func (sub *subscription) deliver(message string) {
 	length, set, _ := strings.Cut(message, " ")
-	if hold, err := strconv.ParseInt(length, 10, 64); err == nil {
-		for _, member := range sub.store.members(&set) {
-			member.Hear(core.Notice{Hold: time.Duration(hold)})
-		}
+	nanoseconds, err := strconv.ParseInt(length, 10, 64)
+	if err != nil {
+		return
+	}
+	for _, member := range sub.store.membersOf(set) {
+		member.Hear(core.Notice{Hold: time.Duration(nanoseconds)})
 	}
 }

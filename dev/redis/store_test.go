@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -128,25 +127,7 @@ func refuse(t *testing.T, store *ebbredis.Store) {
 }
 
 func TestOnAClusterAndARing(t *testing.T) {
-	var addresses []string
-	var first *redis.Client
-	var firstBus string
-	for i := range 3 {
-		bus := freePort(t)
-		node := valkey(t, "--cluster-enabled", "yes", "--cluster-port", bus)
-		client := node.client()
-		addresses = append(addresses, node.address)
-		must(t, client.ClusterAddSlotsRange(t.Context(), i*16384/3, (i+1)*16384/3-1).Err())
-		if first == nil {
-			first, firstBus = client, bus
-		}
-		host, port, _ := net.SplitHostPort(addresses[0])
-		must(t, client.Do(t.Context(), "cluster", "meet", host, port, firstBus).Err())
-	}
-	for _, address := range addresses {
-		client := (&server{t: t, address: address}).client()
-		eventually(t, "the cluster", func() bool { return strings.Contains(client.ClusterInfo(t.Context()).Val(), "cluster_state:ok") })
-	}
+	addresses := addressesOf(startCluster(t))
 	cluster := redis.NewClusterClient(&redis.ClusterOptions{Addrs: addresses})
 	defer cluster.Close()
 	for _, name := range []string{"a", "b", "c", "d"} {

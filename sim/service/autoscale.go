@@ -9,8 +9,8 @@ import (
 const (
 	// scaleTolerance is how far the load may be from its target before the autoscaler acts.
 	scaleTolerance = 0.1
-	// One decision may double the replicas, or add leastScaleUp.
-	leastScaleUp = 4
+	// One decision may double the replicas. It may always reach smallScaleUp, or under a behavior add as many.
+	smallScaleUp = 4
 	// stabilizationWindow is how long a recommendation keeps the autoscaler from going below it.
 	stabilizationWindow = 300 * time.Second
 )
@@ -50,8 +50,12 @@ func (a *autoscaler) changeBusy(now time.Duration, by int) {
 func (a *autoscaler) decide(now time.Duration, service *Service) int {
 	recommended := a.recommend(now, service)
 	highest := a.remember(recommendation{now, recommended})
-	if recommended > a.replicas {
-		return min(recommended, max(2*a.replicas, a.replicas+leastScaleUp))
+	switch {
+	case !service.Autoscale.Behavior:
+		// It heads for the highest recommendation in the window, and so goes on growing after a peak has passed.
+		return min(highest, max(2*a.replicas, smallScaleUp))
+	case recommended > a.replicas:
+		return min(recommended, max(2*a.replicas, a.replicas+smallScaleUp))
 	}
 	return min(a.replicas, highest)
 }

@@ -32,7 +32,10 @@ func (m *model) detectOutlier(e *edge, b *callerBalancer, record *replicaRecord,
 func (m *model) eject(e *edge, b *callerBalancer, record *replicaRecord) {
 	all := m.replicasInService(e.to)
 	ejected := len(all) - len(m.notEjected(b, all))
-	if ejected > 0 && float64(ejected+1)/float64(len(all)) > e.Eject.Max {
+	// Envoy counts the replica that it is about to eject, so at 10% it ejects none of fewer than ten.
+	withinMax := float64(ejected+1)/float64(len(all)) <= e.Eject.Max
+	onlyOne := e.Eject.AlwaysOne && ejected == 0
+	if !withinMax && !onlyOne {
 		return
 	}
 	forgiven := int32((m.now - record.ejectedUntil) / ejectionMemory)

@@ -93,26 +93,44 @@ faults: [%s]`, call, api, faults))
 
 func TestEjection(t *testing.T) {
 	const one, two = "{service: api, kind: refuse, replica: 1, at: 0s, for: 1h}", ", {service: api, kind: refuse, replica: 2, at: 0s, for: 1h}"
+	const alwaysOne = "eject: {after: 1, always_one: true}"
 	// Out for 30s, 60s, 90s and 120s.
-	if got := failingSeconds(t, "eject: {after: 1}", "replicas: 2", one); !slices.Equal(got, []int{0, 30, 90, 180}) {
+	if got := failingSeconds(t, alwaysOne, "replicas: 2", one); !slices.Equal(got, []int{0, 30, 90, 180}) {
 		t.Errorf("one of two replicas is down, and there are failures at %v", got)
 	}
 	// A minute in use forgives it.
 	twice := "{service: api, kind: refuse, replica: 1, at: 0s, for: 1s}, {service: api, kind: refuse, replica: 1, at: 100s, for: 40s}"
-	if got := failingSeconds(t, "eject: {after: 1}", "replicas: 2", twice); !slices.Equal(got, []int{0, 100, 130}) {
+	if got := failingSeconds(t, alwaysOne, "replicas: 2", twice); !slices.Equal(got, []int{0, 100, 130}) {
 		t.Errorf("it is down twice, and there are failures at %v", got)
 	}
 	for _, c := range []struct {
 		eject, replicas string
 		protects        bool
 	}{
-		{"{after: 1}", "4", false}, // only one may be ejected
+		{"{after: 1, always_one: true}", "4", false}, // only one may be ejected
 		{"{after: 1, max: 50%}", "4", true},
 		{"{after: 1, max: 100%}", "3", false}, // under half are left
 		{"{after: 1, max: 100%, panic: false}", "3", true},
 	} {
 		if got := failingSeconds(t, "eject: "+c.eject, "replicas: "+c.replicas, one+two); (len(got) < 10) != c.protects {
 			t.Errorf("two of %s replicas are down, and with %s there are failures in %d seconds", c.replicas, c.eject, len(got))
+		}
+	}
+}
+
+func TestEjectionAtTenPercentNeedsTenReplicas(t *testing.T) {
+	for _, c := range []struct {
+		replicas int
+		eject    string
+		want     float64
+	}{{4, "on", 0.75}, {9, "on", 8.0 / 9}, {10, "on", 1}, {4, "{always_one: true}", 1}, {4, "{max: 25%}", 1}} {
+		r := once(t, fmt.Sprintf(`
+duration: 20s
+clients: {web: {rate: 500/s, calls: [{service: api, policy: none, eject: %s}]}}
+services: {api: {workers: 9, work: 0s, replicas: %d, balance: round-robin}}
+faults: [{service: api, kind: refuse, replica: 1, at: 0s, for: 1h}]`, c.eject, c.replicas))
+		if math.Abs(r.Success()-c.want) > 0.001 { // it takes five failures to eject one
+			t.Errorf("%+v: success is %.4f", c, r.Success())
 		}
 	}
 }
@@ -131,14 +149,33 @@ func TestReadinessTakesItsTimeBothWays(t *testing.T) {
 }
 
 func TestAutoscalerFollowsKubernetesRules(t *testing.T) {
-	// Goodput is ten a second for each replica. Decisions at 15s, 30s and 45s give 5, 10 and 12 of them, 5s later.
-	r := once(t, `
+	// Goodput is ten a second for each replica. Decisions come every 15s, and take effect 5s later.
+	for behavior, replicas := range map[bool][4]float64{false: {1, 4, 8, 12}, true: {1, 5, 10, 12}} {
+		r := once(t, fmt.Sprintf(`
 duration: 100s
 clients: {web: {users: 100, calls: [api]}}
-services: {api: {workers: 1, work: 100ms, balance: least-busy, autoscale: {max: 12, target: 10%, startup: 5s}}}`)
-	for second, want := range map[int]float64{19: 10, 33: 50, 48: 100, 99: 120} {
-		if got := r.Goodput[2*second]; got != want {
-			t.Errorf("at %ds goodput is %v, want %v", second, got, want)
+services:
+  api: {workers: 1, work: 100ms, balance: least-busy, autoscale: {max: 12, target: 10%%, startup: 5s, behavior: %v}}`,
+			behavior))
+		for i, second := range []int{19, 33, 48, 99} {
+			if got := r.Goodput[2*second]; got != 10*replicas[i] {
+				t.Errorf("with behavior %v, goodput at %ds is %v, want %v", behavior, second, got, 10*replicas[i])
+			}
+		}
+	}
+	// One busy quarter of a minute asks for ten replicas. Only with no behavior does it go on to them after that.
+	for behavior, want := range map[bool]float64{false: 1, true: 1.5} {
+		r := once(t, fmt.Sprintf(`
+duration: 2m
+clients:
+  peak: {batch: 15, calls: [api]}
+  late: {batch: 10, calls: [clock, api]}
+services:
+  clock: {workers: 10, work: 100s}
+  api: {workers: 1, work: 1s, balance: round-robin, autoscale: {max: 10, target: 10%%, startup: 1s, behavior: %v}}`,
+			behavior))
+		if got := r.Clients[1].Latency.Mean - 100; math.Abs(got-want) > 1e-6 {
+			t.Errorf("with behavior %v, ten calls after a peak take %vs, want %vs", behavior, got, want)
 		}
 	}
 	// An idle service keeps its replicas for five minutes, and then has too few for a burst.

@@ -164,6 +164,7 @@ func readAutoscale(v value) *Autoscale {
 		optional("target", into(&a.Target, aboveZero(units.Share))),
 		optional("min", into(&a.Min, aboveZero(units.Count))),
 		optional("every", into(&a.Every, aboveZero(units.Duration))),
+		optional("behavior", into(&a.Behavior, asBool)),
 	)
 	return a
 }

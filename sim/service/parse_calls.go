@@ -92,6 +92,7 @@ func readEject(v value) *Eject {
 		optional("after", into(&e.After, aboveZero(units.Count))),
 		optional("for", into(&e.For, aboveZero(units.Duration))),
 		optional("max", into(&e.Max, aboveZero(units.Share))),
+		optional("always_one", into(&e.AlwaysOne, asBool)),
 		optional("panic", into(&panics, asBool)),
 	)
 	if !on {

@@ -70,6 +70,8 @@ type Autoscale struct {
 	Target   float64       // 0 means 80%
 	Startup  time.Duration // until a new replica takes requests
 	Every    time.Duration // 0 means 15s
+	// Behavior says that its manifest has a behavior section, under which Kubernetes scales up by other rules.
+	Behavior bool
 }
 
 // Call is a dependency, and how it is retried.
@@ -101,10 +103,11 @@ type Cache struct {
 
 // Eject makes each instance stop using a replica that fails it. A field left at 0 has Envoy's default.
 type Eject struct {
-	After   int           // failures in a row
-	For     time.Duration // the first time; it grows with each ejection
-	Max     float64       // share of the replicas; one may always be ejected
-	NoPanic bool          // heed ejections even when under half of the replicas are left
+	After     int           // failures in a row
+	For       time.Duration // the first time; it grows with each ejection
+	Max       float64       // the largest share of the replicas that may be ejected at once
+	AlwaysOne bool          // one replica may be ejected even if that is over Max
+	NoPanic   bool          // heed ejections even when under half of the replicas are left
 }
 
 // Fault is something that goes wrong for a while.

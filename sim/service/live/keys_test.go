@@ -96,7 +96,7 @@ var keyCases = map[string]keyCase{
 	"call.cache":    {"web: {batch: 40, calls: [{service: api <<, cache: {hit: 90%, ttl: 1h}>>}]}", quick, "", attempts},
 	"call.balance":  {"web: {batch: 9, calls: [{service: api <<, balance: least-busy>>}]}", "workers: 1, work: 100ms, replicas: 9", "", peakQueue},
 	"call.eject": {
-		"web: {batch: 1, calls: [{service: api, policy: none, times: 20, optional: true, balance: round-robin <<, eject: {after: 1}>>}]}", quick + ", replicas: 2", lame, work,
+		"web: {batch: 1, calls: [{service: api, policy: none, times: 20, optional: true, balance: round-robin <<, eject: {after: 1, max: 50%}>>}]}", quick + ", replicas: 2", lame, work,
 	},
 	"parallel.parallel": {"web: {batch: 1, calls: <<{parallel: [api, api, api]}|[api, api, api]>>}", quick, paused, peakQueue},
 

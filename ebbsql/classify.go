@@ -22,7 +22,7 @@ import (
 //	any other error                            ClassPermanent
 //
 // Classify sees only the error, so it cannot take a pool off a server that a failover has made read-only.
-// [Transact] and [TransactPgx] do that.
+// [ClassifyFor], [ClassifyForPgx], [Transact] and [TransactPgx] do that.
 func Classify(err error) ebb.Class {
 	if err == nil {
 		return ebb.ClassSuccess

@@ -5,11 +5,41 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"time"
+
+	"github.com/ebbretry/ebb"
 )
+
+// ClassifyFor is [Classify] for single statements on db. When a read-only server refuses a write, as a primary does
+// once a failover has demoted it, the hook also closes db's idle connections, so that the retry opens a new one.
+// It cannot close those that are in use, so in a pool that is never idle only [Transact] is sure to get away.
+func ClassifyFor(db *sql.DB) func(error) ebb.Class {
+	return classifyAndLeave(func() {
+		// A hook has no context, and would wait for a connection if another call took the last idle one first.
+		ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+		defer cancel()
+		closeIdleConns(ctx, db)
+	})
+}
+
+// ClassifyForPgx is [ClassifyFor] for a *pgxpool.Pool, whose Reset replaces every connection, idle or not.
+func ClassifyForPgx(pool interface{ Reset() }) func(error) ebb.Class {
+	return classifyAndLeave(pool.Reset)
+}
+
+// classifyAndLeave returns Classify, with a call to leaveServer for each error that shows a read-only server.
+func classifyAndLeave(leaveServer func()) func(error) ebb.Class {
+	return func(err error) ebb.Class {
+		if diagnose(err) == readOnlyServer {
+			leaveServer()
+		}
+		return Classify(err)
+	}
+}
 
 // After a failover, new connections go to the new primary, but the old primary may live on as a standby. A pool's
 // connections to it are then healthy, so database/sql keeps them for ever. It has no call to replace them, so the
-// functions here take them from the pool and close them one at a time.
+// functions below take them from the pool and close them one at a time.
 
 // Each of these queries returns a row if its connection cannot write.
 const (

@@ -85,6 +85,25 @@ func TestOneRetryOutlastsAFailover(t *testing.T) {
 	}
 }
 
+func TestASingleStatementOutlastsAFailover(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := failing("INSERT", errDuplicate)
+		db := fullPool(t, f)
+		r := &ebb.Retrier{Policy: ebb.Policy{Attempts: 2}, Classify: ebbsql.ClassifyFor(db)}
+		insert := func(ctx context.Context) error {
+			_, err := db.ExecContext(ctx, "INSERT")
+			return err
+		}
+		if err := r.Do(t.Context(), insert); !errors.Is(err, errDuplicate) || db.Stats().Idle != poolSize {
+			t.Errorf("another error gave %v, and left the pool at %+v", err, db.Stats())
+		}
+		f.failOver()
+		if err := r.Do(t.Context(), insert); err != nil || f.add(0) != 1 {
+			t.Errorf("%d written, with error %v", f.add(0), err)
+		}
+	})
+}
+
 func TestAFailoverWithNoRetryStillFreesThePool(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fake{}

@@ -85,10 +85,14 @@ func failover(t *testing.T, d database, db *sql.DB) {
 	wantNumber(t, db, entries, 2)
 
 	pool := stalePool()
-	if err := execute(t.Context(), pool, insert); ebbsql.Classify(err) != ebb.ClassTransient {
-		t.Errorf("a single statement's %q is %v", err, ebbsql.Classify(err))
-	}
+	single, classes := twoAttempts()
+	single.Classify = ebbsql.ClassifyFor(pool)
+	must(t, single.Do(t.Context(), func(ctx context.Context) error { return execute(ctx, pool, insert) }))
+	wantClasses(t, classes, "transient success")
+	pool.Close()
+
 	// Half of the old connections are in use when the write fails, and come back before its retry.
+	pool = stalePool()
 	var held []*sql.Conn
 	for range poolSize / 2 {
 		conn, err := pool.Conn(t.Context())
@@ -118,7 +122,7 @@ func failover(t *testing.T, d database, db *sql.DB) {
 		})
 	}
 	all.Wait()
-	wantNumber(t, db, entries, 3+writers)
+	wantNumber(t, db, entries, 4+writers)
 
 	// A retry keeps an idle connection that can write.
 	pool.Close()

@@ -218,12 +218,24 @@ func pgxFailover(t *testing.T, d database, db *sql.DB) {
 	}
 	r, classes := twoAttempts()
 	for _, opts := range []pgx.TxOptions{{}, {IsoLevel: pgx.Serializable}, {AccessMode: pgx.ReadWrite}} {
-		must(t, ebbsql.TransactPgx(t.Context(), r, stalePool(), opts, pgxInsert))
+		pool := stalePool()
+		must(t, ebbsql.TransactPgx(t.Context(), r, pool, opts, pgxInsert))
 		wantClasses(t, classes, "transient success")
+		pool.Close() // The server has room for few connections.
 	}
 	wantNumber(t, db, entries, 3)
 
 	pool := stalePool()
+	single, singleClasses := twoAttempts()
+	single.Classify = ebbsql.ClassifyForPgx(pool)
+	must(t, single.Do(t.Context(), func(ctx context.Context) error {
+		_, err := pool.Exec(ctx, insert)
+		return err
+	}))
+	wantClasses(t, singleClasses, "transient success")
+	wantNumber(t, db, entries, 4)
+
+	pool = stalePool()
 	for _, opts := range []pgx.TxOptions{{AccessMode: pgx.ReadOnly}, {BeginQuery: "BEGIN READ ONLY"}} {
 		wantState(t, ebbsql.TransactPgx(t.Context(), r, pool, opts, pgxInsert), "25006")
 		wantClasses(t, classes, "permanent")

@@ -3,10 +3,8 @@ package probe
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
-	"math"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -26,8 +24,6 @@ import (
 	"github.com/ebbretry/ebb/cmd/ebb/internal/run/process"
 	"github.com/ebbretry/ebb/ebbhttp"
 )
-
-var cases = flag.Int("cases", 12, "how many random policies to probe")
 
 // A wire carries a run with no socket, so that it can run on a fake clock.
 type wire struct {
@@ -182,24 +178,29 @@ func shown[T any](value *T) string {
 	return fmt.Sprint(*value)
 }
 
-func near[T time.Duration | float64](got, want T) bool {
-	return math.Abs(float64(got)/float64(want)-1) <= 0.15
-}
-
-// The policies are seeded. ebbhttp's jitter cannot be, so each has waits enough to leave no doubt of its curve.
-func TestRandomPoliciesOfEbbHTTP(t *testing.T) {
-	for i := range *cases {
-		random := rand.New(rand.NewPCG(1, uint64(i)))
-		curve := []string{"exponential", "polynomial", "linear", "fibonacci", "constant", "exponential"}[i%6]
-		text := fmt.Sprintf("curve=%s base=%dms jitter=%d%% attempts=%d cap=off budget=off", curve, 20+random.IntN(60), []int{0, 100, 15 + random.IntN(85)}[random.IntN(3)], 7+random.IntN(2))
-		if curve == "exponential" || curve == "polynomial" {
-			text += fmt.Sprintf(" factor=%.2f", 1.4+0.5*random.Float64())
+// Each run takes the next seed, so the probe sees the same waits in whatever order it plays its runs.
+func TestAClientWithJitterGetsRunsEnoughToFitIt(t *testing.T) {
+	var runs atomic.Uint64
+	r := probed(t, func(ctx context.Context, base http.RoundTripper) (err error) {
+		seed := uint64(0)
+		if base.(*wire).run.failures == mostAttempts {
+			seed = runs.Add(1)
 		}
-		want, got := policyOf(text), probed(t, get(text)).Policy()
-		if got == nil || got.Attempts != want.Attempts || got.Curve != want.Curve || !near(got.Base, want.Base) || want.Factor != 0 && !near(got.Factor, want.Factor) ||
-			math.Abs(got.Jitter-want.Jitter) > 0.1 || got.Within != 0 || got.Timeout != 0 {
-			t.Errorf("%s is seen as %v", text, shown(got))
+		random := rand.New(rand.NewPCG(1, seed))
+		for n := range 6 {
+			if n > 0 {
+				time.Sleep(time.Duration((0.5 + random.Float64()/2) * float64(50*time.Millisecond<<n)))
+			}
+			err = send(ctx, base, http.MethodGet, "/", "")
+			if err == nil || ctx.Err() != nil {
+				break
+			}
 		}
+		return err
+	})
+	expect(t, "policy", shown(r.Policy()), "base=100ms factor=2 jitter=equal attempts=6 budget=off")
+	if len(r.Gaps) < jitterRuns {
+		t.Errorf("the fit rests on %d runs", len(r.Gaps))
 	}
 }
 

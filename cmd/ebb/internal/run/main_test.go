@@ -1,6 +1,7 @@
 package run_test
 
 import (
+	"flag"
 	"os"
 	"testing"
 
@@ -11,5 +12,9 @@ import (
 
 // TestMain puts the ebb command on the PATH of the tests that start it.
 func TestMain(m *testing.M) {
+	// These tests mostly wait for signals and timers, so many can run at once. A -parallel flag still wins.
+	if err := flag.Set("test.parallel", "16"); err != nil {
+		panic(err)
+	}
 	testscript.Main(m, map[string]func(){"ebb": func() { os.Exit(cli.Main()) }})
 }

@@ -389,10 +389,13 @@ func TestCyclesKeepTheirLoad(t *testing.T) {
 	}
 }
 
-func TestDamagedTracesStillGiveAScenario(t *testing.T) {
+func TestDamagedTracesStillGiveAScenario(t *testing.T) { importDamagedTraces(t, 30) }
+
+// importDamagedTraces imports so many randomly damaged copies of some traces. None may fail.
+func importDamagedTraces(t *testing.T, draws uint64) {
 	whole := record(t, 1, 30, 20, plain(func(s *scope) { shop(s); wander(3)(s) }))
 	slices.SortFunc(whole.Spans, func(a, b traces.Span) int { return cmp.Compare(a.ID, b.ID) })
-	for seed := range uint64(30 * *rounds) {
+	for seed := range draws {
 		random, set := rand.New(rand.NewPCG(seed, 3)), traces.Set{Kept: 1}
 		damage, kept := random.Float64(), 1-random.Float64()*random.Float64()
 		for _, span := range whole.Spans {

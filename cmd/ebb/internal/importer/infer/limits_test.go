@@ -1,7 +1,6 @@
 package infer
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -10,9 +9,8 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/sweeptest"
 )
-
-var rounds = flag.Int("rounds", 1, "multiplies the cases of the random tests")
 
 // limitPlaces put a limit, which holds each request for about 20ms, wherever real programs have one.
 var limitPlaces = []struct {
@@ -59,37 +57,45 @@ var limitPlaces = []struct {
 }
 
 func TestLimitsComeBackAndNoneIsInvented(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	for _, place := range limitPlaces {
-		for range *rounds {
-			size, sigma, seed := 1+random.IntN(8), 0.05+0.75*random.Float64(), random.Uint64()
-			if place.calls > 1 {
-				size++ // a fan-out through one place is just a loop
+	sweeptest.Quick(t, len(limitPlaces), findsLimitInItsPlace)
+}
+
+// findsLimitInItsPlace imports a system with a limit of a random size, and the same system without it.
+// The seeds take the places in turn.
+func findsLimitInItsPlace(t *testing.T, seed uint64, miss func(string, ...any)) {
+	random := rand.New(rand.NewPCG(seed, 2))
+	place := limitPlaces[seed%uint64(len(limitPlaces))]
+	size, sigma := 1+random.IntN(8), 0.05+0.75*random.Float64()
+	if place.calls > 1 {
+		size++ // a fan-out through one place is just a loop
+	}
+	requests := max(600, 250*size/place.calls) // each of many workers changes the waits less
+	rate := 0.7 * float64(size) / (21 * ms).Seconds() / float64(place.calls)
+	for _, isLimited := range []bool{true, false} {
+		t.Run(fmt.Sprintf("%s/%d/sigma=%.2f/%v", place.name, size, sigma, isLimited), func(t *testing.T) {
+			room, want := requests*place.calls, map[string]int{}
+			if isLimited {
+				room, want[place.want] = size, size
 			}
-			requests := max(600, 250*size/place.calls) // each of many workers changes the waits less
-			rate := 0.7 * float64(size) / (21 * ms).Seconds() / float64(place.calls)
-			for _, isLimited := range []bool{true, false} {
-				t.Run(fmt.Sprintf("%s/%d/sigma=%.2f/%v", place.name, size, sigma, isLimited), func(t *testing.T) {
-					room, want := requests*place.calls, map[string]int{}
-					if isLimited {
-						room, want[place.want] = size, size
-					}
-					i := importOf(t, record(t, seed, requests, rate, func() func(*scope) {
-						rest := place.build(make(gate, room), works(20*ms, sigma))
-						return front(func(s *scope) { works(2*ms, 0.3)(s); rest(s) })
-					}), Options{})
-					if got := i.limits(); !maps.Equal(got, want) {
-						t.Fatalf("the limits are %v, want %v", got, want)
-					}
-					// Four standard errors of a mean of 600, at the widest sigma.
-					i.near("work", i.service("db").Work.Mean.Seconds(), 0.020, 0.16)
-				})
+			i := importOf(t, record(t, seed, requests, rate, func() func(*scope) {
+				rest := place.build(make(gate, room), works(20*ms, sigma))
+				return front(func(s *scope) { works(2*ms, 0.3)(s); rest(s) })
+			}), Options{})
+			i.miss = miss
+			if got := i.limits(); !maps.Equal(got, want) {
+				miss("%s: the limits are %v, want %v", place.name, got, want)
+				return
 			}
-		}
+			// Four standard errors of a mean of 600, at the widest sigma.
+			i.near("work", i.service("db").Work.Mean.Seconds(), 0.020, 0.16)
+		})
 	}
 }
 
-func TestWorkersAndAPoolComeBackTogether(t *testing.T) {
+func TestWorkersAndAPoolComeBackTogether(t *testing.T) { sweeptest.Quick(t, 1, findsWorkersAndAPool) }
+
+// findsWorkersAndAPool imports a service that has both, with the pool's wait inside the client span and before it.
+func findsWorkersAndAPool(t *testing.T, seed uint64, miss func(string, ...any)) {
 	query := works(20*ms, 0.3)
 	for name, call := range map[string]func(pool gate) func(*scope){
 		"in the client's span": func(pool gate) func(*scope) {
@@ -99,14 +105,12 @@ func TestWorkersAndAPoolComeBackTogether(t *testing.T) {
 		},
 		"before it": func(pool gate) func(*scope) { return pool.around(func(s *scope) { s.call("db", query) }) },
 	} {
-		for seed := range uint64(*rounds) {
-			i := importOf(t, record(t, seed, 1000, 100, func() func(*scope) {
-				workers, call := make(gate, 6), call(make(gate, 3))
-				return front(workers.around(func(s *scope) { works(20*ms, 0.3)(s); call(s) }))
-			}), Options{})
-			if got := i.limits(); !maps.Equal(got, map[string]int{"front": 6, "front.db": 3}) {
-				t.Errorf("%s: the limits are %v", name, got)
-			}
+		i := importOf(t, record(t, seed, 1000, 100, func() func(*scope) {
+			workers, call := make(gate, 6), call(make(gate, 3))
+			return front(workers.around(func(s *scope) { works(20*ms, 0.3)(s); call(s) }))
+		}), Options{})
+		if got := i.limits(); !maps.Equal(got, map[string]int{"front": 6, "front.db": 3}) {
+			miss("%s: the limits are %v", name, got)
 		}
 	}
 }

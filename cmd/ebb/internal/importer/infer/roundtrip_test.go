@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/sweeptest"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
@@ -191,77 +192,53 @@ func (m mishaps) befall(t *testing.T, set *traces.Set, random *rand.Rand) *trace
 	return exported(t, set, m.format)
 }
 
-func TestRandomSystemsComeBack(t *testing.T) {
-	const requests, rate = 400, 40
-	for seed := range uint64(6 * *rounds) {
-		random := rand.New(rand.NewPCG(seed, 7))
-		known := drawSystem(random)
-		m := mishaps{slices.Sorted(maps.Keys(exporters))[seed%3], oneOf(random, 0, 3*ms, 200*ms), oneOf(random, 1, 1, 0.1), oneOf(random, 0, 0, 0.02)}
-		t.Run(fmt.Sprintf("%d/%v", seed, m), func(t *testing.T) {
-			// A sample of a stream that is random is a slower one.
-			set := record(t, seed, requests, rate*m.sampled, func() func(*scope) { return front(known.services[0].handle) })
-			i := importOf(t, m.befall(t, set, random), Options{Sampled: m.sampled})
-			if strings.Contains(string(i.File), "secret") {
-				t.Error("a secret reached the file")
-			}
-			if got := i.limits(); len(got) > 0 {
-				t.Errorf("the limits are %v, and there are none", got)
-			}
-			i.near("rate", i.Scenario.Clients[0].Rate, rate, 4/math.Sqrt(requests))
-			if *rounds > 1 || seed == 0 { // it takes longer than all the rest
-				simulated, err := i.Simulate(t.Context())
-				if notes := i.Misfits(simulated); err != nil || len(notes) > 0 {
-					t.Errorf("%v %v\n%v", err, notes, i.FitTable(simulated))
-				}
-			}
-			isClient := map[string]bool{i.Scenario.Clients[0].Name: true}
-			for _, k := range known.services {
-				if i.hasService(k, set, m.lost); k.consumer != nil {
-					isClient[k.consumer.name+" background"] = true
-				}
-			}
-			// Only what has lost two spans at once may pass for load of its own.
-			for _, c := range i.Scenario.Clients {
-				if !isClient[c.Name] && c.Rate > rate*m.lost {
-					t.Errorf("%s is no client, yet has a rate of %v", c.Name, c.Rate)
-				}
-			}
-		})
-	}
-}
+// The first three draws have a format each.
+func TestRandomSystemsComeBack(t *testing.T) { sweeptest.Quick(t, 3, importsRandomSystem) }
 
-func TestALimitInARandomSystemIsFoundOrMissedButNeverWrong(t *testing.T) {
-	const requests = 600
-	cases, found := 4**rounds, 0
-	for seed := range uint64(cases) {
-		random := rand.New(rand.NewPCG(seed, 8))
-		known := drawSystem(random)
-		limited, workers := oneOf(random, known.services...), 1+random.IntN(4)
-		m := mishaps{"otlp", oneOf(random, 0, 200*ms), 1, oneOf(random, 0, 0, 0.005)}
-		t.Run(fmt.Sprintf("%d/%v", seed, m), func(t *testing.T) {
-			var busy time.Duration
-			calm := record(t, seed, 100, 10, plain(known.services[0].handle))
-			for _, s := range calm.Spans {
-				if calm.Text(s.Service) == limited.name && (s.Kind == traces.Server || s.Kind == traces.Consumer) {
-					busy += s.Duration() / 100
-				}
-			}
-			set := record(t, seed, requests, 0.7*float64(workers*limited.replicas)/max(busy, ms).Seconds(), func() func(*scope) {
-				for range limited.replicas {
-					limited.workers = append(limited.workers, make(gate, workers))
-				}
-				return front(known.services[0].handle)
-			})
-			if got := importOf(t, m.befall(t, set, random), Options{}).limits(); maps.Equal(got, map[string]int{limited.name: workers}) {
-				found++
-			} else if len(got) > 0 {
-				t.Errorf("the limits are %v, want %d workers at %s", got, workers, limited.name)
-			}
-		})
+// importsRandomSystem traces a random system, and compares the scenario with it.
+func importsRandomSystem(t *testing.T, seed uint64, miss func(string, ...any)) {
+	const requests, rate = 400, 40
+	random := rand.New(rand.NewPCG(seed, 7))
+	known := drawSystem(random)
+	m := mishaps{
+		format:  slices.Sorted(maps.Keys(exporters))[seed%3],
+		skew:    oneOf(random, 0, 3*ms, 200*ms),
+		sampled: oneOf(random, 1, 1, 0.1),
+		lost:    oneOf(random, 0, 0, 0.02),
 	}
-	if t.Logf("%d of %d were found", found, cases); 4*found < 3*cases {
-		t.Fail()
-	}
+	t.Run(fmt.Sprintf("%d/%v", seed, m), func(t *testing.T) {
+		// A sample of a stream that is random is a slower one.
+		set := record(t, seed, requests, rate*m.sampled, func() func(*scope) { return front(known.services[0].handle) })
+		i := importOf(t, m.befall(t, set, random), Options{Sampled: m.sampled})
+		i.miss = miss
+		if strings.Contains(string(i.File), "secret") {
+			t.Error("a secret reached the file")
+		}
+		if got := i.limits(); len(got) > 0 {
+			miss("the limits are %v, and there are none", got)
+		}
+		i.near("rate", i.Scenario.Clients[0].Rate, rate, 4/math.Sqrt(requests))
+		simulated, err := i.Simulate(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if notes := i.Misfits(simulated); len(notes) > 0 {
+			miss("%v\n%v", notes, i.FitTable(simulated))
+		}
+		isClient := map[string]bool{i.Scenario.Clients[0].Name: true}
+		for _, k := range known.services {
+			i.hasService(k, set, m.lost)
+			if k.consumer != nil {
+				isClient[k.consumer.name+" background"] = true
+			}
+		}
+		// Only what has lost two spans at once may pass for load of its own.
+		for _, c := range i.Scenario.Clients {
+			if !isClient[c.Name] && c.Rate > rate*m.lost {
+				miss("%s is no client, yet has a rate of %v", c.Name, c.Rate)
+			}
+		}
+	})
 }
 
 // hasService allows four standard errors, and asks only for what the traces had enough of.
@@ -275,7 +252,7 @@ func (i imported) hasService(k *knownService, set *traces.Set, lost float64) {
 	}
 	got := i.service(k.name)
 	if got.Replicas != k.replicas {
-		i.Errorf("%s has %d replicas, want %d", k.name, got.Replicas, k.replicas)
+		i.miss("%s has %d replicas, want %d", k.name, got.Replicas, k.replicas)
 	}
 	// The time of a call whose span is lost counts as work.
 	i.near(k.name+"'s work", got.Work.Mean.Seconds(), k.work.Seconds(), 0.03+4*0.42/math.Sqrt(served)+lost*(20*ms).Seconds()/k.work.Seconds())
@@ -284,20 +261,20 @@ func (i imported) hasService(k *knownService, set *traces.Set, lost float64) {
 		errors = i.Scenario.Faults[at].Share
 	}
 	if math.Abs(errors-k.errors) > lost+4*math.Sqrt(k.errors/served) {
-		i.Errorf("%s has %.3f errors, want %v", k.name, errors, k.errors)
+		i.miss("%s has %.3f errors, want %v", k.name, errors, k.errors)
 	}
 	// A span whose parent is lost may be given to the wrong request.
 	calls := filter(got.Calls, func(c service.Call) bool { return c.Service != "kafka" && c.Share > lost })
 	reached := served * (1 - k.failing())
 	for _, step := range k.steps {
 		if len(calls) < len(step) || len(step) > 1 && (calls[0].Parallel == 0 || calls[0].Parallel != calls[1].Parallel) {
-			i.Errorf("%s lacks the step with %s: %s", k.name, step[0].to.name, shape(got.Calls))
+			i.miss("%s lacks the step with %s: %s", k.name, step[0].to.name, shape(got.Calls))
 			return
 		}
 		for _, want := range step {
 			at := slices.IndexFunc(calls[:len(step)], func(c service.Call) bool { return c.Service == want.to.name })
 			if at < 0 {
-				i.Errorf("%s lacks %s in its place: %s", k.name, want.to.name, shape(got.Calls))
+				i.miss("%s lacks %s in its place: %s", k.name, want.to.name, shape(got.Calls))
 				return
 			}
 			c, made, failing := calls[at], reached*want.share*float64(want.times), want.to.failing()
@@ -305,12 +282,12 @@ func (i imported) hasService(k *knownService, set *traces.Set, lost float64) {
 			if c.Times != want.times || math.Abs(c.Share-want.share) > 0.01+2*lost+4*math.Sqrt(want.share*(1-want.share)/reached) ||
 				gaveUp >= 10 && (c.Optional != want.optional || c.Policy.Attempts != want.attempts) ||
 				made*failing >= 10 && (c.Policy.Attempts > 1) != (want.attempts > 1) || c.Timeout != 0 {
-				i.Errorf("%s calls %s with %v, want %+v", k.name, shape(calls[at:at+1]), c.Policy, want)
+				i.miss("%s calls %s with %v, want %+v", k.name, shape(calls[at:at+1]), c.Policy, want)
 			}
 		}
 		calls = calls[len(step):]
 	}
 	if len(calls) > 0 {
-		i.Errorf("%s also calls %s", k.name, shape(calls))
+		i.miss("%s also calls %s", k.name, shape(calls))
 	}
 }

@@ -136,9 +136,11 @@ func front(body func(*scope)) func(*scope) {
 	return func(s *scope) { s.serve("front", "GET /", body) }
 }
 
+// imported is a scenario under test. Its checks tell miss of a wrong estimate, which by default fails the test.
 type imported struct {
 	*testing.T
 	*Result
+	miss func(format string, args ...any)
 }
 
 func importOf(t *testing.T, set *traces.Set, o Options) imported {
@@ -152,7 +154,7 @@ func importOf(t *testing.T, set *traces.Set, o Options) imported {
 			t.Logf("%s", result.File)
 		}
 	})
-	return imported{t, result}
+	return imported{t, result, t.Errorf}
 }
 
 func (i imported) service(name string) service.Service {
@@ -169,7 +171,7 @@ func (i imported) service(name string) service.Service {
 func (i imported) near(what string, got, want, share float64) {
 	i.Helper()
 	if !(math.Abs(got-want) <= share*want) {
-		i.Errorf("%s is %.4g, want %.4g ±%.0f%%", what, got, want, 100*share)
+		i.miss("%s is %.4g, want %.4g ±%.0f%%", what, got, want, 100*share)
 	}
 }
 

@@ -1,7 +1,6 @@
 package fit
 
 import (
-	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -10,11 +9,10 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/sweeptest"
 	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/core/coretest"
 )
-
-var cases = flag.Int("cases", 16, "how many random policies to fit")
 
 // A machine adds its delays to a wait.
 type machine func(*rand.Rand) time.Duration
@@ -53,27 +51,29 @@ func near[T time.Duration | float64](got, want T) bool {
 	return math.Abs(float64(got)/float64(want)-1) <= 0.15
 }
 
-func TestRandomPoliciesAreFoundOnABusyMachine(t *testing.T) {
-	for i := range *cases {
-		random := rand.New(rand.NewPCG(1, uint64(i)))
-		curve := []string{"exponential", "exponential", "polynomial", "linear", "fibonacci", "constant"}[random.IntN(6)]
-		text := fmt.Sprintf("curve=%s base=%dms jitter=%d%% attempts=%d cap=off", curve, 40+random.IntN(400), []int{0, 100, 15 + random.IntN(85)}[random.IntN(3)], 6+random.IntN(3))
-		if curve == "exponential" || curve == "polynomial" {
-			text += fmt.Sprintf(" factor=%.2f", 1.4+1.6*random.Float64())
-		}
-		want := coretest.Rules(t, text)
-		if curve == "exponential" && random.IntN(2) == 0 {
-			want.Cap = (want.Ceiling(4) + want.Ceiling(5)) / 2
-		}
-		w := Curve(drawCalls(40, random, busy, want), 0)
-		got := w.Policy
-		if got.Cap == 0 {
-			got.Cap = ebb.NoCap
-		}
-		if got.Curve != ebb.Curve(want.Curve) || !near(got.Base, want.Base) || got.Factor != 0 && !near(got.Factor, want.Factor) ||
-			!near(got.Cap, want.Cap) || math.Abs(got.Jitter-want.Jitter) > 0.1 || w.Rough || w.FirstAtOnce {
-			t.Errorf("%s, with a cap of %v, is fitted as %v (rough: %v, rivals: %v)", text, want.Cap, w.Policy, w.Rough, w.Rivals)
-		}
+func TestRandomPoliciesAreFoundOnABusyMachine(t *testing.T) { sweeptest.Quick(t, 6, fitsRandomPolicy) }
+
+// fitsRandomPolicy fits 40 calls under a random policy, on a machine that stalls.
+func fitsRandomPolicy(t *testing.T, seed uint64, miss func(string, ...any)) {
+	random := rand.New(rand.NewPCG(1, seed))
+	curve := []string{"exponential", "exponential", "polynomial", "linear", "fibonacci", "constant"}[random.IntN(6)]
+	text := fmt.Sprintf("curve=%s base=%dms jitter=%d%% attempts=%d cap=off", curve, 40+random.IntN(400), []int{0, 100, 15 + random.IntN(85)}[random.IntN(3)], 6+random.IntN(3))
+	if curve == "exponential" || curve == "polynomial" {
+		text += fmt.Sprintf(" factor=%.2f", 1.4+1.6*random.Float64())
+	}
+	want := coretest.Rules(t, text)
+	if curve == "exponential" && random.IntN(2) == 0 {
+		want.Cap = (want.Ceiling(4) + want.Ceiling(5)) / 2
+	}
+	w := Curve(drawCalls(40, random, busy, want), 0)
+	got := w.Policy
+	if got.Cap == 0 {
+		got.Cap = ebb.NoCap
+	}
+	if got.Curve != ebb.Curve(want.Curve) || !near(got.Base, want.Base) || got.Factor != 0 && !near(got.Factor, want.Factor) ||
+		!near(got.Cap, want.Cap) || math.Abs(got.Jitter-want.Jitter) > 0.1 || w.Rough || w.FirstAtOnce {
+		miss("%s, with a cap of %v, is fitted as %v (rough: %v, rivals: %v)",
+			text, want.Cap, w.Policy, w.Rough, w.Rivals)
 	}
 }
 

@@ -1,10 +1,15 @@
-//go:build !js
-
+// Package check is the command ebb check, which audits the retries in other tools' configuration.
+//
+// A run has four steps, each in a package below this one. Package scan takes the files to the readers in package
+// format, which are written with package reader, and has package unread look for what they missed. Package judge
+// simulates each policy for its safe load. Package accept sets aside the findings that the user lives with. This
+// package then prints the result, whose types are in package audit, and decides the exit status.
+//
+// The comment of package format says how to add one.
 package check
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,43 +18,44 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/accept"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/audit"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/format"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/judge"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/scan"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/cmdline"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
-	"github.com/ebbretry/ebb/sim/service"
 )
 
-// checkReport is all that ebb check prints.
+type options struct {
+	failOn        SeverityFlag
+	require       SafeLoadFlag
+	baseline      string
+	newBaseline   string
+	scenario      string
+	printScenario bool
+	noSim         bool
+	json          bool
+	sarif         bool
+}
+
+// A checkReport is all that ebb check prints. Its JSON is the output of --json.
 type checkReport struct {
-	*Result
+	*audit.Result
+	// SafeLoad is nil if nothing was simulated.
 	SafeLoad *SafeLoadReport `json:"safe_load"`
-	// StaleBaseline counts the baseline's entries that match no finding.
-	StaleBaseline int `json:"stale_in_baseline"`
+	// StaleInBaseline counts the baseline's entries that match no finding.
+	StaleInBaseline int `json:"stale_in_baseline"`
 }
-
-type SafeLoadReport struct {
-	Baselines
-	Assumptions string `json:"assumptions"`
-}
-
-type checkOptions struct {
-	json, sarif, noSim, printScenario bool
-	scenario, baseline, newBaseline   string
-	failOn                            SeverityFlag
-	require                           SafeLoadFlag
-}
-
-type SeverityFlag struct{ Severity }
-
-func (f *SeverityFlag) Set(text string) error { return f.UnmarshalText([]byte(text)) }
-func (f *SeverityFlag) Type() string          { return "SEVERITY" }
 
 // Command returns ebb check.
 func Command() *cobra.Command {
-	var o checkOptions
+	var o options
+	summary := "Audit the retries in " + format.Titles() + ". Any other retry setting is reported as unread."
 	cmd := &cobra.Command{
 		Use:   "check PATH...",
 		Short: "Audit the retries in the configuration of meshes, proxies, gRPC and Spring",
-		Long: report.Terminal{Width: 84}.Wrap("Audit the retries in "+Formats()+". Any other retry setting is reported as unread.") + `
+		Long: report.Terminal{Width: 84}.Wrap(summary) + `
 PATH is a file, a folder, or - for standard input. For each policy it shows what
 the tool really does, as policy text for ebb sim; its faults, with their fixes; and
 its safe load: the highest share of capacity at which it recovers from a pause.
@@ -74,14 +80,15 @@ To accept a finding, put this comment on or above its line:
 	flags.StringVar(&o.baseline, "baseline", "", "accept the findings listed in this `FILE`")
 	flags.StringVar(&o.newBaseline, "write-baseline", "", "list today's findings in this `FILE`, and accept them")
 	flags.StringVar(&o.scenario, "scenario", "", "find safe loads on this `SCENARIO`, a file or an example of ebb sim")
-	flags.BoolVar(&o.printScenario, "print-scenario", false, "print the standard scenario, as a starting point for your own")
+	flags.BoolVar(&o.printScenario, "print-scenario", false,
+		"print the standard scenario, as a starting point for your own")
 	flags.BoolVar(&o.noSim, "no-sim", false, "leave out safe loads")
 	flags.BoolVar(&o.json, "json", false, "print JSON")
 	flags.BoolVar(&o.sarif, "sarif", false, "print SARIF, for code review tools")
 	return cmd
 }
 
-func (o *checkOptions) validate(paths []string) error {
+func (o *options) validate(paths []string) error {
 	switch {
 	case len(paths) == 0:
 		return errors.New("check needs a file, a folder, or - for standard input, as in: ebb check deploy/")
@@ -99,80 +106,62 @@ func (o *checkOptions) validate(paths []string) error {
 	return nil
 }
 
-func (o *checkOptions) run(cmd *cobra.Command, paths []string) error {
+func (o *options) run(cmd *cobra.Command, paths []string) error {
 	if o.printScenario {
-		_, err := os.Stdout.Write(StandardScenario)
+		_, err := os.Stdout.Write(judge.StandardScenario)
 		return err
 	}
 	if err := o.validate(paths); err != nil {
 		return err
 	}
-	result, err := Check(paths, os.Stdin)
+	result, err := scan.Paths(paths, os.Stdin)
 	if err != nil {
 		return err
 	}
 	r := checkReport{Result: result}
-	if !o.noSim && len(result.Policies) > 0 {
-		if r.SafeLoad, err = o.safeLoads(cmd.Context(), result); err != nil {
-			return err
-		}
-	}
-	if err := o.accept(&r); err != nil {
+	r.SafeLoad, err = o.safeLoads(cmd.Context(), result)
+	if err != nil {
 		return err
 	}
-	switch {
-	case o.json:
-		err = report.WriteJSON(os.Stdout, r)
-	case o.sarif:
-		err = report.WriteJSON(os.Stdout, sarifOf(result, o.require.Shortfalls(result), cmd.Root().Version))
-	default:
-		_, err = fmt.Print(r.text(cmdline.Stdout()))
+	r.StaleInBaseline, err = o.acceptFindings(result)
+	if err != nil {
+		return err
 	}
-	if unmet := o.unmet(result); err == nil && len(unmet) > 0 {
+	if err := o.print(r, cmd.Root().Version); err != nil {
+		return err
+	}
+	if unmet := o.unmet(result); len(unmet) > 0 {
 		return &cmdline.ExitError{Status: cmdline.ExitUnmet, Err: errors.New(strings.Join(unmet, "\n"))}
-	}
-	return err
-}
-
-func (o *checkOptions) accept(r *checkReport) (err error) {
-	r.Accept()
-	if o.newBaseline != "" {
-		if err := r.WriteBaseline(o.newBaseline); err != nil {
-			return fmt.Errorf("--write-baseline: %w", err)
-		}
-	}
-	if path := cmp.Or(o.baseline, o.newBaseline); path != "" {
-		if r.StaleBaseline, err = r.AcceptBaseline(path); err != nil {
-			return fmt.Errorf("--baseline: %w", err)
-		}
 	}
 	return nil
 }
 
-func (o *checkOptions) safeLoads(ctx context.Context, result *Result) (r *SafeLoadReport, err error) {
-	data, assumptions := StandardScenario, StandardAssumptions
-	if o.scenario != "" {
-		defer func() {
-			if err != nil {
-				err = fmt.Errorf("--scenario %s: %w", o.scenario, err)
-			}
-		}()
-		if data, err = cmdline.ReadScenario(o.scenario); err != nil {
-			return nil, err
+// acceptFindings applies the comments and then any baseline, and counts the baseline's entries that match nothing.
+func (o *options) acceptFindings(result *audit.Result) (stale int, err error) {
+	accept.ByComments(result)
+	if o.newBaseline != "" {
+		if err := accept.WriteBaseline(result.Findings, o.newBaseline); err != nil {
+			return 0, fmt.Errorf("--write-baseline: %w", err)
 		}
-		assumptions = "The scenario is " + o.scenario + ", with its clients' traffic scaled together; capacity is that of its busiest service."
 	}
-	scenario, err := service.Parse(data)
+	path := cmp.Or(o.baseline, o.newBaseline)
+	if path == "" {
+		return 0, nil
+	}
+	stale, err = accept.ByBaseline(result, path)
 	if err != nil {
-		return nil, err
+		return 0, fmt.Errorf("--baseline: %w", err)
 	}
-	bar := cmdline.NewProgress()
-	defer bar.Clear()
-	baselines, err := result.Simulate(ctx, scenario, o.require.least(), bar.Update)
-	return &SafeLoadReport{baselines, assumptions + " Every failure is taken to be one that the policy retries."}, err
+	return stale, nil
 }
 
-// SafeLoads simulates the policies of result on the standard scenario, and fills in their safe loads.
-func SafeLoads(ctx context.Context, result *Result, required SafeLoadFlag) (*SafeLoadReport, error) {
-	return (&checkOptions{require: required}).safeLoads(ctx, result)
+func (o *options) print(r checkReport, version string) error {
+	switch {
+	case o.json:
+		return report.WriteJSON(os.Stdout, r)
+	case o.sarif:
+		return report.WriteJSON(os.Stdout, sarifLog(r.Result, o.require.Shortfalls(r.Result), version))
+	}
+	_, err := fmt.Print(r.text(cmdline.Stdout()))
+	return err
 }

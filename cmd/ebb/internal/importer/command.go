@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ebbretry/ebb/cmd/ebb/internal/check"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/scan"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/cmdline"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/infer"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
@@ -113,7 +113,7 @@ func (o *options) readConfig() (notes []string, err error) {
 	if len(o.config) == 0 {
 		return nil, nil
 	}
-	checked, err := check.Check(o.config, os.Stdin)
+	checked, err := scan.Paths(o.config, os.Stdin)
 	if err != nil {
 		return nil, fmt.Errorf("--config: %w", err)
 	}

@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/cmd/ebb/internal/check"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/audit"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/judge"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/probe/fit"
 	"github.com/ebbretry/ebb/internal/core"
 )
@@ -56,8 +57,8 @@ func (r *Result) RoughWaits() bool {
 }
 
 // Audit judges the client by the rules of ebb check.
-func (r *Result) Audit(name string) *check.Result {
-	o := check.Observation{Name: name, Policy: r.Policy(), Endless: r.Endless, Retries: r.Fault != ""}
+func (r *Result) Audit(name string) *audit.Result {
+	o := judge.Observation{Name: name, Policy: r.Policy(), Endless: r.Endless, Retries: r.Fault != ""}
 	for _, l := range r.Layers {
 		o.Loops = append(o.Loops, LayerPolicy(l))
 	}
@@ -69,5 +70,5 @@ func (r *Result) Audit(name string) *check.Result {
 	}
 	o.RepeatsWrite = r.Post != nil && len(r.Post.RepeatedOn) > 0 && !r.Post.Keyed
 	o.TimeoutIsFinal = r.Timeout != nil && r.RetriesOn[Timeout] != nil && !*r.RetriesOn[Timeout]
-	return check.Observed(o)
+	return judge.Observed(o)
 }

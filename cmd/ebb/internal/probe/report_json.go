@@ -5,6 +5,7 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/check"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/audit"
 )
 
 // jsonReport is what --json prints. A value that was not measured is nil.
@@ -27,7 +28,7 @@ type jsonReport struct {
 	Nested          []string              `json:"nested"`
 	Endless         bool                  `json:"still_retrying"`
 	Disturbed       bool                  `json:"machine_was_busy"`
-	Fit             *check.Fit            `json:"fit"`
+	Fit             *audit.Fit            `json:"fit"`
 	SafeLoad        *float64              `json:"safe_load"`
 	Baselines       *check.SafeLoadReport `json:"safe_load_of_others"`
 	Findings        []jsonFinding         `json:"findings"`
@@ -39,7 +40,7 @@ type jsonReport struct {
 
 type jsonFinding struct {
 	Rule     string         `json:"rule"`
-	Severity check.Severity `json:"severity"`
+	Severity audit.Severity `json:"severity"`
 	Reason   string         `json:"reason"`
 	Fix      string         `json:"fix"`
 }

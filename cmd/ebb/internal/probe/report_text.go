@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/check"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/audit"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/internal/units"
 )
@@ -107,7 +108,7 @@ var longNames = map[string]string{
 func (r probeReport) policyLines() []reportLine {
 	if len(r.audit.Policies) > 0 {
 		p, label := r.audit.Policies[0], "policy"
-		if p.Fit == check.Rough {
+		if p.Fit == audit.Rough {
 			label = "rough policy"
 		}
 		return []reportLine{{label: label, text: p.Policy.String(), whole: true}}
@@ -140,9 +141,9 @@ func (r probeReport) safeLoadText() string {
 	p := r.audit.Policies[0]
 	load := check.LoadText(p.SafeLoad)
 	switch p.Fit {
-	case check.Harsher:
+	case audit.Harsher:
 		load += " or more"
-	case check.Rough:
+	case audit.Rough:
 		load += ", roughly"
 	}
 	return fmt.Sprintf("%s (no retries %s, ebb's default %s)",
@@ -200,6 +201,6 @@ func (r probeReport) notes() []string {
 type probeReport struct {
 	name     string
 	seen     *Result
-	audit    *check.Result
+	audit    *audit.Result
 	safeLoad *check.SafeLoadReport
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/cmd/ebb/internal/check"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/scan"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/policytext"
 	"github.com/ebbretry/ebb/internal/preset"
 )
@@ -81,7 +81,7 @@ func TestCheckGivesThePolicyBackLessWhatWasNamed(t *testing.T) {
 					delete(want, change.Key)
 				}
 			}
-			r, err := check.Check([]string{"-"}, strings.NewReader(c.Text))
+			r, err := scan.Paths([]string{"-"}, strings.NewReader(c.Text))
 			if err != nil || len(r.Policies) == 0 {
 				t.Fatalf("%s as %s: no policy, and %v, in\n%s", policy, tool, err, c.Text)
 			}
@@ -125,7 +125,7 @@ func TestWhatAToolCanExpressIsNotChanged(t *testing.T) {
 func TestTheDefaultStaysLimited(t *testing.T) {
 	for _, tool := range readableTools() {
 		c, _ := Write(tool, ebb.Policy{})
-		if r, err := check.Check([]string{"-"}, strings.NewReader(c.Text)); err != nil || len(r.Findings) > 0 {
+		if r, err := scan.Paths([]string{"-"}, strings.NewReader(c.Text)); err != nil || len(r.Findings) > 0 {
 			t.Errorf("%s: %+v, %v", tool, r, err)
 		}
 	}

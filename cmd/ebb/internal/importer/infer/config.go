@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/cmd/ebb/internal/check"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/audit"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/sim/platform"
@@ -16,7 +16,7 @@ import (
 
 // configured is the policy that the configuration gives the calls to a service.
 type configured struct {
-	*check.Policy
+	*audit.Policy
 	rivals int // other policies for the same service, which differ
 }
 
@@ -25,7 +25,7 @@ func (c *configured) why() string {
 	if c.rivals > 0 {
 		why += fmt.Sprintf(", which retries most of the %d for this service", c.rivals+1)
 	}
-	if c.Fit != check.Close {
+	if c.Fit != audit.Close {
 		why += fmt.Sprintf("; ebb check calls the fit %s", c.Fit)
 	}
 	return why
@@ -42,7 +42,7 @@ func (s *system) applyConfig() {
 	if len(s.Config) == 0 {
 		return
 	}
-	used := map[*check.Policy]bool{}
+	used := map[*audit.Policy]bool{}
 	found := map[*tracedService]*configured{}
 	for _, t := range s.services {
 		var operations []string
@@ -50,17 +50,17 @@ func (s *system) applyConfig() {
 			operations = append(operations, s.set.Text(requests[0].span.Operation))
 		}
 		isThisService := func(destination string) bool { return isFor(destination, t.name, operations) }
-		policies := filter(s.Config, func(p *check.Policy) bool {
-			return p.Fit != check.Unfitted && slices.ContainsFunc(p.Destinations, isThisService)
+		policies := filter(s.Config, func(p *audit.Policy) bool {
+			return p.Fit != audit.Unfitted && slices.ContainsFunc(p.Destinations, isThisService)
 		})
 		if len(policies) == 0 {
 			continue
 		}
 		// Spans do not say which route a call took, and the one that retries most is the one to survive.
-		byAttempts := func(a, b *check.Policy) int { return cmp.Compare(mostAttempts(a), mostAttempts(b)) }
+		byAttempts := func(a, b *audit.Policy) int { return cmp.Compare(mostAttempts(a), mostAttempts(b)) }
 		found[t] = &configured{
 			slices.MaxFunc(policies, byAttempts),
-			len(groupBy(policies, func(p *check.Policy) ebb.Policy { return p.Policy })) - 1,
+			len(groupBy(policies, func(p *audit.Policy) ebb.Policy { return p.Policy })) - 1,
 		}
 		for _, p := range policies {
 			used[p] = true
@@ -84,7 +84,7 @@ func (s *system) applyConfig() {
 	}
 }
 
-func mostAttempts(p *check.Policy) int {
+func mostAttempts(p *audit.Policy) int {
 	if p.Policy.Attempts == ebb.Unlimited {
 		return math.MaxInt
 	}

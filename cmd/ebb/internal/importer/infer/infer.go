@@ -14,7 +14,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ebbretry/ebb/cmd/ebb/internal/check"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/audit"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
 	"github.com/ebbretry/ebb/sim/service"
 )
@@ -23,7 +23,7 @@ import (
 type Options struct {
 	Sampled float64 // the share of traces that were recorded; 0 means all
 	Rate    float64 // if set, the requests a second over all entry points
-	Config  []*check.Policy
+	Config  []*audit.Policy
 }
 
 // Result is a scenario, and what its user should know.

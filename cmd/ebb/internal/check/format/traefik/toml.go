@@ -1,0 +1,149 @@
+package traefik
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/audit"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/reader"
+	"github.com/ebbretry/ebb/sim/yamldoc"
+)
+
+// middlewaresTable starts the header of every table of middlewares. Any other TOML file is only searched as text.
+const middlewaresTable = "[http.middlewares"
+
+var tomlSyntax = &reader.Syntax{
+	Recognises: func(name string, text []byte) bool {
+		mayBeTOML := reader.HasExtension(name, ".toml") || name == audit.StdinName && !reader.LooksLikeYAML(text)
+		return mayBeTOML && bytes.Contains(text, []byte(middlewaresTable))
+	},
+	Parse: parseTOML,
+}
+
+// parseTOML gives a file the form that Traefik's labels have: one mapping, with a dotted key for each value, and
+// commas between the items of an array. A table therefore has the line of its first value, which is where users have
+// put their ebb:accept comments.
+func parseTOML(text []byte) ([]yamldoc.Document, error) {
+	// Only the library's parser gives lines, and only its decoder finds a key or a table that is defined twice.
+	if err := toml.Unmarshal(text, new(map[string]any)); err != nil {
+		return nil, tomlError(err)
+	}
+	f := tomlFlattener{text: text, line: 1}
+	var parser unstable.Parser
+	parser.Reset(text)
+	for parser.NextExpression() {
+		if expression := parser.Expression(); expression.Kind == unstable.KeyValue {
+			f.emptyTable = nil
+			f.addKeyValue(f.table, expression)
+		} else {
+			f.openTable(expression)
+		}
+		if len(f.fields) > yamldoc.MaxValues {
+			return nil, &yamldoc.Error{Line: f.line, Message: "more than the limit of a million values"}
+		}
+	}
+	if err := parser.Error(); err != nil {
+		return nil, tomlError(err)
+	}
+	f.closeTable()
+	return []yamldoc.Document{{Root: &yamldoc.Node{Kind: yamldoc.Map, Line: 1, Fields: f.fields}}}, nil
+}
+
+// tomlError keeps only the position from the library's error, whose message may quote a secret.
+func tomlError(err error) error {
+	var decodeErr *toml.DecodeError
+	if !errors.As(err, &decodeErr) {
+		return &yamldoc.Error{Message: "not valid TOML"}
+	}
+	line, column := decodeErr.Position()
+	return &yamldoc.Error{
+		Line:    line,
+		Message: fmt.Sprintf("not valid TOML at column %d: a key or a value is malformed or defined twice", column),
+	}
+}
+
+// A tomlFlattener collects the values of a file, in order.
+type tomlFlattener struct {
+	fields []yamldoc.Field
+	table  string // the path of the current table, with a dot after it
+	// emptyTable is the field for the current table, until that turns out to have a value or a table inside it.
+	emptyTable *yamldoc.Field
+
+	// Lines are counted as the keys go by, so that the text is passed over once. Line is that of offset.
+	text         []byte
+	offset, line int
+}
+
+func (f *tomlFlattener) openTable(header *unstable.Node) {
+	path := f.path(header)
+	if !strings.HasPrefix(path, f.table) {
+		f.closeTable()
+	}
+	f.table = path + "."
+	field := f.emptyMapping(path)
+	f.emptyTable = &field
+}
+
+// closeTable adds the current table if it is empty, since a retry table with nothing in it is a fault to report.
+func (f *tomlFlattener) closeTable() {
+	if f.emptyTable != nil {
+		f.fields = append(f.fields, *f.emptyTable)
+	}
+}
+
+func (f *tomlFlattener) emptyMapping(path string) yamldoc.Field {
+	return yamldoc.Field{Key: path, Line: f.line, Value: &yamldoc.Node{Kind: yamldoc.Map, Line: f.line}}
+}
+
+// path returns the dotted key of a header or a value, and moves to its line.
+func (f *tomlFlattener) path(node *unstable.Node) string {
+	var steps []string
+	for keys := node.Key(); keys.Next(); {
+		key := keys.Node()
+		f.line += bytes.Count(f.text[f.offset:key.Raw.Offset], []byte("\n"))
+		f.offset = int(key.Raw.Offset)
+		step := string(key.Data)
+		if strings.Contains(step, ".") {
+			step = "[" + step + "]" // this is how ExpandDottedKeys takes a name with dots in it
+		}
+		steps = append(steps, step)
+	}
+	return strings.Join(steps, ".")
+}
+
+func (f *tomlFlattener) addKeyValue(prefix string, keyValue *unstable.Node) {
+	path := prefix + f.path(keyValue)
+	line, value := f.line, keyValue.Value()
+	scalars := f.flatten(path, value)
+	if value.Kind == unstable.InlineTable || len(scalars) == 0 && value.Child() != nil {
+		return // it has only tables, whose values have been added
+	}
+	field := reader.TextField(path, strings.Join(scalars, ", "), line)
+	field.Value.Quoted = value.Kind != unstable.Integer // a bare integer may be 0x10 or 1_000
+	f.fields = append(f.fields, field)
+}
+
+// flatten adds the values of the inline tables within a value, and returns the text of its other scalars.
+func (f *tomlFlattener) flatten(path string, value *unstable.Node) (scalars []string) {
+	switch value.Kind {
+	case unstable.InlineTable:
+		if value.Child() == nil {
+			f.fields = append(f.fields, f.emptyMapping(path))
+		}
+		for entries := value.Children(); entries.Next(); {
+			f.addKeyValue(path+".", entries.Node())
+		}
+	case unstable.Array:
+		for items := value.Children(); items.Next(); {
+			scalars = append(scalars, f.flatten(path, items.Node())...)
+		}
+	default:
+		scalars = []string{string(value.Data)}
+	}
+	return scalars
+}

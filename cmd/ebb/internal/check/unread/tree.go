@@ -1,0 +1,138 @@
+// Package unread finds the retry settings that no reader has read, so that what ebb does not understand never passes.
+//
+// There is one rule: a setting whose name speaks of retries, and that no reader has marked as read, is reported. No
+// format has to remember it. A parsed document is searched as a tree, and any other file a line at a time. The rest of
+// the package is exceptions, for what retries something other than requests (health checks, CI jobs) or only describes
+// retries (schemas, tests). Those lists only quieten: what is missing from them gives a warning, never a pass.
+package unread
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/audit"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/format/kube"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/reader"
+	"github.com/ebbretry/ebb/internal/suggest"
+	"github.com/ebbretry/ebb/sim/yamldoc"
+)
+
+// SearchDocument reports the retry settings in a document that no reader has read.
+// Call it once all the readers have finished.
+func SearchDocument(doc reader.Value) {
+	doc.InKubernetes = kube.IsObject(doc)
+	if mayHoldUnread(doc.Run, doc.Node) && !isJobFile(doc.File.PathInFolder) && !isEbbFile(doc) {
+		search(doc, true)
+	}
+}
+
+// mayHoldUnread is a quick test that spares most documents the search.
+func mayHoldUnread(run *reader.Run, node *yamldoc.Node) bool {
+	if mayNameRetries(node.Text) && !run.IsRead(node) {
+		return true
+	}
+	for _, item := range node.Items {
+		if mayHoldUnread(run, item) {
+			return true
+		}
+	}
+	for _, f := range node.Fields {
+		if mayNameRetries(f.Key) && !run.IsRead(f.Value) || f.Later != nil || mayHoldUnread(run, f.Value) {
+			return true
+		}
+	}
+	return false
+}
+
+// search reports the unread settings within v. IsRoot is true for a whole document.
+func search(v reader.Value, isRoot bool) {
+	switch {
+	case v.IsScalar():
+		// A string may hold settings of its own, as a patch or a command line does.
+		if !isRead(v) && mayNameRetries(v.Node.Text) {
+			SearchText(v.AsSource(), []byte(v.Node.Text))
+		}
+	case isJob(v, isRoot) || isSchema(v):
+	case isJobGroup(v.Get("apiVersion").Text()):
+		searchChartValues(v)
+	default:
+		for _, item := range v.Items() {
+			search(item, false)
+		}
+		searchFields(v, isRoot)
+	}
+}
+
+// descriptiveKeys are those under which retries are described or repeated, and not set.
+var descriptiveKeys = []string{"description", "managedFields", "kubectl.kubernetes.io/last-applied-configuration"}
+
+func searchFields(mapping reader.Value, isRoot bool) {
+	// The mapping may be one setting, with its name in one field and its value in another, as in an environment,
+	// a header or a JSON patch.
+	pairValue := mapping.Get("value").Or(mapping.Get("valueFrom"))
+	for _, field := range mapping.Fields() {
+		if !field.IsSet() || isOtherSubject(field.Key, isRoot) || slices.Contains(descriptiveKeys, field.Key) {
+			continue
+		}
+		if isRead(field) {
+			// A reader that takes a retry setting answers for all of it. Anything else may have more inside.
+			if retryPart(field.Key, true) == "" {
+				search(field, false)
+			}
+			continue
+		}
+		mayNamePair := pairValue.IsSet() && field.IsScalar() && field.Node != pairValue.Node
+		if mayNamePair && reportIfSetting(field, field.Text(), pairValue) {
+			continue
+		}
+		if !reportIfSetting(field, field.Key, field) {
+			search(field, false)
+		}
+	}
+}
+
+// searchChartValues searches only what a delivery tool's object passes on to the application.
+func searchChartValues(v reader.Value) {
+	for _, inner := range v.Children() {
+		switch inner.Key {
+		case "values", "helm", "patches", "kustomize":
+			search(inner, false)
+		default:
+			searchChartValues(inner)
+		}
+	}
+}
+
+// reportIfSetting adds a finding, and returns true, if a name with this value sets retries.
+func reportIfSetting(at reader.Value, name string, value reader.Value) bool {
+	isBlock := !value.IsScalar()
+	part := retryPart(name, isBlock)
+	if part == "" || isBlock && (isPartlyRead(value) || isSchema(value)) {
+		return false
+	}
+	isDirective := len(value.Node.Items) > 0 // its arguments are its items
+	if !isBlock && !isDirective && !isSettingValue(name, value.Text()) {
+		return false
+	}
+	reportSetting(at.Source, at.Line, part, value.Numbers())
+	return true
+}
+
+func reportSetting(s reader.Source, line int, name string, numbers []string) {
+	s.AddFinding(audit.Finding{
+		Place:    s.PlaceOf(line),
+		Rule:     audit.RuleUnread,
+		Severity: audit.Warning,
+		About:    strings.TrimSpace(name + " " + strings.Join(numbers, " ")),
+		Reason:   suggest.Quote(name) + " sets retries in a way that ebb does not read.",
+		Fix: "If this is a template, a patch or a proxy's input, " +
+			"check what it becomes, such as Envoy's /config_dump. " +
+			"Otherwise try the policy with `ebb sim --policy`, and accept this finding.",
+	})
+}
+
+func isRead(v reader.Value) bool { return v.Run.IsRead(v.Node) }
+
+func isPartlyRead(v reader.Value) bool {
+	return isRead(v) || slices.ContainsFunc(v.Children(), isPartlyRead)
+}

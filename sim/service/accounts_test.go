@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -57,7 +58,36 @@ func randomScenario(t *testing.T, random *rand.Rand) *Scenario {
 		f.Service, f.Replica, f.At, f.For = fmt.Sprint(random.IntN(services)), random.IntN(2), time.Duration(random.IntN(2500))*ms, time.Duration(1+random.IntN(1500))*ms
 		s.Faults = append(s.Faults, f)
 	}
+	if random.IntN(2) == 0 {
+		addRoutes(s, random)
+	}
 	return s
+}
+
+// addRoutes gives each service a read, a write, and a route with no calls, on which its callees may call it back.
+func addRoutes(s *Scenario, random *rand.Rand) {
+	names := []string{"GET", "POST", "leaf"}
+	for i := range s.Services {
+		each := &s.Services[i]
+		back := Call{Service: fmt.Sprint(random.IntN(i + 1)), Route: "leaf", Timeout: 100 * time.Millisecond}
+		each.Routes = []Route{
+			{Name: "GET", Work: each.Work, Calls: each.Calls, BypassWorkers: random.IntN(3) == 0},
+			{Name: "POST", Work: each.Work, Calls: append(slices.Clone(each.Calls), back)},
+			{Name: "leaf", Work: each.Work, BypassWorkers: random.IntN(3) == 0},
+		}
+		each.Work, each.Calls = Distribution{}, nil
+		each.QueueTimeout = oneFrom(random, 0, 10*time.Millisecond)
+	}
+	for list := range s.callLists() {
+		for i := range list.calls {
+			c := &list.calls[i]
+			c.Route = cmp.Or(c.Route, oneFrom(random, names...))
+			c.RetryOn = oneFrom(random, nil, nil, &RetryOn{Timeout: true}, &RetryOn{Refused: true, Error: true})
+		}
+	}
+	for i := range s.Faults {
+		s.Faults[i].Route = oneFrom(random, "", oneFrom(random, names...))
+	}
 }
 
 func TestEveryCallIsAccountedForExactlyOnce(t *testing.T) {
@@ -100,7 +130,7 @@ func leftovers(e *engine) (left []string) {
 		expectNone(sv.queued, "queued at "+sv.Name)
 		expectNone(len(sv.gated), "at or past a gate of "+sv.Name)
 		for _, replica := range sv.replicas {
-			expectNone(replica.load(), "requests on a replica of "+sv.Name)
+			expectNone(replica.load()+len(replica.frozen), "requests on a replica of "+sv.Name)
 		}
 	}
 	for i, r := range e.edges {

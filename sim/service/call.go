@@ -19,7 +19,7 @@ type call struct {
 	reply   wire.Reply
 	sent    bool // false while it waits for a connection from the pool
 
-	// These are the engine's. In a live run, the HTTP transport keeps its own.
+	// These are the engine's. A live run uses only progress.Began, since the HTTP transport keeps its own.
 	progress core.Call
 	admitted core.Attempt
 }
@@ -41,6 +41,7 @@ func (m *model) isOpen(a attemptID) bool { return m.generations[a.call] == a.gen
 type request struct {
 	attemptID
 	deadline time.Duration // when the caller will stop waiting
+	route    int32         // among the service's
 }
 
 // envelope is a request, and the replica that it is for.
@@ -69,6 +70,8 @@ func (m *model) beginCall(j *job, e *edge) {
 	c := m.newCall()
 	c.job, c.edge, c.instance = j.id, e.id, j.instance
 	c.reply = wire.Reply{}
+	c.progress = core.Call{Began: m.now}
+	e.route.Calls++
 	m.driver.makeCall(e, c)
 }
 
@@ -100,7 +103,8 @@ func (m *model) attemptDeadline(callDeadline, timeout time.Duration) time.Durati
 }
 
 // openAttempt sends an attempt that the policy has admitted, as soon as it has a connection.
-func (m *model) openAttempt(e *edge, c *call, req request) {
+func (m *model) openAttempt(e *edge, c *call, deadline time.Duration) {
+	req := request{attemptID: m.attemptOf(c), deadline: deadline, route: e.route.id}
 	if e.pools == nil || m.takeConnection(e, c, req) {
 		m.send(e, c, req)
 	}
@@ -112,7 +116,7 @@ func (m *model) send(e *edge, c *call, req request) {
 	if e.balancers != nil {
 		c.replica = m.pickForCaller(e, c.instance)
 	}
-	e.to.Attempts++
+	e.route.Attempts++
 	isRetry := c.reply.Status != wire.OK
 	e.sent.count(isRetry)
 	m.driver.carryRequest(e, envelope{req, c.replica})
@@ -133,8 +137,11 @@ func (m *model) closeAttempt(e *edge, c *call, reply wire.Reply) {
 	}
 	m.generations[c.id]++
 	c.reply = reply
+	if reply.Status != wire.OK {
+		c.reply.Final = e.forbidsRetry(c)
+	}
 	if reply.Status == wire.TimedOut && c.sent {
-		e.to.TimedOut++
+		e.route.TimedOut++
 	}
 	if e.pools != nil {
 		m.leavePool(e, c)
@@ -149,8 +156,13 @@ func (m *model) endCall(e *edge, c *call, reason ebb.Reason) {
 	j := m.jobs.get(c.job)
 	if reason != ebb.ReasonSuccess {
 		m.noteFailure(j, e, c, reason)
-	} else if e.cache != nil {
-		e.cache.refill(m.now)
+	} else {
+		if e.cache != nil {
+			e.cache.refill(m.now)
+		}
+		if e.route.latencies != nil {
+			e.route.latencies.add(m.now - c.progress.Began)
+		}
 	}
 	m.calls.release(c.id)
 	j.openCalls--

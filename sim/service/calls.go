@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -8,44 +9,71 @@ import (
 
 // NamedCall is one of a scenario's calls.
 type NamedCall struct {
-	// Name is CALLER.SERVICE. Calls that would share a name end in #1, #2 and so on.
+	// Name is CALLER.SERVICE. Calls that would share a name have the routes that tell them apart,
+	// as in web[POST /checkout].orders. Those that still would end in #1, #2 and so on.
 	Name string
 	// Path is its place in the file, such as services.api.calls[1].parallel[0].
 	Path string
-	// Caller is the client or the service that makes it.
-	Caller string
+	// Caller is the client or the service that makes it, and CallerRoute the route that does, if it has a name.
+	Caller, CallerRoute string
+	// Its Route is filled in if the call leaves out the name of a service's only route.
 	Call
 }
 
-// Calls lists the clients' calls, then the services'.
+// Calls lists the clients' calls, then the services', route by route.
 func (s *Scenario) Calls() []NamedCall {
 	var all []NamedCall
-	uses := map[string]int{}
+	index := s.serviceIndex()
 	for list := range s.callLists() {
 		for i, path := range list.callPaths() {
-			name := list.caller + "." + list.calls[i].Service
-			all = append(all, NamedCall{Name: name, Path: path, Caller: list.caller, Call: list.calls[i]})
-			uses[name]++
+			c := NamedCall{Path: path, Caller: list.caller, CallerRoute: list.route, Call: list.calls[i]}
+			if to, known := index[c.Service]; known && len(s.Services[to].Routes) == 1 {
+				c.Route = cmp.Or(c.Route, s.Services[to].Routes[0].Name)
+			}
+			c.Name = c.nameWith("", "")
+			all = append(all, c)
 		}
 	}
-	seen := map[string]int{}
-	for i, c := range all {
-		seen[c.Name]++
-		if uses[c.Name] > 1 {
-			all[i].Name = fmt.Sprintf("%s#%d", c.Name, seen[c.Name])
-		}
-	}
+	tellApart(all, func(c NamedCall, _ int) string { return c.nameWith(c.CallerRoute, "") })
+	tellApart(all, func(c NamedCall, _ int) string { return RouteName(c.Name, c.Route) })
+	tellApart(all, func(c NamedCall, nth int) string { return fmt.Sprintf("%s#%d", c.Name, nth) })
 	return all
 }
 
-// callList is the calls of one client or service. A change to one of them changes the scenario.
+// nameWith names the call with these routes at its two ends, either of which may be empty.
+func (c NamedCall) nameWith(callerRoute, route string) string {
+	return RouteName(c.Caller, callerRoute) + "." + RouteName(c.Service, route)
+}
+
+// tellApart renames each group of calls that share a name, unless they would all share the new name too.
+// It gives rename each call's place in its group, counted from 1.
+func tellApart(calls []NamedCall, rename func(c NamedCall, nth int) string) {
+	groups := map[string][]int{}
+	for i, c := range calls {
+		groups[c.Name] = append(groups[c.Name], i)
+	}
+	for _, group := range groups {
+		names := make([]string, len(group))
+		for k, i := range group {
+			names[k] = rename(calls[i], k+1)
+		}
+		if slices.ContainsFunc(names, func(name string) bool { return name != names[0] }) {
+			for k, i := range group {
+				calls[i].Name = names[k]
+			}
+		}
+	}
+}
+
+// callList is the calls of one client, or of one route of a service. A change to one of them changes the scenario.
 type callList struct {
 	path   string // of the mapping that has the key "calls"
 	caller string
+	route  string // empty for a client, and for a service that names no routes
 	calls  []Call
 }
 
-// callLists yields the calls of each client, then of each service.
+// callLists yields the calls of each client, then of each route of each service.
 func (s *Scenario) callLists() iter.Seq[callList] {
 	return func(yield func(callList) bool) {
 		for _, c := range s.Clients {
@@ -54,8 +82,10 @@ func (s *Scenario) callLists() iter.Seq[callList] {
 			}
 		}
 		for _, service := range s.Services {
-			if !yield(service.callList()) {
-				return
+			for _, list := range service.callLists() {
+				if !yield(list) {
+					return
+				}
 			}
 		}
 	}
@@ -65,8 +95,20 @@ func (c *Client) callList() callList {
 	return callList{path: "clients." + c.Name, caller: c.Name, calls: c.Calls}
 }
 
-func (s *Service) callList() callList {
-	return callList{path: "services." + s.Name, caller: s.Name, calls: s.Calls}
+// callLists has one list for each of [Service.AllRoutes].
+func (s *Service) callLists() (lists []callList) {
+	for _, r := range s.AllRoutes() {
+		lists = append(lists, callList{path: s.pathOf(r), caller: s.Name, route: r.Name, calls: r.Calls})
+	}
+	return lists
+}
+
+// pathOf is the place in the file of the mapping that has the route's keys.
+func (s *Service) pathOf(r Route) string {
+	if len(s.Routes) == 0 {
+		return "services." + s.Name
+	}
+	return "services." + s.Name + ".routes." + r.Name
 }
 
 // callPaths returns each call's place in the file.

@@ -6,13 +6,14 @@
 // # The model
 //
 // A run is a discrete-event simulation. Clients start work at random times. A service has
-// replicas, and each replica has a queue and a fixed number of workers. A worker takes a request,
-// does its own work, makes the service's calls, and answers. It is busy for all of that time,
-// which is how a slow dependency comes to fill the queues of the services that call it.
+// replicas, and each replica has a queue and a fixed number of workers. A request is for one of the
+// service's routes. A worker takes it, does that route's work, makes its calls, and answers.
+// It is busy for all of that time, which is how one slow dependency comes to starve routes that never call it.
 // The package decides no retry itself: it asks the code that the library runs.
 //
 // These words keep one meaning throughout:
 //
+//   - A route is one kind of request to a service. A service that names none has one.
 //   - An edge is one entry in a list of calls, and so an edge of the call graph.
 //   - A job is one piece of a client's load, or a worker's handling of one request.
 //   - A stage is what a job does next: one edge, or several in parallel.

@@ -1,12 +1,17 @@
 package service
 
-// edge is one entry in a client's or a service's list of calls, with the state that the caller keeps for it.
+import "github.com/ebbretry/ebb"
+
+// edge is one entry in a list of calls, with the state that the caller keeps for it.
 type edge struct {
 	id        int32
 	to        *server
+	route     *route
 	cache     *cache           // nil if the call has none
 	pools     []pool           // one for each instance, if the call has a pool
 	balancers []callerBalancer // one for each instance, if the caller picks the replica
+	// These are the first of the caller's edges to have the same guards, and the same pools. Each may be this edge.
+	guardsOwner, poolsOwner *edge
 	// awaitingPool counts the edge's attempts that have no connection yet, over all instances.
 	awaitingPool int
 	sent         sentInStep
@@ -19,7 +24,32 @@ type caller struct {
 	name        string
 	instances   int
 	hasDeadline bool
+	// owners maps the settings of some shared state to the first of the caller's edges that has them.
+	owners map[any]*edge
 }
+
+func newCaller(name string, instances int, hasDeadline bool) caller {
+	return caller{name: name, instances: instances, hasDeadline: hasDeadline, owners: map[any]*edge{}}
+}
+
+// A real process keeps its guards, its pool and its balancer for each host, whichever routes the calls
+// come from or go to. So a caller's edges to one service share each of these, if their settings for it agree.
+type (
+	guardsKey struct {
+		to     *server
+		policy ebb.Policy
+		shared bool
+	}
+	poolsKey struct {
+		to   *server
+		size int
+	}
+	balancersKey struct {
+		to      *server
+		balance Balance
+		eject   Eject
+	}
+)
 
 // stage is what a job does next: one edge as many times as it says, or a group of edges in parallel.
 type stage struct {
@@ -28,13 +58,19 @@ type stage struct {
 	next     *stage
 }
 
-// addStages adds an edge for each of the calls, and returns the first of their stages, or nil if there is no call.
-func (m *model) addStages(from caller, calls []Call, index map[string]int) (first *stage) {
+// addStages adds an edge for each call in the list, and returns the first of their stages, or nil if there is no call.
+func (m *model) addStages(from caller, list callList, d directory) (first *stage) {
 	tail := &first
-	for group := range inStages(calls) {
+	for group := range inStages(list.calls) {
 		st := &stage{parallel: group[0].Parallel != 0}
 		for _, c := range group {
-			st.edges = append(st.edges, m.addEdge(from, c, m.servers[index[c.Service]]))
+			target := d.target(c)
+			to := m.servers[target.service]
+			e := &edge{id: int32(len(m.edges)), to: to, route: to.routes[target.route], caller: from, Call: c}
+			// With no route at either end, each entry in a list of calls stands for a client of its own.
+			e.addState(list.route != "" || e.route.Name != "")
+			m.edges = append(m.edges, e)
+			st.edges = append(st.edges, e)
 		}
 		*tail = st
 		tail = &st.next
@@ -42,18 +78,39 @@ func (m *model) addStages(from caller, calls []Call, index map[string]int) (firs
 	return first
 }
 
-func (m *model) addEdge(from caller, c Call, to *server) *edge {
-	e := &edge{id: int32(len(m.edges)), to: to, caller: from, Call: c}
-	if c.Cache != nil {
-		e.cache = newCache(*c.Cache)
-		to.caches = append(to.caches, e.cache)
+// addState gives the edge its cache, pools and balancers. If it may share, it takes those of an earlier edge like it.
+func (e *edge) addState(mayShare bool) {
+	owner := func(key any) *edge {
+		if !mayShare {
+			return e
+		}
+		if e.owners[key] == nil {
+			e.owners[key] = e
+		}
+		return e.owners[key]
 	}
-	if c.Pool > 0 {
-		e.pools = make([]pool, from.instances)
+	e.guardsOwner = owner(guardsKey{e.to, e.policy(), e.Shared})
+	if e.Cache != nil {
+		e.cache = newCache(*e.Cache)
+		e.route.caches = append(e.route.caches, e.cache)
 	}
-	if c.picksReplica() {
-		e.balancers = make([]callerBalancer, from.instances)
+	if e.Pool > 0 {
+		e.poolsOwner = owner(poolsKey{e.to, e.Pool})
+		e.pools = orNew(e.poolsOwner.pools, e.instances)
 	}
-	m.edges = append(m.edges, e)
-	return e
+	if e.picksReplica() {
+		key := balancersKey{to: e.to, balance: e.Balance}
+		if e.Eject != nil {
+			key.eject = *e.Eject
+		}
+		e.balancers = orNew(owner(key).balancers, e.instances)
+	}
+}
+
+// orNew returns the slice if it has been made, and otherwise a new one of that length.
+func orNew[T any](existing []T, length int) []T {
+	if existing != nil {
+		return existing
+	}
+	return make([]T, length)
 }

@@ -47,25 +47,37 @@ func newEngine(s *Scenario, seed sim.Seed) *engine {
 	e := &engine{jitter: seed.Stream(jitterStream), races: map[int32]race{}}
 	e.model = newModel(s, seed, e)
 	for _, edge := range e.edges {
-		e.transports = append(e.transports, newTransport(edge))
+		e.transports = append(e.transports, e.newTransport(edge))
 	}
 	return e
 }
 
-func newTransport(edge *edge) transport {
-	rules, err := core.Compile(edge.policy())
+// newTransport makes the edge's guards, unless it shares those of an earlier edge.
+func (e *engine) newTransport(edge *edge) transport {
+	t := transport{edge: edge}
+	if edge.guardsOwner == edge {
+		t.addGuards()
+	} else {
+		owner := &e.transports[edge.guardsOwner.id]
+		t.rules, t.guards, t.store = owner.rules, owner.guards, owner.store
+	}
+	t.hedges = t.rules.Hedges() && edge.mayHedge()
+	return t
+}
+
+func (t *transport) addGuards() {
+	rules, err := core.Compile(t.edge.policy())
 	if err != nil {
 		panic(err) // Validate has checked the policy
 	}
-	guards := make([]core.Guards, edge.instances)
+	guards := make([]core.Guards, t.edge.instances)
 	for i := range guards {
 		guards[i] = rules.NewGuards(0)
 	}
-	t := transport{edge: edge, rules: rules, guards: guards, hedges: rules.Hedges()}
-	if edge.Shared {
+	t.rules, t.guards = rules, guards
+	if t.edge.Shared {
 		t.store = newStore(guards)
 	}
-	return t
 }
 
 // run plays events in batches, and between them checks the context and the limits.
@@ -122,10 +134,7 @@ func (e *engine) play(events int) {
 	}
 }
 
-func (e *engine) makeCall(_ *edge, c *call) {
-	c.progress = core.Call{Began: e.now}
-	e.tryAttempt(c)
-}
+func (e *engine) makeCall(_ *edge, c *call) { e.tryAttempt(c) }
 
 // tryAttempt starts the call's next attempt if its guards admit one. If not, the call waits or ends.
 func (e *engine) tryAttempt(c *call) {
@@ -150,11 +159,10 @@ func (e *engine) tryAttempt(c *call) {
 
 // startAttempt opens an attempt that has been admitted, and sets its timer.
 func (e *engine) startAttempt(t *transport, c *call, deadline time.Duration) {
-	req := request{attemptID: e.attemptOf(c), deadline: deadline}
 	if deadline != core.Never {
-		e.setTimer(t, timer{req.attemptID, deadline})
+		e.setTimer(t, timer{e.attemptOf(c), deadline})
 	}
-	e.openAttempt(t.edge, c, req)
+	e.openAttempt(t.edge, c, deadline)
 }
 
 func (e *engine) attemptsMade(call int32) int { return e.calls.get(call).progress.Attempts() }
@@ -170,7 +178,7 @@ func (e *engine) carryRequest(edge *edge, env envelope) {
 
 // deliver hands a request that has crossed the network to its server.
 func (e *engine) deliver(edge *edge, env envelope) {
-	if replica, accepted := e.connect(edge.to, env.replica); accepted {
+	if replica, accepted := e.connect(edge, env.replica); accepted {
 		e.receive(edge.to, replica, env.request)
 	} else {
 		e.answer(env.attemptID, wire.Reply{Status: wire.Refused})
@@ -206,7 +214,7 @@ func (e *engine) finishAttempt(c *call, reply wire.Reply) {
 	e.closeAttempt(t.edge, c, reply)
 	outcome := outcomes[reply.Status]
 	outcome.After = time.Duration(reply.RetryAfter) * time.Second
-	if reply.Final {
+	if c.reply.Final {
 		outcome.Repeat = core.Forbidden
 	}
 	if t.hedges {

@@ -4,10 +4,9 @@ import "slices"
 
 // estimator works out, without a run, what a scenario's first attempts would do if nothing queued or failed.
 type estimator struct {
-	*Scenario
-	index map[string]int
-	costs map[string]cost // of one request, for each service that has been asked about
-	order []string        // those services, each after the ones that it calls
+	directory
+	costs map[routeID]cost // of one request, for each route that has been asked about
+	order []routeID        // those routes, each after the ones that it calls
 }
 
 // cost is that of a request, or of a list of calls, with all that follows from it.
@@ -19,7 +18,7 @@ type cost struct {
 
 // estimator needs a scenario that has its defaults filled in, and no cycle.
 func (s *Scenario) estimator() *estimator {
-	return &estimator{Scenario: s, index: s.serviceIndex(), costs: map[string]cost{}}
+	return &estimator{directory: s.directory(), costs: map[routeID]cost{}}
 }
 
 // perJob is how often one job makes the call, on average.
@@ -31,18 +30,20 @@ func (c Call) perJob() float64 {
 	return n
 }
 
-func (e *estimator) costOfRequest(name string) cost {
-	if c, known := e.costs[name]; known {
+func (e *estimator) costOfRequest(id routeID) cost {
+	if c, known := e.costs[id]; known {
 		return c
 	}
-	service := &e.Services[e.index[name]]
-	work := service.Work.Mean.Seconds()
-	c := e.costOfCalls(service.Calls)
+	service, route := &e.Services[id.service], e.route(id)
+	work := route.Work.Mean.Seconds()
+	c := e.costOfCalls(route.Calls)
 	c.requests++
 	c.seconds += work
-	c.capacity = min(c.capacity, float64(service.Workers)*float64(service.mostReplicas())/work)
-	e.costs[name] = c
-	e.order = append(e.order, name)
+	if !route.BypassWorkers {
+		c.capacity = min(c.capacity, float64(service.Workers)*float64(service.mostReplicas())/work)
+	}
+	e.costs[id] = c
+	e.order = append(e.order, id)
 	return c
 }
 
@@ -52,7 +53,7 @@ func (e *estimator) costOfCalls(calls []Call) cost {
 	for stage := range inStages(calls) {
 		var longest float64
 		for _, call := range stage {
-			one, times := e.costOfRequest(call.Service), call.perJob()
+			one, times := e.costOfRequest(e.target(call)), call.perJob()
 			total.requests += times * one.requests
 			total.capacity = min(total.capacity, one.capacity/times)
 			if call.Parallel != 0 {
@@ -105,10 +106,10 @@ func (e *estimator) requestsOf(client Client) float64 {
 // scenario's busiest service. A worker counts as busy while it waits for its calls.
 func (s *Scenario) Utilization() (highest float64) {
 	e := s.withDefaults().estimator()
-	arrivals := map[string]float64{} // a second, at each service
+	arrivals := map[routeID]float64{} // a second
 	send := func(rate float64, calls []Call) {
 		for _, call := range calls {
-			arrivals[call.Service] += rate * call.perJob()
+			arrivals[e.target(call)] += rate * call.perJob()
 		}
 	}
 	for _, c := range e.Clients {
@@ -117,13 +118,21 @@ func (s *Scenario) Utilization() (highest float64) {
 		}
 		send(c.Rate, c.Calls)
 	}
-	// In this order, all of a service's arrivals are known before they are passed on.
-	for _, name := range slices.Backward(e.order) {
-		service := e.Services[e.index[name]]
-		send(arrivals[name], service.Calls)
-		highest = max(highest, arrivals[name]*e.costs[name].seconds/float64(service.Workers*service.Replicas))
+	// These are for each service: the requests that arrive in a second, and the workers that they keep busy.
+	requests, busy := make([]float64, len(e.Services)), make([]float64, len(e.Services))
+	// In this order, all of a route's arrivals are known before they are passed on.
+	for _, id := range slices.Backward(e.order) {
+		route := e.route(id)
+		send(arrivals[id], route.Calls)
+		requests[id.service] += arrivals[id]
+		if !route.BypassWorkers {
+			busy[id.service] += arrivals[id] * e.costs[id].seconds
+		}
+	}
+	for i, service := range e.Services {
+		highest = max(highest, busy[i]/float64(service.Workers*service.Replicas))
 		if service.Limit > 0 {
-			highest = max(highest, arrivals[name]/service.Limit)
+			highest = max(highest, requests[i]/service.Limit)
 		}
 	}
 	return highest

@@ -23,6 +23,7 @@ const (
 	userReady                       // client, instance
 	workDone                        // job
 	rejectionsDone                  // server, replica
+	queueExpires                    // server, replica
 	gateDue                         // server, replica
 	connectionFree                  // edge, instance
 	probeDue                        // server, replica

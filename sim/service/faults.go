@@ -37,35 +37,26 @@ func (c condition) with(f Fault) condition {
 
 // applyFaults puts the server in the condition that it has at the given time, and restarts the work that a pause held.
 func (m *model) applyFaults(sv *server, at time.Duration) {
+	m.applyRouteFaults(sv, at)
 	for i, c := range m.scenario.conditionsAt(sv.spec, at) {
 		sv.replicas[i].condition = c
+		m.thaw(sv, &sv.replicas[i])
 		m.dispatch(sv, int32(i))
 	}
-	flushed := m.scenario.flushedAt(sv.spec.Name, at)
-	for _, c := range sv.caches {
-		c.setFlushed(flushed)
-	}
 }
 
-// flushedAt reports whether the caches in front of the service are empty at t.
-// A flush that lasts no time still covers the instant at which it happens.
-func (s *Scenario) flushedAt(service string, t time.Duration) bool {
-	return slices.ContainsFunc(s.Faults, func(f Fault) bool {
-		return f.Kind == Flush && f.Service == service && (t == f.At || f.activeAt(t))
-	})
-}
-
-// conditionsAt returns the condition of each of a service's replicas.
+// conditionsAt returns the condition of each of a service's replicas. It leaves out the faults that name a route.
 func (s *Scenario) conditionsAt(service *Service, t time.Duration) []condition {
+	applies := func(f Fault) bool { return f.Service == service.Name && f.Route == "" && f.activeAt(t) }
 	common := healthy
 	for _, f := range s.Faults {
-		if f.Service == service.Name && f.Replica == 0 && f.activeAt(t) {
+		if f.Replica == 0 && applies(f) {
 			common = common.with(f)
 		}
 	}
 	each := slices.Repeat([]condition{common}, service.mostReplicas())
 	for _, f := range s.Faults {
-		if f.Service == service.Name && f.Replica > 0 && f.activeAt(t) {
+		if f.Replica > 0 && applies(f) {
 			each[f.Replica-1] = each[f.Replica-1].with(f)
 		}
 	}

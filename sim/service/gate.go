@@ -64,7 +64,7 @@ func (m *model) dispatchGate(sv *server, replica int32) {
 			m.accept(sv, replica, gated.request)
 		} else {
 			delete(sv.gated, gated.request.attemptID)
-			sv.Shed++
+			sv.routes[gated.request.route].Shed++
 			m.reject(sv, replica, gated.request, wire.Reply{Status: wire.Shed})
 		}
 	}

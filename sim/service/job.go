@@ -13,6 +13,7 @@ import (
 type job struct {
 	began, deadline time.Duration
 	nextStage       *stage
+	route           *route    // of the request; nil for a client's job
 	answers         attemptID // the attempt that a worker's job will reply to
 	id              int32
 	owner           int32      // the number of the client or the server
@@ -122,14 +123,16 @@ func (m *model) endClientJob(j *job) {
 	m.jobs.release(j.id)
 }
 
-// endServerJob frees the job's worker, and sends the reply.
+// endServerJob frees the job's worker, if it has one, and sends the reply.
 func (m *model) endServerJob(sv *server, j *job, reply wire.Reply) {
-	replica, attempt := j.instance, j.answers
+	replica, attempt, hasWorker := j.instance, j.answers, !j.route.bypass
 	// A gate tells the caller not to repeat a failure whose retries have been spent further down.
 	reply.Final = j.exhausted && reply.Status != wire.OK && sv.spec.Gate != nil
 	m.jobs.release(j.id)
 	m.exitGate(sv, attempt, reply.Status)
-	m.freeWorker(sv, replica)
+	if hasWorker {
+		m.freeWorker(sv, replica)
+	}
 	m.answer(attempt, reply)
 }
 

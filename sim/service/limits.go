@@ -13,12 +13,13 @@ import (
 const (
 	maxDuration = 7 * 24 * time.Hour
 	maxReplicas = 100_000 // over all services
+	maxRoutes   = 1000    // over all services
 	// maxGuards counts each instance and replica once for each of its calls, and more for some: see Call.weight.
 	maxGuards = 10_000_000
 	// maxRequests is the most attempts in a run, and maxPlanned the most that a scenario may plan before any retry.
 	maxRequests = 500_000_000
 	maxPlanned  = maxRequests / 5
-	// maxQueued is the most requests in all queues. One that keeps its deadline counts twice.
+	// maxQueued is the most requests in all queues. Some count as more than one: see Service.queueWeight.
 	maxQueued = 50_000_000
 	// eventsPerCheck is how many events are played between two checks of the limits.
 	eventsPerCheck = 1 << 14
@@ -66,7 +67,9 @@ func (s *Scenario) checkSize() error {
 		startingJobs += int64(c.Users + c.Batch)
 	}
 	for _, service := range s.Services {
-		countGuards(service.mostReplicas(), service.Calls)
+		for _, route := range service.AllRoutes() {
+			countGuards(service.mostReplicas(), route.Calls)
+		}
 		replicas += int64(service.mostReplicas())
 	}
 	requests := e.requests()
@@ -137,7 +140,7 @@ func (m *model) countQueues() (queued, weighted int, longest *server) {
 	longest = m.servers[0]
 	for _, sv := range m.servers {
 		queued += sv.queued
-		weighted += sv.queued * (1 + oneIf(sv.spec.InheritDeadline))
+		weighted += sv.queued * sv.spec.queueWeight()
 		if sv.queued > longest.queued {
 			longest = sv
 		}

@@ -62,20 +62,22 @@ func newModel(s *Scenario, seed sim.Seed, d driver) model {
 		serverRandom: seed.Stream(serverStream),
 		choiceRandom: seed.Stream(choiceStream),
 	}
-	index := s.serviceIndex()
+	names := s.directory()
 	for i := range s.Services {
 		m.servers = append(m.servers, newServer(int32(i), &s.Services[i], m.tally.services[i]))
 	}
 	for _, sv := range m.servers {
-		from := caller{name: sv.spec.Name, instances: len(sv.replicas), hasDeadline: sv.spec.InheritDeadline}
-		sv.firstStage = m.addStages(from, sv.spec.Calls, index)
+		from := newCaller(sv.spec.Name, len(sv.replicas), sv.spec.InheritDeadline)
+		for i, list := range sv.spec.callLists() {
+			sv.routes[i].firstStage = m.addStages(from, list, names)
+		}
 	}
 	for i, spec := range s.Clients {
-		from := caller{name: spec.Name, instances: spec.Instances, hasDeadline: spec.Deadline > 0}
+		from := newCaller(spec.Name, spec.Instances, spec.Deadline > 0)
 		m.clients = append(m.clients, &client{
 			arrivals:   s.arrivals(i, seed),
 			tally:      m.tally.clients[i],
-			firstStage: m.addStages(from, spec.Calls, index),
+			firstStage: m.addStages(from, spec.callList(), names),
 		})
 		m.startClient(int32(i))
 	}
@@ -84,7 +86,7 @@ func newModel(s *Scenario, seed sim.Seed, d driver) model {
 		m.startProbes(sv)
 		m.startAutoscaler(sv)
 	}
-	m.scheduleTimeline(index)
+	m.scheduleTimeline(names.index)
 	return m
 }
 
@@ -140,6 +142,8 @@ func (m *model) handle(ev event) {
 		m.finishWork(m.jobs.get(subject))
 	case rejectionsDone:
 		m.freeWorker(m.servers[subject], detail)
+	case queueExpires:
+		m.expireQueued(m.servers[subject], detail)
 	case gateDue:
 		m.wakeGate(m.servers[subject], detail)
 	case connectionFree:

@@ -115,9 +115,12 @@ func readService(name string, v value) Service {
 	s := Service{Name: name}
 	v.fields(
 		required("workers", into(&s.Workers, aboveZero(units.Count))),
-		required("work", into(&s.Work, ParseDistribution)),
+		optional("work", into(&s.Work, ParseDistribution)),
+		optional("routes", func(v value) { s.Routes = readRoutes(v) }),
+		optional("write", into(&s.Write, asBool)),
 		optional("assumed", into(&s.Assumed, asBool)),
 		optional("queue", into(&s.Queue, asQueue)),
+		optional("queue_timeout", into(&s.QueueTimeout, aboveZero(units.Duration))),
 		optional("order", into(&s.Order, asWord[Order])),
 		optional("drop_expired", into(&s.DropExpired, asBool)),
 		optional("reject_cost", into(&s.RejectCost, units.Duration)),
@@ -132,7 +135,43 @@ func readService(name string, v value) Service {
 		optional("readiness", func(v value) { s.Readiness = readReadiness(v) }),
 		optional("autoscale", func(v value) { s.Autoscale = readAutoscale(v) }),
 	)
+	if !v.has("routes") && !v.has("work") {
+		v.fail(errors.New("work is missing"))
+	}
+	for _, key := range []string{"work", "calls", "write"} {
+		if v.has("routes") && v.has(key) {
+			v.failAt(key, errOwnRoute)
+		}
+	}
 	return s
+}
+
+// sharedByRoutes lists the keys of a service that people are likely to try on a route.
+var sharedByRoutes = []string{"workers", "replicas", "queue", "queue_timeout", "limit", "gate"}
+
+func readRoutes(v value) (routes []Route) {
+	v.named(func(name string, v value) {
+		r := Route{Name: oneSpaced(name)}
+		for _, key := range sharedByRoutes {
+			if v.hasKey(key) {
+				v.fail(fmt.Errorf("%s belongs to the service, whose routes all share it", key))
+			}
+		}
+		v.fields(
+			required("work", into(&r.Work, ParseDistribution)),
+			optional("calls", func(v value) { r.Calls = readCalls(v) }),
+			optional("write", func(v value) {
+				r.Write = new(bool)
+				into(r.Write, asBool)(v)
+			}),
+			optional("bypass_workers", into(&r.BypassWorkers, asBool)),
+		)
+		routes = append(routes, r)
+	})
+	if len(routes) == 0 {
+		v.fail(errors.New("there must be at least one"))
+	}
+	return routes
 }
 
 func (s *Slowdown) read(v value) {
@@ -173,6 +212,7 @@ func (p *parser) fault(index int, v value) Fault {
 	var f Fault
 	v.fields(
 		optional("service", into(&f.Service, asText)),
+		optional("route", into(&f.Route, asRoute)),
 		optional("replica", into(&f.Replica, units.Count)),
 		optional("client", into(&f.Client, asText)),
 		required("kind", into(&f.Kind, asWord[FaultKind])),
@@ -230,6 +270,11 @@ func asQueue(text string) (*int, error) {
 	places, err := units.Count(text)
 	return &places, err
 }
+
+// oneSpaced makes "GET  /a" and "GET /a" one route, since people line up their methods and paths.
+func oneSpaced(name string) string { return strings.Join(strings.Fields(name), " ") }
+
+func asRoute(text string) (string, error) { return oneSpaced(text), nil }
 
 // asFactor reads 3, or 3x.
 func asFactor(text string) (float64, error) {

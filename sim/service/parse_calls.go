@@ -2,8 +2,10 @@ package service
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
+	"github.com/ebbretry/ebb/internal/suggest"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim/platform"
 	"github.com/ebbretry/ebb/sim/yamldoc"
@@ -41,6 +43,8 @@ func readCall(v value, group int) Call {
 	}
 	v.fields(
 		required("service", into(&c.Service, asText)),
+		optional("route", into(&c.Route, asRoute)),
+		optional("retry_on", func(v value) { c.RetryOn = readRetryOn(v) }),
 		optional("policy", into(&c.Policy, asPolicy)),
 		optional("pinned", into(&c.Pinned, asBool)),
 		optional("shared", into(&c.Shared, asBool)),
@@ -62,15 +66,39 @@ func readCall(v value, group int) Call {
 	return c
 }
 
-// readTunable takes the words as one text, or as a list.
-func readTunable(list value) string {
+// readWords takes words as one text or as a list, and returns them as one text.
+func readWords(list value) string {
 	var words []string
 	list.items(func(v value) {
 		var word string
 		into(&word, asText)(v)
 		words = append(words, word)
 	})
-	text := strings.Join(words, " ")
+	return strings.Join(words, " ")
+}
+
+// readRetryOn reads a list of failures. An empty list, or the word none, retries nothing.
+func readRetryOn(list value) *RetryOn {
+	r := new(RetryOn)
+	words := strings.Fields(strings.ReplaceAll(strings.ToLower(readWords(list)), ",", " "))
+	if len(words) == 0 && list.node.Kind != yamldoc.List {
+		list.fail(errNoValue)
+	}
+	if slices.Equal(words, []string{"none"}) {
+		return r
+	}
+	for _, word := range words {
+		if i := slices.Index(failureWords, word); i >= 0 {
+			*r.fields()[i] = true
+		} else {
+			list.fail(suggest.Unknown("failure", word, failureWords))
+		}
+	}
+	return r
+}
+
+func readTunable(list value) string {
+	text := readWords(list)
 	if _, err := platform.Parse(text); err != nil {
 		list.fail(err)
 	}

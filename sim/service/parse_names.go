@@ -8,13 +8,23 @@ import (
 // matchNames respells each reference that differs from a name only in letter case.
 func (s *Scenario) matchNames() {
 	service, client := nameMatcher(s.serviceNames()), nameMatcher(s.clientNames())
+	routes := map[string]func(*string){}
+	for _, each := range s.Services {
+		routes[each.Name] = nameMatcher(each.routeNames())
+	}
+	serviceAndRoute := func(name, route *string) {
+		service(name)
+		if match := routes[*name]; match != nil {
+			match(route)
+		}
+	}
 	for list := range s.callLists() {
 		for i := range list.calls {
-			service(&list.calls[i].Service)
+			serviceAndRoute(&list.calls[i].Service, &list.calls[i].Route)
 		}
 	}
 	for i := range s.Faults {
-		service(&s.Faults[i].Service)
+		serviceAndRoute(&s.Faults[i].Service, &s.Faults[i].Route)
 		client(&s.Faults[i].Client)
 	}
 }

@@ -167,8 +167,13 @@ func TestSchemaHasTheReadersKeys(t *testing.T) {
 	for part, key := range map[string]string{
 		"top": "duration", "client": "rate", "service": "workers", "call": "pool", "fault": "kind",
 		"cache": "ttl", "eject": "panic", "slowdown": "above", "readiness": "successes", "autoscale": "startup",
+		"route": "bypass_workers",
 	} {
-		_, err := service.Parse([]byte(strings.Replace(outageKeys, key+":", "zzzzzzzz:", 1)))
+		file := outageKeys
+		if !strings.Contains(file, key+":") {
+			file = routeKeys
+		}
+		_, err := service.Parse([]byte(strings.Replace(file, key+":", "zzzzzzzz:", 1)))
 		if err == nil {
 			t.Fatalf("%s: no error", part)
 		}
@@ -183,6 +188,7 @@ func TestSchemaHasTheReadersKeys(t *testing.T) {
 func FuzzScenario(f *testing.F) {
 	f.Add([]byte(everyKey))
 	f.Add([]byte(outageKeys))
+	f.Add([]byte(routeKeys))
 	for _, name := range examples.Names() {
 		data, _ := examples.Read(name)
 		parse(f, string(data))

@@ -44,8 +44,10 @@ func (m *model) sendFromPool(e *edge, instance int32) {
 		req := p.waiters.popFront()
 		if m.isOpen(req.attemptID) && m.now < req.deadline {
 			p.inUse++
-			e.awaitingPool--
-			m.send(e, m.calls.get(req.call), req)
+			c := m.calls.get(req.call)
+			own := m.edges[c.edge] // which may be another edge that shares the pool
+			own.awaitingPool--
+			m.send(own, c, req)
 		}
 	}
 }

@@ -4,22 +4,41 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/sim/internal/wire"
 )
 
 // requestQueue holds the requests that wait for one replica's workers, oldest first. In an outage it can grow
 // to tens of millions, so each field of a request has its own column, which is filled only if the service needs it.
 type requestQueue struct {
 	attempts  deque[attemptID]
+	routes    deque[uint16]        // if the service has several
 	deadlines deque[time.Duration] // if the service inherits deadlines
+	expiries  deque[time.Duration] // when each will have waited too long, if the service has a QueueTimeout
+	// expiryScheduled is true while a queueExpires event is pending. One is enough, as the oldest expires first.
+	expiryScheduled bool
 }
+
+// This fails to compile if the routes outgrow their column.
+const _ uint16 = maxRoutes
 
 func (q *requestQueue) len() int { return q.attempts.size }
 
+// queueWeight is the memory of one queued request, in columns of eight bytes.
+func (s *Service) queueWeight() int { return 1 + oneIf(s.InheritDeadline) + oneIf(s.QueueTimeout > 0) }
+
 // enqueue puts a request at the back of the replica's queue.
-func (sv *server) enqueue(r *replica, req request) {
-	r.queue.attempts.push(req.attemptID)
+func (m *model) enqueue(sv *server, replica int32, req request) {
+	q := &sv.replicas[replica].queue
+	q.attempts.push(req.attemptID)
+	if len(sv.routes) > 1 {
+		q.routes.push(uint16(req.route))
+	}
 	if sv.spec.InheritDeadline {
-		r.queue.deadlines.push(req.deadline)
+		q.deadlines.push(req.deadline)
+	}
+	if sv.spec.QueueTimeout > 0 {
+		q.expiries.push(m.now + sv.spec.QueueTimeout)
+		m.scheduleExpiry(sv, replica)
 	}
 	sv.countQueued()
 }
@@ -28,8 +47,47 @@ func (sv *server) enqueue(r *replica, req request) {
 func (sv *server) dequeue(r *replica, newest bool) request {
 	sv.queued--
 	req := request{attemptID: r.queue.attempts.pop(newest), deadline: core.Never}
+	if len(sv.routes) > 1 {
+		req.route = int32(r.queue.routes.pop(newest))
+	}
 	if sv.spec.InheritDeadline {
 		req.deadline = r.queue.deadlines.pop(newest)
 	}
+	if sv.spec.QueueTimeout > 0 {
+		r.queue.expiries.pop(newest)
+	}
 	return req
+}
+
+// scheduleExpiry sees that an event awaits the time at which the oldest request will have waited too long.
+func (m *model) scheduleExpiry(sv *server, replica int32) {
+	q := &sv.replicas[replica].queue
+	if q.len() > 0 && !q.expiryScheduled {
+		q.expiryScheduled = true
+		m.schedule(*q.expiries.at(0), queueExpires, sv.id, replica)
+	}
+}
+
+// expireQueued turns away the requests that have waited too long. It does so even
+// during a pause, since it is a proxy in front of the workers that keeps such a queue.
+func (m *model) expireQueued(sv *server, replica int32) {
+	r := &sv.replicas[replica]
+	for r.queue.len() > 0 && *r.queue.expiries.at(0) <= m.now {
+		req := sv.dequeue(r, false)
+		if req.call == probeCall {
+			sv.answerProbe(r, req.generation, false)
+			continue
+		}
+		sv.QueueTimeouts++
+		m.turnAway(sv, replica, req)
+	}
+	r.queue.expiryScheduled = false
+	m.scheduleExpiry(sv, replica)
+}
+
+// turnAway answers a request for which the queue has no room, or no more time. It is a plain error: unlike
+// a gate's refusal, it does not tell the caller that no work was done.
+func (m *model) turnAway(sv *server, replica int32, req request) {
+	m.exitGate(sv, req.attemptID, wire.Error)
+	m.reject(sv, replica, req, wire.Reply{Status: wire.Error})
 }

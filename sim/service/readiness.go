@@ -42,7 +42,7 @@ func (m *model) sendProbe(sv *server, replica int32) {
 	case r.queueIsFull(sv.spec):
 		sv.recordProbe(r, false)
 	default:
-		sv.enqueue(r, request{attemptID: attemptID{probeCall, r.probe.number}})
+		m.enqueue(sv, replica, request{attemptID: attemptID{probeCall, r.probe.number}})
 	}
 }
 

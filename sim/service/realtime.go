@@ -52,7 +52,7 @@ type realTime struct {
 	ctx        context.Context
 	stop       context.CancelCauseFunc
 	endpoints  []wire.Endpoint // one for each server
-	stores     []ebb.Store     // one for each edge, which is nil unless the call is shared
+	stores     []ebb.Store     // one for each edge, which is nil unless it owns shared guards
 	goroutines sync.WaitGroup
 
 	// mu covers the fields below it, and is never held across I/O.
@@ -77,7 +77,7 @@ func newRealTime(ctx context.Context, s *Scenario, seed sim.Seed) *realTime {
 	r.ctx, r.stop = context.WithCancelCause(ctx)
 	r.stores = make([]ebb.Store, len(r.edges))
 	for i, e := range r.edges {
-		if e.Shared {
+		if e.Shared && e.guardsOwner == e {
 			r.stores[i] = &fleet.Memory{Delay: storeDelay}
 		}
 	}

@@ -60,18 +60,28 @@ func (r *realTime) makeCall(e *edge, c *call) {
 			ctx, cancel = context.WithDeadline(ctx, r.began.Add(deadline))
 			defer cancel()
 		}
-		reason := retryLoop(ctx, func(ctx context.Context, timeout time.Duration, exchange wire.Exchange) {
-			r.attempt(ctx, live, timeout, exchange)
-		})
+		attempt := func(ctx context.Context, timeout time.Duration, exchange wire.Exchange) bool {
+			return r.attempt(ctx, live, timeout, exchange)
+		}
+		reason := retryLoop(ctx, e.onWire(), attempt)
 		r.inModel(func() { r.endLiveCall(live, reason) })
 	})
 }
 
+// onWire describes the edge's calls to the network.
+func (e *edge) onWire() wire.Call {
+	call := wire.Call{Route: e.route.Name, Write: e.route.isWrite}
+	if e.RetryOn != nil {
+		call.RetryOn = e.RetryOn.lists
+	}
+	return call
+}
+
 // callerOf returns the instance's retrying client for the edge, which it makes at the first call.
 func (r *realTime) callerOf(e *edge, instance int32) wire.Caller {
-	key := callerKey{e.id, instance}
+	key := callerKey{e.guardsOwner.id, instance}
 	if r.callers[key] == nil {
-		r.callers[key] = r.endpoints[e.to.id](e.policy(), r.stores[e.id])
+		r.callers[key] = r.endpoints[e.to.id](e.policy(), r.stores[e.guardsOwner.id])
 	}
 	return r.callers[key]
 }
@@ -86,8 +96,9 @@ func (r *realTime) endLiveCall(live *liveCall, reason ebb.Reason) {
 	r.endCall(live.via, live.call, reason)
 }
 
-// attempt plays one attempt from start to end. It runs in the retry loop's goroutine, outside the lock.
-func (r *realTime) attempt(ctx context.Context, live *liveCall, timeout time.Duration, exchange wire.Exchange) {
+// attempt plays one attempt from start to end, and reports whether its request was
+// sent. It runs in the retry loop's goroutine, outside the lock.
+func (r *realTime) attempt(ctx context.Context, live *liveCall, timeout time.Duration, exchange wire.Exchange) bool {
 	a := &liveAttempt{sent: make(chan struct{}), reply: make(chan wire.Reply, 1)}
 	var c *call
 	r.inModel(func() {
@@ -97,11 +108,14 @@ func (r *realTime) attempt(ctx context.Context, live *liveCall, timeout time.Dur
 	})
 	reply := r.travel(ctx, live.via, a, exchange)
 	lostRace := errors.Is(context.Cause(ctx), context.Canceled) // a timeout has another cause
+	sent := true
 	r.inModel(func() {
 		if !live.ended {
+			sent = c.sent
 			r.closeLiveAttempt(live, c, reply, lostRace)
 		}
 	})
+	return sent
 }
 
 // openLiveAttempt opens an attempt in the model, and returns its record.
@@ -115,7 +129,7 @@ func (r *realTime) openLiveAttempt(live *liveCall, a *liveAttempt, timeout time.
 	r.attemptCounts[live.id]++
 	r.attemptCounts[c.id] = r.attemptCounts[live.id]
 	deadline := r.attemptDeadline(r.callDeadline(live.via, c), timeout)
-	r.openAttempt(live.via, c, request{attemptID: r.attemptOf(c), deadline: deadline})
+	r.openAttempt(live.via, c, deadline)
 	return c
 }
 
@@ -128,7 +142,7 @@ func (r *realTime) closeLiveAttempt(live *liveCall, c *call, reply wire.Reply, l
 		return
 	}
 	r.closeAttempt(live.via, c, reply)
-	live.reply = reply
+	live.reply = c.reply
 	r.calls.release(c.id)
 }
 
@@ -145,7 +159,7 @@ func (r *realTime) travel(ctx context.Context, e *edge, a *liveAttempt, exchange
 	}
 	var accepted bool
 	r.inModel(func() {
-		a.replica, accepted = r.connect(e.to, a.replica)
+		a.replica, accepted = r.connect(e, a.replica)
 		if accepted {
 			a.expectedAt = e.to
 		}

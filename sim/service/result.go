@@ -75,7 +75,7 @@ type Health struct {
 	Backlog float64 // calls open, on average
 }
 
-// PoolUsage is the pools of one call, over all the caller's instances.
+// PoolUsage is the pools of one call, or of the calls that share them, over all the caller's instances.
 type PoolUsage struct {
 	Caller, Service string
 	Waiting         int // attempts without a connection, at the end of the last step
@@ -92,13 +92,31 @@ type Usage struct {
 	Attempts int
 	TimedOut int // of those attempts: the caller stopped waiting, or was answered with a timeout
 	Shed     int // of those attempts: a gate refused them
+	// QueueTimeouts counts those that were turned away for having waited too long in the queue.
+	QueueTimeouts int
 	// Work is the seconds that workers spent on their own work. Wasted is the
 	// part that was for a caller who had left by the time it was done.
 	Work, Wasted float64
 	PeakQueue    int
-	Offered      []float64 // attempts a second
-	Shedding     []float64 // from RunTraced: those of them that a gate refused
-	Queue        []float64 // requests waiting at the end of each step
+	Offered      []float64    // attempts a second
+	Shedding     []float64    // from RunTraced: those of them that a gate refused
+	Queue        []float64    // requests waiting at the end of each step
+	Routes       []RouteUsage // in the scenario's order; nil if the service names none
+}
+
+// RouteUsage is what one route of a service saw, and how its callers fared.
+type RouteUsage struct {
+	Name string
+	// Calls counts the calls made to it, by clients and by services. A hit in a cache makes none.
+	Calls int
+	// Success is the share of those calls that succeeded, at any attempt, and Latency describes the ones that did.
+	Success float64
+	Latency Latency
+	Goodput []float64 // the calls that succeed in each step, as a rate a second
+
+	// These are the route's part of the figures of the same names in [Usage].
+	Attempts, TimedOut, Shed int
+	Work, Wasted             float64
 }
 
 // Success is the share of client calls that succeeded.

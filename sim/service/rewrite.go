@@ -58,7 +58,12 @@ func callPlaces(root place) (calls []place) {
 	for _, section := range []string{"clients", "services"} {
 		owners, _ := root.field(section)
 		for _, owner := range owners.Fields {
-			calls = append(calls, owners.child(owner.Key, owner.Value).calls()...)
+			caller := owners.child(owner.Key, owner.Value)
+			calls = append(calls, caller.calls()...)
+			routes, _ := caller.field("routes")
+			for _, route := range routes.Fields {
+				calls = append(calls, routes.child(route.Key, route.Value).calls()...)
+			}
 		}
 	}
 	return calls

@@ -27,8 +27,8 @@ type Client struct {
 	Calls     []Call        // made in order; the first to fail ends them
 }
 
-// Service is a pool of workers behind a queue. A worker does its own work, then
-// makes the service's calls, and is busy until they end.
+// Service is a pool of workers behind a queue. A worker does a request's own work, then makes
+// its calls, and is busy until they end. A service has either Routes, or the Work, Calls and Write of its one route.
 type Service struct {
 	Name        string
 	Workers     int  // in each replica
@@ -37,11 +37,16 @@ type Service struct {
 	Queue       *int // places in each replica's queue; nil is unbounded
 	Order       Order
 	DropExpired bool          // skip queued requests whose caller has left
-	RejectCost  time.Duration // work spent on a request refused by Queue, Limit or Gate
+	RejectCost  time.Duration // work spent on a request refused by Queue, QueueTimeout, Limit or Gate
 	Limit       float64       // if set, requests a second over all replicas
 	Replicas    int           // 0 means 1
 	Balance     Balance
 	Calls       []Call
+	Write       bool // its requests are not safe to repeat
+	Routes      []Route
+
+	// QueueTimeout, if set, is the longest that a request waits in the queue. It then gets an error.
+	QueueTimeout time.Duration
 
 	Gate            *ebb.GateSettings // if set, a gate stands before each replica
 	Slowdown        Slowdown
@@ -77,7 +82,9 @@ type Autoscale struct {
 // Call is a dependency, and how it is retried.
 type Call struct {
 	Service string
+	Route   string // of that service; it may be left out unless there are several
 	Policy  ebb.Policy
+	RetryOn *RetryOn      // nil means what ebbhttp would retry on that route
 	Pinned  bool          // WithPolicy leaves it alone
 	Tunable string        // if set, a platform or the keys that tuning may change
 	Timeout time.Duration // used if Policy sets none
@@ -113,6 +120,7 @@ type Eject struct {
 // Fault is something that goes wrong for a while.
 type Fault struct {
 	Service string
+	Route   string // if set, only that route's requests suffer
 	Replica int    // counted from 1; 0 means every replica
 	Client  string // for Surge, in place of Service
 	Kind    FaultKind
@@ -145,7 +153,7 @@ type FaultKind string
 
 // The kinds of fault.
 const (
-	Pause  FaultKind = "pause"  // requests queue, and no work starts
+	Pause  FaultKind = "pause"  // requests queue, and no work starts; those of a Route hang, and keep their workers
 	Refuse FaultKind = "refuse" // connections are refused at once
 	Errors FaultKind = "errors" // a Share of requests fail, after their work
 	Lose   FaultKind = "lose"   // a Share of requests are never answered

@@ -11,23 +11,21 @@ import (
 
 // server is a [Service] in a run. A request goes through it in this order: connect picks a replica,
 // receive applies the rate limit and the gate, accept finds a worker or a place in the queue,
-// serve starts the work, finishWork starts the calls, and endServerJob replies.
+// serve makes a job and starts its work, finishWork starts the calls, and endServerJob replies.
 type server struct {
 	*serviceTally
 	id         int32
 	spec       *Service
-	work       sampler
-	firstStage *stage
 	replicas   []replica // as many as it can come to have, whether or not they are running
 	balancer   balancer
 	limiter    *rate.Limiter // nil if it has no limit
 	autoscaler *autoscaler   // nil if it has none
-	caches     []*cache      // that stand in front of it
 	// gated holds the requests that wait at a gate or have passed one. It is nil if the service has no gate.
 	gated map[attemptID]*gatedRequest
 
 	inService      []int32 // the replicas that get requests; read it through replicasInService
 	inServiceStale bool
+	combined       condition // reused by withRouteFaults, so that it allocates nothing
 }
 
 // replica is one copy of a service.
@@ -35,6 +33,8 @@ type replica struct {
 	condition
 	busy  int // workers
 	queue requestQueue
+	// frozen holds the jobs that have been started, but whose work a pause keeps from beginning.
+	frozen []int32
 	// rejectionWork is the cost of the requests turned away. The next free worker pays it before it takes another.
 	rejectionWork time.Duration
 	running       bool
@@ -48,7 +48,6 @@ func newServer(id int32, spec *Service, tally *serviceTally) *server {
 		serviceTally:   tally,
 		id:             id,
 		spec:           spec,
-		work:           spec.Work.sampler(),
 		replicas:       make([]replica, spec.mostReplicas()),
 		inServiceStale: true,
 	}
@@ -76,7 +75,8 @@ func (r *replica) queueIsFull(s *Service) bool { return s.Queue != nil && r.queu
 func (m *model) happens(share float64) bool { return share > 0 && m.serverRandom.Float64() < share }
 
 // connect settles which replica gets a request, and whether that replica takes the connection.
-func (m *model) connect(sv *server, replica int32) (chosen int32, accepted bool) {
+func (m *model) connect(e *edge, replica int32) (chosen int32, accepted bool) {
+	sv := e.to
 	switch {
 	case replica != anyReplica: // the caller has picked it
 	case len(sv.inService) == 1 && !sv.inServiceStale:
@@ -84,7 +84,7 @@ func (m *model) connect(sv *server, replica int32) (chosen int32, accepted bool)
 	default:
 		replica = m.pickForService(sv)
 	}
-	return replica, replica != noReplica && !sv.replicas[replica].refusing
+	return replica, replica != noReplica && !sv.conditionFor(e.route, replica).refusing
 }
 
 // retryAfterSeconds is the wait that a service asks for when it is over its limit.
@@ -93,7 +93,7 @@ const retryAfterSeconds = 1
 // receive takes a request whose connection the replica has accepted.
 func (m *model) receive(sv *server, replica int32, req request) {
 	switch {
-	case m.happens(sv.replicas[replica].lossShare): // it is never answered
+	case m.happens(sv.conditionFor(sv.routes[req.route], replica).lossShare): // it is never answered
 	case sv.limiter != nil && !sv.limiter.AllowN(time.Unix(0, int64(m.now)), 1):
 		m.reject(sv, replica, req, wire.Reply{Status: wire.Limited, RetryAfter: retryAfterSeconds})
 	case sv.gated != nil:
@@ -107,13 +107,12 @@ func (m *model) receive(sv *server, replica int32, req request) {
 func (m *model) accept(sv *server, replica int32, req request) {
 	r := &sv.replicas[replica]
 	switch {
-	case r.hasFreeWorker(sv.spec):
+	case r.hasFreeWorker(sv.spec) || sv.routes[req.route].bypass:
 		m.serve(sv, replica, req)
 	case r.queueIsFull(sv.spec):
-		m.exitGate(sv, req.attemptID, wire.Error)
-		m.reject(sv, replica, req, wire.Reply{Status: wire.Error})
+		m.turnAway(sv, replica, req)
 	default:
-		sv.enqueue(r, req)
+		m.enqueue(sv, replica, req)
 	}
 }
 
@@ -142,7 +141,8 @@ func (m *model) dispatch(sv *server, replica int32) {
 	}
 }
 
-// serve hands a request to a free worker, unless the service skips it because its caller has left.
+// serve makes a job of a request, unless the service skips it because its caller has left.
+// The replica must have a free worker, if the route needs one.
 func (m *model) serve(sv *server, replica int32, req request) {
 	r, spec := &sv.replicas[replica], sv.spec
 	switch {
@@ -153,25 +153,51 @@ func (m *model) serve(sv *server, replica int32, req request) {
 		m.exitGate(sv, req.attemptID, wire.TimedOut)
 		return
 	}
-	factor := r.workFactor
-	if spec.Slowdown.Each > 0 {
-		factor *= 1 + spec.Slowdown.Each*float64(max(0, r.load()-spec.Slowdown.Above))
+	rt := sv.routes[req.route]
+	if !rt.bypass {
+		m.changeBusy(sv, r, +1)
 	}
-	m.changeBusy(sv, r, +1)
-	j := m.newJob(sv.id, replica, sv.firstStage)
-	j.answers = req.attemptID
+	j := m.newJob(sv.id, replica, rt.firstStage)
+	j.route, j.answers = rt, req.attemptID
 	if spec.InheritDeadline {
 		j.deadline = req.deadline
 	}
-	m.events.push(newEvent(m.now+sv.work.draw(m.serverRandom, factor), workDone, j.id, 0))
+	m.startWork(sv, j)
+}
+
+// startWork draws how long the job's own work takes, or freezes the job if it is paused.
+func (m *model) startWork(sv *server, j *job) {
+	r, c := &sv.replicas[j.instance], sv.conditionFor(j.route, j.instance)
+	if c.paused {
+		r.frozen = append(r.frozen, j.id)
+		return
+	}
+	factor := c.workFactor
+	if slowdown := sv.spec.Slowdown; slowdown.Each > 0 && !j.route.bypass {
+		others := r.load() - 1
+		factor *= 1 + slowdown.Each*float64(max(0, others-slowdown.Above))
+	}
+	m.events.push(newEvent(m.now+j.route.work.draw(m.serverRandom, factor), workDone, j.id, 0))
+}
+
+// thaw starts the work of the replica's frozen jobs. Those that are still paused freeze again.
+func (m *model) thaw(sv *server, r *replica) {
+	frozen := r.frozen
+	r.frozen = nil
+	for _, id := range frozen {
+		m.effort.requests++
+		j := m.jobs.get(id)
+		j.began = m.now // so that the wait is not counted as work
+		m.startWork(sv, j)
+	}
 }
 
 // finishWork ends a worker's own work. The job then fails by a fault, or goes on to its calls.
 func (m *model) finishWork(j *job) {
 	sv := m.servers[j.owner]
-	sv.countWork(m.now-j.began, m.isWanted(j))
+	j.route.countWork(m.now-j.began, m.isWanted(j))
 	switch {
-	case m.happens(sv.replicas[j.instance].errorShare):
+	case m.happens(sv.conditionFor(j.route, j.instance).errorShare):
 		m.endServerJob(sv, j, wire.Reply{Status: wire.Error})
 	case j.nextStage == nil:
 		m.endServerJob(sv, j, wire.Reply{Status: wire.OK})

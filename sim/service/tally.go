@@ -38,6 +38,7 @@ type clientTally struct {
 // serviceTally counts what one service sees.
 type serviceTally struct {
 	Usage
+	routes             []*route // which count what happens to their own requests
 	order              Order
 	queued             int // requests that are waiting now, in a queue or at a gate
 	attemptsBeforeStep int
@@ -50,12 +51,24 @@ func (s *serviceTally) countQueued() {
 	s.PeakQueue = max(s.PeakQueue, s.queued)
 }
 
-// countWork adds a piece of work that is done, which was wasted unless it is still wanted.
-func (s *serviceTally) countWork(work time.Duration, wanted bool) {
-	s.Work += float64(work) * 1e-9
-	if !wanted {
-		s.Wasted += float64(work) * 1e-9
+// sumRoutes brings the figures that are counted for each route up to date in the service's own.
+func (s *serviceTally) sumRoutes() {
+	s.Attempts, s.TimedOut, s.Shed, s.Work, s.Wasted = 0, 0, 0, 0, 0
+	for _, rt := range s.routes {
+		s.Attempts += rt.Attempts
+		s.TimedOut += rt.TimedOut
+		s.Shed += rt.Shed
+		s.Work += rt.Work
+		s.Wasted += rt.Wasted
 	}
+}
+
+// namedRoutes returns the routes that have figures of their own.
+func (s *serviceTally) namedRoutes() []*route {
+	if s.routes[0].Name == "" {
+		return nil
+	}
+	return s.routes
 }
 
 func newTally(s *Scenario) *tally {
@@ -69,8 +82,13 @@ func newTally(s *Scenario) *tally {
 		}
 		t.clients = append(t.clients, c)
 	}
+	namedRoutes := s.countRoutes()
 	for _, service := range s.Services {
-		t.services = append(t.services, &serviceTally{Usage: Usage{Name: service.Name}, order: service.Order})
+		own := &serviceTally{Usage: Usage{Name: service.Name}, order: service.Order}
+		for i, spec := range service.AllRoutes() {
+			own.routes = append(own.routes, newRoute(int32(i), spec, namedRoutes))
+		}
+		t.services = append(t.services, own)
 	}
 	return t
 }
@@ -116,26 +134,47 @@ func (t *tally) endStep(edges []*edge) {
 	t.goodput = append(t.goodput, t.perSecond(successes-t.successesBeforeStep))
 	t.successesBeforeStep = successes
 	for _, s := range t.services {
+		s.sumRoutes()
 		s.Offered = append(s.Offered, t.perSecond(s.Attempts-s.attemptsBeforeStep))
 		s.attemptsBeforeStep = s.Attempts
 		s.Queue = append(s.Queue, float64(s.queued))
+		for _, rt := range s.namedRoutes() {
+			successes := int(rt.latencies.count())
+			rt.Goodput = append(rt.Goodput, t.perSecond(successes-rt.successesBeforeStep))
+			rt.successesBeforeStep = successes
+		}
 	}
 	if t.traffic != nil {
 		t.endTracedStep(edges)
 	}
-	t.pools = t.pools[:0]
+	t.pools = poolUsage(edges)
+}
+
+// poolUsage counts the attempts that now wait for each pool.
+func poolUsage(edges []*edge) (pools []PoolUsage) {
+	place := map[*edge]int{} // in pools, by owner
 	for _, e := range edges {
+		if e.poolsOwner == e {
+			place[e] = len(pools)
+			pools = append(pools, PoolUsage{Caller: e.name, Service: e.Service})
+		}
 		if e.pools != nil {
-			t.pools = append(t.pools, PoolUsage{Caller: e.name, Service: e.Service, Waiting: e.awaitingPool})
+			pools[place[e.poolsOwner]].Waiting += e.awaitingPool
 		}
 	}
+	return pools
 }
 
 // timeline is the part of a result that also holds for a run that was stopped.
 func (t *tally) timeline() Result {
 	r := Result{Step: t.step, Goodput: t.goodput}
 	for _, s := range t.services {
-		r.Services = append(r.Services, s.Usage)
+		s.sumRoutes()
+		usage := s.Usage
+		for _, rt := range s.namedRoutes() {
+			usage.Routes = append(usage.Routes, rt.usage())
+		}
+		r.Services = append(r.Services, usage)
 	}
 	return r
 }

@@ -32,7 +32,10 @@ func (s *Scenario) validate() error {
 	if err != nil {
 		return err
 	}
-	v := validator{Scenario: s, index: s.serviceIndex(), cached: map[string]bool{}}
+	if routes := s.countRoutes(); routes > maxRoutes {
+		return tooLarge("services", "%d routes in all, and the most is %d", routes, maxRoutes)
+	}
+	v := validator{directory: s.directory(), cached: map[routeID]bool{}}
 	for i, c := range s.Clients {
 		if s.clientIndex(c.Name) != i {
 			return invalid("clients."+c.Name, "two clients have this name")
@@ -67,9 +70,8 @@ func (s *Scenario) clientIndex(name string) int {
 // validator checks the parts of a scenario that refer to other parts.
 // Its methods take the path of the part in the file, and return the first mistake in it.
 type validator struct {
-	*Scenario
-	index  map[string]int
-	cached map[string]bool // the services that have a cache in front, among the calls checked so far
+	directory
+	cached map[routeID]bool // the routes that have a cache in front, among the calls checked so far
 }
 
 func (v validator) client(path string, c Client) error {
@@ -94,15 +96,14 @@ func (v validator) client(path string, c Client) error {
 func (v validator) service(path string, s Service) error {
 	return cmp.Or(
 		within(path+".workers", s.Workers, 1, maxWorkers),
-		at(path+".work", s.Work.validate()),
+		v.routes(s),
 		within(path+".queue", *cmp.Or(s.Queue, new(int)), 0, maxWorkers),
+		timeWithin(path+".queue_timeout", s.QueueTimeout, 0),
 		oneOf(path+".order", "order", s.Order, orders),
 		timeWithin(path+".reject_cost", s.RejectCost, 0),
 		within(path+".limit", s.Limit, 0, maxRate),
 		within(path+".replicas", s.Replicas, 1, maxReplicas),
 		oneOf(path+".balance", "balance", s.Balance, balances),
-		listWithin(path+".calls", len(s.Calls), 0),
-		v.calls(s.callList()),
 		within(path+".slowdown.each", s.Slowdown.Each, 0, maxFactor),
 		within(path+".slowdown.above", s.Slowdown.Above, 0, maxWorkers),
 		validateGate(path+".gate", s.Gate),

@@ -2,8 +2,6 @@ package service
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 	"time"
 )
 
@@ -16,7 +14,7 @@ func (v validator) calls(list callList) error {
 			return err
 		}
 		if c.Cache != nil {
-			v.cached[c.Service] = true
+			v.cached[v.target(c)] = true
 		}
 		perJob += c.Times
 		if perJob > maxList {
@@ -27,8 +25,11 @@ func (v validator) calls(list callList) error {
 }
 
 func (v validator) call(path string, c Call) error {
+	if err := v.knownService(path+".service", c.Service); err != nil {
+		return err
+	}
 	return cmp.Or(
-		v.knownService(path+".service", c.Service),
+		v.knownRoute(path, c.Service, c.Route),
 		at(path+".policy", c.Policy.Validate()),
 		timeWithin(path+".timeout", c.Timeout, 0),
 		timeWithin(path+".latency", c.Latency, 0),
@@ -60,33 +61,4 @@ func (e *Eject) validate(path string) error {
 		timeWithin(path+".for", e.For, time.Millisecond),
 		shareWithin(path+".max", e.Max),
 	)
-}
-
-// noCycle looks, depth first, for a service that calls itself, directly or through others.
-func (v validator) noCycle() error {
-	clean := map[string]bool{} // the services from which no cycle can be reached
-	var visit func(trail []string) error
-	visit = func(trail []string) error {
-		name := trail[len(trail)-1]
-		list := v.Services[v.index[name]].callList()
-		for i, call := range list.calls {
-			if start := slices.Index(trail, call.Service); start >= 0 {
-				return invalid(list.callPaths()[i]+".service",
-					"the calls form a cycle: %s → %s", strings.Join(trail[start:], " → "), call.Service)
-			}
-			if !clean[call.Service] {
-				if err := visit(append(trail, call.Service)); err != nil {
-					return err
-				}
-			}
-		}
-		clean[name] = true
-		return nil
-	}
-	for _, s := range v.Services {
-		if err := visit([]string{s.Name}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -53,23 +53,39 @@ func (v validator) faultService(path string, f Fault) error {
 	if err := v.knownService(path+".service", f.Service); err != nil {
 		return err
 	}
+	if f.Route != "" {
+		if err := v.knownRoute(path, f.Service, f.Route); err != nil {
+			return err
+		}
+	}
 	service := &v.Services[v.index[f.Service]]
 	switch {
 	case f.Replica < 0 || f.Replica > service.Replicas:
 		return invalid(path+".replica", "%s has only %d", f.Service, service.Replicas)
 	case f.Kind == Flush && f.Replica != 0:
 		return invalid(path+".replica", "flush takes no replica; a cache stands in front of them all")
-	case f.Kind == Flush && !v.cached[f.Service]:
-		return invalid(path+".service", "no call to %s has a cache to flush", f.Service)
+	case f.Kind == Flush && !v.hasCache(f):
+		return invalid(path+".service", "no call to %s has a cache to flush", RouteName(f.Service, f.Route))
 	}
 	return nil
+}
+
+// hasCache reports whether a cache stands in front of the fault's route, or of any if it names none.
+func (v validator) hasCache(f Fault) bool {
+	service := v.index[f.Service]
+	for i, r := range v.Services[service].AllRoutes() {
+		if v.cached[routeID{service, i}] && (f.Route == "" || f.Route == r.Name) {
+			return true
+		}
+	}
+	return false
 }
 
 // faultClient checks what a surge happens to.
 func (v validator) faultClient(path string, f Fault) error {
 	i := v.clientIndex(f.Client)
 	switch {
-	case f.Service != "" || f.Replica != 0 || f.Client == "":
+	case f.Service != "" || f.Route != "" || f.Replica != 0 || f.Client == "":
 		return invalid(path, "surge happens to a client, not to a service")
 	case i < 0:
 		return at(path+".client", suggest.Unknown("client", f.Client, v.clientNames()))

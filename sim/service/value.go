@@ -13,6 +13,8 @@ import (
 // maxName is the most bytes in a name that the user chooses.
 const maxName = 200
 
+var errNoValue = errors.New("there is no value; give one, or leave the key out")
+
 // value is a node of the file, with the path and the line that an error in it should name.
 type value struct {
 	parser *parser
@@ -26,6 +28,12 @@ func (v value) fail(err error) {
 	if v.parser.err == nil {
 		v.parser.err = &Error{Line: v.line, Path: v.path, Err: err}
 	}
+}
+
+// failAt reports a mistake in one of the mapping's keys, which has been read.
+func (v value) failAt(key string, err error) {
+	path := v.path + "." + key
+	value{parser: v.parser, path: path, line: v.parser.lines[path]}.fail(err)
 }
 
 // child returns a value inside this one, and records that it has been read.
@@ -144,7 +152,7 @@ func into[T any](target *T, parse func(string) (T, error)) func(value) {
 		case yamldoc.Scalar:
 			*target, err = parse(v.node.Text)
 		case yamldoc.Null:
-			err = errors.New("there is no value; give one, or leave the key out")
+			err = errNoValue
 		default:
 			err = fmt.Errorf("this is %v, and should be a single value", v.node.Kind)
 		}

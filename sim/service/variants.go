@@ -1,6 +1,7 @@
 package service
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -9,8 +10,9 @@ import (
 	"github.com/ebbretry/ebb/internal/suggest"
 )
 
-// WithCallPolicy returns a copy in which the named call has the policy, even if it is
-// pinned. A name without its #N stands for all the calls that share it.
+// WithCallPolicy returns a copy in which the named call has the policy, even if it is pinned.
+// CALLER.SERVICE stands for every call from the one to the other. Either half may have a
+// route, as in web[POST /checkout].orders, or the whole may end in #N, to choose among them.
 func (s *Scenario) WithCallPolicy(name string, policy ebb.Policy) (*Scenario, error) {
 	chosen, err := s.chooseCalls(name)
 	if err != nil {
@@ -42,8 +44,15 @@ func (s *Scenario) chooseCalls(name string) ([]bool, error) {
 		same = func(a, b string) bool { return a == b }
 	}
 	chosen := make([]bool, len(calls))
+	seen := map[string]int{}
 	for i, c := range calls {
-		chosen[i] = same(name, c.Name) || same(name, c.Caller+"."+c.Service)
+		short := c.nameWith("", "")
+		seen[short]++
+		spellings := []string{
+			c.Name, short, fmt.Sprintf("%s#%d", short, seen[short]),
+			c.nameWith(c.CallerRoute, ""), c.nameWith("", c.Route), c.nameWith(c.CallerRoute, c.Route),
+		}
+		chosen[i] = slices.ContainsFunc(spellings, func(spelling string) bool { return same(name, spelling) })
 	}
 	if !slices.Contains(chosen, true) {
 		return nil, suggest.Unknown("call", name, names)
@@ -108,7 +117,8 @@ func (s *Scenario) WithLoad(factor float64) *Scenario {
 	return s
 }
 
-// clone copies the clients, the services and their calls. The copy shares the faults, and the settings behind pointers.
+// clone copies the clients, the services, their routes and their calls.
+// The copy shares the faults, and the settings behind pointers.
 func (s *Scenario) clone() *Scenario {
 	c := *s
 	c.Clients, c.Services = slices.Clone(s.Clients), slices.Clone(s.Services)
@@ -116,7 +126,11 @@ func (s *Scenario) clone() *Scenario {
 		c.Clients[i].Calls = slices.Clone(c.Clients[i].Calls)
 	}
 	for i := range c.Services {
-		c.Services[i].Calls = slices.Clone(c.Services[i].Calls)
+		service := &c.Services[i]
+		service.Calls, service.Routes = slices.Clone(service.Calls), slices.Clone(service.Routes)
+		for k := range service.Routes {
+			service.Routes[k].Calls = slices.Clone(service.Routes[k].Calls)
+		}
 	}
 	return &c
 }

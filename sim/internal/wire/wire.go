@@ -27,7 +27,7 @@ const (
 type Reply struct {
 	Status     Status
 	RetryAfter uint8 // seconds
-	Final      bool  // the service asks not to be retried
+	Final      bool  // the request is not to be repeated
 }
 
 // Network carries the requests of a run in real time.
@@ -43,11 +43,20 @@ type Handler func(ctx context.Context, request uint64) Reply
 type Endpoint func(ebb.Policy, ebb.Store) Caller
 
 // Caller makes one call, and says why it ended. It runs attempt for each of the call's attempts.
-type Caller func(ctx context.Context, attempt Attempt) ebb.Reason
+type Caller func(ctx context.Context, call Call, attempt Attempt) ebb.Reason
+
+// Call describes a call to the client that is to make it.
+type Call struct {
+	Route string // empty if the service names none
+	Write bool   // the request is not safe to repeat
+	// RetryOn, if set, reports whether a failure is retried, in place of the client's own judgement.
+	RetryOn func(Status) bool
+}
 
 // Attempt plays all that lies between a caller and the socket. It uses
-// exchange at most once. A timeout of zero is no limit.
-type Attempt func(ctx context.Context, timeout time.Duration, exchange Exchange)
+// exchange at most once. A timeout of zero is no limit. It returns false if
+// the attempt ended while it was still waiting for a connection.
+type Attempt func(ctx context.Context, timeout time.Duration, exchange Exchange) (sent bool)
 
 // Exchange sends the request of that number over the socket, and returns its reply.
 type Exchange func(request uint64) Reply

@@ -33,12 +33,13 @@ type keyCase struct {
 }
 
 const (
-	one    = "web: {batch: 1, calls: [{service: api, policy: none}]}"
-	four   = "web: {batch: 4, calls: [{service: api, policy: none}]}"
-	quick  = "workers: 1, work: 1ms"
-	paused = "{service: api, kind: pause, at: 0s, for: 600ms}"
-	broken = "{service: api, kind: errors, share: 100%, at: 0s, for: 1h}"
-	lame   = "{service: api, kind: refuse, replica: 1, at: 0s, for: 1h}"
+	one       = "web: {batch: 1, calls: [{service: api, policy: none}]}"
+	four      = "web: {batch: 4, calls: [{service: api, policy: none}]}"
+	quick     = "workers: 1, work: 1ms"
+	twoRoutes = "workers: 1, routes: {a: {work: 1ms}, b: {work: 300ms}}"
+	paused    = "{service: api, kind: pause, at: 0s, for: 600ms}"
+	broken    = "{service: api, kind: errors, share: 100%, at: 0s, for: 1h}"
+	lame      = "{service: api, kind: refuse, replica: 1, at: 0s, for: 1h}"
 )
 
 var keyCases = map[string]keyCase{
@@ -50,17 +51,20 @@ var keyCases = map[string]keyCase{
 	"client.instances": {"web: {batch: 4, <<instances: 4,>> calls: [{service: api, pool: 1}]}", quick, paused, peakQueue},
 	"client.calls":     {"web: {batch: 1, calls: [api <<, api>>]}", quick, "", attempts},
 
-	"service.workers":      {four, "workers: <<4|1>>, work: 100ms", "", peakQueue},
-	"service.work":         {four, "workers: 4, work: <<p50=50ms p99=60ms|1ms>>", "", work},
-	"service.queue":        {four, quick + "<<, queue: 0>>", paused, successes},
-	"service.gate":         {four, quick + "<<, gate: max=1 wait=100ms>>", paused, successes},
-	"service.limit":        {four, quick + "<<, limit: 1/h>>", "", successes},
-	"service.replicas":     {four, "workers: 1, work: 100ms, balance: round-robin <<, replicas: 4>>", "", peakQueue},
-	"service.balance":      {"web: {batch: 9, calls: [api]}", "workers: 1, work: 100ms, replicas: 9 <<, balance: least-busy>>", "", peakQueue},
-	"service.calls":        {one, quick + "<<, calls: [db]>>", "", dbAttempts},
-	"service.reject_cost":  {four, quick + ", queue: 1 <<, reject_cost: 300ms>>", paused, latency},
-	"service.slowdown":     {four, quick + "<<, slowdown: {each: 1000%}>>", paused, work},
-	"service.drop_expired": {"web: {batch: 4, calls: [{service: api, policy: none, timeout: 200ms}]}", quick + "<<, drop_expired: true>>", paused, work},
+	"service.workers":       {four, "workers: <<4|1>>, work: 100ms", "", peakQueue},
+	"service.work":          {four, "workers: 4, work: <<p50=50ms p99=60ms|1ms>>", "", work},
+	"service.queue":         {four, quick + "<<, queue: 0>>", paused, successes},
+	"service.gate":          {four, quick + "<<, gate: max=1 wait=100ms>>", paused, successes},
+	"service.limit":         {four, quick + "<<, limit: 1/h>>", "", successes},
+	"service.replicas":      {four, "workers: 1, work: 100ms, balance: round-robin <<, replicas: 4>>", "", peakQueue},
+	"service.balance":       {"web: {batch: 9, calls: [api]}", "workers: 1, work: 100ms, replicas: 9 <<, balance: least-busy>>", "", peakQueue},
+	"service.calls":         {one, quick + "<<, calls: [db]>>", "", dbAttempts},
+	"service.reject_cost":   {four, quick + ", queue: 1 <<, reject_cost: 300ms>>", paused, latency},
+	"service.slowdown":      {four, quick + "<<, slowdown: {each: 1000%}>>", paused, work},
+	"service.drop_expired":  {"web: {batch: 4, calls: [{service: api, policy: none, timeout: 200ms}]}", quick + "<<, drop_expired: true>>", paused, work},
+	"service.queue_timeout": {four, quick + "<<, queue_timeout: 100ms>>", paused, successes},
+	"service.write":         {"web: {batch: 1, calls: [{service: api, policy: base=1ms}]}", quick + "<<, write: true>>", broken, attempts},
+	"service.routes":        {one, "workers: 1, <<routes: {a: {work: 300ms}}|work: 1ms>>", "", work},
 	"service.order": {
 		one + ", late: {batch: 1, calls: [{service: api, policy: none, latency: 400ms}]}",
 		quick + ", calls: [{service: once, policy: none}] <<, order: lifo>>", "{service: api, kind: pause, at: 0s, for: 900ms}", firstSuccess,
@@ -80,6 +84,17 @@ var keyCases = map[string]keyCase{
 		"workers: 1, work: 700ms, queue: 0, balance: least-busy <<, autoscale: {max: 5, target: 1%, every: 50ms, startup: 10ms}>>", "", successes,
 	},
 
+	"route.work":           {one, "workers: 1, routes: {a: {work: <<300ms|1ms>>}}", "", work},
+	"route.calls":          {one, "workers: 1, routes: {a: {work: 1ms <<, calls: [db]>>}}", "", dbAttempts},
+	"route.write":          {"web: {batch: 1, calls: [api]}", "workers: 1, routes: {a: {work: 1ms <<, write: true>>}}", broken, attempts},
+	"route.bypass_workers": {four, "workers: 1, routes: {a: {work: 100ms <<, bypass_workers: true>>}}", "", latency},
+
+	"call.route":    {"web: {batch: 1, calls: [{service: api, route: <<b|a>>}]}", twoRoutes, "", work},
+	"call.retry_on": {"web: {batch: 1, calls: [{service: api <<, retry_on: timeout>>}]}", quick, broken, attempts},
+	"fault.route": {
+		"web: {batch: 1, calls: [{service: api, route: a}]}", twoRoutes,
+		"{service: api, <<route: b,>> kind: pause, at: 0s, for: 600ms}", latency,
+	},
 	"call.service": {"web: {batch: 1, calls: [{service: <<db|api>>}]}", quick, "", dbAttempts},
 	"call.policy":  {"web: {batch: 1, calls: [{service: api, policy: <<base=1ms|none>>}]}", quick, broken, attempts},
 	"policy.hedge": {
@@ -145,7 +160,7 @@ func TestEveryKeyHasACase(t *testing.T) {
 		t.Fatal(err)
 	}
 	var keys []string
-	for _, part := range []string{"client", "service", "call", "parallel"} {
+	for _, part := range []string{"client", "service", "route", "call", "parallel"} {
 		for key := range schema.Definitions[part].Properties {
 			keys = append(keys, part+"."+key)
 		}

@@ -3,18 +3,14 @@ package live
 import (
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/ebbhttp"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/internal/wire"
 )
@@ -23,8 +19,10 @@ const (
 	// maxOnWire is the most attempts in flight, each with a socket at both ends.
 	maxOnWire = 8000
 	// requestHeader carries the number by which the model knows a request.
-	requestHeader     = "Ebb-Request"
+	requestHeader = "Ebb-Request"
+	// A gate sends these two: the first with a failure that is not to be retried, and the second with a refusal.
 	shouldRetryHeader = "X-Should-Retry"
+	unprocessedHeader = "Ebb-Unprocessed"
 )
 
 var errTooManyOnWire = fmt.Errorf(
@@ -74,9 +72,7 @@ func (l *loopback) Listen(handle wire.Handler) (wire.Endpoint, error) {
 	l.servers = append(l.servers, server)
 	l.serving.Go(func() { l.abort(server.Serve(listener)) })
 	return func(policy ebb.Policy, store ebb.Store) wire.Caller {
-		c := &caller{network: l, address: &url.URL{Scheme: "http", Host: listener.Addr().String()}}
-		c.retrying = &ebbhttp.Transport{Policy: policy, Base: c, Observer: noteEnding, Shared: store}
-		return c.call
+		return newCaller(l, listener.Addr().String(), policy, store).call
 	}, nil
 }
 
@@ -95,61 +91,11 @@ func handler(handle wire.Handler) http.HandlerFunc {
 		if reply.Final {
 			w.Header().Set(shouldRetryHeader, "false")
 		}
+		if reply.Status == wire.Shed {
+			w.Header().Set(unprocessedHeader, "true")
+		}
 		w.WriteHeader(statusCodes[reply.Status])
 	}
-}
-
-// caller is one instance's client for one service. It is also the Base of its own
-// retrying transport, which is how the model gets to see each attempt.
-type caller struct {
-	network  *loopback
-	address  *url.URL
-	retrying *ebbhttp.Transport
-}
-
-// callState travels in a call's context, through the retrying transport, to RoundTrip and to the observer.
-type callState struct {
-	attempt wire.Attempt
-	reason  ebb.Reason
-}
-
-type callKey struct{}
-
-// noteEnding is the transport's observer, which records why a call ended.
-func noteEnding(ctx context.Context, e ebb.Event) {
-	if e.Kind == ebb.EventEnd {
-		ctx.Value(callKey{}).(*callState).reason = e.Reason
-	}
-}
-
-// call is a [wire.Caller].
-func (c *caller) call(ctx context.Context, attempt wire.Attempt) ebb.Reason {
-	state := &callState{attempt, ebb.ReasonPermanent} // until the observer says otherwise
-	req := &http.Request{Method: http.MethodGet, URL: c.address, Header: http.Header{}}
-	if resp, err := c.retrying.RoundTrip(req.WithContext(context.WithValue(ctx, callKey{}, state))); err == nil {
-		_, _ = io.Copy(io.Discard, resp.Body) // only so that the connection is reused
-		resp.Body.Close()
-	}
-	return state.reason
-}
-
-// RoundTrip makes one attempt, by way of the model, which may delay it or refuse its connection.
-func (c *caller) RoundTrip(req *http.Request) (*http.Response, error) {
-	ctx := req.Context()
-	var resp *http.Response
-	var err error = &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED} // unless the model lets it connect
-	state := ctx.Value(callKey{}).(*callState)
-	state.attempt(ctx, c.retrying.State(c.address).Timeout, func(number uint64) wire.Reply {
-		resp, err = c.network.exchange(req, number) //nolint:bodyclose // it is returned, or closed below
-		return replyOf(resp)
-	})
-	if ctx.Err() == nil {
-		return resp, err
-	}
-	if resp != nil {
-		resp.Body.Close()
-	}
-	return nil, ctx.Err()
 }
 
 // exchange sends one request over a real socket.

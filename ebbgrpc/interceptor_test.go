@@ -90,10 +90,10 @@ func TestGuardStopsTheRetryAfterItsWait(t *testing.T) {
 	eachKind(t, func(t *testing.T, call caller) {
 		sent, _ := status.New(codes.Unavailable, "busy").WithDetails(&errdetails.ErrorInfo{Reason: "DETAIL"})
 		var s *site
-		retries := &ebbgrpc.Interceptor{Policy: touchy, Idempotent: everyMethod, Observer: on(ebb.EventWait, func(ebb.Event) {
+		retries := &ebbgrpc.Interceptor{Policy: touchy, Observer: on(ebb.EventWait, func(ebb.Event) {
 			_ = s.unary(t.Context()) // another call fails, and opens the breaker
 		})}
-		retries.Policy.BreakerVolume = 3
+		retries.Policy.BreakerVolume, retries.Idempotent = 3, everyMethod
 		s = serve(t, retries, firstThen(1, echo, func(n int, stream grpc.ServerStream) error {
 			stream.SetTrailer(metadata.Pairs("call", fmt.Sprint(n)))
 			return sent.Err()

@@ -67,7 +67,8 @@ func TestAWriteIsRepeatedOnlyIfItProvablyNeverRan(t *testing.T) {
 					return c.err
 				})
 				if err := call(s, t.Context()); runs.Load() != want || status.Code(err) != status.Code(c.err) {
-					t.Errorf("%s, idempotent %v: %v after %d attempts; want %d", c.name, idempotent, err, runs.Load(), want)
+					t.Errorf("%s, idempotent %v: %v after %d attempts; want %d",
+						c.name, idempotent, err, runs.Load(), want)
 				}
 			}
 		}

@@ -160,8 +160,9 @@ func TestMaxRetriesStopsTheRepeatOutsideACluster(t *testing.T) {
 	for retries, runs := range map[int]string{0: "2", -1: "1"} {
 		dial := func() dialer { return losingReply(func() {}) }
 		failover := func() *redis.FailoverOptions {
-			sentinels := []string{sentinel}
-			return &redis.FailoverOptions{MasterName: "main", SentinelAddrs: sentinels, MaxRetries: retries, Dialer: dial()}
+			return &redis.FailoverOptions{
+				MasterName: "main", SentinelAddrs: []string{sentinel}, MaxRetries: retries, Dialer: dial(),
+			}
 		}
 		shards := map[string]string{"only": s.address}
 		for name, client := range map[string]redis.UniversalClient{
@@ -178,8 +179,9 @@ func TestMaxRetriesStopsTheRepeatOutsideACluster(t *testing.T) {
 func TestWritesOnACluster(t *testing.T) {
 	ctx, nodes := t.Context(), startCluster(t)
 	connect := func(redirects int, dial dialer) *redis.ClusterClient {
-		options := &redis.ClusterOptions{Addrs: addressesOf(nodes), MaxRetries: -1, MaxRedirects: redirects, Dialer: dial}
-		client := redis.NewClusterClient(options)
+		client := redis.NewClusterClient(&redis.ClusterOptions{
+			Addrs: addressesOf(nodes), MaxRetries: -1, MaxRedirects: redirects, Dialer: dial,
+		})
 		t.Cleanup(func() { client.Close() })
 		return client
 	}

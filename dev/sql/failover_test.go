@@ -189,8 +189,8 @@ func noPrimaryYet(t *testing.T, d database, _ *sql.DB) {
 	standby := database{standbyOf(t, d.server), d.driver}
 	_, port, _ := net.SplitHostPort(standby.address)
 	open := func(attrs string) *sql.DB {
-		const source = "host=127.0.0.1,127.0.0.1 port=%s user=ebb dbname=postgres sslmode=disable target_session_attrs=%s"
-		return d.openSource(t, fmt.Sprintf(source, port, attrs))
+		const source = "host=127.0.0.1,127.0.0.1 port=%s user=ebb dbname=postgres sslmode=disable"
+		return d.openSource(t, fmt.Sprintf(source, port)+" target_session_attrs="+attrs)
 	}
 	wantRefused := func(attrs ...string) {
 		for _, attrs := range attrs {

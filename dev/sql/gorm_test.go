@@ -3,6 +3,7 @@
 package sql_test
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"testing"
@@ -44,7 +45,7 @@ func gormRecipe(t *testing.T, d database, prepared bool) {
 	address, move := movingName(t, d.demoted(t).address)
 	orm := open(address)
 	move(d.address)
-	must(t, transactGORM(ctx, r, orm, nil, create))
+	must(t, transactGORM(ctx, r, orm, &sql.TxOptions{Isolation: sql.LevelSerializable}, create))
 	wantClasses(t, classes, "transient success")
 	wantNumber(t, db, entries, 3)
 

@@ -20,10 +20,7 @@ import (
 
 func TestPgx(t *testing.T) {
 	d := database{postgres(t), "pgx"}
-	for _, c := range []struct {
-		name string
-		test func(*testing.T, database, *sql.DB)
-	}{
+	d.run(t, []check{
 		{"cut before the commit", pgxCutBeforeCommit},
 		{"lost reply to COMMIT", pgxLostCommit},
 		{"no reply to COMMIT", pgxSilentCommit},
@@ -33,9 +30,7 @@ func TestPgx(t *testing.T) {
 		{"one connection", pgxOneConnection},
 		{"failover", pgxFailover},
 		{"stale plan", pgxStalePlan},
-	} {
-		t.Run(c.name, func(t *testing.T) { c.test(t, d, d.fresh(t)) })
-	}
+	})
 }
 
 // pgxPool opens a pool whose Close, at the end of the test, hangs if a transaction still holds a connection.
@@ -146,7 +141,9 @@ func pgxFunctions(t *testing.T, d database, db *sql.DB) {
 	}
 	for want, then := range map[error]func(context.Context, pgx.Tx) error{
 		io.ErrShortWrite: func(context.Context, pgx.Tx) error { return io.ErrShortWrite },
-		pgx.ErrNoRows:    func(ctx context.Context, tx pgx.Tx) error { return tx.QueryRow(ctx, "SELECT WHERE false").Scan() },
+		pgx.ErrNoRows: func(ctx context.Context, tx pgx.Tx) error {
+			return tx.QueryRow(ctx, "SELECT WHERE false").Scan()
+		},
 		pgx.ErrTxCommitRollback: func(ctx context.Context, tx pgx.Tx) error {
 			_, _ = tx.Exec(ctx, "SELEKT")
 			return nil

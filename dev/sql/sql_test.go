@@ -21,13 +21,22 @@ const (
 	entries = "SELECT count(*) FROM ledger"
 )
 
+// A check is one test of a database, which it gets with fresh tables.
+type check struct {
+	name string
+	test func(*testing.T, database, *sql.DB)
+}
+
+func (d database) run(t *testing.T, checks []check) {
+	for _, c := range checks {
+		t.Run(c.name, func(t *testing.T) { c.test(t, d, d.fresh(t)) })
+	}
+}
+
 // One test holds them all, so that each server starts once.
 func TestRealDatabases(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, d database) {
-		for _, c := range []struct {
-			name string
-			test func(*testing.T, database, *sql.DB)
-		}{
+		d.run(t, []check{
 			{"classes", classes},
 			{"contention", contention},
 			{"deadlock", deadlock},
@@ -44,9 +53,7 @@ func TestRealDatabases(t *testing.T) {
 			{"stale plan", stalePlan},
 			{"no primary yet", noPrimaryYet},
 			{"too many connections", tooManyConnections},
-		} {
-			t.Run(c.name, func(t *testing.T) { c.test(t, d, d.fresh(t)) })
-		}
+		})
 	})
 }
 

@@ -42,12 +42,18 @@ var traefikCases = []readerCase{
 }
 
 func TestBrokenTOMLIsReportedAtItsLine(t *testing.T) {
-	for _, rest := range []string{"attempts = 6", "[http.middlewares.a.retry]", "password = hunter2", "a = {{ .A }}"} {
+	for rest, cause := range map[string]string{
+		"attempts = 6": "defined twice", "[http.middlewares.a.retry]": "defined twice",
+		"password = hunter2": "column 12", "a = {{ .A }}": "template", "a\u00a0= 1": "no-break space", "a = [": "column",
+	} {
 		writeFiles(t, map[string]string{"a.toml": "[http.middlewares.a.retry]\nattempts = 5\n" + rest})
 		_, err := scan.Paths([]string{"a.toml"}, nil)
 		var syntaxErr *yamldoc.Error
 		if !errors.As(err, &syntaxErr) || syntaxErr.Line != 3 || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%s: named, got %v; want an error at line 3 that quotes nothing", rest, err)
+			t.Fatalf("%s: named, got %v; want an error at line 3 that quotes nothing", rest, err)
+		}
+		if !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s: %q does not mention %q", rest, err, cause)
 		}
 		r, err := scan.Paths([]string{"."}, nil)
 		if err != nil {

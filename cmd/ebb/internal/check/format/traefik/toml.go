@@ -29,10 +29,6 @@ var tomlSyntax = &reader.Syntax{
 // commas between the items of an array. A table therefore has the line of its first value, which is where users have
 // put their ebb:accept comments.
 func parseTOML(text []byte) ([]yamldoc.Document, error) {
-	// Only the library's parser gives lines, and only its decoder finds a key or a table that is defined twice.
-	if err := toml.Unmarshal(text, new(map[string]any)); err != nil {
-		return nil, tomlError(err)
-	}
 	f := tomlFlattener{text: text, line: 1}
 	var parser unstable.Parser
 	parser.Reset(text)
@@ -47,24 +43,30 @@ func parseTOML(text []byte) ([]yamldoc.Document, error) {
 			return nil, &yamldoc.Error{Line: f.line, Message: "more than the limit of a million values"}
 		}
 	}
-	if err := parser.Error(); err != nil {
-		return nil, tomlError(err)
+	// The library's parser gives the lines. Its decoder says where a fault is, and also finds what is defined twice.
+	if err := toml.Unmarshal(text, new(map[string]any)); err != nil {
+		return nil, tomlError(text, err, parser.Error() == nil)
 	}
 	f.closeTable()
 	return []yamldoc.Document{{Root: &yamldoc.Node{Kind: yamldoc.Map, Line: 1, Fields: f.fields}}}, nil
 }
 
 // tomlError keeps only the position from the library's error, whose message may quote a secret.
-func tomlError(err error) error {
+func tomlError(text []byte, err error, wellFormed bool) error {
 	var decodeErr *toml.DecodeError
 	if !errors.As(err, &decodeErr) {
 		return &yamldoc.Error{Message: "not valid TOML"}
 	}
 	line, column := decodeErr.Position()
-	return &yamldoc.Error{
-		Line:    line,
-		Message: fmt.Sprintf("not valid TOML at column %d: a key or a value is malformed or defined twice", column),
+	cause := fmt.Sprintf("the syntax is wrong at column %d", column)
+	lines := bytes.SplitN(text, []byte("\n"), line+1)
+	switch {
+	case wellFormed:
+		cause = "a key or a table is defined twice, or a value is out of range"
+	case line <= len(lines) && bytes.ContainsRune(lines[line-1], '\u00a0'):
+		cause += ", and the line has a no-break space" // which no editor shows
 	}
+	return &yamldoc.Error{Line: line, Message: "not valid TOML: " + cause}
 }
 
 // A tomlFlattener collects the values of a file, in order.

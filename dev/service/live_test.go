@@ -17,7 +17,8 @@ func TestRealSocketsAgreeWithTheSimulator(t *testing.T) {
 	var cases sync.WaitGroup // t.Parallel would run only as many at once as there are cores, and these mostly sleep
 	defer cases.Wait()
 	for _, c := range [][2]string{
-		{"quick-flaky", "default"}, {"quick-pause", "textbook"}, {"quick-pause", "default"}, {"quick-shop", "textbook"}, {"quick-shop", "none"},
+		{"quick-flaky", "default"}, {"quick-pause", "textbook"}, {"quick-pause", "default"},
+		{"quick-shop", "textbook"}, {"quick-shop", "none"}, {"quick-routes", "textbook"}, {"quick-routes", "none"},
 	} {
 		cases.Go(func() {
 			t.Run(c[0]+"/"+c[1], func(t *testing.T) {
@@ -45,6 +46,12 @@ func TestRealSocketsAgreeWithTheSimulator(t *testing.T) {
 					}
 				}
 				compare("success", service.Result.Success, 0.03)
+				for i, each := range s.Services {
+					for k, route := range each.Routes {
+						success := func(r service.Result) float64 { return r.Services[i].Routes[k].Success }
+						compare("success of "+route.Name, success, 0.03)
+					}
+				}
 				compare("amplification", service.Result.Amplification, 0.1)
 				compare("recovered", func(r service.Result) float64 { return r.Recovered }, 0)
 			})

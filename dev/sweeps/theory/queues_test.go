@@ -33,7 +33,7 @@ func erlangB(c int, load float64) float64 {
 // within95 reports whether want lies in the figure's 95% interval. A model that is right misses in one draw of 20.
 func within95(runs []service.Result, figure sweep.Figure, want float64) (bool, sim.Estimate) {
 	got := sim.Summarize(runs, figure)
-	return math.Abs(got.Mean-want) <= got.CI95, got
+	return math.Abs(got.Mean-want) <= got.CI95+1e-9, got
 }
 
 // mostMissed is three standard errors above one in 20, for a hundred draws.

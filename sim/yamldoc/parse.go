@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/ebbretry/ebb/internal/lazy"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -147,6 +149,9 @@ func syntaxError(err error, text []byte) *Error {
 	return errorAt(line, "not valid YAML or JSON: %s", message)
 }
 
+// bracesInPlainPath matches a path such as /a/{id} that is inside brackets, and not inside quotes.
+var bracesInPlainPath = lazy.Regexp(`[{\[,][^"',]*/\{\w`)
+
 // commonSlip looks at the line of an error, and at the two before it, for the
 // causes that the parser's own message hides.
 func commonSlip(text []byte, errorLine int) (number int, slip string) {
@@ -162,6 +167,8 @@ func commonSlip(text []byte, errorLine int) (number int, slip string) {
 			return number, "the line is indented with a tab; use spaces"
 		case strings.HasPrefix(line, "```"):
 			return number, "the line is a Markdown fence; remove it"
+		case number == errorLine && bracesInPlainPath().MatchString(line):
+			return number, `inside { } or [ ], a path with braces needs quotes, as in "GET /orders/{id}"`
 		case strings.HasPrefix(line, "//"):
 			return number, "// does not start a comment; remove the line"
 		case strings.HasPrefix(line, "\u00a0") || strings.Contains(line, ":\u00a0"):

@@ -96,6 +96,7 @@ func TestParseRefuses(t *testing.T) {
 		{"a:\u00a0hunter2\nb: 2", 1, "no-break space"},
 		{"// hunter2\n{\n\"a\": 1}", 1, "does not start a comment"},
 		{"{\n\"a\": 1,\n\"a\": 2}", 3, "already set on line 2"},
+		{"a: 1\nb: {c: d, e: GET /hunter2/{id}}", 2, "a path with braces needs quotes"},
 		{"a: &x [*x]", 1, "inside its own anchor"},
 		{"a:\n  <<: hunter2", 2, "takes mappings"},
 		{"a: 1\nb: {{ .Values.b }}", 2, "render it first"},

@@ -17,7 +17,7 @@ in = @for module in $(1); do (cd $$module && export GOWORK=off && $(2)) || exit 
 
 test:
 	$(call in,$(PRODUCT),go test -race -count 1 -timeout 30m ./...)
-	go test -count 1 ./internal/core ./sim/service ./cmd/ebb/internal/tune ./cmd/ebb/internal/importer/traces # their long tests leave themselves out of a race build
+	go test -count 1 ./internal/core ./sim/service ./cmd/ebb/internal/importer/traces # their long tests leave themselves out of a race build
 
 # Browsers, peers, baselines, real programs and the manual.
 test-all:

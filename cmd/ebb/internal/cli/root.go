@@ -12,14 +12,21 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/channel"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/check"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/cmdline"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/contend"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/drill"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/explain"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/lab"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/probe"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/run"
-	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/sim"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/stability"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/storm"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/tune"
 	"github.com/ebbretry/ebb/internal/suggest"
 )
 
@@ -68,10 +75,10 @@ func newRoot() *cobra.Command {
 		return root
 	}
 	addGroup(root, "Measure what you have", importer.Command(), check.Command(), probe.Command())
-	addGroup(root, "Simulate your services", simCommand(), drillCommand(), tuneCommand())
+	addGroup(root, "Simulate your services", sim.Command(), drill.Command(), tune.Command())
 	addGroup(root, "Ship a policy", explain.Command(), run.Command())
-	addGroup(root, "Study contention", labCommand(), simulationCommand(study.Storm), simulationCommand(study.Channel),
-		simulationCommand(study.Contend), simulationCommand(study.Stability))
+	addGroup(root, "Study contention",
+		lab.Command(), storm.Command(), channel.Command(), contend.Command(), stability.Command())
 	addGroup(root, "Set up your shell")
 	root.SetCompletionCommandGroupID("Set up your shell")
 	root.InitDefaultCompletionCmd()
@@ -82,6 +89,7 @@ func newRoot() *cobra.Command {
 	return root
 }
 
+// addGroup lists some commands under a heading of the help.
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title})
 	for _, command := range commands {
@@ -97,6 +105,7 @@ func buildVersion() string {
 	return "(devel)"
 }
 
+// helpOrUnknown runs when no command matched. It prints the help, or names the nearest command.
 func helpOrUnknown(root *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return root.Help()

@@ -24,7 +24,8 @@ func AtMostArgs(n int) cobra.PositionalArgs {
 			return nil
 		}
 		if strings.Contains(args[n], "=") {
-			return fmt.Errorf("unexpected argument %s; a policy goes in quotes, as in --policy 'base=50ms attempts=5'", suggest.Quote(args[n]))
+			return fmt.Errorf("unexpected argument %s; a policy goes in quotes, "+
+				"as in --policy 'base=50ms attempts=5'", suggest.Quote(args[n]))
 		}
 		return fmt.Errorf("unexpected argument %s; see %s --help", suggest.Quote(args[n]), cmd.CommandPath())
 	}
@@ -34,7 +35,8 @@ func AtMostArgs(n int) cobra.PositionalArgs {
 func ExplainFlagError(cmd *cobra.Command, err error) error {
 	var invalid *pflag.InvalidValueError
 	if errors.As(err, &invalid) {
-		return fmt.Errorf("--%s %s: %w", invalid.GetFlag().Name, suggest.Quote(invalid.GetValue()), policytext.Problem(invalid.Unwrap()))
+		problem := policytext.Problem(invalid.Unwrap())
+		return fmt.Errorf("--%s %s: %w", invalid.GetFlag().Name, suggest.Quote(invalid.GetValue()), problem)
 	}
 	var unknown *pflag.NotExistError
 	if !errors.As(err, &unknown) {
@@ -42,14 +44,15 @@ func ExplainFlagError(cmd *cobra.Command, err error) error {
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-	// Its value may be a secret.
+	// What follows an equals sign may be a secret, so the error leaves it out.
 	if short, _, _ := strings.Cut(unknown.GetSpecifiedShortnames(), "="); short != "" {
 		return suggest.Unknown("flag", "-"+short, names)
 	}
 	return suggest.Unknown("flag", "--"+unknown.GetSpecifiedName(), names)
 }
 
-// ReadScenario prefers a file to an example of the same name. It reads only enough to tell that a file is too large.
+// ReadScenario reads a file, a built-in example, or - for standard input. It prefers a file to
+// an example of the same name. Of a file that is too large, it reads only enough to tell.
 func ReadScenario(name string) ([]byte, error) {
 	file := os.Stdin
 	if name != "-" {
@@ -60,7 +63,8 @@ func ReadScenario(name string) ([]byte, error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, suggest.Unknown("file or example", name, examples.Names())
 		}
-		if file, err = os.Open(name); err != nil {
+		file, err = os.Open(name)
+		if err != nil {
 			return nil, err
 		}
 		defer file.Close()

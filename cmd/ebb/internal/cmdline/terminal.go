@@ -20,7 +20,8 @@ func Stdout() report.Terminal {
 	if err != nil || width == 0 {
 		return report.Terminal{Width: TextWidth}
 	}
-	return report.Terminal{Width: min(width, TextWidth), Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	color := os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	return report.Terminal{Width: min(width, TextWidth), Color: color}
 }
 
 // PrintFile copies a user's file to standard output: exactly, unless that is a terminal.
@@ -40,8 +41,10 @@ type Progress struct {
 	bar   *progressbar.ProgressBar
 }
 
+// NewProgress starts the clock, and draws nothing yet.
 func NewProgress() *Progress { return &Progress{began: time.Now()} }
 
+// Update may be called from any goroutine. The total may change from one call to the next.
 func (p *Progress) Update(done, total int) {
 	if time.Since(p.began) < 300*time.Millisecond {
 		return
@@ -63,6 +66,7 @@ func (p *Progress) Update(done, total int) {
 	_ = p.bar.Set(done) // a bar that cannot be drawn is no reason to stop
 }
 
+// Clear removes the bar, once the work is over.
 func (p *Progress) Clear() {
 	if p.bar != nil {
 		_ = p.bar.Finish()

@@ -10,97 +10,126 @@ import (
 	"github.com/ebbretry/ebb/sim/service"
 )
 
-// Blame can take a run for each call, so it stops at blameWork failures times calls, or else at leastBlamed failures.
-const blameWork, leastBlamed = 1000, 8
+// Tracing a failure can take a run for each call. So the failures that
+// are traced are blameRuns divided by the calls, and at least leastTraced.
+const blameRuns, leastTraced = 1000, 8
 
-// blameWorst traces the first of the failed cells, which are in order, to their causes.
+// blameWorst traces the failures among the first of the cells to their causes. The cells are in order, worst first.
 func (p *Plan) blameWorst(ctx context.Context, s *service.Scenario, cells []Cell, calm Cell, seeds []sim.Seed) error {
-	most := max(leastBlamed, blameWork/len(s.Calls()))
-	_, err := parallel.Map(ctx, min(most, len(cells)), func(ctx context.Context, i int) (_ struct{}, err error) {
-		if cell := &cells[i]; !cell.Passed() {
-			run := cell.FirstFailure()
-			cell.Traced = true
-			cell.Sustainers, err = p.blame(ctx, s, cell.Case, cell.Runs[run], calm.Runs[run], seeds[run])
+	most := max(leastTraced, blameRuns/len(s.Calls()))
+	_, err := parallel.Map(ctx, min(most, len(cells)), func(ctx context.Context, i int) (struct{}, error) {
+		cell := &cells[i]
+		if cell.Passed() {
+			return struct{}{}, nil
 		}
+		run := cell.shownRun()
+		blamed, err := p.blame(ctx, s, cell.Case, cell.Runs[run], calm.Runs[run], seeds[run])
+		cell.traced, cell.blamed = true, blamed
 		return struct{}{}, err
 	})
 	return err
 }
 
-// blame finds a few calls without whose retries a failed run recovers. It finds none
-// if the run fails even with no retries at all.
-func (p *Plan) blame(ctx context.Context, s *service.Scenario, c Case, failed, calm Run, seed sim.Seed) ([]service.NamedCall, error) {
+// blame finds a few calls without whose retries a failed run recovers, in order of
+// their names. It finds none if the run fails even with no retries at all.
+func (p *Plan) blame(
+	ctx context.Context, s *service.Scenario, c Case, failed, calm Run, seed sim.Seed,
+) ([]service.NamedCall, error) {
 	suspects := slices.DeleteFunc(s.Calls(), func(call service.NamedCall) bool { return call.Policy.Attempts == 1 })
-	// Where any one of several calls would do, the one that multiplies most is left.
+	// Suspects are cleared in order. So where any one of several calls would do, the one that multiplies most is left.
 	multiplies := func(call service.NamedCall) float64 {
 		return failed.growth(calm, call.Service) / failed.growth(calm, call.Caller)
 	}
-	slices.SortStableFunc(suspects, func(a, b service.NamedCall) int { return cmp.Compare(multiplies(a), multiplies(b)) })
+	slices.SortStableFunc(suspects, func(a, b service.NamedCall) int {
+		return cmp.Compare(multiplies(a), multiplies(b))
+	})
 	// The retries that keep a queue long are nearly always on the way to it, or to the fault.
-	near := upstream(s, suspects, failed.mostQueued(), c.Target)
+	likely := upstream(s, suspects, failed.mostQueued(), c.Target)
 
+	seemsToRecover := func(without []service.NamedCall) (bool, error) {
+		return p.likelyRecovers(ctx, withoutRetries(s, without), c, seed)
+	}
 	recovers := func(without []service.NamedCall) (bool, error) {
 		return p.recovers(ctx, withoutRetries(s, without), c, seed)
 	}
-	// Short runs find the calls, and a whole one must then bear them out.
-	found, err := fewest(near, suspects, func(without []service.NamedCall) (bool, error) {
-		return p.onCourse(ctx, withoutRetries(s, without), c, seed)
-	})
+	// Short runs find the calls, and a whole one must then bear them out. If it does not, whole runs search again.
+	found, err := fewest(likely, suspects, seemsToRecover)
 	confirmed := false
 	if len(found) > 0 {
 		confirmed, err = recovers(found)
 	}
 	if !confirmed && err == nil {
-		found, err = fewest(near, suspects, recovers)
+		found, err = fewest(likely, suspects, recovers)
 	}
 	slices.SortFunc(found, func(a, b service.NamedCall) int { return cmp.Compare(a.Name, b.Name) })
 	return found, err
 }
 
-// fewest starts from the likely calls, or else from all, and drops in turn each one that is not
-// needed for them to suffice. It gives none if even all do not.
-func fewest(likely, all []service.NamedCall, suffice func([]service.NamedCall) (bool, error)) ([]service.NamedCall, error) {
-	var enough []service.NamedCall
-	var err error
-	try := func(calls []service.NamedCall) (ok bool) {
-		if len(calls) == 0 || err != nil { // sparing no call is the run that failed
-			return false
-		}
-		if ok, err = suffice(calls); ok {
-			enough = calls
-		}
-		return ok
+// callsTest reports whether taking the retries from some calls is enough for the system to recover.
+type callsTest func([]service.NamedCall) (bool, error)
+
+// fewest finds calls that suffice, none of which can be spared. It starts from
+// the likely calls, or else from all. It gives none if even all do not suffice.
+func fewest(likely, all []service.NamedCall, suffice callsTest) ([]service.NamedCall, error) {
+	starts := [][]service.NamedCall{likely}
+	if len(likely) < len(all) {
+		starts = append(starts, all)
 	}
-	if !try(likely) && len(likely) < len(all) {
-		try(all)
-	}
-	// While calls prove needless, it drops more at a time.
-	for needed, dropped := 0, 0; needed < len(enough); {
-		n := min(max(1, dropped-1), len(enough)-needed)
-		if try(slices.Delete(slices.Clone(enough), needed, needed+n)) {
-			dropped += n
-			continue
+	for _, calls := range starts {
+		if len(calls) == 0 {
+			continue // that is the run that failed
 		}
-		if dropped = 0; n == 1 {
+		enough, err := suffice(calls)
+		if err != nil {
+			return nil, err
+		}
+		if enough {
+			return dropNeedless(slices.Clone(calls), suffice)
+		}
+	}
+	return nil, nil
+}
+
+// dropNeedless takes calls that suffice, and drops in turn each one that
+// the rest suffice without. While calls prove needless, it drops more at a time.
+func dropNeedless(calls []service.NamedCall, suffice callsTest) ([]service.NamedCall, error) {
+	needed := 0  // this many of the first calls cannot be spared
+	dropped := 0 // since the last try that failed
+	for needed < len(calls) {
+		n := min(max(1, dropped-1), len(calls)-needed)
+		rest := slices.Delete(slices.Clone(calls), needed, needed+n)
+		if len(rest) > 0 {
+			enough, err := suffice(rest)
+			if err != nil {
+				return nil, err
+			}
+			if enough {
+				calls = rest
+				dropped += n
+				continue
+			}
+		}
+		dropped = 0
+		if n == 1 {
 			needed++
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return slices.Clone(enough), nil
+	return calls, nil
 }
 
+// withoutRetries returns the scenario with one attempt on each of the calls.
 func withoutRetries(s *service.Scenario, calls []service.NamedCall) *service.Scenario {
 	for _, call := range calls {
-		call.Policy.Attempts = 1
-		call.Policy.Hedge, call.Policy.HedgePercentile, call.Policy.HedgeBudget = 0, 0, 0 // a hedge is a second attempt
-		s, _ = s.WithCallPolicy(call.Name, call.Policy)                                   // the name is the scenario's own
+		once := call.Policy
+		once.Attempts = 1
+		// A hedge is a second attempt too.
+		once.Hedge, once.HedgePercentile, once.HedgeBudget = 0, 0, 0
+		s, _ = s.WithCallPolicy(call.Name, once) // the name is the scenario's own, so it is found
 	}
 	return s
 }
 
-// growth is how many times its calm traffic a service was sent. For a client it is 1.
+// growth returns how many times its calm traffic a service was sent in this run. For a client it is 1.
 func (r Run) growth(calm Run, name string) float64 {
 	for i, usage := range r.Services {
 		if usage.Name == name && i < len(calm.Services) {
@@ -110,16 +139,20 @@ func (r Run) growth(calm Run, name string) float64 {
 	return 1
 }
 
-// upstream picks the calls that lead to either of two services, at whatever remove.
-func upstream(s *service.Scenario, among []service.NamedCall, one, other string) []service.NamedCall {
-	all, leads := s.Calls(), map[string]bool{one: true, other: true}
-	for known := 0; known < len(leads); {
-		known = len(leads)
+// upstream picks, from among some calls, those that lead to any of the services, directly or through others.
+func upstream(s *service.Scenario, among []service.NamedCall, services ...string) []service.NamedCall {
+	leadsThere := map[string]bool{}
+	for _, name := range services {
+		leadsThere[name] = true
+	}
+	all := s.Calls()
+	for known := 0; known < len(leadsThere); {
+		known = len(leadsThere)
 		for _, call := range all {
-			if leads[call.Service] {
-				leads[call.Caller] = true
+			if leadsThere[call.Service] {
+				leadsThere[call.Caller] = true
 			}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(among), func(call service.NamedCall) bool { return !leads[call.Service] })
+	return slices.DeleteFunc(slices.Clone(among), func(c service.NamedCall) bool { return !leadsThere[c.Service] })
 }

@@ -1,111 +1,116 @@
+// Package drill is ebb drill, which tries a standard set of faults on every service of a scenario.
+//
+// A [Plan] fits the faults' times to the scenario, and lists the cases: one fault at one service or client, and the
+// calm case, which has no fault. Playing a case on a seed gives a [Run]. Its figures come from a short simulation of a
+// fixed length, so that all cases compare, and its verdict from a longer one, the watch. The runs of one case are a
+// [Cell] of the grid. For the cells that did not recover, the drill plays variations of the system to find the calls
+// whose retries keep it down (blame.go), a remedy (remedy.go), and the highest load that is safe (load.go).
 package drill
 
 import (
-	"cmp"
 	"context"
-	"slices"
+	"fmt"
+	"time"
 
-	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
-	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/scenario"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
-// Cell is the runs of one case.
-type Cell struct {
-	Case
-	Runs []Run
-	// Sustainers are calls without whose retries the first failed run recovers. They were looked for only if it is Traced.
-	Sustainers []service.NamedCall
-	Traced     bool
+// Study describes the command.
+var Study = study.Study{
+	Name:     "drill",
+	Args:     "[SCENARIO]",
+	MaxFiles: 1,
+	Example:  "shop",
+	Summary:  "Try standard faults on every service, and see which ones it does not survive",
+	Help: `It ignores the scenario's own faults. Each service in turn is paused, slowed and made
+to fail, has one replica dead and one hung, and has its caches flushed; each client
+surges. For each fault that the system does not recover from, it names the calls whose
+retries keep it down, and tries gates as a remedy. It also finds the highest load at
+which everything recovers.
+
+Each --require must hold under every fault, so 'recovered=1' makes it a check for CI.
+With no scenario, it drills the example "shop".`,
+	Examples: `  ebb drill
+  ebb drill shop --policy default --html drill.html
+  ebb drill shop --policy 'catalog.db: none' --load 0.8
+  ebb drill mine.yaml --require 'recovered=1' --require 'max_load>=1.2'`,
+	New: func() study.Simulation { return &simulation{load: 1} },
 }
 
-// FirstFailure is the first run that did not recover, or -1.
-func (c Cell) FirstFailure() int {
-	return slices.IndexFunc(c.Runs, func(r Run) bool { return !r.Passed })
+// gridsOfWork is the size of a drill. Blame and the search for the highest load each take about as long as the grid.
+const gridsOfWork = 3
+
+type simulation struct {
+	load  float64
+	watch time.Duration // 0 leaves it to the plan
 }
 
-// Passed reports whether every run recovered.
-func (c Cell) Passed() bool { return c.FirstFailure() < 0 }
+// drilled is the drill of one policy.
+type drilled struct {
+	scenario.Variant
+	findings
+}
 
-// Failures counts the runs that did not recover.
-func (c Cell) Failures() int {
-	n := 0
-	for _, run := range c.Runs {
-		if !run.Passed {
-			n++
-		}
+func (s *simulation) Options() []*study.Option {
+	return []*study.Option{
+		scenario.LoadOption(&s.load),
+		study.TimeOption(&s.watch, "watch", time.Minute, 24*time.Hour,
+			"how long after a fault to wait for recovery (default 5m, or less for a large system)",
+		).WithVaryingDefault(),
 	}
-	return n
 }
 
-// Success is the mean share of client calls that succeeded.
-func (c Cell) Success() float64 { return sim.Summarize(c.Runs, Run.Success).Mean }
-
-// Recovery is the mean seconds to recover, over the runs that did.
-func (c Cell) Recovery() float64 {
-	return sim.Summarize(c.Runs, func(r Run) float64 { return r.Watched.Recovery }).Mean
-}
-
-// Grid plays each of the cases on every seed. The cells are in the order of the cases.
-func (p *Plan) Grid(ctx context.Context, s *service.Scenario, cases []Case, seeds []sim.Seed) ([]Cell, error) {
-	runs, err := parallel.Map(ctx, len(cases)*len(seeds), func(ctx context.Context, i int) (Run, error) {
-		run, err := p.Play(ctx, s, cases[i/len(seeds)], seeds[i%len(seeds)])
-		// A grid has runs and services in proportion, so their timelines would take most of its memory.
-		run.Services, run.Watched.Services = lastStepOnly(run.Services), lastStepOnly(run.Watched.Services)
-		return run, err
-	})
+func (s *simulation) Run(ctx context.Context, j *study.Job) (*report.Report, error) {
+	j.Files = j.Inputs() // so that the report's command line names the example
+	variants, err := scenario.Variants(j, s.load, j.Policies)
 	if err != nil {
 		return nil, err
 	}
-	cells := make([]Cell, len(cases))
-	for i, c := range cases {
-		cells[i] = Cell{Case: c, Runs: runs[i*len(seeds):][:len(seeds)]}
+	system := variants[0].Scenario
+	if err := j.CheckRequirements(columns(system)); err != nil {
+		return nil, err
 	}
-	return cells, nil
-}
-
-func lastStepOnly(services []service.Usage) []service.Usage {
-	services = slices.Clone(services)
-	for i, usage := range services {
-		services[i].Offered, services[i].Queue = nil, []float64{usage.Queue[len(usage.Queue)-1]}
-	}
-	return services
-}
-
-// Charted is how many of the worst cells have their services' timelines, in the first run that failed or else the first.
-const Charted = 3
-
-// Findings is the outcome of a whole drill.
-type Findings struct {
-	Cells []Cell // worst first
-	Headroom
-	Remedies
-}
-
-// Run is deterministic: the same seeds give the same findings on any number of cores.
-func (p *Plan) Run(ctx context.Context, s *service.Scenario, seeds []sim.Seed) (Findings, error) {
-	cells, err := p.Grid(ctx, s, p.Cases, seeds)
+	plan, err := s.plan(j, system)
 	if err != nil {
-		return Findings{}, err
+		return nil, fmt.Errorf("%s: %w", j.Files[0].Name, err)
 	}
-	calm := cells[0]
-	slices.SortStableFunc(cells, func(a, b Cell) int {
-		return cmp.Or(cmp.Compare(b.Failures(), a.Failures()), cmp.Compare(a.Success(), b.Success()))
-	})
-	if err := p.blameWorst(ctx, s, cells, calm, seeds); err != nil {
-		return Findings{}, err
+	runs := j.ChooseRuns(plan.UsualRuns()) * len(variants)
+	if err := plan.CheckSize(j, system, Work{Kept: runs, Played: runs * gridsOfWork}); err != nil {
+		return nil, err
 	}
-	for _, c := range cells[:Charted] {
-		if run := max(0, c.FirstFailure()); c.Runs[run].Clients != nil {
-			if c.Runs[run].Watched, err = service.Run(ctx, scenarioOf(s, c.Case, c.Runs[run].Duration), seeds[run]); err != nil {
-				return Findings{}, err
-			}
+	plan.Played = j.ProgressCounter(runs * gridsOfWork * len(plan.Cases))
+
+	var drills []drilled
+	for _, v := range variants {
+		found, err := plan.investigate(ctx, v.Scenario, j.Seeds(j.Runs))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", v.Name, err)
 		}
+		// The report gives loads as multiples of the file's.
+		found.headroom.safe *= s.load
+		found.headroom.unsafe *= s.load
+		drills = append(drills, drilled{v, found})
 	}
-	remedies, err := p.remedies(ctx, s, cells, seeds)
+	return newReport(j, plan, drills), nil
+}
+
+// plan makes the job's plan, and settles its watch. For any load that the search for the highest
+// load could try, the plan is that of the file's own load, so that --load repeats what the search saw.
+func (s *simulation) plan(j *study.Job, system *service.Scenario) (*Plan, error) {
+	if isSearched(s.load) {
+		asWritten, err := scenario.Parse(j.Files[0])
+		if err != nil {
+			return nil, err
+		}
+		system = asWritten
+	}
+	plan, err := NewPlan(system, s.watch)
 	if err != nil {
-		return Findings{}, err
+		return nil, err
 	}
-	headroom, err := p.headroom(ctx, s, cells, seeds)
-	return Findings{cells, headroom, remedies}, err
+	s.watch = plan.Watch
+	return plan, nil
 }

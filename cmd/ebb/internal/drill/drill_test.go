@@ -70,17 +70,17 @@ func TestTimesStretchForSlowWorkAndQuietClients(t *testing.T) {
 func TestHighestLoadIsWhereTheBacklogJustDrains(t *testing.T) {
 	s, p := planned(t, "clients: {web: {rate: 30/s, calls: [{service: db, timeout: 1s, policy: none}]}}\nservices: {db: {workers: 1, work: 20ms}}")
 	for _, from := range []float64{1, 3} { // from below, and from above
-		found, err := p.Run(t.Context(), s.WithLoad(from), oneSeed)
-		if safe, unsafe := 0.6*from*found.Load, 0.6*from*found.Beyond; err != nil || !(safe > 0.8 && safe < 0.93 && unsafe > 0.89 && unsafe < 1) {
+		found, err := p.investigate(t.Context(), s.WithLoad(from), oneSeed)
+		if safe, unsafe := 0.6*from*found.headroom.safe, 0.6*from*found.headroom.unsafe; err != nil || !(safe > 0.8 && safe < 0.93 && unsafe > 0.89 && unsafe < 1) {
 			t.Fatalf("from %v: safe at a utilization of %v, and not at %v; error %v", from, safe, unsafe, err)
 		}
-		for _, cell := range found.Cells {
-			if len(cell.Sustainers) > 0 || !played(t, p, s.WithLoad(from*found.Load), cell.String()).Passed {
-				t.Errorf("from %v: %v fails at the safe load, or is blamed on %v", from, cell, cell.Sustainers)
+		for _, cell := range found.cells {
+			if len(cell.blamed) > 0 || !played(t, p, s.WithLoad(from*found.headroom.safe), cell.String()).Passed {
+				t.Errorf("from %v: %v fails at the safe load, or is blamed on %v", from, cell, cell.blamed)
 			}
 		}
-		if played(t, p, s.WithLoad(from*found.Beyond), found.Limit.String()).Passed {
-			t.Errorf("from %v: %v is said to fail at %v, and does not", from, found.Limit, found.Beyond)
+		if played(t, p, s.WithLoad(from*found.headroom.unsafe), found.headroom.limiting.String()).Passed {
+			t.Errorf("from %v: %v is said to fail at %v, and does not", from, found.headroom.limiting, found.headroom.unsafe)
 		}
 	}
 }
@@ -104,7 +104,7 @@ func TestBlame(t *testing.T) {
 	} {
 		s, p := planned(t, strings.NewReplacer("OUTER", row.outer, "INNER", row.inner).Replace(layers))
 		failed := played(t, p, s, "db pause")
-		calls, err := p.blame(t.Context(), s, caseNamed(p, "db pause"), failed, played(t, p, s, Calm), oneSeed[0])
+		calls, err := p.blame(t.Context(), s, caseNamed(p, "db pause"), failed, played(t, p, s, noFault), oneSeed[0])
 		var names []string
 		for _, call := range calls {
 			names = append(names, call.Name)
@@ -115,9 +115,9 @@ func TestBlame(t *testing.T) {
 	}
 }
 
-func TestAThriftyDrillGivesUpOnlyOnWhatIsNotImproving(t *testing.T) {
+func TestALargeDrillGivesUpOnlyOnWhatIsNotImproving(t *testing.T) {
 	s, p := planned(t, "clients: {web: {rate: 40/s, calls: [{service: db, timeout: 1s, policy: none}]}}\nservices: {db: {workers: 1, work: 20ms}}")
-	p.Thrifty = true
+	p.failsEarly = true
 	if run := played(t, p, s, "db hung"); !run.Passed || math.Abs(run.Watched.Recovery-120) > 40 {
 		t.Errorf("a backlog that drains in about 120 s: passed is %v, after %v s", run.Passed, run.Watched.Recovery)
 	}
@@ -155,8 +155,8 @@ services: {api: {workers: 9, queue: 20, work: 1ms, calls: [{service: db, policy:
 		t.Errorf("the relapse is not late enough to test this: %v s", run.Watched.Recovery)
 	}
 	for call, early := range map[string]bool{"": true, cache: false, ", eject: on": false} {
-		if _, p := planned(t, fmt.Sprintf(system, 50_000, call)); !p.Thrifty || p.PassesEarly != early {
-			t.Errorf("with %q: thrifty is %v, and passing early %v", call, p.Thrifty, p.PassesEarly)
+		if _, p := planned(t, fmt.Sprintf(system, 50_000, call)); !p.failsEarly || p.passesEarly != early {
+			t.Errorf("with %q: failing early is %v, and passing early %v", call, p.failsEarly, p.passesEarly)
 		}
 	}
 }

@@ -11,92 +11,139 @@ import (
 	"github.com/ebbretry/ebb/sim/service"
 )
 
-// loads are those that the search tries, as multiples of the drill's own.
+// loads are those that the search for the highest load tries, as multiples of the drill's own.
 var loads = []float64{
 	0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95,
 	1, 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.8, 2, 2.2, 2.5, 2.8, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9, 10,
 }
 
-// Searches reports whether a load is within the range of the search.
-func Searches(load float64) bool { return load >= loads[0] && load <= loads[len(loads)-1] }
+// isSearched reports whether a load is within the range of the search.
+func isSearched(load float64) bool { return load >= loads[0] && load <= loads[len(loads)-1] }
 
-// A load above twice the drill's own is tried only if all its runs plan fewer requests than loadWork.
-const loadWork = 70e6
+// A load above twice the drill's own is tried only if its whole grid plans at most highLoadRequests.
+const highLoadRequests = 70e6
 
-// Headroom is how much load a system can carry and still recover from every fault.
-type Headroom struct {
-	// Load is the highest multiple of the load at which every run of every case recovered, or NaN.
-	Load float64
-	// Beyond is the next that was tried, at which Limit did not. It is NaN if none failed.
-	Beyond float64
-	Limit  Case
+// headroom is how much load a system can carry, and still recover from every fault.
+type headroom struct {
+	// safe is the highest multiple of the load at which every run of every case recovered, or NaN.
+	safe float64
+	// unsafe is the next load up, at which the limiting case did not recover. It is NaN if no load failed.
+	unsafe   float64
+	limiting Case
 }
 
-// headroom bisects on the case that fails, which takes few runs, and tries the other
-// cases only at the load that it finds.
-func (p *Plan) headroom(ctx context.Context, s *service.Scenario, cells []Cell, seeds []sim.Seed) (Headroom, error) {
+// loadSearch narrows the range of loads in which a system starts to fail. It assumes that more load never helps.
+type loadSearch struct {
+	plan     *Plan
+	scenario *service.Scenario
+	seeds    []sim.Seed
+	// cases starts with the one that is most likely to fail.
+	cases []Case
+	// Everything recovers at loads[safe], and the limiting case does not at loads[unsafe].
+	// Until such loads are found, these are just outside the loads that may be tried.
+	safe, unsafe int
+	limiting     *Case
+}
+
+// findHeadroom takes the cells of the drill's own load.
+func (p *Plan) findHeadroom(
+	ctx context.Context, s *service.Scenario, cells []Cell, seeds []sim.Seed,
+) (headroom, error) {
 	cells = slices.Clone(cells)
 	slices.SortStableFunc(cells, func(a, b Cell) int {
-		return cmp.Or(cmp.Compare(b.Failures(), a.Failures()), cmp.Compare(b.Recovery(), a.Recovery()))
+		return cmp.Or(cmp.Compare(b.Failures(), a.Failures()), cmp.Compare(b.recovery(), a.recovery()))
 	})
-	var cases []Case
+	search := loadSearch{plan: p, scenario: s, seeds: seeds}
 	for _, cell := range cells {
-		cases = append(cases, cell.Case)
+		search.cases = append(search.cases, cell.Case)
 	}
-	h := Headroom{Load: math.NaN(), Beyond: math.NaN()}
-	// Everything recovers at loads[safe], and something does not at loads[unsafe]. Either may be past the end.
 	own := slices.Index(loads, 1)
-	safe, unsafe := -1, own
 	if cells[0].Passed() {
-		safe, unsafe = own, len(loads)
-		for loads[unsafe-1] > 2 && loads[unsafe-1]*p.Requests()*float64(len(seeds)) > loadWork {
-			unsafe--
-		}
+		search.safe, search.unsafe = own, p.affordableLoads(len(seeds))
 	} else {
-		h.Beyond, h.Limit = 1, cases[0]
+		search.safe = -1
+		search.failedAt(own)
 	}
-	for unsafe > safe+1 {
-		for low := safe; unsafe > low+1; {
-			middle := (low + unsafe) / 2
-			failed, err := p.firstFailure(ctx, s, loads[middle], cases[:1], seeds)
-			switch {
-			case err != nil:
-				return h, err
-			case failed < 0:
-				low = middle
-			default:
-				unsafe, h.Beyond, h.Limit = middle, loads[middle], cases[0]
-			}
-		}
-		if unsafe == safe+1 {
-			break
-		}
-		failed, err := p.firstFailure(ctx, s, loads[unsafe-1], cases[1:], seeds)
-		switch {
-		case err != nil:
-			return h, err
-		case failed < 0:
-			safe = unsafe - 1
-		default:
-			cases = slices.Concat(cases[failed+1:], cases[:failed+1]) // those that just recovered are least likely to fail at less
-			unsafe, h.Beyond, h.Limit = unsafe-1, loads[unsafe-1], cases[0]
-		}
+	if err := search.narrow(ctx); err != nil {
+		return headroom{}, err
 	}
-	if safe >= 0 {
-		h.Load = loads[safe]
+	h := headroom{safe: math.NaN(), unsafe: math.NaN()}
+	if search.safe >= 0 {
+		h.safe = loads[search.safe]
+	}
+	if search.limiting != nil {
+		h.unsafe, h.limiting = loads[search.unsafe], *search.limiting
 	}
 	return h, nil
 }
 
-// firstFailure is the first of the cases that does not recover at the load in every run, or -1.
-func (p *Plan) firstFailure(ctx context.Context, s *service.Scenario, load float64, cases []Case, seeds []sim.Seed) (int, error) {
-	s = s.WithLoad(load)
-	first, err := parallel.First(ctx, len(cases)*len(seeds), func(ctx context.Context, i int) (bool, error) {
-		recovered, err := p.recovers(ctx, s, cases[i/len(seeds)], seeds[i%len(seeds)])
+// affordableLoads returns how many of the loads may be tried, with so many runs of each case.
+func (p *Plan) affordableLoads(runs int) int {
+	n := len(loads)
+	for loads[n-1] > 2 && loads[n-1]*p.gridRequests()*float64(runs) > highLoadRequests {
+		n--
+	}
+	return n
+}
+
+// failedAt records that the first case does not recover at loads[index].
+func (s *loadSearch) failedAt(index int) {
+	limiting := s.cases[0]
+	s.unsafe, s.limiting = index, &limiting
+}
+
+// narrow ends with safe and unsafe next to each other. It bisects on one case,
+// which takes few runs, and tries the other cases only at the load that this finds.
+func (s *loadSearch) narrow(ctx context.Context) error {
+	for s.unsafe > s.safe+1 {
+		if err := s.bisect(ctx); err != nil {
+			return err
+		}
+		highest := s.unsafe - 1
+		if highest == s.safe {
+			break
+		}
+		failure, err := s.firstFailure(ctx, loads[highest], s.cases[1:])
+		if err != nil {
+			return err
+		}
+		if failure < 0 {
+			s.safe = highest
+			break
+		}
+		// The cases that just recovered go last, since they are least likely to fail at a lower load.
+		s.cases = slices.Concat(s.cases[failure+1:], s.cases[:failure+1])
+		s.failedAt(highest)
+	}
+	return nil
+}
+
+// bisect lowers unsafe to the least load at which the first case fails.
+func (s *loadSearch) bisect(ctx context.Context) error {
+	for recovered := s.safe; s.unsafe > recovered+1; {
+		middle := (recovered + s.unsafe) / 2
+		failure, err := s.firstFailure(ctx, loads[middle], s.cases[:1])
+		switch {
+		case err != nil:
+			return err
+		case failure < 0:
+			recovered = middle
+		default:
+			s.failedAt(middle)
+		}
+	}
+	return nil
+}
+
+// firstFailure returns the index of the first of the cases that has a run which does not recover at the load, or -1.
+func (s *loadSearch) firstFailure(ctx context.Context, load float64, cases []Case) (int, error) {
+	loaded, runs := s.scenario.WithLoad(load), len(s.seeds)
+	first, err := parallel.First(ctx, len(cases)*runs, func(ctx context.Context, i int) (bool, error) {
+		recovered, err := s.plan.recovers(ctx, loaded, cases[i/runs], s.seeds[i%runs])
 		return !recovered, err
 	})
 	if first < 0 {
 		return -1, err
 	}
-	return first / len(seeds), err
+	return first / runs, err
 }

@@ -1,6 +1,3 @@
-// Package drill tries a standard set of faults on every service of a scenario.
-// It finds those that the system does not recover from, the retries that keep it
-// down, and the highest load at which it recovers from all.
 package drill
 
 import (
@@ -10,31 +7,37 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/scenario"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
 	"github.com/ebbretry/ebb/internal/units"
+	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
 // ErrNoSteadyTraffic is why a scenario of batches has no plan.
-var ErrNoSteadyTraffic = errors.New("a drill needs steady traffic, and every client is a batch; give one a rate or users")
+var ErrNoSteadyTraffic = errors.New(
+	"a drill needs steady traffic, and every client is a batch; give one a rate or users")
 
 // Timing is the course of every run of a drill.
 type Timing struct {
-	Start        time.Duration // of the fault
+	Start        time.Duration // when the fault begins
 	Pause, Fault time.Duration // how long a pause lasts, and any other fault
-	Length       time.Duration // of the run that gives the figures
-	Watch        time.Duration // after a fault, the longest wait for recovery
+	Length       time.Duration // of the simulation that gives the figures
+	Watch        time.Duration // the longest wait for recovery, after the fault has ended
 }
 
 // Plan is the drill of one scenario. It also serves for that scenario under other policies and loads.
 type Plan struct {
 	Timing
+	// Cases starts with the calm one.
 	Cases []Case
 	// Lasting is no part of the drill itself. Its cases are for comparing policies.
 	Lasting []Case
-	// Thrifty ends the watch early for a system that is not improving, and PassesEarly for one that has recovered.
-	Thrifty, PassesEarly bool
 	// Played, if set, is called from any goroutine after each case that is played.
 	Played func()
+
+	// These short cuts end the watch early: for a system that is not improving, and for one that has recovered.
+	failsEarly, passesEarly bool
 
 	requestRate float64 // a second, before any retry
 }
@@ -42,12 +45,14 @@ type Plan struct {
 const (
 	// A client needs about enoughCalls before the fault to show what is normal for it.
 	enoughCalls = 50
-	// A run is stretched for a quiet client until it plans stretchedWork requests before the fault.
-	stretchedWork = 20_000
-	// A drill is thrifty if watching every case to the end would plan more requests than patientWork.
-	patientWork = 20e6
-	// A case gets mostRuns, or as many as fit in usualWork.
-	mostRuns, usualWork = 4, 25e6
+	// A run is stretched for a quiet client until it plans stretchedRequests before the fault.
+	stretchedRequests = 20_000
+	// A drill takes short cuts if watching every case to the end would plan more than patientRequests.
+	patientRequests = 20e6
+	// A case gets usualRuns, or as many as fit in usualRequests over the whole grid.
+	usualRuns, usualRequests = 4, 25e6
+	// mostKept bounds the results that are held at once, as runs times services and clients.
+	mostKept = 100_000
 )
 
 // NewPlan fits the drill to the scenario. A watch of 0 leaves that to the plan too.
@@ -56,30 +61,38 @@ func NewPlan(s *service.Scenario, watch time.Duration) (*Plan, error) {
 		return nil, ErrNoSteadyTraffic
 	}
 	p := &Plan{requestRate: requestRate(s)}
-	// Times are counted in beats, so that a fault is never shorter than the work that it should disturb.
-	beat := time.Second
-	for _, each := range s.Services {
-		beat = max(beat, each.Work.Mean.Round(time.Second))
-	}
-	p.Start, p.Pause, p.Fault, p.Watch = 10*beat, 10*beat, 30*beat, 300*beat
-	quiet := min(enoughCalls/quietestRate(s), stretchedWork/p.requestRate, time.Hour.Seconds())
+	unit := timeUnit(s)
+	p.Start, p.Pause, p.Fault, p.Watch = 10*unit, 10*unit, 30*unit, 300*unit
+	quiet := min(enoughCalls/quietestRate(s), stretchedRequests/p.requestRate, time.Hour.Seconds())
 	p.Start = max(p.Start, time.Duration(quiet/10)*10*time.Second)
-	after := max(40*beat, 2*p.Start)
+	after := max(40*unit, 2*p.Start)
 	p.Length, p.Watch = p.Start+p.Fault+after, max(p.Watch, 2*after)
 	p.Cases = standardCases(s, p.Timing)
 	if watch > 0 {
 		p.Watch = max(watch, after)
 	} else {
-		p.Thrifty = p.requestRate*p.Watch.Seconds()*float64(len(p.Cases)) > patientWork
-		p.PassesEarly = p.Thrifty && !remembersFaults(s)
+		p.failsEarly = p.requestRate*p.Watch.Seconds()*float64(len(p.Cases)) > patientRequests
+		p.passesEarly = p.failsEarly && !remembersFaults(s)
 	}
 	p.Lasting = lastingCases(p.Cases, p.Timing)
+	// The last case is a surge, if there is one, and so plans the most requests.
 	for _, c := range []Case{p.Cases[0], p.Cases[len(p.Cases)-1]} {
-		if err := scenarioOf(s, c, p.watchEnd(c)).Validate(); err != nil {
-			return nil, fmt.Errorf("the drill sets its own duration, of %s with its --watch: %w", units.FormatDuration(p.watchEnd(c)), err)
+		if err := c.in(s, p.watchEnd(c)).Validate(); err != nil {
+			return nil, fmt.Errorf("the drill sets its own duration, of %s with its watch: %w",
+				units.FormatDuration(p.watchEnd(c)), err)
 		}
 	}
 	return p, nil
+}
+
+// timeUnit is what a drill's times are counted in. It is a second, or the
+// slowest service's work, so that a fault outlasts the work that it should disturb.
+func timeUnit(s *service.Scenario) time.Duration {
+	unit := time.Second
+	for _, each := range s.Services {
+		unit = max(unit, each.Work.Mean.Round(time.Second))
+	}
+	return unit
 }
 
 // remembersFaults reports whether a system can look well, and fail minutes later from the same fault.
@@ -88,37 +101,7 @@ func remembersFaults(s *service.Scenario) bool {
 		slices.ContainsFunc(s.Calls(), func(c service.NamedCall) bool { return c.Cache != nil || c.Eject != nil })
 }
 
-// Hasty returns a plan that takes every short cut, for a search whose result the whole drill will check.
-func (p *Plan) Hasty() *Plan {
-	hasty := *p
-	hasty.Thrifty, hasty.PassesEarly, hasty.Played = true, true, nil
-	return &hasty
-}
-
-// Span is the time that is simulated for a case that recovers at once.
-func (p *Plan) Span() time.Duration {
-	if p.PassesEarly {
-		return p.Length
-	}
-	return p.Length + p.watchEnd(p.Cases[0])
-}
-
-// Requests is what one run of every case plans, if each recovers at once and nothing is retried.
-func (p *Plan) Requests() float64 {
-	return p.requestRate * p.Span().Seconds() * float64(len(p.Cases))
-}
-
-// UsualRuns is the runs of each case that suit the size.
-func (p *Plan) UsualRuns() int { return int(max(1, min(mostRuns, usualWork/p.Requests()))) }
-
-func (p *Plan) watchEnd(c Case) time.Duration { return c.Fault.At + c.Fault.For + p.Watch }
-
-func scenarioOf(s *service.Scenario, c Case, duration time.Duration) *service.Scenario {
-	drilled := *s
-	drilled.Faults, drilled.Duration = []service.Fault{c.Fault}, duration
-	return &drilled
-}
-
+// requestRate returns the requests a second at all services together, with no fault and no retry.
 func requestRate(s *service.Scenario) float64 {
 	calm := *s
 	calm.Faults, calm.Duration = nil, time.Minute
@@ -136,4 +119,53 @@ func quietestRate(s *service.Scenario) float64 {
 		}
 	}
 	return least
+}
+
+// Hasty returns a plan that takes every short cut, for a search whose result the whole drill will check.
+func (p *Plan) Hasty() *Plan {
+	hasty := *p
+	hasty.failsEarly, hasty.passesEarly = true, true
+	hasty.Played = nil
+	return &hasty
+}
+
+func (p *Plan) watchEnd(c Case) time.Duration { return c.end() + p.Watch }
+
+// simulatedTime returns how much is simulated for a case that recovers at once.
+func (p *Plan) simulatedTime() time.Duration {
+	if p.passesEarly {
+		return p.Length
+	}
+	return p.Length + p.watchEnd(p.Cases[0])
+}
+
+// gridRequests returns what one run of every case plans, if each recovers at once and nothing is retried.
+func (p *Plan) gridRequests() float64 {
+	return p.requestRate * p.simulatedTime().Seconds() * float64(len(p.Cases))
+}
+
+// UsualRuns returns the runs of each case that suit the system's size.
+func (p *Plan) UsualRuns() int { return int(max(1, min(usualRuns, usualRequests/p.gridRequests()))) }
+
+// Work counts the runs of each case that a command will make.
+type Work struct {
+	Kept   int // those whose results are held until the end
+	Played int // those that follow the plan, the kept ones included
+	Hasty  int // those that follow its [Plan.Hasty] form
+}
+
+// CheckSize refuses work that would take too long, or too much memory.
+func (p *Plan) CheckSize(j *study.Job, s *service.Scenario, w Work) error {
+	cost := func(p *Plan, runs int) float64 {
+		calm := *s
+		calm.Faults, calm.Duration = nil, p.simulatedTime()
+		return scenario.RunCost(&calm) * float64(runs*len(p.Cases))
+	}
+	kept := w.Kept * len(p.Cases) * (len(s.Services) + len(s.Clients))
+	if cost(p, w.Played)+cost(p.Hasty(), w.Hasty) > scenario.MostRequests || kept > mostKept {
+		return fmt.Errorf("%w: about %d runs of %d standard faults are too many at this size; lower %s, "+
+			"drill fewer services, or scale down the load and the workers together",
+			sim.ErrLimit, w.Played+w.Hasty, len(p.Cases)-1, j.Flag("runs"))
+	}
+	return nil
 }

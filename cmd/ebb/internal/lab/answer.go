@@ -14,15 +14,19 @@ const (
 	maxTraceBytes   = 32 << 20
 )
 
-// endpoint is one call that the page can make, of the server or of a worker.
+// endpoint is one kind of request that the page can make, of the server or of a worker.
 type endpoint struct {
 	heavy     bool // it simulates
 	mostBytes int
-	// read takes the request's JSON.
+	// read turns the request's JSON into the work of answering it.
 	read func(body []byte) (work, error)
 }
 
-type work func(ctx context.Context, progress func(done, total int)) (any, error)
+// progressFunc is told how many runs are done, and how many there will be.
+type progressFunc func(done, total int)
+
+// work answers one request. Its value is sent as JSON.
+type work func(ctx context.Context, progress progressFunc) (any, error)
 
 func (b bounds) endpoints() map[string]endpoint {
 	return map[string]endpoint{
@@ -36,45 +40,48 @@ func (b bounds) endpoints() map[string]endpoint {
 	}
 }
 
-func reader[Request any](answer func(context.Context, Request, func(done, total int)) (any, error)) func([]byte) (work, error) {
+// reader makes an endpoint's read from a function that takes the decoded request.
+func reader[Request any](answer func(context.Context, Request, progressFunc) (any, error)) func([]byte) (work, error) {
 	return func(body []byte) (work, error) {
 		var request Request
 		err := json.Unmarshal(body, &request)
-		return func(ctx context.Context, progress func(done, total int)) (any, error) {
+		return func(ctx context.Context, progress progressFunc) (any, error) {
 			return answer(ctx, request, progress)
 		}, err
 	}
 }
 
-var errTooLarge = fmt.Errorf("the lab takes a scenario of up to %d KiB, and traces of up to %d MiB; use the command for more", maxScenarioBytes>>10, maxTraceBytes>>20)
+var errTooLarge = fmt.Errorf("the lab takes a scenario of up to %d KiB, and traces of up to %d MiB; "+
+	"use the command for more", maxScenarioBytes>>10, maxTraceBytes>>20)
 
-// A message is one line of an answer. The last has a value or a fault.
+// A message is one line of an answer. The last has a value or a problem.
 type message struct {
-	Progress []int  `json:"progress,omitempty"` // runs done, and runs in all
-	Value    any    `json:"value,omitempty"`
-	Fault    *fault `json:"fault,omitempty"`
+	Progress []int    `json:"progress,omitempty"` // runs done, and runs in all
+	Value    any      `json:"value,omitempty"`
+	Problem  *problem `json:"fault,omitempty"`
 }
 
-// fault is a mistake in what the user asked for. It is an ordinary answer: most of what one types is wrong halfway through.
-type fault struct {
+// problem is a mistake in what the user asked for. It is an ordinary
+// answer, since most of what one types is wrong halfway through.
+type problem struct {
 	Message string `json:"message"`
 	Setting string `json:"setting,omitempty"`
 	Line    int    `json:"line,omitempty"` // of the scenario
 }
 
-func (f *fault) Error() string { return f.Message }
+func (p *problem) Error() string { return p.Message }
 
-func faultMessage(err error) message {
-	f := &fault{Message: err.Error()}
-	errors.As(err, &f)
-	return message{Fault: f}
+func problemMessage(err error) message {
+	p := &problem{Message: err.Error()}
+	errors.As(err, &p) // a problem in the chain also says where it is
+	return message{Problem: p}
 }
 
 // answer does the work, and sends its messages as lines of JSON.
 func (w work) answer(ctx context.Context, send func(line []byte)) {
 	value, err := w(ctx, func(done, total int) { send(message{Progress: []int{done, total}}.line()) })
 	if err != nil {
-		send(faultMessage(err).line())
+		send(problemMessage(err).line())
 		return
 	}
 	send(message{Value: value}.line())
@@ -83,21 +90,22 @@ func (w work) answer(ctx context.Context, send func(line []byte)) {
 func (m message) line() []byte {
 	text, err := json.Marshal(m)
 	if err != nil {
-		return faultMessage(err).line()
+		return problemMessage(err).line()
 	}
 	return append(text, '\n')
 }
 
-// Answer takes one call where there is no server. It sends the lines that the server would.
+// Answer takes one request where there is no server. It sends the lines that the server would.
 func Answer(ctx context.Context, name string, body []byte, send func(line []byte)) {
 	w, err := usualBounds.accept(name, body)
 	if err != nil {
-		send(faultMessage(err).line())
+		send(problemMessage(err).line())
 		return
 	}
 	w.answer(ctx, send)
 }
 
+// accept checks a request for the named endpoint, and reads it.
 func (b bounds) accept(name string, body []byte) (work, error) {
 	e, ok := b.endpoints()[name]
 	switch {

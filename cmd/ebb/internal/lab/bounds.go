@@ -9,10 +9,13 @@ import (
 	"time"
 )
 
+// checkEvery is how often a job's progress is sent, and its bounds are checked.
+const checkEvery = 100 * time.Millisecond
+
 // bounds is what requests may take from the machine.
 type bounds struct {
 	jobs     int           // at once
-	patience time.Duration // for a turn
+	patience time.Duration // how long a request waits for its turn
 	time     time.Duration // for one job
 	memory   uint64        // for all of them
 }
@@ -20,28 +23,54 @@ type bounds struct {
 // The time is enough for a drill of a large scenario.
 var usualBounds = bounds{jobs: 4, patience: 2 * time.Second, time: 10 * time.Minute, memory: 512 << 20}
 
-// gate lets a few requests in at a time. The others wait a little, since the job
-// that a slider has just replaced takes a moment to stop.
-type gate struct {
+// limiter lets a few requests in at a time. The others wait a little,
+// since the job that a slider has just replaced takes a moment to stop.
+type limiter struct {
 	places   chan struct{}
 	patience time.Duration
 }
 
-func newGate(b bounds) *gate { return &gate{make(chan struct{}, b.jobs), b.patience} }
+func newLimiter(b bounds) *limiter { return &limiter{make(chan struct{}, b.jobs), b.patience} }
 
-func (g *gate) enter(ctx context.Context) error {
+func (l *limiter) enter(ctx context.Context) error {
 	select {
-	case g.places <- struct{}{}:
+	case l.places <- struct{}{}:
 		return nil
-	case <-time.After(g.patience):
-		return fmt.Errorf("the lab is busy with %d other runs; try again when one has ended", cap(g.places))
+	case <-time.After(l.patience):
+		return fmt.Errorf("the lab is busy with %d other runs; try again when one has ended", cap(l.places))
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (g *gate) leave() { <-g.places }
+func (l *limiter) leave() { <-l.places }
 
+// enforce does the work, and cancels it if it passes the bounds. It calls tick now and then while the work lasts.
+func (b bounds) enforce(ctx context.Context, tick func(), work func(context.Context) error) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	ended := make(chan error, 1)
+	go func() { ended <- work(ctx) }()
+
+	began, ticker := time.Now(), time.NewTicker(checkEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case err := <-ended:
+			if err != nil && ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			return err
+		case <-ticker.C:
+			if err := b.exceeded(began); err != nil {
+				stop(err)
+			}
+			tick()
+		}
+	}
+}
+
+// errMemory is wrapped by the error of a job that was stopped for its memory.
 var errMemory = errors.New("the lab stops a run that needs")
 
 // exceeded says why a job that began then must stop, if it must.
@@ -59,6 +88,7 @@ func (b bounds) exceeded(began time.Time) error {
 	return nil
 }
 
+// liveMemory returns the bytes that the last garbage collection found in use.
 func liveMemory() uint64 {
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)

@@ -3,7 +3,8 @@ package lab
 import (
 	"context"
 
-	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/contend"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/storm"
 	"github.com/ebbretry/ebb/internal/preset"
 	"github.com/ebbretry/ebb/sim/examples"
 )
@@ -24,9 +25,9 @@ type choice struct {
 	Text string `json:"text"`
 }
 
-func listCatalog(context.Context, struct{}, func(int, int)) (any, error) {
+func listCatalog(context.Context, struct{}, progressFunc) (any, error) {
 	c := catalog{
-		Policies:    map[string][]string{"storm": study.StormPolicies, "contend": study.ContendPolicies},
+		Policies:    map[string][]string{"storm": storm.UsualPolicies, "contend": contend.UsualPolicies},
 		MaxPolicies: maxPolicies,
 		MaxReplay:   maxReplay,
 		MaxScenario: maxScenarioBytes,

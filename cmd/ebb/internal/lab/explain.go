@@ -25,7 +25,7 @@ type wait struct {
 	Label string `json:"label"`
 }
 
-func explainPolicy(_ context.Context, request explainRequest, _ func(int, int)) (any, error) {
+func explainPolicy(_ context.Context, request explainRequest, _ progressFunc) (any, error) {
 	e, err := explain.Text(request.Policy)
 	if err != nil {
 		return nil, policytext.Problem(err)

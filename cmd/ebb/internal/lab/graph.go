@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
-	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/scenario"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim/service"
 )
@@ -21,6 +21,8 @@ type graph struct {
 	Name   string       `json:"name"`
 	Nodes  []node       `json:"nodes"`
 	Faults []graphFault `json:"faults"`
+	// CallNames has every label by which a policy can pick one of the calls.
+	CallNames []string `json:"callNames"`
 }
 
 type node struct {
@@ -49,7 +51,7 @@ type graphFault struct {
 	Text string `json:"text"`
 }
 
-func callGraph(_ context.Context, request graphRequest, _ func(int, int)) (any, error) {
+func callGraph(_ context.Context, request graphRequest, _ progressFunc) (any, error) {
 	s, err := parseScenario(request.Scenario)
 	if err != nil {
 		return nil, err
@@ -72,10 +74,12 @@ func newGraph(s *service.Scenario) graph {
 	g := graph{Name: s.Name, Faults: []graphFault{}}
 	for i, c := range s.Clients {
 		clients[c.Name] = i
-		g.Nodes = append(g.Nodes, node{c.Name, true, clientLoad(c) + several(c.Instances, "instances"), tags{}, edges(c.Calls)})
+		detail := clientLoad(c) + several(c.Instances, "instances")
+		g.Nodes = append(g.Nodes, node{c.Name, true, detail, tags{}, edges(c.Calls)})
 	}
 	for _, each := range s.Services {
-		detail := units.FormatDuration(each.Work.Mean.Round(roundingOf(each.Work.Mean))) + ", " + report.Counted(each.Workers, "worker", "workers") + several(each.Replicas, "replicas")
+		work := units.FormatDuration(each.Work.Mean.Round(roundingOf(each.Work.Mean)))
+		detail := work + ", " + report.Plural(each.Workers, "worker") + several(each.Replicas, "replicas")
 		g.Nodes = append(g.Nodes, node{each.Name, false, detail, serviceTags(each), edges(each.Calls)})
 	}
 	for _, f := range s.Faults {
@@ -83,12 +87,16 @@ func newGraph(s *service.Scenario) graph {
 		if f.Client != "" {
 			at = clients[f.Client]
 		}
-		g.Faults = append(g.Faults, graphFault{at, string(f.Kind) + " " + study.FaultTime(f)})
+		g.Faults = append(g.Faults, graphFault{at, string(f.Kind) + " " + scenario.FaultTime(f)})
+	}
+	for _, c := range s.Calls() {
+		// A name without its number stands for all the calls that share it.
+		g.CallNames = append(g.CallNames, c.Name, c.Caller+"."+c.Service)
 	}
 	return g
 }
 
-// roundingOf leaves a time three digits.
+// roundingOf returns the unit that leaves a time three digits.
 func roundingOf(d time.Duration) time.Duration {
 	unit := time.Duration(1)
 	for d/unit >= 1000 {
@@ -107,6 +115,7 @@ func clientLoad(c service.Client) string {
 	return units.FormatRate(c.Rate)
 }
 
+// several writes a count to follow other details, or nothing if it is one.
 func several(n int, nouns string) string {
 	if n < 2 {
 		return ""
@@ -116,7 +125,7 @@ func several(n int, nouns string) string {
 
 type tags []tag
 
-// add writes the kind, and then any values.
+// add appends a tag, if it applies. Its text is the kind, and then any values.
 func (t *tags) add(applies bool, kind string, values ...any) {
 	if applies {
 		*t = append(*t, tag{kind, strings.TrimSpace(fmt.Sprintln(append([]any{kind}, values...)...))})

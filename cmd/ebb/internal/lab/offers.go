@@ -1,8 +1,17 @@
 package lab
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/channel"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/contend"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/drill"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/policytext"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/sim"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/stability"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/storm"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
 	"github.com/ebbretry/ebb/internal/suggest"
 )
@@ -25,28 +34,68 @@ type offer struct {
 
 var offers = map[string]offer{
 	"storm": {
-		study.Storm, []string{"capacity", "clients", "down", "policy", "runs", "seed", "tick"},
-		map[string]float64{"clients": 100_000, "runs": 1000},
+		study:    storm.Study,
+		settings: []string{"capacity", "clients", "down", "policy", "runs", "seed", "tick"},
+		most:     map[string]float64{"clients": 100_000, "runs": 1000},
 	},
 	"channel": {
-		study.Channel, []string{"bitrate", "load", "payload", "policy", "protocol", "runs", "seed", "slots", "stations", "sweep"},
-		map[string]float64{"stations": 2000, "load": 10, "slots": 10_000_000, "runs": 100},
+		study: channel.Study,
+		settings: []string{
+			"bitrate", "load", "payload", "policy", "protocol", "runs", "seed", "slots", "stations", "sweep",
+		},
+		most: map[string]float64{"stations": 2000, "load": 10, "slots": 10_000_000, "runs": 100},
 	},
 	"contend": {
-		study.Contend, []string{"clients", "policy", "runs", "seed", "sweep"},
-		map[string]float64{"clients": 2000, "runs": 400},
+		study:    contend.Study,
+		settings: []string{"clients", "policy", "runs", "seed", "sweep"},
+		most:     map[string]float64{"clients": 2000, "runs": 400},
 	},
 	"stability": {
-		study.Stability, []string{"load", "rule", "runs", "seed", "slots", "stations"},
-		map[string]float64{"stations": 500, "slots": 100_000_000, "runs": 100},
+		study:    stability.Study,
+		settings: []string{"load", "rule", "runs", "seed", "slots", "stations"},
+		most:     map[string]float64{"stations": 500, "slots": 100_000_000, "runs": 100},
 	},
-	"sim":   {study.Sim, []string{"policy", "runs", "seed"}, map[string]float64{"runs": 100}},
-	"drill": {study.Drill, []string{"policy", "runs", "seed"}, map[string]float64{"runs": 100}},
+	"sim":   {study: sim.Study, settings: []string{"policy", "runs", "seed"}, most: map[string]float64{"runs": 100}},
+	"drill": {study: drill.Study, settings: []string{"policy", "runs", "seed"}, most: map[string]float64{"runs": 100}},
 }
 
-func (o offer) newJob() *study.Job {
+// newJob checks a request against the lab's offers, and returns its job.
+func newJob(request runRequest) (*study.Job, error) {
+	o, ok := offers[request.Study]
+	if !ok {
+		return nil, suggest.Unknown("study", request.Study, slices.Sorted(maps.Keys(offers)))
+	}
+	job := o.blankJob()
+	if o.study.MaxFiles > 0 {
+		if _, err := parseScenario(request.Scenario); err != nil {
+			return nil, err
+		}
+		job.Files = []study.File{scenarioFile(request.Scenario)}
+	}
+	compared := 0
+	for _, setting := range request.Settings {
+		name, value := setting[0], setting[1]
+		if err := o.set(job, name, value); err != nil {
+			text := fmt.Sprintf("%s %s: %s", name, suggest.Quote(value), policytext.Problem(err))
+			return nil, &problem{Message: text, Setting: name}
+		}
+		if name == "policy" || name == "rule" {
+			compared++
+		}
+		if compared > maxPolicies {
+			text := fmt.Sprintf("the lab compares up to %d at a time; remove one, or use the command", maxPolicies)
+			return nil, &problem{Message: text, Setting: name}
+		}
+	}
+	return job, nil
+}
+
+// blankJob returns a job with the study's default settings, and the lab's limits.
+func (o offer) blankJob() *study.Job {
 	job := o.study.NewJob()
-	job.LimitDivisor, job.Traced = limitDivisor, true
+	job.FlagPrefix = "" // the page has the same settings, with no dashes
+	job.LimitDivisor = limitDivisor
+	job.Traced = true
 	for _, option := range job.Options {
 		if most, ok := o.most[option.Name]; ok {
 			option.Limit(most, " in the lab; the command takes more")

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/scenario"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
+	"github.com/ebbretry/ebb/internal/lazy"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
@@ -17,7 +19,7 @@ const (
 	maxCallers = 100_000 // users, batched calls, and each instance or replica for each of its calls
 )
 
-// scenarioFile names the text as the command would be given it.
+// scenarioFile names the text as the command would be given it: by its example's name, if it is one.
 func scenarioFile(text string) study.File {
 	file := study.File{Name: "scenario.yaml", Data: []byte(text)}
 	for _, name := range examples.Names() {
@@ -28,9 +30,10 @@ func scenarioFile(text string) study.File {
 	return file
 }
 
+// parseScenario reads a scenario that is small enough for the lab. Its error is a problem that names the line.
 func parseScenario(text string) (*service.Scenario, error) {
 	if len(text) > maxScenarioBytes {
-		return nil, &fault{Message: errTooLarge.Error(), Setting: "scenario"}
+		return nil, &problem{Message: errTooLarge.Error(), Setting: "scenario"}
 	}
 	s, err := service.Parse([]byte(text))
 	if err == nil {
@@ -39,14 +42,40 @@ func parseScenario(text string) (*service.Scenario, error) {
 	if err == nil {
 		return s, nil
 	}
-	f := &fault{Message: err.Error(), Setting: "scenario"}
+	p := &problem{Message: err.Error(), Setting: "scenario"}
 	if errors.Is(err, sim.ErrLimit) {
-		f.Message += ". That is the command's limit, and the lab takes less"
+		p.Message += ". That is the command's limit, and the lab takes less"
 	}
 	if located := new(service.Error); errors.As(err, &located) {
-		f.Line = located.Line
+		p.Line = located.Line
 	}
-	return nil, f
+	return nil, p
+}
+
+// callForm is the shape of a call's name. A digit after the dot is more likely a version, as in v1.2.
+var callForm = lazy.Regexp(`^\S+\.[^\s\d]\S*$`)
+
+// missingCall is a policy whose label has the form of a call's name, though the scenario has no such call. The
+// page keeps its policies when another scenario is chosen, and one that was for a single call then goes to all.
+type missingCall struct {
+	Label string `json:"label"`
+	Text  string `json:"text"`
+}
+
+func missingCalls(job *study.Job) []missingCall {
+	missing := []missingCall{}
+	for _, file := range job.Files {
+		s, err := scenario.Parse(file)
+		if err != nil {
+			continue // the job's own error says so
+		}
+		for _, p := range job.Policies {
+			if p.HasLabel() && callForm().MatchString(p.Name) && !scenario.NamesCalls(p, s) {
+				missing = append(missing, missingCall{p.Name, p.Text})
+			}
+		}
+	}
+	return missing
 }
 
 func checkSize(s *service.Scenario) error {
@@ -70,7 +99,8 @@ func checkSize(s *service.Scenario) error {
 		return fmt.Errorf("the lab takes up to %d calls in a scenario; use the command for more", maxCalls)
 	}
 	if callers > maxCallers {
-		return fmt.Errorf("the lab takes up to %d instances, replicas, users and batched calls in all; use the command for more", maxCallers)
+		return fmt.Errorf("the lab takes up to %d instances, replicas, users and batched calls in all; "+
+			"use the command for more", maxCallers)
 	}
 	return nil
 }

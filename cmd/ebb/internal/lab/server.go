@@ -1,4 +1,8 @@
-// Package lab serves the browser lab: a page, and the studies that it draws.
+// Package lab is ebb lab, a page in the browser that runs the studies as one changes their settings.
+//
+// The page, in web/, works out no figure. It sends requests to endpoints, which run the same jobs as the commands do,
+// within tighter bounds, and answer with lines of JSON: progress, and then a value or a problem. [Serve] offers the
+// endpoints over HTTP. On a static host, package wasm offers them to the page's workers through [Answer].
 package lab
 
 import (
@@ -43,16 +47,16 @@ func newHandler(host string, b bounds) http.Handler {
 	addAssets(mux, "/lab/", files)
 	addAssets(mux, "/page/", page.Files)
 
-	// Every call is a POST, which is what the check for other origins covers.
-	simulations, queries := newGate(b), newGate(b)
+	// Every endpoint takes a POST, which is what the check for other origins covers.
+	simulations, queries := newLimiter(b), newLimiter(b)
 	for name, e := range b.endpoints() {
-		g := queries
+		limit := queries
 		if e.heavy {
-			g = simulations
+			limit = simulations
 		}
-		mux.Handle("POST /api/"+name, call(g, e))
+		mux.Handle("POST /api/"+name, serveEndpoint(limit, e))
 	}
-	return guard(host, mux)
+	return refuseOtherSites(host, mux)
 }
 
 func addAssets(mux *http.ServeMux, prefix string, from embed.FS) {
@@ -85,16 +89,16 @@ func asset(from embed.FS, name string) http.HandlerFunc {
 	}
 }
 
-// call serves an endpoint, as lines of JSON.
-func call(g *gate, e endpoint) http.HandlerFunc {
+// serveEndpoint answers requests with lines of JSON, and sends each line at once.
+func serveEndpoint(limit *limiter, e endpoint) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		// The gate comes first, so that it also bounds the bodies in memory.
-		if err := g.enter(r.Context()); err != nil {
+		// The limiter comes first, so that it also bounds the bodies in memory.
+		if err := limit.enter(r.Context()); err != nil {
 			w.Header().Set("Retry-After", "1")
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
-		defer g.leave()
+		defer limit.leave()
 		job, status, err := decode(w, r, e)
 		if err != nil {
 			http.Error(w, err.Error(), status)
@@ -110,6 +114,7 @@ func call(g *gate, e endpoint) http.HandlerFunc {
 	}
 }
 
+// decode reads a request's body. The status goes with an error.
 func decode(w http.ResponseWriter, r *http.Request, e endpoint) (job work, status int, err error) {
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
 		return nil, http.StatusUnsupportedMediaType, errors.New("the request must be application/json")

@@ -52,10 +52,10 @@ func ask(t *testing.T, b bounds, name string, body any) (m message) {
 	return m
 }
 
-func wantFault(t *testing.T, m message, want string) {
+func wantProblem(t *testing.T, m message, want string) {
 	t.Helper()
-	if m.Fault == nil || !strings.Contains(m.Fault.Message, want) {
-		t.Errorf("the fault is %+v, want %q", m.Fault, want)
+	if m.Problem == nil || !strings.Contains(m.Problem.Message, want) {
+		t.Errorf("the problem is %+v, want %q", m.Problem, want)
 	}
 }
 
@@ -167,13 +167,28 @@ func TestLimits(t *testing.T) {
 		{runRequest{Study: "sim", Scenario: wide(50, 41)}, "up to 2000 calls"},
 		{runRequest{Study: "sim", Scenario: "../../../../sim/examples/pause.yaml"}, "line 1"}, // text, though such a file exists
 	} {
-		wantFault(t, ask(t, usualBounds, "run", c.request), c.want)
+		wantProblem(t, ask(t, usualBounds, "run", c.request), c.want)
 	}
-	if m := ask(t, usualBounds, "run", runRequest{"sim", [][2]string{{"runs", "1"}}, wide(maxNodes-1, 1)}); m.Fault != nil {
-		t.Errorf("at the limit: %v", m.Fault)
+	if m := ask(t, usualBounds, "run", runRequest{"sim", [][2]string{{"runs", "1"}}, wide(maxNodes-1, 1)}); m.Problem != nil {
+		t.Errorf("at the limit: %v", m.Problem)
 	}
-	wantFault(t, ask(t, usualBounds, "replay", replayRequest{Slots: maxReplay + 1}), "up to 20000 slots")
-	wantFault(t, ask(t, usualBounds, "replay", replayRequest{Slots: 1, Settings: nine[:2]}), "one policy")
+	wantProblem(t, ask(t, usualBounds, "replay", replayRequest{Slots: maxReplay + 1}), "up to 20000 slots")
+	wantProblem(t, ask(t, usualBounds, "replay", replayRequest{Slots: 1, Settings: nine[:2]}), "one policy")
+}
+
+func TestAnErrorKeepsTheDashesOfTheUsersText(t *testing.T) {
+	request := runRequest{"sim", [][2]string{{"policy", "c0.a --b: none"}}, wide(1, 1)}
+	wantProblem(t, ask(t, usualBounds, "run", request), "c0.a --b")
+}
+
+func TestALabelLikeACallThatTheScenarioLacksGetsAWarning(t *testing.T) {
+	for label, want := range map[string]bool{"orders.cache": true, "c0.db": false, "v1.2": false, "mine": false} {
+		m := ask(t, usualBounds, "run", runRequest{"sim", [][2]string{{"policy", label + ": none"}}, wide(1, 1)})
+		text, _ := json.Marshal(m.Value)
+		if m.Problem != nil || strings.Contains(string(text), `"missingCalls":[{`) != want {
+			t.Errorf("%s: the warning should be %v; the problem is %v", label, want, m.Problem)
+		}
+	}
 }
 
 func TestEveryOfferedSettingIsAnOption(t *testing.T) {
@@ -189,8 +204,8 @@ func TestEveryOfferedSettingIsAnOption(t *testing.T) {
 func TestEveryExampleFitsTheLab(t *testing.T) {
 	for _, name := range examples.Names() {
 		data, _ := examples.Read(name)
-		if m := ask(t, usualBounds, "graph", graphRequest{string(data)}); m.Fault != nil {
-			t.Errorf("%s: %v", name, m.Fault)
+		if m := ask(t, usualBounds, "graph", graphRequest{string(data)}); m.Problem != nil {
+			t.Errorf("%s: %v", name, m.Problem)
 		}
 	}
 }
@@ -219,16 +234,16 @@ func TestTracesThatCannotBeImported(t *testing.T) {
 		"empty.json: this is no trace": {"empty.json", nil, "100%"},
 		"above 0%":                     {"a.json", []byte("[]"), "0%"},
 	} {
-		wantFault(t, ask(t, usualBounds, "import", request), want)
+		wantProblem(t, ask(t, usualBounds, "import", request), want)
 	}
 }
 
 func TestRunIsStoppedAtItsBounds(t *testing.T) {
 	brief, small := usualBounds, usualBounds
 	brief.time, small.memory = 0, 1
-	wantFault(t, ask(t, brief, "run", endless), "the lab stops a run after")
+	wantProblem(t, ask(t, brief, "run", endless), "the lab stops a run after")
 	runtime.GC() // there is no reading before the first collection
-	wantFault(t, ask(t, small, "run", endless), "MiB of memory")
+	wantProblem(t, ask(t, small, "run", endless), "MiB of memory")
 }
 
 // Each run ends with half a million requests queued, in 8 MiB.
@@ -238,8 +253,8 @@ func TestRunsThatDoNotFitTogetherTakeTurns(t *testing.T) {
 	small := usualBounds
 	small.time, small.memory = time.Hour, liveMemory()+32<<20
 	const scenario = `{duration: 50s, clients: {web: {rate: 10000/s, calls: [{service: db, timeout: 1ms, policy: none}]}}, services: {db: {workers: 1, work: 1s}}}`
-	if m := ask(t, small, "run", runRequest{"sim", [][2]string{{"runs", "12"}}, scenario}); m.Fault != nil {
-		t.Error(m.Fault)
+	if m := ask(t, small, "run", runRequest{"sim", [][2]string{{"runs", "12"}}, scenario}); m.Problem != nil {
+		t.Error(m.Problem)
 	}
 }
 

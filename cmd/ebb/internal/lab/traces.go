@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/infer"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
@@ -25,16 +24,18 @@ type imported struct {
 	Fit      [][]string `json:"fit"`
 }
 
-func (b bounds) importTraces(ctx context.Context, request importRequest, _ func(int, int)) (any, error) {
+// importTraces answers with the scenario that ebb import would make of one file.
+func (b bounds) importTraces(ctx context.Context, request importRequest, _ progressFunc) (any, error) {
 	sampled, err := units.Share(request.Sampled)
 	if err != nil || sampled < 1e-9 || sampled > 1 {
 		return nil, errors.New("the share of traces recorded must be above 0% and at most 100%, such as 1%")
 	}
 	var answer imported
-	err = b.watch(ctx, func() {}, func(ctx context.Context) error {
-		set, err := traces.Read([]string{"-"}, untilDone{ctx, bytes.NewReader(request.Data)}, func(int64, int64) {})
+	err = b.enforce(ctx, func() {}, func(ctx context.Context) error {
+		file := traces.NamedReader{Name: request.Name, Reader: untilDone{ctx, bytes.NewReader(request.Data)}}
+		set, err := traces.Read([]string{"-"}, file, func(int64, int64) {})
 		if err != nil {
-			return errors.New(strings.Replace(err.Error(), "standard input", request.Name, 1))
+			return err
 		}
 		var options infer.Options
 		if sampled < 1 {

@@ -45,15 +45,25 @@ func WriteHTML(w io.Writer, r *report.Report, inputs []Input, check Check, versi
 		return err
 	}
 	const start = `import "ebb/report.js";`
-	uPlot := fmt.Sprintf("/*\n%s*/\n%s", embedded("web/third_party/uplot/LICENSE"), embedded("web/third_party/uplot/uPlot.iife.min.js"))
+	const uPlotFolder = "web/third_party/uplot/"
+	uPlot := fmt.Sprintf("/*\n%s*/\n%s", embedded(uPlotFolder+"LICENSE"), embedded(uPlotFolder+"uPlot.iife.min.js"))
+	styles := embedded(uPlotFolder+"uPlot.min.css") + embedded("web/theme.css") + embedded("web/report.css")
+	// The three scripts are ebb's own text, which must reach the browser exactly as it was hashed.
+	scripts := fmt.Sprintf(`<script>%s</script><script type="importmap">%s</script><script type="module">%s</script>`,
+		uPlot, imports, start)
+	contentPolicy := fmt.Sprintf("default-src 'none'; style-src 'unsafe-inline'; img-src data:; "+
+		"script-src data: %s %s %s", hash(uPlot), hash(imports), hash(start))
 	return template.Must(template.New("").Parse(reportHTML)).Execute(w, map[string]any{
-		"Title": r.Title, "Command": r.Command, "Plain": plain.String(), "Version": version, "Check": check,
-		"Data":   map[string]any{"view": view, "inputs": append([]Input{}, inputs...)},
-		"Policy": fmt.Sprintf("default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src data: %s %s %s", hash(uPlot), hash(imports), hash(start)),
-		"Icon":   template.URL(dataURL("image/svg+xml", embedded("web/icon.svg"))),
-		"Styles": template.CSS(embedded("web/third_party/uplot/uPlot.min.css") + embedded("web/theme.css") + embedded("web/report.css")),
-		// These three are ebb's own text, which must reach the browser as it was hashed.
-		"Scripts": template.HTML(fmt.Sprintf(`<script>%s</script><script type="importmap">%s</script><script type="module">%s</script>`, uPlot, imports, start)),
+		"Title":   r.Title,
+		"Command": r.Command,
+		"Plain":   plain.String(),
+		"Version": version,
+		"Check":   check,
+		"Data":    map[string]any{"view": view, "inputs": append([]Input{}, inputs...)},
+		"Policy":  contentPolicy,
+		"Icon":    template.URL(dataURL("image/svg+xml", embedded("web/icon.svg"))),
+		"Styles":  template.CSS(styles),
+		"Scripts": template.HTML(scripts),
 	})
 }
 
@@ -66,7 +76,8 @@ func importMap() (string, error) {
 	}
 	imports := map[string]string{}
 	for _, name := range names {
-		imports["ebb/"+path.Base(name)] = dataURL("text/javascript", strings.ReplaceAll(embedded(name), ` from "./`, ` from "ebb/`))
+		source := strings.ReplaceAll(embedded(name), ` from "./`, ` from "ebb/`)
+		imports["ebb/"+path.Base(name)] = dataURL("text/javascript", source)
 	}
 	text, err := json.Marshal(map[string]any{"imports": imports})
 	return string(text), err

@@ -20,6 +20,7 @@ var Files embed.FS
 // View is a report as web/types.js describes it. Figures are already text, so
 // that a page shows exactly what the terminal does.
 type View struct {
+	Study    string        `json:"study"`
 	Title    string        `json:"title"`
 	Command  string        `json:"command"`
 	Settings []setting     `json:"settings"`
@@ -31,6 +32,7 @@ type View struct {
 	Flows    []flow        `json:"flows"`
 	Files    []report.File `json:"files"`
 	Notes    []string      `json:"notes"`
+	Caveats  []string      `json:"caveats"`
 	Warnings []string      `json:"warnings"`
 	CSV      string        `json:"csv"`
 }
@@ -52,6 +54,7 @@ type result struct {
 	Point   []setting         `json:"point"`
 	Figures map[string]figure `json:"figures"` // only those that exist
 	Verdict string            `json:"verdict"`
+	Brief   string            `json:"brief"` // the verdict without its evidence
 }
 
 type figure struct {
@@ -109,7 +112,7 @@ func NewView(r *report.Report) (*View, error) {
 		return nil, err
 	}
 	v := &View{
-		Title: r.Title, Command: r.Command, CSV: csv.String(),
+		Study: r.Study, Title: r.Title, Command: r.Command, CSV: csv.String(),
 		Settings: each(r.Settings, newSetting),
 		Columns:  []column{},
 		Results:  each(r.Results, func(row report.Result) result { return newResult(row, r.Columns) }),
@@ -119,14 +122,12 @@ func NewView(r *report.Report) (*View, error) {
 		Flows:    each(r.Flows, newFlow),
 		Files:    append([]report.File{}, r.Files...),
 		Notes:    []string{},
+		Caveats:  append([]string{}, r.Caveats...),
 		Warnings: append([]string{}, r.Warnings...),
 	}
 	for _, c := range r.Columns {
-		for _, row := range r.Results {
-			if row.Figure(c.Key).Exists() {
-				v.Columns = append(v.Columns, column{c.Key, c.Label, c.Detail})
-				break
-			}
+		if r.HasFigure(c.Key) {
+			v.Columns = append(v.Columns, column{c.Key, c.Label, c.Detail})
 		}
 	}
 	for _, note := range r.Notes {
@@ -143,11 +144,14 @@ func newResult(row report.Result, columns []report.Column) result {
 	figures := map[string]figure{}
 	for _, c := range columns {
 		if e := row.Figure(c.Key); e.Exists() {
-			mean, interval, _ := strings.Cut(c.Format.Cell(e), " ")
+			mean, interval := c.Format.Parts(e)
 			figures[c.Key] = figure{mean, interval}
 		}
 	}
-	return result{row.Name, row.Policy, each(row.Point, newSetting), figures, row.Verdict}
+	return result{
+		Name: row.Name, Policy: row.Policy, Point: each(row.Point, newSetting), Figures: figures,
+		Verdict: row.FullVerdict(), Brief: row.Verdict,
+	}
 }
 
 func newChart(c report.Chart) chart {

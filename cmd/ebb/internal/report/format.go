@@ -41,25 +41,23 @@ func (f Format) fixed(x float64) string {
 	return text
 }
 
-// Cell writes an estimate as "867.2 ±1.4": both to the same places, and to none
-// if either is large. An interval that rounds to nothing is left out.
+// Cell writes an estimate as "867.2 ±1.4".
 func (f Format) Cell(e sim.Estimate) string {
+	mean, interval := f.Parts(e)
+	return strings.TrimSpace(mean + " " + interval)
+}
+
+// Parts writes an estimate as "867.2" and "±1.4": both to the same places, and
+// to none if either is large. An interval that rounds to nothing is empty.
+func (f Format) Parts(e sim.Estimate) (mean, interval string) {
 	if math.Abs(e.Mean) >= 1e4 || e.CI95 >= 100 {
 		f = Whole
 	}
-	interval := f.fixed(e.CI95)
+	interval = f.fixed(e.CI95)
 	if !(e.CI95 > 0) || isZero(interval) {
-		return f.Number(e.Mean)
+		return f.Number(e.Mean), ""
 	}
-	return f.fixed(e.Mean) + " ±" + interval
+	return f.fixed(e.Mean), "±" + interval
 }
 
 func isZero(number string) bool { return strings.Trim(number, "-0.") == "" }
-
-// Counted writes a count with the words that suit it.
-func Counted(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return strconv.Itoa(n) + " " + many
-}

@@ -33,7 +33,8 @@ func (t Terminal) grid(g Grid) string {
 	for _, row := range g.Rows {
 		texts := []string{row.Name}
 		for _, cell := range row.Cells {
-			if texts = append(texts, cell.Text); cell.Failed {
+			texts = append(texts, cell.Text)
+			if cell.Failed {
 				paints = append(paints, "  "+cell.Text, "  "+t.paint(cell.Text, asciigraph.Red))
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/ebbretry/ebb/sim"
 )
@@ -22,13 +23,13 @@ func (r *Report) WriteJSON(w io.Writer) error {
 		}
 		row = append(row, result.Findings...)
 		if result.Verdict != "" {
-			row = append(row, Setting{"verdict", result.Verdict})
+			row = append(row, Setting{"verdict", result.FullVerdict()})
 		}
 		results[i] = row
 	}
 	whole := object{
 		{"command", r.Command}, {"settings", object(r.Settings)},
-		{"results", results}, {"notes", append([]string{}, r.Notes...)},
+		{"results", results}, {"notes", append([]string{}, slices.Concat(r.Notes, r.Caveats)...)},
 	}
 	if len(r.Files) > 0 {
 		whole = append(whole, Setting{"files", r.Files})

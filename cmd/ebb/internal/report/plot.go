@@ -21,69 +21,88 @@ const (
 
 // Series differ in their characters as well as their colours.
 var (
-	measuredPens  = []asciigraph.CharSet{asciigraph.DefaultCharSet, pen("*"), pen("o"), pen("+"), pen("x"), pen("#"), pen("%"), pen("@")}
+	measuredPens = []asciigraph.CharSet{
+		asciigraph.DefaultCharSet, pen("*"), pen("o"), pen("+"), pen("x"), pen("#"), pen("%"), pen("@"),
+	}
 	referencePens = []asciigraph.CharSet{pen("·"), pen("~"), pen("'"), pen("^")}
-	penColors     = []asciigraph.AnsiColor{asciigraph.DodgerBlue, asciigraph.DarkOrange, asciigraph.Green, asciigraph.Magenta, asciigraph.Red, asciigraph.Teal}
+	penColors     = []asciigraph.AnsiColor{
+		asciigraph.DodgerBlue, asciigraph.DarkOrange, asciigraph.Green,
+		asciigraph.Magenta, asciigraph.Red, asciigraph.Teal,
+	}
 )
 
 func pen(char string) asciigraph.CharSet { return asciigraph.CreateCharSet(char) }
 
-// plot draws references first, and the first measured series last, on top.
-func (t Terminal) plot(c Chart) string {
-	if len(c.X) < 2 {
-		return ""
-	}
-	width := max(20, t.Width-plotLeft-1)
-	var (
-		lines                [][]float64
-		pens                 []asciigraph.CharSet
-		colors               []asciigraph.AnsiColor
-		legend               []key
-		measured, references int
-		top                  float64
-	)
+// drawing holds a chart's lines in the order in which they are drawn, each with its pen and colour.
+type drawing struct {
+	lines  [][]float64
+	pens   []asciigraph.CharSet
+	colors []asciigraph.AnsiColor
+	legend []key // in the chart's own order
+}
+
+// newDrawing puts the references first, and the first measured series last, so that it is on top.
+func newDrawing(c Chart, width int) drawing {
+	var d drawing
+	var measured, references int
 	for _, s := range c.flattened() {
-		chars, color, at := measuredPens[measured%len(measuredPens)], penColors[measured%len(penColors)], references
+		at := references
+		chars, color := measuredPens[measured%len(measuredPens)], penColors[measured%len(penColors)]
 		if s.Style == Reference {
 			chars, color = referencePens[references%len(referencePens)], asciigraph.Gray
 			references++
 		} else {
 			measured++
 		}
-		line := resample(c.X, s, width)
-		for _, y := range line {
-			if math.Abs(y) > top {
-				top = math.Abs(y)
-			}
+		d.lines = slices.Insert(d.lines, at, resample(c.X, s, width))
+		d.pens = slices.Insert(d.pens, at, chars)
+		d.colors = slices.Insert(d.colors, at, color)
+		d.legend = append(d.legend, key{strings.Repeat(chars.Horizontal, 2), color, s.Name})
+	}
+	return d
+}
+
+// normalize divides the lines by their largest value, and returns that.
+// The arithmetic of asciigraph overflows on very large or small values.
+func (d drawing) normalize() (top float64) {
+	for _, y := range slices.Concat(d.lines...) {
+		if math.Abs(y) > top {
+			top = math.Abs(y)
 		}
-		lines, pens, colors = slices.Insert(lines, at, line), slices.Insert(pens, at, chars), slices.Insert(colors, at, color)
-		legend = append(legend, key{strings.Repeat(chars.Horizontal, 2), color, s.Name})
-	}
-	if len(lines) == 0 {
-		return ""
-	}
-	height := plotHeight
-	if c.Group != "" {
-		height = groupedHeight
 	}
 	if top == 0 {
-		top = 1
+		return 1
 	}
-	// asciigraph's arithmetic overflows on very large or small values, so it draws shares of the top.
-	for _, line := range lines {
+	for _, line := range d.lines {
 		for i := range line {
 			line[i] /= top
 		}
 	}
+	return top
+}
+
+// plot draws a chart with characters. It is empty if there is nothing to draw.
+func (t Terminal) plot(c Chart) string {
+	if len(c.X) < 2 || len(c.Series) == 0 {
+		return ""
+	}
+	width, height := max(20, t.Width-plotLeft-1), plotHeight
+	if c.Group != "" {
+		height = groupedHeight
+	}
+	d := newDrawing(c, width)
+	top := d.normalize()
+	label := func(y float64) string { return fmt.Sprintf("%*s", labelWidth, axisNumber(min(max(y, -1), 1)*top, top)) }
 	options := []asciigraph.Option{
-		asciigraph.Height(height), asciigraph.LowerBound(0), asciigraph.UpperBound(1), asciigraph.SeriesChars(pens...),
-		asciigraph.YAxisValueFormatter(func(y float64) string { return fmt.Sprintf("%*s", labelWidth, axisNumber(min(max(y, -1), 1)*top, top)) }),
+		asciigraph.Height(height), asciigraph.LowerBound(0), asciigraph.UpperBound(1),
+		asciigraph.SeriesChars(d.pens...), asciigraph.YAxisValueFormatter(label),
 	}
 	if t.Color {
-		options = append(options, asciigraph.SeriesColors(colors...))
+		options = append(options, asciigraph.SeriesColors(d.colors...))
 	}
 	bands, bandLegend := c.bandRow(width)
-	return t.Wrap(c.Title) + asciigraph.PlotMany(lines, options...) + "\n" + c.axis(bands) + t.legend(append(legend, bandLegend...))
+	picture := asciigraph.PlotMany(d.lines, options...) + "\n" + c.axis(bands)
+	return t.Wrap(c.Title) + picture + t.legend(append(d.legend, bandLegend...))
 }
 
 // key is one entry of a legend.
@@ -193,7 +212,8 @@ func (c Chart) axis(row []rune) string {
 	for n := math.Ceil(first / step); step > 0 && n*step <= last && n+1 > n; n++ {
 		at := column(c.X, n*step, len(row))
 		label := axisNumber(n*step, step*100)
-		if gap := plotLeft - 1 + at - len(labels); (gap > 0 || at == 0) && at+len(label)+len(title) < len(row) {
+		gap := plotLeft - 1 + at - len(labels)
+		if (gap > 0 || at == 0) && at+len(label)+len(title) < len(row) {
 			labels += strings.Repeat(" ", gap) + label
 		}
 	}
@@ -219,8 +239,9 @@ func axisNumber(x, top float64) string {
 	if math.Abs(x) < 1e6 && top >= 1e-4 && len(text) <= labelWidth {
 		return text
 	}
+	shortExponent := strings.NewReplacer("e+0", "e", "e+", "e", "e-0", "e-")
 	for digits := 3; ; digits-- {
-		text = strings.NewReplacer("e+0", "e", "e+", "e", "e-0", "e-").Replace(strconv.FormatFloat(x, 'g', digits, 64))
+		text = shortExponent.Replace(strconv.FormatFloat(x, 'g', digits, 64))
 		if len(text) <= labelWidth || digits == 1 {
 			return text
 		}

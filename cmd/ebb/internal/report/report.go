@@ -5,12 +5,14 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/ebbretry/ebb/sim"
 )
 
 // Report is the outcome of one command. Names in it may be users' text.
 type Report struct {
+	Study    string // the command's name, such as "drill"
 	Title    string
 	Command  string    // reproduces it
 	Settings []Setting // every flag's value, defaults included
@@ -22,7 +24,13 @@ type Report struct {
 	Flows    []Flow // one for each result, if asked for
 	Files    []File
 	Notes    []string // what happened and the theory, a paragraph each
+	Caveats  []string // what every verdict rests on
 	Warnings []string // reasons to doubt the figures, for standard error
+}
+
+// HasFigure reports whether any result has the figure.
+func (r *Report) HasFigure(key string) bool {
+	return slices.ContainsFunc(r.Results, func(result Result) bool { return result.Figure(key).Exists() })
 }
 
 // Setting is a named input. Its value is a string, a number or a bool.
@@ -47,7 +55,16 @@ type Result struct {
 	Figures  map[string]sim.Estimate
 	Findings []Setting // text for JSON and CSV; every result has the same names
 	Verdict  string    // a short sentence about this row, if any
+	Evidence string    // sentences that back the verdict, if any
 	Detail   bool      // left out of the terminal
+}
+
+// FullVerdict returns the verdict, followed by its evidence.
+func (r Result) FullVerdict() string {
+	if r.Evidence == "" {
+		return r.Verdict
+	}
+	return r.Verdict + ". " + r.Evidence
 }
 
 // Label names the result in a message, with its point in a sweep.
@@ -132,6 +149,17 @@ type Band struct {
 type Measure[T any] struct {
 	Column
 	Of func(T) float64 // NaN if the run has no such figure
+}
+
+// NewMeasure returns a measure that the terminal's table shows.
+func NewMeasure[T any](key, label string, format Format, of func(T) float64) Measure[T] {
+	return Measure[T]{Column: Column{Key: key, Label: label, Format: format}, Of: of}
+}
+
+// AsDetail returns the measure, left out of the terminal's table.
+func (m Measure[T]) AsDetail() Measure[T] {
+	m.Detail = true
+	return m
 }
 
 // Columns lists the measures' columns.

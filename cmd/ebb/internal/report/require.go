@@ -24,14 +24,16 @@ var requirementForm = lazy.Regexp(`^\s*([^<>=]*[^<>=\s])\s*(<=|>=|==|<|>|=)\s*(\
 func ParseRequirement(text string) (Requirement, error) {
 	parts := requirementForm().FindStringSubmatch(text)
 	if parts == nil {
-		return Requirement{}, fmt.Errorf("%s is not a condition; write one such as 'success>=0.99', in quotes so that the shell leaves > alone", suggest.Quote(text))
+		return Requirement{}, fmt.Errorf("%s is not a condition; write one such as 'success>=0.99', "+
+			"in quotes so that the shell leaves > alone", suggest.Quote(text))
 	}
 	written, _, _ := strings.Cut(parts[1], ".") // what follows may be a user's name, whose case matters
 	figure := strings.ToLower(written)
 	q := Requirement{Key: figure + parts[1][len(written):], Relation: strings.Replace(parts[2], "==", "=", 1)}
 	digits, negative := strings.CutPrefix(parts[3], "-")
 	var err error
-	switch d, notTime := units.Duration(digits); {
+	d, notTime := units.Duration(digits)
+	switch {
 	case strings.HasSuffix(digits, "%"):
 		q.Value, err = units.Share(digits)
 	case notTime == nil && strings.HasSuffix(figure, "_s"):
@@ -87,7 +89,8 @@ func (r *Report) Unmet(requirements []Requirement) ([]string, error) {
 			if e := result.Figure(q.Key); e.Exists() {
 				found = "is " + q.shown(e.Mean)
 			}
-			unmet = append(unmet, fmt.Sprintf("%s: %v is not met: %s %s", Printable(result.Label()), q, q.Key, found))
+			label := Printable(result.Label())
+			unmet = append(unmet, fmt.Sprintf("%s: %v is not met: %s %s", label, q, q.Key, found))
 		}
 	}
 	return unmet, nil

@@ -32,7 +32,7 @@ func (r *Report) WriteText(w io.Writer, t Terminal) error {
 		blocks = append(blocks, t.grid(grid))
 	}
 	blocks = append(blocks, t.strips(r.Strips), r.table(t), r.policies(t), r.verdicts(t))
-	for _, note := range r.Notes {
+	for _, note := range slices.Concat(r.Notes, r.Caveats) {
 		blocks = append(blocks, t.Wrap(note))
 	}
 	blocks = slices.DeleteFunc(blocks, func(block string) bool { return block == "" })
@@ -46,7 +46,7 @@ func (r *Report) table(t Terminal) string {
 		return ""
 	}
 	shown := slices.DeleteFunc(slices.Clone(r.Columns), func(c Column) bool {
-		return c.Detail || !slices.ContainsFunc(r.Results, func(result Result) bool { return result.Figure(c.Key).Exists() })
+		return c.Detail || !r.HasFigure(c.Key)
 	})
 	header := append([]string{""}, r.pointNames()...)
 	for _, column := range shown {
@@ -76,12 +76,15 @@ func (r *Report) table(t Terminal) string {
 // split cuts a table into parts that fit. Each repeats the first columns, which name the rows.
 func (t Terminal) split(rows [][]string, names int) []string {
 	columns := transposed(rows)
-	part := func(from, to int) string { return Table(transposed(slices.Concat(columns[:names], columns[from:to]))) }
+	part := func(from, to int) string {
+		return Table(transposed(slices.Concat(columns[:names], columns[from:to])))
+	}
 	var parts []string
 	from := names
 	for to := names + 1; to < len(columns); to++ {
 		if widest(part(from, to+1)) > t.Width {
-			parts, from = append(parts, part(from, to)), to
+			parts = append(parts, part(from, to))
+			from = to
 		}
 	}
 	return append(parts, part(from, len(columns)))
@@ -92,7 +95,8 @@ func (r *Report) policies(t Terminal) string {
 	var rows [][]string
 	for _, result := range r.Results {
 		row := []string{result.Name, result.Policy}
-		if result.Policy != "" && result.Policy != result.Name && !result.Detail && !slices.ContainsFunc(rows, func(seen []string) bool { return slices.Equal(seen, row) }) {
+		listed := slices.ContainsFunc(rows, func(other []string) bool { return slices.Equal(other, row) })
+		if result.Policy != "" && result.Policy != result.Name && !result.Detail && !listed {
 			rows = append(rows, row)
 		}
 	}
@@ -110,7 +114,7 @@ func (r *Report) verdicts(t Terminal) string {
 	var text strings.Builder
 	for _, result := range r.Results {
 		if result.Verdict != "" && !result.Detail {
-			text.WriteString(t.Wrap(result.Name + ": " + result.Verdict))
+			text.WriteString(t.Wrap(result.Name + ": " + result.FullVerdict()))
 		}
 	}
 	return text.String()
@@ -126,15 +130,19 @@ func (t Terminal) file(f File) string {
 	return text.String()
 }
 
+// strips draws each strip with its name beside it or, if one of them would not fit, above it.
 func (t Terminal) strips(strips []Strip) string {
 	if len(strips) == 0 {
 		return ""
 	}
-	success, collision := t.paint(string(SlotSuccess), asciigraph.Green), t.paint(string(SlotCollision), asciigraph.Red)
+	success := t.paint(string(SlotSuccess), asciigraph.Green)
+	collision := t.paint(string(SlotCollision), asciigraph.Red)
 	painter := strings.NewReplacer(string(SlotSuccess), success, string(SlotCollision), collision)
-	text := t.Wrap(fmt.Sprintf("The last slots (%c success, %c collision, %c idle)", SlotSuccess, SlotCollision, SlotIdle))
-	text = painter.Replace(text)
-	beside := !slices.ContainsFunc(strips, func(s Strip) bool { return uniseg.StringWidth(s.Slots+"  "+s.Name) > t.Width })
+	key := fmt.Sprintf("The last slots (%c success, %c collision, %c idle)", SlotSuccess, SlotCollision, SlotIdle)
+	text := painter.Replace(t.Wrap(key))
+	beside := !slices.ContainsFunc(strips, func(s Strip) bool {
+		return uniseg.StringWidth(s.Slots+"  "+s.Name) > t.Width
+	})
 	for _, strip := range strips {
 		if beside {
 			text += painter.Replace(strip.Slots) + "  " + Printable(strip.Name) + "\n"

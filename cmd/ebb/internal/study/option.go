@@ -13,27 +13,36 @@ import (
 	"github.com/ebbretry/ebb/internal/units"
 )
 
-// Option is the name by which users set one field of Settings. It is a pflag.Value.
+// maxCompared is the most policies, or rules, in one job.
+const maxCompared = 32
+
+// Option lets users write one setting as text. It is a flag of the command, as a pflag.Value, and a control in the lab.
 type Option struct {
 	Name, Usage string
-	field       field
-	given       bool
+	// VaryingDefault is set if the default depends on other settings. Usage then describes it.
+	VaryingDefault bool
+
+	field field
+	given bool
 }
 
-// field reads and writes one field of Settings as text.
+// field reads and writes the variable behind an option.
 type field interface {
 	set(text string) error
+	// texts returns what a user would write to get the present value: one text, or one for each item of a list.
 	texts() []string
-	// value is the field as a report gives it, or nil for a list.
+	// value returns the setting as a report gives it, or nil for a list.
 	value() any
 	placeholder() string
 }
 
-// Set refuses a value outside the option's range.
+// Set reads the option's value. It refuses one that is out of range.
 func (o *Option) Set(text string) error {
-	err := o.field.set(text)
-	o.given = o.given || err == nil
-	return err
+	if err := o.field.set(text); err != nil {
+		return err
+	}
+	o.given = true
+	return nil
 }
 
 func (o *Option) String() string { return strings.Join(o.field.texts(), "; ") }
@@ -41,19 +50,35 @@ func (o *Option) String() string { return strings.Join(o.field.texts(), "; ") }
 // Type stands for the value in the help. For an option that takes none, it is "bool".
 func (o *Option) Type() string { return o.field.placeholder() }
 
-func countOption(to *int, name string, least, most int, usage string) *Option {
-	return &Option{Name: name, Usage: usage, field: &ranged[int]{single[int]{to, "N", units.Count, strconv.Itoa}, least, most, ""}}
+// WithVaryingDefault sets VaryingDefault, and returns the option.
+func (o *Option) WithVaryingDefault() *Option {
+	o.VaryingDefault = true
+	return o
 }
 
-func numberOption(to *float64, name string, least, most float64, usage string) *Option {
-	return &Option{Name: name, Usage: usage, field: &ranged[float64]{single[float64]{to, "X", units.Number, units.FormatNumber}, least, most, ""}}
+// Limit lowers the highest value of an option that has a range. In an error, whose follows the range.
+func (o *Option) Limit(most float64, whose string) {
+	o.field.(interface{ limit(float64, string) }).limit(most, whose)
 }
 
-func timeOption(to *time.Duration, name string, least, most time.Duration, usage string) *Option {
-	return &Option{Name: name, Usage: usage, field: &ranged[time.Duration]{single[time.Duration]{to, "TIME", units.Duration, units.FormatDuration}, least, most, ""}}
+// CountOption reads a whole number from least to most.
+func CountOption(to *int, name string, least, most int, usage string) *Option {
+	return rangedOption(single[int]{to, "N", units.Count, strconv.Itoa}, name, least, most, usage)
 }
 
-func switchOption(to *bool, name, usage string) *Option {
+// NumberOption reads any number from least to most.
+func NumberOption(to *float64, name string, least, most float64, usage string) *Option {
+	return rangedOption(single[float64]{to, "X", units.Number, units.FormatNumber}, name, least, most, usage)
+}
+
+// TimeOption reads a duration from least to most.
+func TimeOption(to *time.Duration, name string, least, most time.Duration, usage string) *Option {
+	duration := single[time.Duration]{to, "TIME", units.Duration, units.FormatDuration}
+	return rangedOption(duration, name, least, most, usage)
+}
+
+// SwitchOption is on if it is named with no value.
+func SwitchOption(to *bool, name, usage string) *Option {
 	parse := func(text string) (bool, error) {
 		on, err := strconv.ParseBool(text)
 		if err != nil {
@@ -64,6 +89,23 @@ func switchOption(to *bool, name, usage string) *Option {
 	return &Option{Name: name, Usage: usage, field: &single[bool]{to, "bool", parse, strconv.FormatBool}}
 }
 
+// ChoiceOption reads one of the choices, in any case.
+func ChoiceOption(to *string, name string, choices []string, usage string) *Option {
+	parse := func(text string) (string, error) {
+		if lower := strings.ToLower(strings.TrimSpace(text)); slices.Contains(choices, lower) {
+			return lower, nil
+		}
+		return "", suggest.Unknown(name, text, choices)
+	}
+	return TextOption(to, name, "NAME", parse, usage+": "+strings.Join(choices, ", "))
+}
+
+// TextOption keeps the text that parse returns.
+func TextOption(to *string, name, placeholder string, parse func(string) (string, error), usage string) *Option {
+	format := func(text string) string { return text }
+	return &Option{Name: name, Usage: usage, field: &single[string]{to, placeholder, parse, format}}
+}
+
 func seedOption(to *uint64, name, usage string) *Option {
 	parse := func(text string) (uint64, error) {
 		seed, err := strconv.ParseUint(strings.TrimSpace(text), 0, 64)
@@ -72,32 +114,54 @@ func seedOption(to *uint64, name, usage string) *Option {
 		}
 		return seed, nil
 	}
-	return &Option{Name: name, Usage: usage, field: &single[uint64]{to, "N", parse, func(n uint64) string { return strconv.FormatUint(n, 10) }}}
+	format := func(seed uint64) string { return strconv.FormatUint(seed, 10) }
+	return &Option{Name: name, Usage: usage, field: &single[uint64]{to, "N", parse, format}}
 }
 
-func choiceOption(to *string, name string, choices []string, usage string) *Option {
-	parse := func(text string) (string, error) {
-		if lower := strings.ToLower(strings.TrimSpace(text)); slices.Contains(choices, lower) {
-			return lower, nil
-		}
-		return "", suggest.Unknown(name, text, choices)
+// single is a field that keeps the last value given.
+type single[T any] struct {
+	to     *T
+	kind   string // the placeholder
+	parse  func(string) (T, error)
+	format func(T) string
+}
+
+func (s *single[T]) set(text string) error {
+	value, err := s.parse(text)
+	if err != nil {
+		return err
 	}
-	return &Option{Name: name, Usage: usage + ": " + strings.Join(choices, ", "), field: &single[string]{to, "NAME", parse, func(s string) string { return s }}}
+	*s.to = value
+	return nil
 }
 
-// Limit lowers the highest value of an option that has a range. The words, which say whose limit it is, follow the range in an error.
-func (o *Option) Limit(most float64, words string) {
-	o.field.(interface{ limit(float64, string) }).limit(most, words)
+func (s *single[T]) value() any {
+	if _, isTime := any(*s.to).(time.Duration); isTime {
+		return s.format(*s.to)
+	}
+	return *s.to
 }
+
+func (s *single[T]) texts() []string     { return []string{s.format(*s.to)} }
+func (s *single[T]) placeholder() string { return s.kind }
+
+type quantity interface{ int | float64 | time.Duration }
 
 // ranged is a single field with a lowest and a highest value.
-type ranged[T int | float64 | time.Duration] struct {
+type ranged[T quantity] struct {
 	single[T]
 	least, most T
-	whose       string
+	whose       string // see [Option.Limit]
 }
 
-func (r *ranged[T]) limit(most float64, words string) { r.most, r.whose = min(r.most, T(most)), words }
+func rangedOption[T quantity](s single[T], name string, least, most T, usage string) *Option {
+	return &Option{Name: name, Usage: usage, field: &ranged[T]{single: s, least: least, most: most}}
+}
+
+func (r *ranged[T]) limit(most float64, whose string) {
+	r.most = min(r.most, T(most))
+	r.whose = whose
+}
 
 func (r *ranged[T]) set(text string) error {
 	value, err := r.parse(text)
@@ -112,59 +176,39 @@ func (r *ranged[T]) set(text string) error {
 	return nil
 }
 
-// single is a field that keeps the last value given.
-type single[T any] struct {
-	to     *T
-	kind   string
-	parse  func(string) (T, error)
-	format func(T) string
+// List describes an option that may be repeated, and keeps every value. Parse must read what a value's String writes.
+type List[T fmt.Stringer] struct {
+	Values      *[]T
+	Placeholder string
+	Parse       func(string) (T, error)
+	// Compares, if set, is the plural noun for values that are compared with each other. Their number is limited.
+	Compares string
 }
 
-func (s *single[T]) set(text string) error {
-	value, err := s.parse(text)
-	if err == nil {
-		*s.to = value
+// Option gives the list a name.
+func (l List[T]) Option(name, usage string) *Option {
+	return &Option{Name: name, Usage: usage, field: l}
+}
+
+func (l List[T]) set(text string) error {
+	if l.Compares != "" && len(*l.Values) == maxCompared {
+		return fmt.Errorf("at most %d %s can be compared", maxCompared, l.Compares)
 	}
-	return err
-}
-
-func (s *single[T]) value() any {
-	if _, isTime := any(*s.to).(time.Duration); isTime {
-		return s.format(*s.to)
+	value, err := l.Parse(text)
+	if err != nil {
+		return err
 	}
-	return *s.to
+	*l.Values = append(*l.Values, value)
+	return nil
 }
 
-func (s *single[T]) texts() []string     { return []string{s.format(*s.to)} }
-func (s *single[T]) placeholder() string { return s.kind }
-
-// list is a field that keeps every value given. Its limit, if it has one, is on what can be compared.
-type list[T any] struct {
-	values      *[]T
-	most        int
-	kind, nouns string
-	parse       func(string) (T, error)
-	format      func(T) string
-}
-
-func (l *list[T]) set(text string) error {
-	if l.most > 0 && len(*l.values) == l.most {
-		return fmt.Errorf("at most %d %s can be compared", l.most, l.nouns)
-	}
-	value, err := l.parse(text)
-	if err == nil {
-		*l.values = append(*l.values, value)
-	}
-	return err
-}
-
-func (l *list[T]) texts() []string {
+func (l List[T]) texts() []string {
 	var texts []string
-	for _, value := range *l.values {
-		texts = append(texts, l.format(value))
+	for _, value := range *l.Values {
+		texts = append(texts, value.String())
 	}
 	return texts
 }
 
-func (l *list[T]) value() any          { return nil }
-func (l *list[T]) placeholder() string { return l.kind }
+func (l List[T]) value() any          { return nil }
+func (l List[T]) placeholder() string { return l.Placeholder }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -14,82 +13,95 @@ import (
 	"github.com/ebbretry/ebb/internal/comments"
 )
 
-const (
-	maxPolicies = 32
-	maxLabel    = 200
-	// AsWritten stands, among the policies to compare, for those that a scenario has.
-	AsWritten = "as written"
-)
+// AsWritten stands, among the policies to compare, for those that a scenario has.
+const AsWritten = "as written"
 
-// namedPolicy is a policy as a user gave it.
-type namedPolicy struct {
+const maxLabel = 200 // characters
+
+// Policy is a policy as a user gave it: its text, with an optional label before a colon.
+type Policy struct {
 	Name   string // the label, or else Text
 	Text   string
-	Policy ebb.Policy
+	Parsed ebb.Policy
 }
 
-func parseNamedPolicy(text string) (namedPolicy, error) {
+// ParsePolicy reads TEXT or "LABEL: TEXT". The label runs to the last colon.
+func ParsePolicy(text string) (Policy, error) {
 	// On one line, a # may be part of a label. In a file, a colon may be part of a comment.
 	if strings.ContainsAny(strings.TrimSpace(text), "\r\n") {
 		text = comments.Strip(text)
 	}
 	// An unset shell variable must not pass for the default policy, and so pass a check.
 	if strings.TrimSpace(text) == "" {
-		return namedPolicy{}, errors.New("it is empty; for the default policy, write default")
+		return Policy{}, errors.New("it is empty; for the default policy, write default")
 	}
-	label := ""
-	if colon := strings.LastIndex(text, ":"); colon >= 0 {
-		label, text = strings.TrimSpace(text[:colon]), text[colon+1:]
-		if strings.TrimSpace(text) == "" {
-			return namedPolicy{}, errors.New("the label has no policy after it; write 'NAME: TEXT', as in 'mine: attempts=5'")
-		}
+	label, text, err := cutLabel(text)
+	if err != nil {
+		return Policy{}, err
 	}
-	// Text for several calls has all but its last policy in the label.
-	if slices.ContainsFunc(strings.Split(label, ";"), func(part string) bool { return utf8.RuneCountInString(part) > maxLabel }) {
-		return namedPolicy{}, fmt.Errorf("the label is over %d characters long", maxLabel)
-	}
-	policy, err := ebb.ParsePolicy(text)
+	parsed, err := ebb.ParsePolicy(text)
 	// In "attempts: 5" the colon was meant as an equals sign.
 	if err != nil && label != "" && (strings.Contains(label, "=") || !strings.Contains(text, "=")) {
 		err = fmt.Errorf("%w (the text before the colon is taken as a label)", policytext.Problem(err))
 	}
-	text = cmp.Or(strings.Join(strings.Fields(comments.Strip(text)), " "), "default")
-	return namedPolicy{cmp.Or(label, text), text, policy}, err
+	text = cmp.Or(oneLine(comments.Strip(text)), "default")
+	return Policy{Name: cmp.Or(label, text), Text: text, Parsed: parsed}, err
 }
 
-// parseScenarioPolicy also takes AsWritten.
-func parseScenarioPolicy(text string) (namedPolicy, error) {
-	if strings.EqualFold(strings.Join(strings.Fields(text), " "), AsWritten) {
-		return namedPolicy{Name: AsWritten, Text: AsWritten}, nil
+func cutLabel(labelled string) (label, text string, err error) {
+	colon := strings.LastIndex(labelled, ":")
+	if colon < 0 {
+		return "", labelled, nil
 	}
-	return parseNamedPolicy(text)
-}
-
-// result starts the policy's row.
-func (p namedPolicy) result() report.Result { return report.Result{Name: p.Name, Policy: p.Text} }
-
-// labelled is the policy as --policy takes it.
-func (p namedPolicy) labelled() string {
-	if p.Name == p.Text {
-		return p.Text
+	label, text = strings.TrimSpace(labelled[:colon]), labelled[colon+1:]
+	if strings.TrimSpace(text) == "" {
+		return "", "", errors.New("the label has no policy after it; write 'NAME: TEXT', as in 'mine: attempts=5'")
 	}
-	return p.Name + ": " + p.Text
+	// Text for several calls has all but its last policy in the label, so each part gets the full length.
+	for part := range strings.SplitSeq(label, ";") {
+		if utf8.RuneCountInString(part) > maxLabel {
+			return "", "", fmt.Errorf("the label is over %d characters long", maxLabel)
+		}
+	}
+	return label, text, nil
 }
 
-func policyList(policies *[]namedPolicy) *list[namedPolicy] {
-	return &list[namedPolicy]{policies, maxPolicies, "TEXT", "policies", parseNamedPolicy, namedPolicy.labelled}
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// parseScenarioPolicy is ParsePolicy for a study that has a scenario, and so also takes AsWritten.
+func parseScenarioPolicy(text string) (Policy, error) {
+	if strings.EqualFold(oneLine(text), AsWritten) {
+		return Policy{Name: AsWritten, Text: AsWritten}, nil
+	}
+	return ParsePolicy(text)
 }
 
-// policiesOr is the user's policies, or else the study's own.
-func (j *Job) policiesOr(usual ...string) []namedPolicy {
+// HasLabel reports whether the policy has a name other than its text.
+func (p Policy) HasLabel() bool { return p.Name != p.Text }
+
+// String returns the policy as --policy takes it.
+func (p Policy) String() string {
+	if p.HasLabel() {
+		return p.Name + ": " + p.Text
+	}
+	return p.Text
+}
+
+// Row starts the policy's row of a report.
+func (p Policy) Row() report.Result { return report.Result{Name: p.Name, Policy: p.Text} }
+
+// PoliciesOr returns the user's policies or, if there are none, the study's usual ones.
+func (j *Job) PoliciesOr(usual ...string) []Policy {
 	if len(j.Policies) > 0 {
 		return j.Policies
 	}
-	var policies []namedPolicy
+	var policies []Policy
 	for _, text := range usual {
-		if err := policyList(&policies).set(text); err != nil {
-			panic(err) // the study's own text
+		policy, err := ParsePolicy(text)
+		if err != nil {
+			panic(err) // the text is a constant of the study's
 		}
+		policies = append(policies, policy)
 	}
 	return policies
 }

@@ -1,248 +1,185 @@
-// Package tune searches for the retry policy that suits each call of some scenarios.
+// Package tune is ebb tune, which looks for the retry policy that suits each call of some scenarios.
 //
-// It climbs from the current policies. Each step takes one trial that goes badly, tries
-// every move on that trial alone, and plays all the trials only for the moves that help.
-// The trials include the standard faults of a drill, so no step makes one much worse.
+// It works in two stages. Package search climbs from the current policies, on seeds of its own, and offers a few
+// results. Each of those is then an entrant in a final comparison, beside the current policies and any that the user
+// gave. An entrant is run under the scenarios' own faults and drilled, on seeds that the search never saw, so one that
+// was only lucky does not look good. The report has those figures alone, and advises the best entrant that is safe.
 package tune
 
 import (
-	"cmp"
 	"context"
-	"slices"
+	"errors"
+	"fmt"
 
-	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/drill"
-	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/scenario"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/tune/search"
 	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/platform"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
-const (
-	// Worthwhile is the least gain in success for which to change a policy.
-	Worthwhile = 0.0005
-	// Finalists is the most candidates that a search offers.
-	Finalists = 3
-	// OwnRuns is about how often a search plays each scenario.
-	OwnRuns = 200
-	// DrillRuns is the same for each standard fault.
-	DrillRuns = 60
+// Study describes the command.
+var Study = study.Study{
+	Name:     "tune",
+	Args:     "[SCENARIO...]",
+	MaxFiles: 32,
+	Example:  scenario.FirstExample,
+	Summary:  "Search for the policy that suits each call of your scenarios",
+	Help: `It changes curves, attempts and guards on the calls that are not pinned, to recover from
+the standard faults of ebb drill, and for the highest success under the scenarios' own.
+Timeouts and deadlines stay as they are. The best is then run and drilled on seeds
+that the search did not use, beside the current policies and any --policy. It never
+advises one that is much worse than the current policies under any of those faults,
+even one that lasts for minutes. It also tries gates on the services, and says when
+they are the better remedy.
 
-	ownSeeds, standardSeeds = 3, 2
-	// In each round, the search gives up after mostSteps, or once mostExhausted standard faults have found no remedy.
-	mostSteps, mostExhausted = 12, 3
-	// A step looks at up to mostExamined of the moves that help its trial, and compares up to mostCompared on all.
-	mostExamined, mostCompared = 16, 2
-
-	// firstSearchRun keeps the search's seeds apart from those that a report uses.
-	firstSearchRun = 1 << 30
-)
-
-// Problem is what to search for.
-type Problem struct {
-	Scenarios []*service.Scenario
-	Plans     []*drill.Plan // by scenario; nil for one that cannot be drilled
-	// Tunable limits the calls that have no limit of their own.
-	Tunable string
-	Seed    uint64
-	// A shortfall is 0 if a run meets the requirements, and more the further it misses.
-	OwnShortfall      func(scenario int, run service.Result) float64
-	StandardShortfall func(scenario int, run drill.Run) float64
-	Played            func() // optional; called from any goroutine after each run
+It exits with 1 if what it advises misses a --require. With no scenario, it tunes the
+example "pause".`,
+	Examples: `  ebb tune
+  ebb tune shop --print > tuned.yaml
+  ebb tune quick-pause quick-flaky --require 'p99_ms<=2000'
+  ebb tune mine.yaml --tunable istio --require 'recovered=1' --json`,
+	New: func() study.Simulation { return new(tuning) },
 }
 
-// Outcome is what a search found.
-type Outcome struct {
-	// Best has the scenarios under each of a few candidates: the last, then some on the way to it.
-	Best  [][]*service.Scenario
-	Tried int
+// tuning is one job of Study. Its slices have an item for each scenario.
+type tuning struct {
+	tunable string
+
+	job       *study.Job
+	files     []study.File
+	scenarios []*service.Scenario
+	plans     []*drill.Plan // nil for a scenario that cannot be drilled
+	// played is called after each run, to show progress.
+	played func()
 }
 
-type search struct {
-	Problem
-	calls []call
-	seen  map[string]*candidate
-	// trials starts with those that last rejected a candidate, since they are likely to reject the next.
-	trials, own   []*trial
-	current, best *candidate
-	path          []*candidate // every best so far
+func (t *tuning) Options() []*study.Option {
+	parse := func(text string) (string, error) {
+		_, err := platform.Parse(text)
+		return text, err
+	}
+	return []*study.Option{study.TextOption(&t.tunable, "tunable", "KEYS", parse,
+		"change only these keys, or those of istio, envoy, gateway-api, grpc or resilience4j; "+
+			"a call's own tunable comes first")}
 }
 
-// Search is deterministic: the same problem gives the same outcome on any number of cores.
-func Search(ctx context.Context, p Problem) (Outcome, error) {
-	s := &search{Problem: p, seen: map[string]*candidate{}}
-	var err error
-	if s.calls, err = tunableCalls(p.Scenarios, p.Tunable); err != nil {
-		return Outcome{}, err
-	}
-	blank := &candidate{policies: make([]ebb.Policy, len(s.calls))}
-	s.current = s.vary(blank, s.ids(everyCall), func(i int) ebb.Policy { return s.calls[i].Policy })
-	s.best = s.current
-	for run := range ownSeeds {
-		for i := range p.Scenarios {
-			s.own = append(s.own, &trial{scenario: i, seed: s.seed(run)})
-		}
-	}
-	s.trials = slices.Clone(s.own)
-	// What holds on one seed is tried on another, and any change is then tried under the lasting faults, which take longest to play.
-	for round := 0; round < standardSeeds || round == standardSeeds && s.best != s.current; round++ {
-		s.addStandardTrials(s.seed(round%standardSeeds), round == standardSeeds)
-		if err := s.mend(ctx); err != nil {
-			return Outcome{}, err
-		}
-	}
-	if err := s.prune(ctx); err != nil {
-		return Outcome{}, err
-	}
-
-	outcome := Outcome{Tried: len(s.seen) - 1}
-	for i, c := range slices.Backward(s.path) {
-		// The first step is the smallest change that helped, in case the later ones were only lucky.
-		if c != s.current && (len(outcome.Best) < Finalists-1 || i == 0) && !slices.Contains(s.path[i+1:], c) {
-			outcome.Best = append(outcome.Best, c.scenarios)
-		}
-	}
-	return outcome, nil
-}
-
-func (s *search) seed(run int) sim.Seed { return sim.Seed{Base: s.Seed, Run: firstSearchRun + run} }
-
-func (s *search) addStandardTrials(seed sim.Seed, lasting bool) {
-	for i, plan := range s.Plans {
-		if plan == nil {
-			continue
-		}
-		cases := plan.Cases
-		if lasting {
-			cases = plan.Lasting
-		}
-		for k := range cases {
-			t := &trial{scenario: i, standard: &cases[k], seed: seed}
-			t.exhausted = slices.ContainsFunc(s.trials, func(other *trial) bool { return other.standard == t.standard && other.exhausted })
-			s.trials = append(s.trials, t)
-		}
-	}
-}
-
-// mend climbs on after trials have been added. If one of those shows a danger that has
-// no remedy, it goes back to the best candidate on the way that has none, and climbs from there.
-func (s *search) mend(ctx context.Context) error {
-	if _, err := s.cost(ctx, s.current, s.trials); err != nil {
-		return err
-	}
-	if err := s.climb(ctx); err != nil {
-		return err
-	}
-	if cost, err := s.cost(ctx, s.best, s.trials); err != nil || cost.flaw < dangerCost {
-		return err
-	}
-	safest, err := s.cheapest(ctx, append([]*candidate{s.current}, s.path...), s.trials)
-	if err != nil {
-		return err
-	}
-	s.best, s.path = safest, s.path[:slices.Index(s.path, safest)+1]
-	for _, t := range s.trials {
-		t.exhausted = false
-	}
-	return s.climb(ctx)
-}
-
-// climb mends the standard faults that have a flaw, and then gains what it can on the scenarios' own.
-func (s *search) climb(ctx context.Context) error {
-	exhausted := 0
-	for range mostSteps + len(s.Scenarios) {
-		t, err := s.nextTarget(ctx, exhausted)
-		if t == nil {
-			return err
-		}
-		next, err := s.step(ctx, t)
-		switch {
-		case err != nil:
-			return err
-		case next != nil:
-			s.best, s.path = next, append(s.path, next)
-		case t.standard != nil:
-			t.exhausted, exhausted = true, exhausted+1
-		default:
-			t.exhausted = true
-		}
-	}
-	return nil
-}
-
-// nextTarget is the worst standard fault, whose remedy is likely to serve for the others.
-// If it had none, the mildest is next. It is nil when there is nothing left to try.
-func (s *search) nextTarget(ctx context.Context, exhausted int) (*trial, error) {
-	if _, err := s.cost(ctx, s.best, s.trials); err != nil {
+func (t *tuning) Run(ctx context.Context, j *study.Job) (*report.Report, error) {
+	if err := t.prepare(j); err != nil {
 		return nil, err
 	}
-	flawed := slices.DeleteFunc(slices.Clone(s.trials), func(t *trial) bool {
-		return t.standard == nil || t.exhausted || s.best.scoreOn(t).flaw == 0
-	})
-	byCost := func(a, b *trial) int { return cmp.Compare(s.best.scoreOn(a).sum(), s.best.scoreOn(b).sum()) }
-	switch {
-	case len(flawed) > 0 && (exhausted == 0 || s.best.scoreOn(slices.MaxFunc(flawed, byCost)).flaw >= dangerCost):
-		return slices.MaxFunc(flawed, byCost), nil
-	case len(flawed) > 0 && exhausted < mostExhausted:
-		return slices.MinFunc(flawed, byCost), nil
+	entrants, err := t.givenEntrants()
+	if err != nil {
+		return nil, err
 	}
-	own := slices.DeleteFunc(slices.Clone(s.own[:len(s.Scenarios)]), func(t *trial) bool { return t.exhausted })
-	if len(own) == 0 {
-		return nil, nil
-	}
-	return slices.MaxFunc(own, byCost), nil
-}
-
-// prune takes back each change that does not earn its place: a call at a time, then a setting at a time.
-func (s *search) prune(ctx context.Context) error {
-	unpruned := s.best
-	for _, keys := range append([][]string{slices.Concat(settings...)}, settings...) {
-		for _, id := range s.ids(everyCall) {
-			c := s.vary(s.best, []string{id}, func(i int) ebb.Policy { return restored(s.best.policies[i], s.calls[i].Policy, keys) })
-			if c == s.best {
-				continue
-			}
-			objection, err := s.objection(ctx, c)
-			if err == nil && objection == nil {
-				s.best, err = s.cheapest(ctx, []*candidate{s.best, c}, s.trials)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	if s.best != unpruned {
-		s.path = append(s.path, s.best)
-	}
-	return nil
-}
-
-// cheapest prefers the earlier on a tie.
-func (s *search) cheapest(ctx context.Context, among []*candidate, trials []*trial) (*candidate, error) {
-	costs := map[*candidate]float64{}
-	for _, c := range among {
-		cost, err := s.cost(ctx, c, trials)
-		if err != nil {
+	current := entrants[0]
+	for _, e := range entrants {
+		if err := t.examine(ctx, e, current); err != nil {
 			return nil, err
 		}
-		costs[c] = cost.sum()
 	}
-	return slices.MinFunc(among, func(a, b *candidate) int { return cmp.Compare(costs[a], costs[b]) }), nil
-}
-
-// objection finds a trial on which a candidate's flaw alone outweighs all that it could mend.
-func (s *search) objection(ctx context.Context, c *candidate) (*trial, error) {
-	best, err := s.cost(ctx, s.best, s.trials)
+	if err := t.checkRecoveryIsJudged(current); err != nil {
+		return nil, err
+	}
+	outcome, err := search.Search(ctx, t.problem())
 	if err != nil {
 		return nil, err
 	}
-	i, err := parallel.First(ctx, len(s.trials), func(ctx context.Context, i int) (bool, error) {
-		result, err := s.play(ctx, c, s.trials[i])
-		return result.flaw > best.flaw, err
-	})
-	if i < 0 {
+	for _, scenarios := range outcome.Best {
+		e := t.foundEntrant(scenarios)
+		if err := t.examine(ctx, e, current); err != nil {
+			return nil, err
+		}
+		entrants = append(entrants, e)
+		if e.isFlawless() {
+			break // the others are there in case it fails on these seeds
+		}
+	}
+	advised := best(entrants...)
+	j.SetUnmet(advised.unmet)
+	gated, err := t.tryGates(ctx, current)
+	if err != nil {
 		return nil, err
 	}
-	t := s.trials[i]
-	s.trials = slices.Insert(slices.Delete(s.trials, i, i+1), 0, t)
-	return t, nil
+	if gated != current {
+		entrants = append(entrants, gated)
+	}
+	return t.report(entrants, advised, outcome)
+}
+
+func (t *tuning) problem() search.Problem {
+	return search.Problem{
+		Scenarios: t.scenarios, Plans: t.plans, Tunable: t.tunable, Seed: t.job.Seed, Played: t.played,
+		OwnMisses: func(index int, run service.Result) []search.Miss {
+			return t.ownMisses(index, []service.Result{run})
+		},
+		StandardMisses: func(index int, run drill.Run) []search.Miss {
+			return t.standardMisses(index, []drill.Run{run})
+		},
+	}
+}
+
+// prepare reads the job's files, and refuses a search that cannot work or would take too long.
+func (t *tuning) prepare(j *study.Job) error {
+	t.job, t.files = j, j.Inputs()
+	var (
+		entrants = 1 + search.Finalists + gateChoices + len(j.Policies)
+		ownRuns  = search.OwnRuns + j.ChooseRuns(scenario.UsualRuns)*entrants
+		allRuns  = ownRuns * len(t.files)
+		requests float64
+		columns  []report.Column
+	)
+	for _, file := range t.files {
+		s, err := scenario.Parse(file)
+		if err != nil {
+			return err
+		}
+		if len(s.Policies()) == 0 {
+			return fmt.Errorf("%s: every call is pinned, so there is nothing to tune", file.Name)
+		}
+		requests += scenario.RunCost(s) * float64(ownRuns)
+		if requests > scenario.MostRequests {
+			return fmt.Errorf("%w: tuning takes about %d runs, which is too many at this size; "+
+				"shorten the scenarios, or scale down their load and workers together", sim.ErrLimit, ownRuns)
+		}
+		plan, runs, err := t.planDrill(s, entrants)
+		if err != nil {
+			return fmt.Errorf("%s: %w", file.Name, err)
+		}
+		allRuns += runs
+		t.scenarios = append(t.scenarios, s)
+		t.plans = append(t.plans, plan)
+		columns = append(columns, report.Columns(scenario.Measures(s))...)
+	}
+	if err := search.Check(t.scenarios, t.tunable); err != nil {
+		return err
+	}
+	t.played = j.ProgressCounter(allRuns)
+	return j.CheckRequirements(columns)
+}
+
+// planDrill returns a scenario's plan, or nil if it cannot be drilled, and about how many runs the plan will take.
+func (t *tuning) planDrill(s *service.Scenario, entrants int) (plan *drill.Plan, runs int, err error) {
+	plan, err = drill.NewPlan(s, 0)
+	if errors.Is(err, drill.ErrNoSteadyTraffic) {
+		return nil, 0, nil
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	final := t.drillRuns(plan) * entrants
+	// The scenarios share the limit, so each is checked as if all were of its size.
+	work := drill.Work{Kept: final, Played: final * len(t.files), Hasty: search.DrillRuns * len(t.files)}
+	return plan, (search.DrillRuns + final) * len(plan.Cases), plan.CheckSize(t.job, s, work)
+}
+
+// drillRuns is as many as ebb drill would make, so that the two give the same verdicts.
+func (t *tuning) drillRuns(plan *drill.Plan) int {
+	if t.job.Given("runs") {
+		return t.job.Runs
+	}
+	return plan.UsualRuns()
 }

@@ -26,6 +26,12 @@ type file struct {
 	size  int64
 }
 
+// NamedReader can stand for standard input, and gives it another name in messages.
+type NamedReader struct {
+	Name string
+	io.Reader
+}
+
 // Read takes files, folders, and - for stdin. It tells progress the bytes read, and their total as far as it is known.
 func Read(paths []string, stdin io.Reader, progress func(done, total int64)) (*Set, error) {
 	return read(paths, stdin, progress, MostSpans)
@@ -105,6 +111,9 @@ func (m *meter) Read(p []byte) (int, error) {
 // readFile adds one file's spans to the set. Its errors name the file, and never quote it.
 func (d *decoder) readFile(f file, stdin io.Reader, m *meter) error {
 	name := "standard input"
+	if named, ok := stdin.(NamedReader); ok {
+		name = named.Name
+	}
 	m.source = stdin
 	if f.path != "-" {
 		opened, err := os.Open(f.path)

@@ -1,5 +1,6 @@
 import { capitalized, copyButton, fill, h } from "../../page/web/dom.js";
 import { call } from "./api.js";
+import { endsWithCall } from "./call-names.js";
 import { Latest } from "./latest.js";
 
 /** @import {Explanation} from "./api.js" */
@@ -15,7 +16,7 @@ export function labelled(policy) {
   const colon = policy.lastIndexOf(":");
   const text = policy.slice(colon + 1).trim();
   const label = policy.slice(0, Math.max(colon, 0)).trim();
-  const namesCall = /(^|;)\s*[^\s;]+\.[^\s;\d][^\s;]*$/.test(label);
+  const namesCall = endsWithCall(label);
   return { label, text, namesCall, name: namesCall ? policy.trim() : label || text, source: namesCall ? policy.trim() : text };
 }
 

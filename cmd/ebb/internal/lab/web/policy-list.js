@@ -1,5 +1,6 @@
 import { button, fill, h } from "../../page/web/dom.js";
 import { notify, removeButton } from "./notice.js";
+import { watchCalls } from "./call-names.js";
 import { labelled, policyEditor } from "./policy-editor.js";
 
 /** @import {Context} from "./main.js" */
@@ -80,13 +81,14 @@ export function policyList({ state, catalog, closed }, { stock, command, ifEmpty
     return h("div", {}, h("label", {}, radio, title), removable && removeButton("×", () => remove(index), { class: "remove", "aria-label": `Remove ${title}` }));
   }
 
-  state.watch(["policy"], () => {
+  function showList() {
     fill(list, ...policies().map(row), policies().length === 0 && h("p", { class: "hint" }, ifEmpty));
     const others = [...new Set([...stock, ...catalog.presets.map((preset) => preset.name)])].filter((policy) => !policies().includes(policy));
     fill(add, h("option", { value: "" }, "your own"), ...others.map((policy) => h("option", { value: policy }, labelled(policy).name)));
     adder.disabled = policies().length >= catalog.maxPolicies;
-  });
-  state.watch(["policy", "selected"], () => {
+  }
+
+  function showSelected() {
     const policy = policies().at(selected(state));
     editor.element.hidden = !policy || policy === asWritten;
     naming.hidden = !policy || isStock(policy) || (labelled(policy).namesCall && document.activeElement !== name);
@@ -94,7 +96,11 @@ export function policyList({ state, catalog, closed }, { stock, command, ifEmpty
     list.querySelectorAll("input")[selected(state)].checked = true;
     if (document.activeElement !== name) name.value = labelled(policy).label;
     if (policy !== asWritten) editor.show(labelled(policy).source);
-  });
+  }
+
+  state.watch(["policy"], showList);
+  state.watch(["policy", "selected"], showSelected);
+  watchCalls(closed, () => (showList(), showSelected()));
   // The name comes after the text, which would otherwise jump at the first key.
   editor.element.querySelector(".waits")?.before(naming);
   return h("div", { class: "stack tight" }, list, h("div", { class: "adder" }, add, adder), editor.element);

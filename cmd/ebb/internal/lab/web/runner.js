@@ -4,9 +4,9 @@ import { Latest } from "./latest.js";
 
 /** @import {Progress} from "./api.js" */
 /** @import {Job} from "./command.js" */
-/** @import {View} from "../../page/web/types.js" */
+/** @import {RunAnswer} from "./api.js" */
 
-/** @typedef {(job: Job & {scenario?: string}) => Promise<View>} Simulate */
+/** @typedef {(job: Job & {scenario?: string}) => Promise<RunAnswer>} Simulate */
 
 // A run that is quicker than this shows no progress.
 const quickMilliseconds = 300;

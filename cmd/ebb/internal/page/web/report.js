@@ -2,7 +2,7 @@
 
 import { card, fill, h } from "./dom.js";
 import { heatMap } from "./heatmap.js";
-import { chartsCard, commandBox, figures, fileCard, prose, stripsCard, verdicts } from "./sections.js";
+import { caveats, chartsCard, commandBox, figures, fileCard, prose, stripsCard, verdicts } from "./sections.js";
 import { definitions, table } from "./table.js";
 
 /** @type {{view: import("./types.js").View, inputs: {name: string, text: string}[]}} */
@@ -12,8 +12,8 @@ const policies = new Map(view.results.filter(({ name, policy }) => policy && pol
 const settings = view.settings.filter(({ value }) => value !== "");
 const findings =
   view.grids.length > 0
-    ? [...view.grids.map((grid) => card(grid.title, ...heatMap(grid))), card("Results", prose(view.notes), h("details", {}, h("summary", {}, "Every figure"), table(view, view.columns))), chartsCard(view)]
-    : [chartsCard(view), stripsCard(view), card("Results", verdicts(view), figures(view), prose(view.notes))];
+    ? [...view.grids.map((grid) => card(grid.title, ...heatMap(grid))), card("Results", ...caveats(view), prose(view.notes), h("details", {}, h("summary", {}, "Every figure"), table(view, view.columns))), chartsCard(view)]
+    : [chartsCard(view), stripsCard(view), card("Results", verdicts(view), ...caveats(view), figures(view), prose(view.notes))];
 
 fill(
   /** @type {HTMLElement} */ (document.querySelector("#report")),

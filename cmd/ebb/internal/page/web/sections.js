@@ -28,6 +28,14 @@ export function verdicts(view) {
 }
 
 /**
+ * What every verdict rests on, to go beside the verdicts.
+ * @param {View} view
+ */
+export function caveats(view) {
+  return view.caveats.map((text) => h("p", { class: "caveat" }, text));
+}
+
+/**
  * The table, or tiles if there is one result, with the lesser figures folded away.
  * @param {View} view
  */
@@ -70,8 +78,8 @@ export function commandWords(command) {
  * The command, and ways to take the results away.
  * @param {View} view
  */
-export function commandBox({ command, csv }) {
-  const saveCSV = button("Download CSV", () => download(`ebb-${command.split(" ")[1]}.csv`, csv));
+export function commandBox({ study, command, csv }) {
+  const saveCSV = button("Download CSV", () => download(`ebb-${study}.csv`, csv));
   return h(
     "div",
     { class: "stack command" },

@@ -2,6 +2,7 @@
 
 /**
  * @typedef {object} View
+ * @property {string} study
  * @property {string} title
  * @property {string} command
  * @property {Setting[]} settings
@@ -13,6 +14,7 @@
  * @property {Flow[]} flows
  * @property {{name: string, text: string}[]} files
  * @property {string[]} notes
+ * @property {string[]} caveats what every verdict rests on
  * @property {string[]} warnings
  * @property {string} csv
  */
@@ -32,6 +34,7 @@
  * @property {Setting[]} point
  * @property {Record<string, Figure | undefined>} figures
  * @property {string} verdict
+ * @property {string} brief the verdict without its evidence
  */
 
 /**

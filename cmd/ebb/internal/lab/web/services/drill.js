@@ -1,7 +1,7 @@
 import { chartGrid } from "../../../page/web/chart.js";
 import { button, card, fill, h } from "../../../page/web/dom.js";
 import { heatMap } from "../../../page/web/heatmap.js";
-import { commandBox, prose } from "../../../page/web/sections.js";
+import { caveats, commandBox, prose } from "../../../page/web/sections.js";
 import { call } from "../api.js";
 import { notify } from "../notice.js";
 import { labelled } from "../policy-editor.js";
@@ -9,7 +9,6 @@ import { asWritten } from "../policy-list.js";
 import { cardHead, output } from "../results.js";
 import { Runner } from "../runner.js";
 import { flowView } from "./flow.js";
-import { splitNotes } from "./notes.js";
 
 /** @import {View} from "../../../page/web/types.js" */
 /** @import {Job} from "../command.js" */
@@ -56,10 +55,9 @@ export function drillCard(context, job) {
 
   const runner = new Runner(closed, [map, conclusions], (/** @type {View} */ view, current) => {
     if (!current) return;
-    const { caveats, others } = splitNotes(view);
-    const answer = others.findLast((note) => note.startsWith(`${view.results[0].name}: `));
-    fill(map, h("p", { class: "answer" }, answer), ...caveats, ...heatMap(view.grids[0], { chosen: state.get("cell"), onChoose: openCell }));
-    fill(conclusions, h("hr"), prose(others.filter((note) => note !== answer)), commandBox(view));
+    const answer = view.notes.findLast((note) => note.startsWith(`${view.results[0].name}: `));
+    fill(map, h("p", { class: "answer" }, answer), ...caveats(view), ...heatMap(view.grids[0], { chosen: state.get("cell"), onChoose: openCell }));
+    fill(conclusions, h("hr"), prose(view.notes.filter((note) => note !== answer)), commandBox(view));
   });
 
   function refresh() {

@@ -6,7 +6,7 @@ import { layOut } from "./layout.js";
 /** @typedef {{kind: string, text: string}} Tag */
 /** @typedef {{to: number, parallel: number, optional: boolean, tags: Tag[]}} Call */
 /** @typedef {{name: string, client: boolean, detail: string, tags: Tag[], calls: Call[]}} GraphNode */
-/** @typedef {{name: string, nodes: GraphNode[], faults: {node: number, text: string}[]}} Graph */
+/** @typedef {{name: string, nodes: GraphNode[], faults: {node: number, text: string}[], callNames: string[]}} Graph */
 
 /**
  * @typedef {object} Moment the traffic at one time. A size is from 0 to 1, and a figure that is not known is null.

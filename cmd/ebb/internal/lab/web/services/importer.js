@@ -29,8 +29,8 @@ function base64(file) {
 export function importer({ catalog, closed }, open) {
   const [title, body] = [h("h2"), output()];
   const runner = new Runner(closed, [body], (/** @type {Imported} */ { scenario, notes, fit }) => {
-    const flags = notes.some((note) => note.includes(" --")) ? ["The flags named here are those of “ebb import”. In the lab, edit the scenario."] : [];
-    fill(body, prose([...notes, ...flags]), fit.length > 0 && textTable(fit));
+    const aboutFlags = "Any flag named here is one of “ebb import”. In the lab, edit the scenario.";
+    fill(body, prose([...notes, aboutFlags]), fit.length > 0 && textTable(fit));
     open(scenario);
   });
   /** @type {File | undefined} */

@@ -1,9 +1,9 @@
 import { chartGrid } from "../../../page/web/chart.js";
 import { button, card, download, fill, h } from "../../../page/web/dom.js";
-import { figures, prose } from "../../../page/web/sections.js";
+import { caveats, figures, prose } from "../../../page/web/sections.js";
 import { definitions } from "../../../page/web/table.js";
+import { learnCalls } from "../call-names.js";
 import { sampling } from "../controls.js";
-import { labelled } from "../policy-editor.js";
 import { asWritten, policyList, selected } from "../policy-list.js";
 import { output, takeaway, watchJob } from "../results.js";
 import { Runner } from "../runner.js";
@@ -11,10 +11,9 @@ import { drillCard } from "../services/drill.js";
 import { scenarioEditor } from "../services/editor.js";
 import { importer } from "../services/importer.js";
 import { scenarioLibrary } from "../services/library.js";
-import { splitNotes } from "../services/notes.js";
 import { systemCard } from "../services/system.js";
 
-/** @import {View} from "../../../page/web/types.js" */
+/** @import {RunAnswer} from "../api.js" */
 /** @import {State} from "../state.js" */
 
 const terms =
@@ -57,11 +56,11 @@ export const services = {
     const traces = importer(context, (scenario) => library.open(scenario, { policy: [asWritten, ...ownPolicies()], selected: "1" }));
 
     const [charts, table, brief] = [output(), output(), output()];
-    const runner = new Runner(closed, [charts, table, brief, system.traffic], (/** @type {{view: View, scenario: string}} */ { view, scenario }, current) => {
-      const { caveats, others } = splitNotes(view);
-      fill(charts, h("p", { class: "hint" }, view.title), ...missingCalls(state, view), ...caveats, chartGrid(view.charts, view.results));
-      fill(table, figures(view), prose([terms, ...others]));
-      fill(brief, definitions(view.results.map(({ name, verdict }) => [name, verdict.split(". ")[0]]), "verdicts"));
+    const runner = new Runner(closed, [charts, table, brief, system.traffic], (/** @type {{view: RunAnswer, scenario: string}} */ { view, scenario }, current) => {
+      learnCalls(view.missingCalls.map(({ label }) => label));
+      fill(charts, h("p", { class: "hint" }, view.title), ...view.missingCalls.map(missingCall), ...caveats(view), chartGrid(view.charts, view.results));
+      fill(table, figures(view), prose([terms, ...view.notes]));
+      fill(brief, definitions(view.results.map((result) => [result.name, result.brief]), "verdicts"));
       system.showRun(scenario, view.flows);
       end.show(view, current);
     });
@@ -79,13 +78,11 @@ export const services = {
 };
 
 /**
- * A policy for one call stays in the list when another scenario is chosen, where the call's name is only a label.
- * @param {State} state
- * @param {View} view
+ * Warns of a policy that was meant for one call, which this scenario does not have.
+ * @param {RunAnswer["missingCalls"][number]} policy
  */
-function missingCalls(state, { results }) {
-  const missing = state.all("policy").map(labelled).filter(({ namesCall, label }) => namesCall && results.some(({ name }) => name === label));
-  return missing.map(({ label, text }) => h("p", { class: "fault" }, `This scenario has no such call as “${label}”. That is taken as a name, and “${text}” applies to every call.`));
+function missingCall({ label, text }) {
+  return h("p", { class: "fault" }, `This scenario has no such call as “${label}”. That is taken as a name, and “${text}” applies to every call.`);
 }
 
 /**

@@ -1,0 +1,122 @@
+package drill
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/scenario"
+	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/service"
+)
+
+// Cell is the runs of one case, one for each seed.
+type Cell struct {
+	Case
+	Runs []Run
+
+	// traced is set if the cause of a failure was looked for. The blamed calls are then
+	// those without whose retries the first failed run recovers, if there are any such.
+	traced bool
+	blamed []service.NamedCall
+}
+
+func failed(r Run) bool { return !r.Passed }
+
+// Failures counts the runs that did not recover.
+func (c Cell) Failures() int { return scenario.Count(c.Runs, failed) }
+
+// Passed reports whether every run recovered.
+func (c Cell) Passed() bool { return c.Failures() == 0 }
+
+// shownRun returns the index of the run that stands for the cell: the first that failed, or else the first.
+func (c Cell) shownRun() int { return max(0, slices.IndexFunc(c.Runs, failed)) }
+
+// success returns the mean share of client calls that succeeded.
+func (c Cell) success() float64 { return sim.Summarize(c.Runs, Run.Success).Mean }
+
+// recovery returns the mean seconds to recover, over the runs that did.
+func (c Cell) recovery() float64 {
+	return sim.Summarize(c.Runs, func(r Run) float64 { return r.Watched.Recovery }).Mean
+}
+
+// Grid plays each of the cases on every seed. The cells are in the order of the cases.
+func (p *Plan) Grid(ctx context.Context, s *service.Scenario, cases []Case, seeds []sim.Seed) ([]Cell, error) {
+	runs, err := parallel.Map(ctx, len(cases)*len(seeds), func(ctx context.Context, i int) (Run, error) {
+		run, err := p.Play(ctx, s, cases[i/len(seeds)], seeds[i%len(seeds)])
+		// The number of runs grows with the number of services, so their timelines would take most of the memory.
+		run.Services = withoutTimelines(run.Services)
+		run.Watched.Services = withoutTimelines(run.Watched.Services)
+		return run, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	cells := make([]Cell, len(cases))
+	for i, c := range cases {
+		cells[i] = Cell{Case: c, Runs: runs[i*len(seeds) : (i+1)*len(seeds)]}
+	}
+	return cells, nil
+}
+
+// withoutTimelines keeps only the last step of each service's queue.
+func withoutTimelines(services []service.Usage) []service.Usage {
+	services = slices.Clone(services)
+	for i, usage := range services {
+		services[i].Offered = nil
+		services[i].Queue = []float64{scenario.FinalQueue(usage)}
+	}
+	return services
+}
+
+// chartedCells is how many of the worst cells get a chart, and so keep the timelines of their shown run.
+const chartedCells = 3
+
+// findings is the outcome of a whole drill.
+type findings struct {
+	cells    []Cell // worst first
+	headroom headroom
+	remedies remedies
+}
+
+// investigate is the whole drill. The same seeds give the same findings on any number of cores.
+func (p *Plan) investigate(ctx context.Context, s *service.Scenario, seeds []sim.Seed) (findings, error) {
+	cells, err := p.Grid(ctx, s, p.Cases, seeds)
+	if err != nil {
+		return findings{}, err
+	}
+	calm := cells[0]
+	slices.SortStableFunc(cells, func(a, b Cell) int {
+		return cmp.Or(cmp.Compare(b.Failures(), a.Failures()), cmp.Compare(a.success(), b.success()))
+	})
+	if err := p.blameWorst(ctx, s, cells, calm, seeds); err != nil {
+		return findings{}, err
+	}
+	if err := restoreTimelines(ctx, s, cells[:chartedCells], seeds); err != nil {
+		return findings{}, err
+	}
+	found := findings{cells: cells}
+	found.remedies, err = p.tryRemedies(ctx, s, cells, seeds)
+	if err != nil {
+		return findings{}, err
+	}
+	found.headroom, err = p.findHeadroom(ctx, s, cells, seeds)
+	return found, err
+}
+
+// restoreTimelines plays the watch of each cell's shown run again, to get back what Grid dropped.
+func restoreTimelines(ctx context.Context, s *service.Scenario, cells []Cell, seeds []sim.Seed) error {
+	for _, c := range cells {
+		run := &c.Runs[c.shownRun()]
+		if !run.hasFigures() {
+			continue
+		}
+		watched, err := service.Run(ctx, c.in(s, run.Duration), seeds[c.shownRun()])
+		if err != nil {
+			return err
+		}
+		run.Watched = watched
+	}
+	return nil
+}

@@ -1,0 +1,12 @@
+//go:build !js
+
+package storm
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/cmdline"
+)
+
+// Command returns ebb storm. Its flags are the options of [Study], which the lab shares.
+func Command() *cobra.Command { return cmdline.NewStudyCommand(Study).Command }

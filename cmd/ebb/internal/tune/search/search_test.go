@@ -1,0 +1,82 @@
+package search
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/drill"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
+	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/service"
+)
+
+func tuned(t *testing.T, text string) (before, after *service.Scenario) {
+	t.Helper()
+	s, err := service.Parse([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	plan, err := drill.NewPlan(s, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	found, err := Search(t.Context(), Problem{
+		Scenarios: []*service.Scenario{s}, Plans: []*drill.Plan{plan}, Seed: 1,
+		OwnMisses:      func(int, service.Result) []Miss { return nil },
+		StandardMisses: func(int, drill.Run) []Miss { return nil },
+	})
+	if err != nil || len(found.Best) == 0 {
+		t.Fatalf("found %d; error %v", len(found.Best), err)
+	}
+	return s, found.Best[0][0]
+}
+
+func success(t *testing.T, s *service.Scenario) float64 {
+	t.Helper()
+	runs, err := parallel.Map(t.Context(), 6, func(ctx context.Context, run int) (service.Result, error) {
+		return service.Run(ctx, s, sim.Seed{Base: 1, Run: run})
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return sim.Summarize(runs, service.Result.Success).Mean
+}
+
+// A quick breaker suits the slow database, and would be ruin for a service with one of two replicas down.
+func TestARemedyForOneCallDoesNotHarmAnother(t *testing.T) {
+	before, after := tuned(t, `
+duration: 3m
+clients:
+  web: {rate: 40/s, calls: [{service: auth, policy: textbook attempts=6}, {service: db, timeout: 1s, policy: textbook}]}
+services:
+  auth: {replicas: 2, workers: 99, work: 1ms}
+  db: {workers: 2, work: exponential 40ms}
+faults: [{service: db, kind: slow, factor: 4, at: 20s, for: 20s}]`)
+	if was, is := success(t, before), success(t, after); was > 0.3 || is < 0.85 {
+		t.Errorf("success went from %v to %v under %v", was, is, after.Policies())
+	}
+	everywhere := before.WithPolicy(ebb.Policy{Breaker: 0.5, BreakerWindow: 2 * time.Second})
+	for _, s := range []*service.Scenario{before, after, everywhere} {
+		s.Faults = []service.Fault{{Service: "auth", Replica: 1, Kind: service.Refuse, For: time.Hour}}
+	}
+	if was, is, rash := success(t, before), success(t, after), success(t, everywhere); is < was-drill.MuchWorse || rash > was-drill.MuchWorse {
+		t.Errorf("with a replica down, success went from %v to %v under %v; a breaker on every call gives %v", was, is, after.Policies(), rash)
+	}
+}
+
+func TestOnlyTheCallThatNeedsItChanges(t *testing.T) {
+	before, after := tuned(t, `
+duration: 1m
+clients: {web: {rate: 30/s, calls: [{service: a, policy: none}, {service: b, policy: none, tunable: [attempts, inflight]}, {service: b, policy: none, pinned: true, share: 1%}]}}
+services: {a: {workers: 99, work: 1ms}, b: {workers: 99, work: 1ms}}
+faults: [{service: b, kind: errors, share: 20%, at: 0s, for: 1h}]`)
+	was, is := before.Calls(), after.Calls()
+	if b := is[1].Policy; b.Attempts < 3 || b.Budget != ebb.NoBudget || b.Inflight == 0 || is[2].Policy != was[2].Policy || success(t, after) < 0.98 {
+		t.Errorf("got %v", after.Policies())
+	}
+	if is[0].Policy != was[0].Policy {
+		t.Errorf("%s became %v, though nothing happens to it", is[0].Name, is[0].Policy)
+	}
+}

@@ -1,0 +1,144 @@
+package search
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/ebbretry/ebb/cmd/ebb/internal/drill"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
+	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/simlimit"
+)
+
+// What a trial costs a candidate. Flaws outweigh losses, which are shares of the calls.
+const (
+	harmCost = 1e6 // for being much worse than the current policies
+	missCost = 10  // for each requirement that it misses
+	downCost = 1   // for a standard fault that it does not recover from
+
+	// The standard faults together weigh this much beside the scenarios' own.
+	standardWeight = 0.25
+	// Among policies that succeed alike, these prefer less load and fewer changes.
+	loadCost, changeCost = 1e-3, Worthwhile
+
+	// The search counts a lesser loss as harm than the report does, so that what it finds passes on other seeds too.
+	harmfulLoss = 0.8 * drill.MuchWorse
+)
+
+// A trial is one run of a scenario, under its own faults or under a standard one.
+type trial struct {
+	scenario int
+	standard *drill.Case // nil for the scenario's own faults
+	seed     sim.Seed
+	current  []drill.Run // the one run under the current policies, once it is known
+	// exhausted is set once no move has helped it.
+	exhausted bool
+}
+
+// score is what a trial, or several, cost a candidate.
+type score struct{ flaw, loss float64 }
+
+func (s score) sum() float64 { return s.flaw + s.loss }
+
+// play scores a candidate on a trial, which it simulates only once. The current policies must be first to play each.
+func (s *search) play(ctx context.Context, c *candidate, t *trial) (score, error) {
+	if known, ok := c.scores.Load(t); ok {
+		return known.(score), nil
+	}
+	if s.Played != nil {
+		defer s.Played()
+	}
+	play := s.playOwn
+	if t.standard != nil {
+		play = s.playStandard
+	}
+	result, err := play(ctx, c.scenarios[t.scenario], t)
+	if err == nil {
+		c.scores.Store(t, result)
+	}
+	return result, err
+}
+
+func (s *search) playOwn(ctx context.Context, scenario *service.Scenario, t *trial) (score, error) {
+	// The limits are cut to the scenario's size, so that a hopeless policy is stopped early.
+	divisor := min(simlimit.OpenCalls/(4*scenario.Requests()+1), 100)
+	r, err := service.Run(simlimit.Divide(ctx, int(divisor)), scenario, t.seed)
+	if t.current == nil {
+		t.current = []drill.Run{{Result: r}}
+	}
+	switch {
+	case errors.Is(err, sim.ErrLimit):
+		return score{flaw: harmCost, loss: 1}, nil
+	case err != nil || r.Calls == 0:
+		return score{}, err
+	}
+	setback, _ := drill.Setback([]service.Result{t.current[0].Result}, []service.Result{r})
+	harm := costOfHarm(setback, t.current[0].Recovered == 1 && r.Recovered == 0)
+	return score{
+		flaw: harm + costOfMisses(s.OwnMisses(t.scenario, r)),
+		loss: 1 - r.Success() + loadCost*math.Log(max(1, r.Amplification())),
+	}, nil
+}
+
+func (s *search) playStandard(ctx context.Context, scenario *service.Scenario, t *trial) (score, error) {
+	plan := s.Plans[t.scenario].Hasty()
+	run, err := plan.Play(ctx, scenario, *t.standard, t.seed)
+	if err != nil {
+		return score{}, err
+	}
+	if t.current == nil {
+		t.current = []drill.Run{run}
+	}
+	setback, _ := plan.Setback(*t.standard, t.current, []drill.Run{run})
+	result := score{flaw: costOfHarm(setback, t.current[0].Passed && !run.Passed), loss: 1}
+	if success := run.Success(); !math.IsNaN(success) {
+		result.loss -= success
+	}
+	if t.standard.Lasting {
+		return result, nil
+	}
+	result.flaw += costOfMisses(s.StandardMisses(t.scenario, run))
+	// The loss also counts the share of the watch that the system was down for.
+	if run.Passed {
+		result.loss += run.Watched.Recovery / plan.Watch.Seconds()
+	} else {
+		result.flaw += downCost
+		result.loss++
+	}
+	return result, nil
+}
+
+func costOfHarm(setback float64, lostRecovery bool) float64 {
+	if setback > harmfulLoss || lostRecovery {
+		return harmCost
+	}
+	return 0
+}
+
+// costOfMisses grows with their distance, so that the search can come closer before it meets a requirement.
+func costOfMisses(misses []Miss) float64 {
+	var sum float64
+	for _, miss := range misses {
+		sum += 1 + miss.Distance
+	}
+	return missCost * sum
+}
+
+// cost returns a candidate's score over some trials: the sum of its flaws, and its weighted losses with its changes.
+func (s *search) cost(ctx context.Context, c *candidate, trials []*trial) (score, error) {
+	scores, err := parallel.Map(ctx, len(trials), func(ctx context.Context, i int) (score, error) {
+		return s.play(ctx, c, trials[i])
+	})
+	total := score{loss: changeCost * float64(c.changes)}
+	for i, each := range scores {
+		weight := 1 / float64(len(s.own))
+		if trials[i].standard != nil {
+			weight = standardWeight / float64(len(s.trials)-len(s.own))
+		}
+		total.flaw += each.flaw
+		total.loss += weight * each.loss
+	}
+	return total, err
+}

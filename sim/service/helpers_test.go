@@ -64,5 +64,4 @@ func near(t testing.TB, what string, runs []service.Result, figure func(service.
 }
 
 func recovered(r service.Result) float64   { return r.Recovered }
-func recovery(r service.Result) float64    { return r.Recovery }
 func meanLatency(r service.Result) float64 { return r.Latency.Mean }

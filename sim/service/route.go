@@ -1,7 +1,6 @@
 package service
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -46,7 +45,12 @@ func (s *Service) RouteIndex(name string) int {
 	if name == "" && len(s.Routes) <= 1 {
 		return 0
 	}
-	return slices.IndexFunc(s.Routes, func(r Route) bool { return r.Name == name })
+	for i := range s.Routes {
+		if s.Routes[i].Name == name {
+			return i
+		}
+	}
+	return -1
 }
 
 func (s *Service) routeNames() []string {

@@ -1,9 +1,6 @@
 package service
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // route is a [Route] in a run.
 type route struct {
@@ -51,22 +48,22 @@ func (sv *server) withRouteFaults(rt *route, replica int32) *condition {
 
 // applyRouteFaults gives each route the faults that name it at the given time, and empties or frees its caches.
 func (m *model) applyRouteFaults(sv *server, at time.Duration) {
-	var active []Fault
+	named := map[string][]Fault{} // by route
+	flushed := map[string]bool{}  // by route, where the empty name stands for them all
 	for _, f := range m.scenario.Faults {
+		switch {
+		case f.Service != sv.spec.Name:
 		// A flush that lasts no time still covers the instant at which it happens.
-		if f.Service == sv.spec.Name && (f.activeAt(at) || f.Kind == Flush && f.At == at) {
-			active = append(active, f)
+		case f.Kind == Flush && (f.At == at || f.activeAt(at)):
+			flushed[f.Route] = true
+		case f.Route != "" && f.activeAt(at):
+			named[f.Route] = append(named[f.Route], f)
 		}
 	}
 	for _, rt := range sv.routes {
-		rt.faults = slices.DeleteFunc(slices.Clone(active), func(f Fault) bool {
-			return f.Route == "" || f.Route != rt.Name
-		})
-		flushed := slices.ContainsFunc(active, func(f Fault) bool {
-			return f.Kind == Flush && (f.Route == "" || f.Route == rt.Name)
-		})
+		rt.faults = named[rt.Name]
 		for _, c := range rt.caches {
-			c.setFlushed(flushed)
+			c.setFlushed(flushed[""] || flushed[rt.Name])
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
+	"github.com/ebbretry/ebb/internal/route"
 )
 
 const (
@@ -86,7 +87,7 @@ func operationName(text string) string {
 		segments := strings.Split(word, "/")
 		isPath := len(segments) > 1 && !strings.Contains(segments[0]+segments[1], ".") // and not a gRPC method
 		for k, segment := range segments {
-			if isID(segment) || isPath && isToken(segment) {
+			if isID(segment) || isPath && route.IsToken(segment) {
 				segments[k] = "{id}"
 			}
 		}
@@ -95,25 +96,12 @@ func operationName(text string) string {
 	return strings.Join(words, " ")
 }
 
-// isID accepts numbers, addresses and tokens, and not v2, oauth2 or a host with its port.
+// isID is route.IsID for a word of a span's name, which may also be a host with its port.
 func isID(segment string) bool {
-	host, _, _ := strings.Cut(segment, ":")
-	if strings.Contains(host, ".") {
+	if host, _, _ := strings.Cut(segment, ":"); strings.Contains(host, ".") {
 		segment = host
 	}
-	digits := 0
-	for _, r := range segment {
-		if r >= '0' && r <= '9' {
-			digits++
-		}
-	}
-	return digits >= 4 || digits > 0 && digits == len(segment) || strings.ContainsAny(segment, "@%")
-}
-
-// isToken accepts a long run of letters and digits, which may be a key.
-func isToken(segment string) bool {
-	return len(segment) >= 16 && strings.ContainsAny(segment, "0123456789") && !strings.ContainsAny(segment, "{<:") &&
-		(segment != strings.ToLower(segment) || !strings.ContainsAny(segment, "-_."))
+	return route.IsID(segment)
 }
 
 // hideVariableWords finds the ids that are plain words, such as users' names. Routes are

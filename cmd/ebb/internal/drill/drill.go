@@ -29,7 +29,8 @@ var Study = study.Study{
 to fail, has one replica dead and one hung, and has its caches flushed; each client
 surges. For each fault that the system does not recover from, it names the calls whose
 retries keep it down, and tries gates as a remedy. It also finds the highest load at
-which everything recovers.
+which everything recovers. If the system is not healthy with no fault, it says so,
+and stops.
 
 Each --require must hold under every fault, so 'recovered=1' makes it a check for CI.
 With no scenario, it drills the example "shop".`,
@@ -84,6 +85,7 @@ func (s *simulation) Run(ctx context.Context, j *study.Job) (*report.Report, err
 	plan.Played = j.ProgressCounter(runs * gridsOfWork * len(plan.Cases))
 
 	var drills []drilled
+	var unmet []string
 	for _, v := range variants {
 		found, err := plan.investigate(ctx, v.Scenario, j.Seeds(j.Runs))
 		if err != nil {
@@ -92,8 +94,11 @@ func (s *simulation) Run(ctx context.Context, j *study.Job) (*report.Report, err
 		// The report gives loads as multiples of the file's.
 		found.headroom.safe *= s.load
 		found.headroom.unsafe *= s.load
-		drills = append(drills, drilled{v, found})
+		d := drilled{v, found}
+		drills = append(drills, d)
+		unmet = append(unmet, d.unmet(j.Required)...)
 	}
+	j.SetUnmet(unmet)
 	return newReport(j, plan, drills), nil
 }
 

@@ -55,21 +55,19 @@ services: {a: {workers: 1, work: 1ms, calls: [{service: b, cache: {hit: 50%, ttl
 	}
 }
 
-func TestTimesStretchForSlowWorkAndQuietClients(t *testing.T) {
-	_, slow := planned(t, "clients: {web: {rate: 10/s, calls: [a]}}\nservices: {a: {workers: 999, work: 20s}}")
-	if slow.Pause != 200*time.Second || slow.Start < 200*time.Second {
-		t.Errorf("with work of 20s: %+v", slow.Timing)
-	}
-	s, quiet := planned(t, "clients: {cron: {rate: 6/m, calls: [a]}}\nservices: {a: {workers: 1, work: 1ms}}")
-	if run := played(t, quiet, s, "a dead"); quiet.Start != 500*time.Second || quiet.Pause != 10*time.Second || !run.Passed {
-		t.Errorf("with a call every 10s: %+v, and passed is %v", quiet.Timing, run.Passed)
+func TestTimesStretchForSlowWork(t *testing.T) {
+	for _, a := range []string{"work: 20s", "routes: {quick: {work: 1ms}, slow: {work: 20s}}"} {
+		_, p := planned(t, "clients: {web: {rate: 10/s, calls: [b]}}\nservices: {a: {workers: 999, "+a+"}, b: {workers: 1, work: 1ms}}")
+		if p.Pause != 200*time.Second || p.Start != 200*time.Second {
+			t.Errorf("with %s: %+v", a, p.Timing)
+		}
 	}
 }
 
 // With no retries, a hang of 30 s at utilization u drains in 30u/(1−u) s, which is the 300 s watch at u = 0.91.
 func TestHighestLoadIsWhereTheBacklogJustDrains(t *testing.T) {
 	s, p := planned(t, "clients: {web: {rate: 30/s, calls: [{service: db, timeout: 1s, policy: none}]}}\nservices: {db: {workers: 1, work: 20ms}}")
-	for _, from := range []float64{1, 3} { // from below, and from above
+	for _, from := range []float64{1, 1.6} { // from below, and from above
 		found, err := p.investigate(t.Context(), s.WithLoad(from), oneSeed)
 		if safe, unsafe := 0.6*from*found.headroom.safe, 0.6*from*found.headroom.unsafe; err != nil || !(safe > 0.8 && safe < 0.93 && unsafe > 0.89 && unsafe < 1) {
 			t.Fatalf("from %v: safe at a utilization of %v, and not at %v; error %v", from, safe, unsafe, err)
@@ -126,21 +124,6 @@ func TestALargeDrillGivesUpOnlyOnWhatIsNotImproving(t *testing.T) {
 	}
 }
 
-// Under 50% errors, three attempts lose 12.5% of the calls and one loses 50%.
-func TestSetbackIsTheWorstClientsLoss(t *testing.T) {
-	s, p := planned(t, `
-clients: {big: {rate: 200/s, calls: [{service: db, policy: textbook, pinned: true}]}, small: {rate: 20/s, calls: [{service: db, policy: textbook}]}}
-services: {db: {workers: 9, work: 1ms}}`)
-	before, after := []Run{played(t, p, s, "db errors")}, []Run{played(t, p, s.WithPolicy(ebb.Policy{Attempts: 1}), "db errors")}
-	// Of 600 calls, so the standard error is 0.025.
-	if share, client := p.Setback(caseNamed(p, "db errors"), before, after); client != "small" || math.Abs(share-0.375) > 0.1 {
-		t.Errorf("%s loses %v", client, share)
-	}
-	if share, client := p.Setback(caseNamed(p, "db errors"), after, before); share != 0 {
-		t.Errorf("under the better policy, %s loses %v", client, share)
-	}
-}
-
 // The flush is over in a minute. What refilled the cache then expires together, 150 s later.
 func TestAPassTakesTheWholeWatchUnlessTheSystemIsLargeAndForgets(t *testing.T) {
 	const system = `
@@ -182,7 +165,8 @@ func TestALastingFaultCountsOnlyWhatSucceedsWhileItLasts(t *testing.T) {
 	before, err := p.Play(t.Context(), s, c, oneSeed[0])
 	after, err2 := p.Play(t.Context(), s.WithPolicy(ebb.Policy{Attempts: 1}), c, oneSeed[0])
 	// With no timeout, half of 6,000 calls wait for the replica to come back. The standard error is 0.007.
-	if share, _ := p.Setback(c, []Run{before}, []Run{after}); math.Abs(share-0.5) > 0.04 || err != nil || err2 != nil {
-		t.Errorf("the setback is %v; errors %v, %v", share, err, err2)
+	harm := p.FindHarm(c, []Run{before}, []Run{after}, MuchWorse)
+	if harm == nil || math.Abs(harm.Before-harm.After-0.5) > 0.04 || err != nil || err2 != nil {
+		t.Errorf("the harm is %v; errors %v, %v", harm, err, err2)
 	}
 }

@@ -70,36 +70,49 @@ func withoutTimelines(services []service.Usage) []service.Usage {
 	return services
 }
 
-// chartedCells is how many of the worst cells get a chart, and so keep the timelines of their shown run.
-const chartedCells = 3
-
 // findings is the outcome of a whole drill.
 type findings struct {
-	cells    []Cell // worst first
-	headroom headroom
-	remedies remedies
+	// unhealthy is set if the system fails with no fault. The calm cell is then
+	// the only one, no remedy is tried, and the headroom is for that cell alone.
+	unhealthy bool
+	cells     []Cell // worst first
+	headroom  headroom
+	remedies  remedies
 }
+
+// chartedCells returns the worst few cells, which keep the timelines of their shown run.
+func (f findings) chartedCells() []Cell { return f.cells[:min(len(f.cells), 3)] }
 
 // investigate is the whole drill. The same seeds give the same findings on any number of cores.
 func (p *Plan) investigate(ctx context.Context, s *service.Scenario, seeds []sim.Seed) (findings, error) {
-	cells, err := p.Grid(ctx, s, p.Cases, seeds)
+	cells, err := p.Grid(ctx, s, p.Cases[:1], seeds)
 	if err != nil {
 		return findings{}, err
 	}
+	// A system that fails by itself would seem to fail from every fault, and the calls would be blamed for it.
 	calm := cells[0]
+	if calm.Passed() {
+		faulty, err := p.Grid(ctx, s, p.Cases[1:], seeds)
+		if err != nil {
+			return findings{}, err
+		}
+		cells = append(cells, faulty...)
+	}
 	slices.SortStableFunc(cells, func(a, b Cell) int {
 		return cmp.Or(cmp.Compare(b.Failures(), a.Failures()), cmp.Compare(a.success(), b.success()))
 	})
+	found := findings{unhealthy: !calm.Passed(), cells: cells}
 	if err := p.blameWorst(ctx, s, cells, calm, seeds); err != nil {
 		return findings{}, err
 	}
-	if err := restoreTimelines(ctx, s, cells[:chartedCells], seeds); err != nil {
+	if err := restoreTimelines(ctx, s, found.chartedCells(), seeds); err != nil {
 		return findings{}, err
 	}
-	found := findings{cells: cells}
-	found.remedies, err = p.tryRemedies(ctx, s, cells, seeds)
-	if err != nil {
-		return findings{}, err
+	if !found.unhealthy {
+		found.remedies, err = p.tryRemedies(ctx, s, cells, seeds)
+		if err != nil {
+			return findings{}, err
+		}
 	}
 	found.headroom, err = p.findHeadroom(ctx, s, cells, seeds)
 	return found, err
@@ -112,7 +125,7 @@ func restoreTimelines(ctx context.Context, s *service.Scenario, cells []Cell, se
 		if !run.hasFigures() {
 			continue
 		}
-		watched, err := service.Run(ctx, c.in(s, run.Duration), seeds[c.shownRun()])
+		watched, err := service.Run(ctx, run.watchedScenario(s, c.Case), seeds[c.shownRun()])
 		if err != nil {
 			return err
 		}

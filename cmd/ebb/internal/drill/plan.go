@@ -18,7 +18,7 @@ import (
 var ErrNoSteadyTraffic = errors.New(
 	"a drill needs steady traffic, and every client is a batch; give one a rate or users")
 
-// Timing is the course of every run of a drill.
+// Timing is the course of every run of a drill. It does not depend on the traffic, so that systems and loads compare.
 type Timing struct {
 	Start        time.Duration // when the fault begins
 	Pause, Fault time.Duration // how long a pause lasts, and any other fault
@@ -39,18 +39,19 @@ type Plan struct {
 	// These short cuts end the watch early: for a system that is not improving, and for one that has recovered.
 	failsEarly, passesEarly bool
 
-	requestRate float64 // a second, before any retry
+	requestRate float64         // a second, before any retry
+	busiestRate float64         // the calls a second of the client that makes most
+	leadIns     []time.Duration // by client; see quiet.go
+	nodes       int             // the services and clients
 }
 
 const (
-	// A client needs about enoughCalls before the fault to show what is normal for it.
-	enoughCalls = 50
-	// A run is stretched for a quiet client until it plans stretchedRequests before the fault.
-	stretchedRequests = 20_000
 	// A drill takes short cuts if watching every case to the end would plan more than patientRequests.
 	patientRequests = 20e6
 	// A case gets usualRuns, or as many as fit in usualRequests over the whole grid.
 	usualRuns, usualRequests = 4, 25e6
+	// A system with little traffic gets up to mostRuns, so that a cell's share rests on about callsPerCell.
+	mostRuns, callsPerCell = 32, 200
 	// mostKept bounds the results that are held at once, as runs times services and clients.
 	mostKept = 100_000
 )
@@ -60,16 +61,16 @@ func NewPlan(s *service.Scenario, watch time.Duration) (*Plan, error) {
 	if !slices.ContainsFunc(s.Clients, func(c service.Client) bool { return c.Batch == 0 }) {
 		return nil, ErrNoSteadyTraffic
 	}
-	p := &Plan{requestRate: requestRate(s)}
+	p := &Plan{requestRate: requestRate(s), nodes: len(s.Services) + len(s.Clients)}
+	p.leadIns = leadIns(s, p.requestRate)
+	for _, c := range s.Clients {
+		p.busiestRate = max(p.busiestRate, callRate(c))
+	}
 	unit := timeUnit(s)
-	p.Start, p.Pause, p.Fault, p.Watch = 10*unit, 10*unit, 30*unit, 300*unit
-	quiet := min(enoughCalls/quietestRate(s), stretchedRequests/p.requestRate, time.Hour.Seconds())
-	p.Start = max(p.Start, time.Duration(quiet/10)*10*time.Second)
-	after := max(40*unit, 2*p.Start)
-	p.Length, p.Watch = p.Start+p.Fault+after, max(p.Watch, 2*after)
+	p.Timing = Timing{Start: 10 * unit, Pause: 10 * unit, Fault: 30 * unit, Length: 80 * unit, Watch: 300 * unit}
 	p.Cases = standardCases(s, p.Timing)
 	if watch > 0 {
-		p.Watch = max(watch, after)
+		p.Watch = max(watch, p.Length-p.Start-p.Fault)
 	} else {
 		p.failsEarly = p.requestRate*p.Watch.Seconds()*float64(len(p.Cases)) > patientRequests
 		p.passesEarly = p.failsEarly && !remembersFaults(s)
@@ -86,11 +87,13 @@ func NewPlan(s *service.Scenario, watch time.Duration) (*Plan, error) {
 }
 
 // timeUnit is what a drill's times are counted in. It is a second, or the
-// slowest service's work, so that a fault outlasts the work that it should disturb.
+// slowest route's work, so that a fault outlasts the work that it should disturb.
 func timeUnit(s *service.Scenario) time.Duration {
 	unit := time.Second
 	for _, each := range s.Services {
-		unit = max(unit, each.Work.Mean.Round(time.Second))
+		for _, route := range each.AllRoutes() {
+			unit = max(unit, route.Work.Mean.Round(time.Second))
+		}
 	}
 	return unit
 }
@@ -106,19 +109,6 @@ func requestRate(s *service.Scenario) float64 {
 	calm := *s
 	calm.Faults, calm.Duration = nil, time.Minute
 	return calm.Requests() / calm.Duration.Seconds()
-}
-
-// quietestRate is the calls a second of the steady client that makes fewest.
-func quietestRate(s *service.Scenario) float64 {
-	least := math.Inf(1)
-	for _, c := range s.Clients {
-		if c.Rate > 0 {
-			least = min(least, c.Rate)
-		} else if c.Users > 0 {
-			least = min(least, float64(c.Users)/c.Think.Mean.Seconds())
-		}
-	}
-	return least
 }
 
 // Hasty returns a plan that takes every short cut, for a search whose result the whole drill will check.
@@ -145,7 +135,15 @@ func (p *Plan) gridRequests() float64 {
 }
 
 // UsualRuns returns the runs of each case that suit the system's size.
-func (p *Plan) UsualRuns() int { return int(max(1, min(usualRuns, usualRequests/p.gridRequests()))) }
+func (p *Plan) UsualRuns() int {
+	affordable := int(max(1, min(usualRuns, usualRequests/p.gridRequests())))
+	if affordable < usualRuns {
+		return affordable
+	}
+	wanted := int(min(math.Ceil(callsPerCell/(p.busiestRate*p.Length.Seconds())), mostRuns))
+	// Runs past the usual take only a tenth of the room, which leaves enough for several policies.
+	return max(usualRuns, min(wanted, mostKept/10/(len(p.Cases)*p.nodes)))
+}
 
 // Work counts the runs of each case that a command will make.
 type Work struct {
@@ -161,7 +159,7 @@ func (p *Plan) CheckSize(j *study.Job, s *service.Scenario, w Work) error {
 		calm.Faults, calm.Duration = nil, p.simulatedTime()
 		return scenario.RunCost(&calm) * float64(runs*len(p.Cases))
 	}
-	kept := w.Kept * len(p.Cases) * (len(s.Services) + len(s.Clients))
+	kept := w.Kept * len(p.Cases) * p.nodes
 	if cost(p, w.Played)+cost(p.Hasty(), w.Hasty) > scenario.MostRequests || kept > mostKept {
 		return fmt.Errorf("%w: about %d runs of %d standard faults are too many at this size; lower %s, "+
 			"drill fewer services, or scale down the load and the workers together",

@@ -21,9 +21,9 @@ const healthySuccess = 0.9
 type Run struct {
 	// Result gives the figures. It is of the plan's Length, so that every case and policy compare.
 	service.Result
-	// Watched gives the verdict. It is of the same seed, and lasted for Duration.
-	Watched  service.Result
-	Duration time.Duration
+	// Watched gives the verdict. It is of the same seed. Its fault began after LeadIn, and it lasted for Duration.
+	Watched          service.Result
+	LeadIn, Duration time.Duration
 	// Stopped is set if a simulation outgrew a limit. If that of the figures did, both results are empty.
 	Stopped error
 	// Passed is set only if the system is seen to have recovered.
@@ -38,6 +38,12 @@ func (r Run) Success() float64 {
 		return 0
 	}
 	return r.Result.Success()
+}
+
+// watchedScenario returns what was simulated for the run's verdict.
+func (r Run) watchedScenario(s *service.Scenario, c Case) *service.Scenario {
+	c.Fault.At = r.LeadIn
+	return c.in(s, r.Duration)
 }
 
 // mostQueued names the service with the longest queue at the end of the watch, or else the one that was sent most.
@@ -72,13 +78,14 @@ func (p *Plan) recovers(ctx context.Context, s *service.Scenario, c Case, seed s
 
 // likelyRecovers guesses from a simulation of the plan's Length whether a case would pass.
 func (p *Plan) likelyRecovers(ctx context.Context, s *service.Scenario, c Case, seed sim.Seed) (bool, error) {
-	brief := *p
-	brief.Watch = 0
-	run, err := brief.Play(ctx, s, c, seed)
-	if err != nil || run.Stopped != nil {
+	defer p.countPlayed()
+	var run Run
+	if err := run.simulate(ctx, s, c, p.Length, seed); err != nil || run.Stopped != nil {
 		return false, err
 	}
-	return run.Passed || secondsToDrain(run.Result) < (p.watchEnd(c)-p.Length).Seconds(), nil
+	// If no client has failed, one that has made too few calls to tell is no reason to expect it.
+	undecided := math.IsNaN(run.Watched.Recovered)
+	return run.Passed || undecided || secondsToDrain(run.Watched) < (p.watchEnd(c)-p.Length).Seconds(), nil
 }
 
 func (p *Plan) countPlayed() {
@@ -106,24 +113,34 @@ func (p *Plan) watch(
 ) (Run, error) {
 	var run Run
 	for {
-		result, err := service.Run(ctx, c.in(s, duration), seed)
-		if errors.Is(err, sim.ErrLimit) {
-			run.Stopped, run.Passed = err, false
-			return run, nil
-		}
-		if err != nil {
-			return Run{}, err
+		if err := run.simulate(ctx, s, c, duration, seed); err != nil || run.Stopped != nil {
+			return run, err
 		}
 		if duration == p.Length {
-			run.Result = result
+			run.Result = run.Watched
 		}
-		run.Watched, run.Duration = result, duration
-		run.Passed = result.Recovered == 1 && (!c.isCalm() || len(ailing(s, result)) == 0)
-		if duration >= p.watchEnd(c) || p.failsEarly && p.isStuck(result) || p.hasPassedEarly(c, run) {
-			return run, nil
+		if duration >= p.watchEnd(c) || p.failsEarly && p.isStuck(run.Watched) || p.hasPassedEarly(c, run) {
+			break
 		}
 		duration = p.nextDuration(c, duration)
 	}
+	err := p.settleQuietClients(ctx, s, c, seed, &run)
+	return run, err
+}
+
+// simulate plays a case once, and makes the result the run's verdict. Outgrowing a limit is a failure, not an error.
+func (r *Run) simulate(ctx context.Context, s *service.Scenario, c Case, duration time.Duration, seed sim.Seed) error {
+	result, err := service.Run(ctx, c.in(s, duration), seed)
+	if errors.Is(err, sim.ErrLimit) {
+		r.Stopped, r.Passed = err, false
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	r.Watched, r.LeadIn, r.Duration = result, c.Fault.At, duration
+	r.Passed = result.Recovered == 1 && (!c.isCalm() || len(ailing(s, result)) == 0)
+	return nil
 }
 
 // mayPassEarly is false for the calm case, since a system near its edge can tip over by chance at any time.
@@ -143,16 +160,21 @@ func (p *Plan) nextDuration(c Case, last time.Duration) time.Duration {
 	return p.watchEnd(c)
 }
 
-// ailing lists the steady clients whose success is under healthySuccess by more than chance.
+// ailing lists the clients that are not healthy enough for a run with no fault.
 func ailing(s *service.Scenario, r service.Result) []service.ClientResult {
 	var clients []service.ClientResult
 	for i, c := range r.Clients {
-		chance := 3 * math.Sqrt(healthySuccess*(1-healthySuccess)/float64(c.Calls))
-		if s.Clients[i].Batch == 0 && (c.Success < healthySuccess-chance || c.Success == 0) {
+		if isAiling(s.Clients[i], c) {
 			clients = append(clients, c)
 		}
 	}
 	return clients
+}
+
+// isAiling reports whether a steady client's success is under healthySuccess by more than chance.
+func isAiling(client service.Client, r service.ClientResult) bool {
+	chance := 3 * math.Sqrt(healthySuccess*(1-healthySuccess)/float64(r.Calls))
+	return client.Batch == 0 && (r.Success < healthySuccess-chance || r.Success == 0)
 }
 
 // isStuck reports whether a system is down and not improving.

@@ -12,9 +12,14 @@ import (
 
 // remedy is how a change to the system fares over the whole drill.
 type remedy struct {
-	down    []Case  // the cases that it does not recover from
-	harms   []Case  // those under which it is much worse than the system as it is
-	success float64 // the mean over the cases
+	down    []Case     // the cases that it does not recover from
+	harms   []caseHarm // where it is much worse than the system as it is
+	success float64    // the mean over the cases
+}
+
+type caseHarm struct {
+	Harm
+	under Case
 }
 
 // compare is below zero if r is the better remedy: it does less harm,
@@ -95,7 +100,7 @@ func (p *Plan) tryRemedies(
 	for _, c := range cells {
 		blamed = append(blamed, c.blamed...)
 	}
-	if found.gated == nil || blamed == nil {
+	if blamed == nil {
 		return found, nil
 	}
 	noRetries, err := p.tryRemedy(ctx, withoutRetries(s, blamed), cells, seeds)
@@ -117,9 +122,11 @@ func (p *Plan) tryRemedy(
 		if !c.Passed() {
 			r.down = append(r.down, c.Case)
 		}
-		if setback, _ := p.Setback(c.Case, was.Runs, c.Runs); setback > MuchWorse || c.Failures() > was.Failures() {
-			r.harms = append(r.harms, c.Case)
+		if harm := p.FindHarm(c.Case, was.Runs, c.Runs, MuchWorse); harm != nil {
+			r.harms = append(r.harms, caseHarm{*harm, c.Case})
 		}
 	}
+	// A report has room for only a few. A lost recovery comes first, since its figures count whole runs.
+	slices.SortStableFunc(r.harms, func(a, b caseHarm) int { return cmp.Compare(b.Before-b.After, a.Before-a.After) })
 	return r, nil
 }

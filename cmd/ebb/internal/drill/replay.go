@@ -38,7 +38,10 @@ func ReplayCell(ctx context.Context, j *study.Job, target, fault string) (*servi
 
 	shown := cell.shownRun()
 	run := cell.Runs[shown]
-	s := cell.in(v.Scenario, max(run.Duration, plan.Length))
+	s := cell.in(v.Scenario, plan.Length)
+	if run.hasFigures() {
+		s = run.watchedScenario(v.Scenario, cell.Case)
+	}
 	result, err := service.RunTraced(ctx, s, seeds[shown])
 	// A run that outgrew a limit in the drill does so again, and its timeline so far is worth seeing.
 	stoppedAgain := run.Stopped != nil && result.Services != nil && ctx.Err() == nil

@@ -15,43 +15,115 @@ import (
 	"github.com/ebbretry/ebb/sim/service"
 )
 
+// newReport is read from the top, as far as one cares to: each policy's
+// verdict, then each one's grid with its causes and remedy, and last the legend.
 func newReport(j *study.Job, plan *Plan, drills []drilled) *report.Report {
 	s := drills[0].Scenario
-	measures := Measures(s)
-	r := &report.Report{Title: fmt.Sprintf("Drill: %s. %s, one at a time.", strings.TrimSuffix(s.Name, "."), report.Plural(len(plan.Cases)-1, "standard fault")), Columns: columns(s)}
-	var conclusions []string
+	r := &report.Report{Title: "Drill: " + scenario.ShortName(s) + ".", Columns: columns(s)}
 	for _, d := range drills {
-		for _, cell := range d.cells {
-			row := d.Row()
-			row.Point = []report.Setting{{Name: "target", Value: cell.Target}, {Name: "fault", Value: cell.Name}}
-			row.Figures = report.Figures(measures, cell.Runs)
-			row.Figures[maxLoadColumn.Key] = sim.Estimate{Mean: d.headroom.safe}
-			row.Findings = []report.Setting{{Name: "sustained_by", Value: sustainedBy(cell)}, d.gateFinding(cell)}
-			row.Verdict, row.Detail = d.story(cell), true
-			r.Results = append(r.Results, row)
+		r.Headlines = append(r.Headlines, d.headline())
+		r.Results = append(r.Results, d.rows()...)
+		r.Charts = append(r.Charts, d.charts()...)
+		if d.unhealthy {
+			continue
 		}
-		r.Grids, r.Charts = append(r.Grids, d.grid()), append(r.Charts, d.charts()...)
-		conclusions = append(conclusions, d.conclusions()...)
+		under := ""
+		if len(drills) > 1 {
+			under = " under " + d.Name
+		}
+		grid := d.grid()
+		for _, cause := range d.causes() {
+			grid.Notes = append(grid.Notes, "Cause"+under+": "+cause)
+		}
+		if remedy := d.remedyText(); remedy != "" {
+			grid.Notes = append(grid.Notes, "Remedy"+under+": "+remedy)
+		}
+		r.Grids = append(r.Grids, grid)
 	}
-	r.Notes = append([]string{legend(j, plan)}, conclusions...)
+	if len(r.Grids) > 0 {
+		r.Title += " " + report.Plural(len(plan.Cases)-1, "standard fault") + ", one at a time."
+		r.Notes = []string{legend(j, plan, drills)}
+	}
 	scenario.NoteAssumed(r, s)
-	j.SetUnmet(drillUnmet(r, j.Required))
 	return r
 }
 
-func legend(j *study.Job, plan *Plan) string {
-	time := units.FormatDuration
-	wait := time(plan.Watch)
-	if plan.failsEarly {
-		wait += fmt.Sprintf(", or was not improving at %s", time(plan.Length))
-		if plan.passesEarly {
-			wait += ", and a run that had recovered was followed no further"
-		}
-		wait += " (--watch waits them all out)"
+// headline is the verdict on one policy.
+func (d drilled) headline() report.Headline {
+	faults, failures := len(d.cells)-1, len(d.failedCells())
+	var text string
+	switch {
+	case d.unhealthy:
+		text = d.unhealthyText()
+	case failures > 0:
+		text = fmt.Sprintf("did not recover from %d of %d faults. %s%s",
+			failures, faults, d.headroomText(), d.unjudged())
+	default:
+		slowest := slices.MaxFunc(d.cells, func(a, b Cell) int { return cmp.Compare(a.recovery(), b.recovery()) })
+		text = fmt.Sprintf("recovered from all %d faults, within %.0f s. %s%s",
+			faults, math.Ceil(slowest.recovery()), d.headroomText(), d.unjudged())
 	}
-	return fmt.Sprintf("A cell has the share of calls that succeeded in a run of %s, and the time from the fault's end to recovery; DOWN did not recover in %s. "+
-		"A pause lasts %s. The others last %s: work %d times as slow, %s errors, one replica dead or hung, or %d times a client's traffic. A flush empties the caches. Each had %s.",
-		time(plan.Length), wait, time(plan.Pause), time(plan.Fault), slowFactor, units.FormatShare(errorShare), surgeFactor, report.Plural(j.Runs, "run"))
+	return report.Headline{Text: d.Name + ": " + text, Failed: failures > 0}
+}
+
+// failedCells returns those that did not recover, worst first.
+func (d drilled) failedCells() []Cell { return slices.DeleteFunc(slices.Clone(d.cells), Cell.Passed) }
+
+// notHealthy is why a drill stopped at its calm case.
+const notHealthy = "even with no fault, it is not healthy"
+
+// unhealthyText is all that is said of a system that fails with no fault.
+func (d drilled) unhealthyText() string {
+	calm := d.cells[0]
+	atLessLoad := fmt.Sprintf("It is not healthy at %s times the file's load either.", loadText(d.headroom.unsafe))
+	if !math.IsNaN(d.headroom.safe) {
+		atLessLoad = fmt.Sprintf("It is healthy at %s times the file's load.", loadText(d.headroom.safe))
+	}
+	return fmt.Sprintf("%s%s, so no fault was tried. %s It is %s. %s",
+		notHealthy, calm.inSomeRuns(), d.symptoms(calm), calm.cause(), atLessLoad)
+}
+
+// inSomeRuns qualifies a failure that not every run had.
+func (c Cell) inSomeRuns() string {
+	if c.Failures() == len(c.Runs) {
+		return ""
+	}
+	return fmt.Sprintf(" in %s of %d", report.Plural(c.Failures(), "run"), len(c.Runs))
+}
+
+func (d drilled) headroomText() string {
+	h := d.headroom
+	failure := fmt.Sprintf("it does not recover from %v", h.limiting)
+	if h.limiting.isCalm() {
+		failure = "it fails with no fault"
+	}
+	if math.IsNaN(h.safe) {
+		return fmt.Sprintf("No load is safe: even at %s times the file's, %s.", loadText(h.unsafe), failure)
+	}
+	safe := fmt.Sprintf("Everything recovers at %s times the file's load", loadText(h.safe))
+	if math.IsNaN(h.unsafe) {
+		return safe + ", the most that was tried."
+	}
+	return fmt.Sprintf("%s; at %s, %s.", safe, loadText(h.unsafe), failure)
+}
+
+// loadText drops the noise of multiplying two loads.
+func loadText(load float64) string { return fmt.Sprintf("%.4g", load) }
+
+// unjudged names the clients that some fault's pass does not cover, in a sentence to append.
+func (d drilled) unjudged() string {
+	var names []string
+	for i, client := range d.Scenario.Clients {
+		seenToRecover := func(r Run) bool { return r.Watched.Clients[i].Recovered == 1 }
+		passedUnseen := func(c Cell) bool { return c.Passed() && !slices.ContainsFunc(c.Runs, seenToRecover) }
+		if slices.ContainsFunc(d.cells, passedUnseen) {
+			names = append(names, client.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return " Not judged, having begun no call after a fault: " + report.FirstFew(names, ", ") + "."
 }
 
 // grid has a row for each service and client, in the order of their worst cells.
@@ -62,35 +134,42 @@ func (d drilled) grid() report.Grid {
 			g.Columns = append(g.Columns, name)
 		}
 	}
-	for _, cell := range d.cells {
-		if cell.isCalm() {
+	for _, c := range d.cells {
+		if c.isCalm() {
 			continue
 		}
-		i := slices.IndexFunc(g.Rows, func(row report.GridRow) bool { return row.Name == cell.Target })
-		if i < 0 {
-			i, g.Rows = len(g.Rows), append(g.Rows, report.GridRow{Name: cell.Target, Cells: make([]report.Cell, len(g.Columns))})
+		row := slices.IndexFunc(g.Rows, func(row report.GridRow) bool { return row.Name == c.Target })
+		if row < 0 {
+			row = len(g.Rows)
+			g.Rows = append(g.Rows, report.GridRow{Name: c.Target, Cells: make([]report.Cell, len(g.Columns))})
 		}
-		g.Rows[i].Cells[slices.Index(g.Columns, cell.Name)] = report.Cell{
-			Text: cellText(cell), Heat: min(1, 2*(1-cell.success())), Failed: !cell.Passed(), Story: fmt.Sprintf("%v: %s", cell.Case, d.story(cell)),
-		}
+		g.Rows[row].Cells[slices.Index(g.Columns, c.Name)] = d.gridCell(c)
 	}
 	return g
 }
 
-func cellText(c Cell) string {
-	success := fmt.Sprintf("%.0f%% ", math.Floor(100*c.success()))
+func (d drilled) gridCell(c Cell) report.Cell {
+	cell := report.Cell{Text: "-", Failed: !c.Passed(), Story: fmt.Sprintf("%v: %s", c.Case, d.story(c))}
+	if success := c.success(); !math.IsNaN(success) {
+		cell.Text = fmt.Sprintf("%.0f%%", math.Floor(100*success))
+		cell.Heat = min(1, 2*(1-success)) // losing half of the calls is as hot as it gets
+	}
 	switch c.Failures() {
 	case 0:
-		return success + fmt.Sprintf("%.0fs", c.recovery())
+		cell.Text += fmt.Sprintf(" %.0fs", c.recovery())
 	case len(c.Runs):
-		return success + "DOWN"
+		cell.Text += " DOWN"
+	default:
+		cell.Text += fmt.Sprintf(" DOWN %d/%d", c.Failures(), len(c.Runs))
 	}
-	return success + fmt.Sprintf("DOWN %d/%d", c.Failures(), len(c.Runs))
+	return cell
 }
 
-// story is a cell's verdict, and its cause.
+// story tells in full what happened in one cell.
 func (d drilled) story(c Cell) string {
-	success := report.Ratio.Number(100*c.success()) + "% of calls succeeded"
+	p99 := sim.Summarize(slices.DeleteFunc(slices.Clone(c.Runs), func(r Run) bool { return !r.hasFigures() }),
+		func(r Run) float64 { return r.Latency.P99 })
+	success := scenario.SuccessText(c.success(), p99.Mean)
 	switch {
 	case c.Passed() && c.isCalm():
 		return "healthy; " + success
@@ -101,168 +180,130 @@ func (d drilled) story(c Cell) string {
 	if c.isCalm() {
 		verdict = "not healthy"
 	}
-	if c.Failures() < len(c.Runs) {
-		verdict += fmt.Sprintf(" in %d runs of %d", c.Failures(), len(c.Runs))
-	}
-	return fmt.Sprintf("%s, %s; %s. %s", verdict, cause(c), success, d.symptoms(c))
+	return fmt.Sprintf("%s%s, %s; %s. %s", verdict, c.inSomeRuns(), c.cause(), success, d.symptoms(c))
 }
 
+// symptoms says how a cell failed.
 func (d drilled) symptoms(c Cell) string {
-	var watched []service.Result
+	var down []service.Result
 	for _, run := range c.Runs {
 		if run.Stopped == nil && run.Watched.Recovered == 0 {
-			watched = append(watched, run.Watched)
+			down = append(down, run.Watched)
 		}
-	}
-	if len(watched) > 0 {
-		return scenario.StillFailing(watched)
 	}
 	run := c.Runs[c.shownRun()]
-	if run.Stopped != nil {
+	switch {
+	case len(down) > 0:
+		return scenario.StillFailing(down)
+	case run.Stopped != nil:
 		return fmt.Sprintf("The run could not be finished: %v.", run.Stopped)
 	}
-	if run.Watched.Recovered != 1 {
+	var clients []string
+	for _, client := range ailing(d.Scenario, run.Watched) {
+		clients = append(clients, fmt.Sprintf("%s, with %.0f%% success", client.Name, 100*client.Success))
+	}
+	if !c.isCalm() || len(clients) == 0 {
 		return "Too few calls were made to show a recovery, so it does not count as one."
 	}
-	var names []string
-	for _, client := range ailing(d.Scenario, run.Watched) {
-		names = append(names, fmt.Sprintf("%s, with %.0f%% success", client.Name, 100*client.Success))
-	}
-	return fmt.Sprintf("Under the %s that health needs: %s.", units.FormatShare(healthySuccess), report.FirstFew(names, "; "))
+	return fmt.Sprintf("Under the %s that health needs: %s.",
+		units.FormatShare(healthySuccess), report.FirstFew(clients, "; "))
 }
 
-func cause(c Cell) string {
-	if !c.traced {
-		return "not traced to a cause, as only the worst of so many failures are"
+// legend says how to read a grid.
+func legend(j *study.Job, plan *Plan, drills []drilled) string {
+	format := units.FormatDuration
+	down := "did not recover in " + format(plan.Watch)
+	if plan.failsEarly {
+		down += ", or was not improving at " + format(plan.Length)
+		if plan.passesEarly {
+			down += ", and a run that had recovered was followed no further"
+		}
+		down += " (--watch waits them all out)"
 	}
-	if len(c.blamed) == 0 {
-		return "down even with no retries at all"
+	text := fmt.Sprintf("A cell has the share of calls that succeeded in a run of %s, and the time from the fault's "+
+		"end to recovery; DOWN %s. A pause lasts %s. The others last %s: work %d times as slow, %s errors, one "+
+		"replica dead or hung, or %d times a client's traffic. A flush empties the caches. Each had %s.",
+		format(plan.Length), down, format(plan.Pause), format(plan.Fault),
+		slowFactor, units.FormatShare(errorShare), surgeFactor, report.Plural(j.Runs, "run"))
+	if slices.ContainsFunc(drills, drilled.hasLongerRun) {
+		text += " Where a quiet client's few calls left a doubt, the verdict is from a longer run."
 	}
-	return "kept down by the retries of " + strings.Join(callNames(c.blamed), ", ")
+	return text
 }
 
-func sustainedBy(c Cell) string {
-	if !c.Passed() && !c.traced {
-		return "?"
-	}
-	return strings.Join(callNames(c.blamed), " ")
+// hasLongerRun reports whether any run was played again for a quiet client.
+func (d drilled) hasLongerRun() bool {
+	return slices.ContainsFunc(d.cells, func(c Cell) bool {
+		return slices.ContainsFunc(c.Runs, func(r Run) bool { return r.LeadIn > c.Fault.At })
+	})
 }
 
-func callNames(calls []service.NamedCall) (names []string) {
-	for _, call := range calls {
-		names = append(names, call.Name)
-	}
-	return names
-}
-
-// conclusions has a paragraph for each cause of failure, and then one for the whole.
-func (d drilled) conclusions() (notes []string) {
-	calm := d.cells[slices.IndexFunc(d.cells, func(c Cell) bool { return c.isCalm() })]
-	failed := slices.DeleteFunc(slices.Clone(d.cells), func(c Cell) bool { return c.Passed() || c.isCalm() })
-	for i, worst := range failed {
-		sameCause := func(c Cell) bool { return cause(c) == cause(worst) }
-		if slices.IndexFunc(failed, sameCause) < i {
+// charts follow one run of each of the worst cells.
+func (d drilled) charts() []report.Chart {
+	var charts []report.Chart
+	for _, c := range d.chartedCells() {
+		run := c.Runs[c.shownRun()]
+		if !run.hasFigures() {
 			continue
 		}
-		var names []string
-		for _, c := range failed {
-			if sameCause(c) {
-				names = append(names, c.String())
-			}
+		s := run.watchedScenario(d.Scenario, c.Case)
+		if c.isCalm() {
+			s.Faults = nil // its fault does nothing, and should not be shaded
 		}
-		if !worst.traced {
-			names = []string{report.FirstFew(names, ", ")}
-		}
-		note := fmt.Sprintf("%s: %s.", strings.Join(names, ", "), cause(worst))
-		if i == 0 || worst.traced && len(worst.blamed) == 0 {
-			note += fmt.Sprintf(" %s (%v).", strings.TrimSuffix(d.symptoms(worst), "."), worst.Case)
-		}
-		notes = append(notes, note)
-	}
-	if d.remedies.gated != nil {
-		notes = append(notes, d.gateNote())
-	}
-	verdict := fmt.Sprintf("did not recover from %d of %d faults.", len(failed), len(d.cells)-1)
-	switch {
-	case !calm.Passed():
-		verdict = "even with no fault, it is " + d.story(calm)
-	case len(failed) == 0:
-		slowest := slices.MaxFunc(d.cells, func(a, b Cell) int { return cmp.Compare(a.recovery(), b.recovery()) })
-		verdict = fmt.Sprintf("recovered from all %d faults, within %.0f s.", len(d.cells)-1, math.Ceil(slowest.recovery()))
-	}
-	return append(notes, fmt.Sprintf("%s: %s %s%s", d.Name, verdict, d.headroomText(), d.unjudged()))
-}
-
-func (d drilled) headroomText() string {
-	failure := fmt.Sprintf("it does not recover from %v", d.headroom.limiting)
-	if d.headroom.limiting.isCalm() {
-		failure = "it fails with no fault"
-	}
-	switch {
-	case math.IsNaN(d.headroom.safe):
-		return fmt.Sprintf("No load is safe: even at %s times the file's, %s.", loadText(d.headroom.unsafe), failure)
-	case math.IsNaN(d.headroom.unsafe):
-		return fmt.Sprintf("Everything recovers at %s times the file's load, the most that was tried.", loadText(d.headroom.safe))
-	}
-	return fmt.Sprintf("Everything recovers at %s times the file's load; at %s, %s.", loadText(d.headroom.safe), loadText(d.headroom.unsafe), failure)
-}
-
-// unjudged names the clients that some fault's pass does not cover.
-func (d drilled) unjudged() string {
-	var names []string
-	for i, client := range d.Scenario.Clients {
-		if slices.ContainsFunc(d.cells, func(c Cell) bool {
-			return c.Passed() && !slices.ContainsFunc(c.Runs, func(r Run) bool { return r.Watched.Clients[i].Recovered == 1 })
-		}) {
-			names = append(names, client.Name)
-		}
-	}
-	if len(names) == 0 {
-		return ""
-	}
-	return " Not judged, having begun no call after a fault: " + report.FirstFew(names, ", ") + "."
-}
-
-// charts follow one run of each of the worst cases.
-func (d drilled) charts() (charts []report.Chart) {
-	for _, c := range d.cells[:chartedCells] {
-		run, s := c.Runs[c.shownRun()], *d.Scenario
-		if run.Clients == nil {
-			continue
-		}
-		if s.Faults, s.Duration = []service.Fault{c.Fault}, run.Duration; c.isCalm() {
-			s.Faults = nil
-		}
-		chart := scenario.Charts(&s, []string{fmt.Sprintf("%v, %s", c.Case, d.Name)}, [][]service.Result{{run.Watched}})[0]
+		title := fmt.Sprintf("%v, %s", c.Case, d.Name)
+		chart := scenario.Charts(s, []string{title}, [][]service.Result{{run.Watched}})[0]
 		chart.Group, chart.PageOnly = "", true
 		charts = append(charts, chart)
 	}
 	return charts
 }
 
-// drillUnmet has a line for each requirement that a policy misses, with the faults under which it does.
-func drillUnmet(r *report.Report, required []report.Requirement) (unmet []string) {
-	for rows := range slices.Chunk(r.Results, len(r.Results)/len(r.Grids)) {
-		for _, q := range required {
-			var faults []string
-			for _, row := range rows {
-				if !q.MetBy(row) {
-					faults = append(faults, Case{Target: fmt.Sprint(row.Point[0].Value), Name: fmt.Sprint(row.Point[1].Value)}.String())
-				}
-			}
-			switch found := rows[0].Figure(q.Key); {
-			case len(faults) == 0:
-			case q.Key != maxLoadColumn.Key:
-				unmet = append(unmet, fmt.Sprintf("%s: %v is not met under: %s", rows[0].Name, q, report.FirstFew(faults, ", ")))
-			case found.Exists():
-				unmet = append(unmet, fmt.Sprintf("%s: %v is not met: %s is %s", rows[0].Name, q, q.Key, loadText(found.Mean)))
-			default:
-				unmet = append(unmet, fmt.Sprintf("%s: %v is not met: no load that was tried is safe", rows[0].Name, q))
-			}
-		}
+// rows has a result for each cell, for JSON, CSV and the requirements.
+func (d drilled) rows() []report.Result {
+	measures, maxLoad := Measures(d.Scenario), d.headroom.safe
+	if d.unhealthy {
+		maxLoad = math.NaN() // no fault was tried at any load
 	}
-	return unmet
+	var rows []report.Result
+	for _, c := range d.cells {
+		row := d.Row()
+		row.Point = []report.Setting{{Name: "target", Value: c.Target}, {Name: "fault", Value: c.Name}}
+		row.Figures = report.Figures(measures, c.Runs)
+		row.Figures[maxLoadColumn.Key] = sim.Estimate{Mean: maxLoad}
+		row.Findings = []report.Setting{
+			{Name: "sustained_by", Value: c.sustainedBy()},
+			{Name: "mended_by_gates", Value: strings.Join(d.mendingGates(c), " ")},
+		}
+		row.Verdict, row.Detail = d.story(c), true
+		rows = append(rows, row)
+	}
+	return rows
 }
 
-// loadText drops the noise of multiplying two loads.
-func loadText(load float64) string { return fmt.Sprintf("%.4g", load) }
+// unmet has a line for each requirement that the policy misses. A requirement
+// must hold under every fault, so a drill that tried no fault meets none.
+func (d drilled) unmet(required []report.Requirement) []string {
+	var lines []string
+	rows := d.rows()
+	for _, q := range required {
+		var faults []string
+		for i, row := range rows {
+			if !q.MetBy(row) {
+				faults = append(faults, d.cells[i].String())
+			}
+		}
+		notMet := fmt.Sprintf("%s: %v is not met", d.Name, q)
+		switch {
+		case d.unhealthy:
+			lines = append(lines, notMet+": "+notHealthy)
+		case len(faults) == 0:
+		case q.Key != maxLoadColumn.Key:
+			lines = append(lines, notMet+" under: "+report.FirstFew(faults, ", "))
+		case math.IsNaN(d.headroom.safe):
+			lines = append(lines, notMet+": no load that was tried is safe")
+		default:
+			lines = append(lines, fmt.Sprintf("%s: %s is %s", notMet, q.Key, loadText(d.headroom.safe)))
+		}
+	}
+	return lines
+}

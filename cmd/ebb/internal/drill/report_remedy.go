@@ -6,65 +6,76 @@ import (
 	"strings"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
-	"github.com/ebbretry/ebb/cmd/ebb/internal/scenario"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
-// gateNote says how gates fare, and whether they are the better remedy.
-func (d drilled) gateNote() string {
-	note := fmt.Sprintf("With %s, %s.", GatesText(d.remedies.gated, d.Scenario), remedyText(d.remedies.gates))
-	if d.remedies.noRetries != nil {
-		note += fmt.Sprintf(" With no retries on the calls named above, %s.", remedyText(*d.remedies.noRetries))
+// remedyText says which remedy is better, and then how each fares. It is empty if none was tried.
+func (d drilled) remedyText() string {
+	var sentences []string
+	if d.remedies.gated != nil {
+		gates := GatesText(d.remedies.gated, d.Scenario)
+		sentences = append(sentences, d.betterRemedy(), fmt.Sprintf("With %s, %v.", gates, d.remedies.gates))
+	} else if d.remedies.noRetries != nil {
+		sentences = append(sentences, "every service has a gate already.")
 	}
+	if noRetries := d.remedies.noRetries; noRetries != nil {
+		sentences = append(sentences, fmt.Sprintf("With no retries on the calls that keep it down, %v.", *noRetries))
+	}
+	return strings.Join(sentences, " ")
+}
+
+func (d drilled) betterRemedy() string {
+	gates, noRetries := d.remedies.gates, d.remedies.noRetries
+	helps := func(r remedy) bool { return len(r.down) < len(d.failedCells()) }
 	switch {
-	case !d.gatesHelp():
-		return note + " A gate is no remedy here."
-	case d.remedies.noRetries == nil || d.remedies.gates.compare(*d.remedies.noRetries) < 0:
-		return note + " The gate is the better remedy."
-	case d.remedies.gates.compare(*d.remedies.noRetries) == 0:
-		return note + " The two do about as well, and the gate needs no change to any caller."
+	case noRetries == nil || !helps(*noRetries):
+		if helps(gates) {
+			return "a gate helps."
+		}
+		return "a gate is no remedy here."
+	case !helps(gates) || gates.compare(*noRetries) > 0:
+		return "fewer retries do better than a gate."
+	case gates.compare(*noRetries) == 0:
+		return "a gate does about as well as fewer retries, and needs no change to any caller."
 	}
-	return note + " Fewer retries are the better remedy."
+	return "a gate does better than fewer retries."
 }
 
-func (d drilled) gatesHelp() bool {
-	return len(d.remedies.gates.down) < scenario.Count(d.cells, func(c Cell) bool { return !c.Passed() })
-}
-
-// gateFinding names the services whose gates let a failed cell recover.
-func (d drilled) gateFinding(c Cell) report.Setting {
-	var names []string
-	if !c.Passed() && !slices.Contains(d.remedies.gates.down, c.Case) {
-		names = d.remedies.gated
-	}
-	return report.Setting{Name: "mended_by_gates", Value: strings.Join(names, " ")}
-}
-
-func GatesText(gated []string, of ...*service.Scenario) string {
-	leavesOneOut := func(s *service.Scenario) bool {
-		return slices.ContainsFunc(s.Services, func(each service.Service) bool { return each.Gate == nil && !slices.Contains(gated, each.Name) })
-	}
-	if len(gated) > report.Few && !slices.ContainsFunc(of, leavesOneOut) {
-		return `"gate: on" at every service`
-	}
-	return fmt.Sprintf(`"gate: on" at %s`, strings.Join(gated, ", "))
-}
-
-func remedyText(r remedy) string {
+// String says how a remedy fares, to follow "With the remedy,".
+func (r remedy) String() string {
 	text := "it recovers from every fault"
 	if len(r.down) > 0 {
-		text = "it does not recover from " + caseNames(r.down)
+		var faults []string
+		for _, c := range r.down {
+			faults = append(faults, c.String())
+		}
+		text = "it does not recover from " + report.FirstFew(faults, ", ")
 	}
+	text += fmt.Sprintf("; %.1f%% of calls succeed over all the faults", 100*r.success)
 	if len(r.harms) > 0 {
-		text += ", but is much worse under " + caseNames(r.harms)
+		var harms []string
+		for _, h := range r.harms {
+			harms = append(harms, fmt.Sprintf("%v (%v)", h.under, h.Harm))
+		}
+		text += ". But it is much worse under " + report.FirstFew(harms, ", ")
 	}
-	return fmt.Sprintf("%s; %.1f%% of calls succeed over all the faults", text, 100*r.success)
+	return text
 }
 
-func caseNames(cases []Case) string {
-	var names []string
-	for _, c := range cases {
-		names = append(names, c.String())
+// mendingGates names the services whose gates let a failed cell recover.
+func (d drilled) mendingGates(c Cell) []string {
+	if c.Passed() || slices.Contains(d.remedies.gates.down, c.Case) {
+		return nil
 	}
-	return report.FirstFew(names, ", ")
+	return d.remedies.gated
+}
+
+// GatesText says where gates were put, in the words of a scenario file.
+func GatesText(gated []string, scenarios ...*service.Scenario) string {
+	isLeftOut := func(each service.Service) bool { return each.Gate == nil && !slices.Contains(gated, each.Name) }
+	leavesOneOut := func(s *service.Scenario) bool { return slices.ContainsFunc(s.Services, isLeftOut) }
+	if len(gated) > report.Few && !slices.ContainsFunc(scenarios, leavesOneOut) {
+		return `"gate: on" at every service`
+	}
+	return `"gate: on" at ` + strings.Join(gated, ", ")
 }

@@ -20,21 +20,22 @@ var Files embed.FS
 // View is a report as web/types.js describes it. Figures are already text, so
 // that a page shows exactly what the terminal does.
 type View struct {
-	Study    string        `json:"study"`
-	Title    string        `json:"title"`
-	Command  string        `json:"command"`
-	Settings []setting     `json:"settings"`
-	Columns  []column      `json:"columns"`
-	Results  []result      `json:"results"`
-	Strips   []strip       `json:"strips"`
-	Charts   []chart       `json:"charts"`
-	Grids    []report.Grid `json:"grids"`
-	Flows    []flow        `json:"flows"`
-	Files    []report.File `json:"files"`
-	Notes    []string      `json:"notes"`
-	Caveats  []string      `json:"caveats"`
-	Warnings []string      `json:"warnings"`
-	CSV      string        `json:"csv"`
+	Study     string            `json:"study"`
+	Title     string            `json:"title"`
+	Command   string            `json:"command"`
+	Settings  []setting         `json:"settings"`
+	Headlines []report.Headline `json:"headlines"`
+	Columns   []column          `json:"columns"`
+	Results   []result          `json:"results"`
+	Strips    []strip           `json:"strips"`
+	Charts    []chart           `json:"charts"`
+	Grids     []report.Grid     `json:"grids"`
+	Flows     []flow            `json:"flows"`
+	Files     []report.File     `json:"files"`
+	Notes     []string          `json:"notes"`
+	Caveats   []string          `json:"caveats"`
+	Warnings  []string          `json:"warnings"`
+	CSV       string            `json:"csv"`
 }
 
 type setting struct {
@@ -113,17 +114,18 @@ func NewView(r *report.Report) (*View, error) {
 	}
 	v := &View{
 		Study: r.Study, Title: r.Title, Command: r.Command, CSV: csv.String(),
-		Settings: each(r.Settings, newSetting),
-		Columns:  []column{},
-		Results:  each(r.Results, func(row report.Result) result { return newResult(row, r.Columns) }),
-		Strips:   each(r.Strips, func(s report.Strip) strip { return strip{s.Name, s.Slots} }),
-		Charts:   each(r.Charts, newChart),
-		Grids:    append([]report.Grid{}, r.Grids...),
-		Flows:    each(r.Flows, newFlow),
-		Files:    append([]report.File{}, r.Files...),
-		Notes:    []string{},
-		Caveats:  append([]string{}, r.Caveats...),
-		Warnings: append([]string{}, r.Warnings...),
+		Settings:  each(r.Settings, newSetting),
+		Headlines: append([]report.Headline{}, r.Headlines...),
+		Columns:   []column{},
+		Results:   each(r.Results, func(row report.Result) result { return newResult(row, r.Columns) }),
+		Strips:    each(r.Strips, func(s report.Strip) strip { return strip{s.Name, s.Slots} }),
+		Charts:    each(r.Charts, newChart),
+		Grids:     append([]report.Grid{}, r.Grids...),
+		Flows:     each(r.Flows, newFlow),
+		Files:     append([]report.File{}, r.Files...),
+		Notes:     []string{},
+		Caveats:   append([]string{}, r.Caveats...),
+		Warnings:  append([]string{}, r.Warnings...),
 	}
 	for _, c := range r.Columns {
 		if r.HasFigure(c.Key) {

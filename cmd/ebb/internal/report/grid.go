@@ -11,6 +11,7 @@ type Grid struct {
 	Title   string    `json:"title"`
 	Columns []string  `json:"columns"`
 	Rows    []GridRow `json:"rows"`
+	Notes   []string  `json:"notes,omitempty"` // paragraphs about this grid alone
 }
 
 // GridRow has a cell for each of its grid's columns.
@@ -27,19 +28,22 @@ type Cell struct {
 	Story  string  `json:"story"` // the result in full
 }
 
+// grid writes a grid as a table, with its failed cells in red.
 func (t Terminal) grid(g Grid) string {
 	rows := [][]string{append([]string{""}, g.Columns...)}
-	var paints []string
 	for _, row := range g.Rows {
 		texts := []string{row.Name}
 		for _, cell := range row.Cells {
 			texts = append(texts, cell.Text)
-			if cell.Failed {
-				paints = append(paints, "  "+cell.Text, "  "+t.paint(cell.Text, asciigraph.Red))
-			}
 		}
 		rows = append(rows, texts)
 	}
-	// Colour goes on last, because a table would count its codes as text.
-	return t.Wrap(g.Title) + strings.NewReplacer(paints...).Replace(strings.Join(t.split(rows, 1), "\n"))
+	// The first row and the first column hold the names.
+	paint := func(row, column int, text string) string {
+		if row > 0 && column > 0 && g.Rows[row-1].Cells[column-1].Failed {
+			return t.paint(text, asciigraph.Red)
+		}
+		return text
+	}
+	return t.Wrap(g.Title) + strings.Join(t.split(rows, 1, paint), "\n")
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"io"
 	"math"
-	"slices"
 
 	"github.com/ebbretry/ebb/sim"
 )
@@ -29,7 +28,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	}
 	whole := object{
 		{"command", r.Command}, {"settings", object(r.Settings)},
-		{"results", results}, {"notes", append([]string{}, slices.Concat(r.Notes, r.Caveats)...)},
+		{"results", results}, {"notes", r.paragraphs()},
 	}
 	if len(r.Files) > 0 {
 		whole = append(whole, Setting{"files", r.Files})

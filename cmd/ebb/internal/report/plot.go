@@ -218,7 +218,8 @@ func (c Chart) axis(row []rune) string {
 		}
 	}
 	gap := max(2, plotLeft-1+len(row)-len(labels)-len(title))
-	return strings.Repeat(" ", plotLeft-1) + "└" + string(row[1:]) + "\n" + labels + strings.Repeat(" ", gap) + title + "\n"
+	line := strings.Repeat(" ", plotLeft-1) + "└" + string(row[1:])
+	return line + "\n" + labels + strings.Repeat(" ", gap) + title + "\n"
 }
 
 // roundStep is the least of 1, 2 or 5 times a power of ten that reaches rough.

@@ -16,16 +16,46 @@ type Report struct {
 	Title    string
 	Command  string    // reproduces it
 	Settings []Setting // every flag's value, defaults included
-	Columns  []Column
-	Results  []Result
-	Strips   []Strip
-	Charts   []Chart
-	Grids    []Grid // with these, the results are too many for a table
-	Flows    []Flow // one for each result, if asked for
-	Files    []File
-	Notes    []string // what happened and the theory, a paragraph each
-	Caveats  []string // what every verdict rests on
-	Warnings []string // reasons to doubt the figures, for standard error
+	// Headlines, if there are any, are the answer in brief. They come before everything else.
+	Headlines []Headline
+	Columns   []Column
+	Results   []Result
+	Strips    []Strip
+	Charts    []Chart
+	Grids     []Grid // with these, the results are too many for a table
+	Flows     []Flow // one for each result, if asked for
+	Files     []File
+	Notes     []string // what happened and the theory, a paragraph each
+	Caveats   []string // what every verdict rests on
+	Warnings  []string // reasons to doubt the figures, for standard error
+}
+
+// Headline is a verdict on the whole of one policy's results.
+type Headline struct {
+	Text   string `json:"text"`
+	Failed bool   `json:"failed"`
+}
+
+// paragraphs returns all the report's prose, in the order in which it is read.
+func (r *Report) paragraphs() []string {
+	paragraphs := []string{}
+	for _, headline := range r.Headlines {
+		paragraphs = append(paragraphs, headline.Text)
+	}
+	early, late := r.placeCaveats()
+	paragraphs = append(paragraphs, early...)
+	for _, grid := range r.Grids {
+		paragraphs = append(paragraphs, grid.Notes...)
+	}
+	return append(append(paragraphs, r.Notes...), late...)
+}
+
+// placeCaveats keeps them near the verdict: at the top of a report that has headlines, and otherwise at the end.
+func (r *Report) placeCaveats() (early, late []string) {
+	if len(r.Headlines) > 0 {
+		return r.Caveats, nil
+	}
+	return nil, r.Caveats
 }
 
 // HasFigure reports whether any result has the figure.

@@ -16,10 +16,20 @@ type Terminal struct {
 	Color bool
 }
 
-// WriteText writes the report for a person: charts first, so that the table and
-// the conclusions are what stays on the screen.
+// WriteText writes the report for a person. Any headlines come first. Then come
+// the charts, so that the table and the conclusions are what stays on the screen.
 func (r *Report) WriteText(w io.Writer, t Terminal) error {
 	blocks := []string{t.Wrap(r.Title)}
+	addParagraphs := func(paragraphs []string) {
+		for _, paragraph := range paragraphs {
+			blocks = append(blocks, t.Wrap(paragraph))
+		}
+	}
+	for _, headline := range r.Headlines {
+		blocks = append(blocks, t.headline(headline))
+	}
+	earlyCaveats, lateCaveats := r.placeCaveats()
+	addParagraphs(earlyCaveats)
 	for _, chart := range r.Charts {
 		if !chart.PageOnly {
 			blocks = append(blocks, t.plot(chart))
@@ -30,14 +40,22 @@ func (r *Report) WriteText(w io.Writer, t Terminal) error {
 	}
 	for _, grid := range r.Grids {
 		blocks = append(blocks, t.grid(grid))
+		addParagraphs(grid.Notes)
 	}
 	blocks = append(blocks, t.strips(r.Strips), r.table(t), r.policies(t), r.verdicts(t))
-	for _, note := range slices.Concat(r.Notes, r.Caveats) {
-		blocks = append(blocks, t.Wrap(note))
-	}
+	addParagraphs(r.Notes)
+	addParagraphs(lateCaveats)
 	blocks = slices.DeleteFunc(blocks, func(block string) bool { return block == "" })
 	_, err := io.WriteString(w, strings.Join(blocks, "\n"))
 	return err
+}
+
+func (t Terminal) headline(h Headline) string {
+	color := asciigraph.Green
+	if h.Failed {
+		color = asciigraph.Red
+	}
+	return t.paint(strings.TrimSuffix(t.Wrap(h.Text), "\n"), color) + "\n"
 }
 
 // table has a row for each result or, if that takes fewer parts to fit, a column.
@@ -66,28 +84,11 @@ func (r *Report) table(t Terminal) string {
 		}
 		rows = append(rows, row)
 	}
-	parts := t.split(rows, 1+len(r.pointNames()))
-	if tall := t.split(transposed(rows), 1); len(tall) < len(parts) {
+	parts := t.split(rows, 1+len(r.pointNames()), nil)
+	if tall := t.split(transposed(rows), 1, nil); len(tall) < len(parts) {
 		parts = tall
 	}
 	return strings.Join(parts, "\n")
-}
-
-// split cuts a table into parts that fit. Each repeats the first columns, which name the rows.
-func (t Terminal) split(rows [][]string, names int) []string {
-	columns := transposed(rows)
-	part := func(from, to int) string {
-		return Table(transposed(slices.Concat(columns[:names], columns[from:to])))
-	}
-	var parts []string
-	from := names
-	for to := names + 1; to < len(columns); to++ {
-		if widest(part(from, to+1)) > t.Width {
-			parts = append(parts, part(from, to))
-			from = to
-		}
-	}
-	return append(parts, part(from, len(columns)))
 }
 
 // policies spells out each policy that its name does not.
@@ -158,47 +159,6 @@ func (t Terminal) paint(text string, color asciigraph.AnsiColor) string {
 		return text
 	}
 	return color.String() + text + asciigraph.Default.String()
-}
-
-// Table aligns rows of equal length in columns.
-func Table(rows [][]string) string {
-	if len(rows) == 0 {
-		return ""
-	}
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], uniseg.StringWidth(Printable(cell)))
-		}
-	}
-	var text strings.Builder
-	for _, row := range rows {
-		line := ""
-		for i, cell := range row {
-			cell = Printable(cell)
-			line += cell + strings.Repeat(" ", widths[i]-uniseg.StringWidth(cell)+2)
-		}
-		text.WriteString(strings.TrimRight(line, " ") + "\n")
-	}
-	return text.String()
-}
-
-func transposed(rows [][]string) [][]string {
-	columns := make([][]string, len(rows[0]))
-	for _, row := range rows {
-		for i, cell := range row {
-			columns[i] = append(columns[i], cell)
-		}
-	}
-	return columns
-}
-
-func widest(text string) int {
-	width := 0
-	for line := range strings.Lines(text) {
-		width = max(width, uniseg.StringWidth(line))
-	}
-	return width
 }
 
 // Wrap breaks a paragraph into lines that fit.

@@ -51,7 +51,7 @@ func Verdict(row report.Result, runs []service.Result) (verdict, evidence string
 	if !row.Figure("success").Exists() {
 		return "no call was made", ""
 	}
-	success := successText(row)
+	success := SuccessText(row.Figure("success").Mean, row.Figure("p99_ms").Mean/1000)
 	recovered := row.Figure("recovered")
 	took := secondsText(row.Figure("recovery_s").Mean)
 	judged := Count(runs, func(r service.Result) bool { return !math.IsNaN(r.Recovered) })
@@ -74,11 +74,15 @@ func Verdict(row report.Result, runs []service.Result) (verdict, evidence string
 	return verdict, ""
 }
 
-func successText(row report.Result) string {
-	text := report.Ratio.Number(100*row.Figure("success").Mean) + "% of calls succeeded"
+// SuccessText gives the share of calls that succeeded, and their 99th percentile of latency if that is long.
+func SuccessText(share, p99Seconds float64) string {
+	if math.IsNaN(share) {
+		return "no call was made"
+	}
+	text := report.Ratio.Number(100*share) + "% of calls succeeded"
 	// With no deadline, a policy can make every call succeed by making it wait.
-	if p99 := row.Figure("p99_ms").Mean / 1000; p99 >= longWait.Seconds() {
-		text += fmt.Sprintf(", but the slowest 1%% of those took over %s s", report.Whole.Number(p99))
+	if p99Seconds >= longWait.Seconds() {
+		text += fmt.Sprintf(", but the slowest 1%% of those took over %s s", report.Whole.Number(p99Seconds))
 	}
 	return text
 }

@@ -125,20 +125,14 @@ func (t *tuning) judgeDrill(e *entrant, index int) {
 
 // findHarms finds the faults of one scenario under which an entrant is much worse than the current policies.
 func (t *tuning) findHarms(e, current *entrant, index int) {
-	note := func(fault string, setback float64, client string, recoversLess bool) {
-		fault = t.faultIn(index, fault)
-		if setback > drill.MuchWorse {
-			e.harms = append(e.harms, fmt.Sprintf("%s (%s loses %.0f points)", fault, client, 100*min(1, setback)))
-		} else if recoversLess {
-			e.harms = append(e.harms, fault+" (the current policy recovers more often)")
+	note := func(fault string, harm *drill.Harm) {
+		if harm != nil {
+			e.harms = append(e.harms, fmt.Sprintf("%s (%v)", t.faultIn(index, fault), *harm))
 		}
 	}
-	down := func(r service.Result) bool { return r.Recovered == 0 }
-	setback, client := drill.Setback(current.runs[index], e.runs[index])
-	note(ownFaults, setback, client, scenario.Count(e.runs[index], down) > scenario.Count(current.runs[index], down))
+	note(ownFaults, drill.FindHarm(current.runs[index], e.runs[index], drill.MuchWorse))
 	before := slices.Concat(current.cells[index], current.lasting[index])
 	for k, cell := range slices.Concat(e.cells[index], e.lasting[index]) {
-		setback, client := t.plans[index].Setback(cell.Case, before[k].Runs, cell.Runs)
-		note(cell.String(), setback, client, cell.Failures() > before[k].Failures())
+		note(cell.String(), t.plans[index].FindHarm(cell.Case, before[k].Runs, cell.Runs, drill.MuchWorse))
 	}
 }

@@ -47,6 +47,9 @@ func (t *tuning) report(entrants []*entrant, advised *entrant, outcome search.Ou
 		}
 	}
 	r.Notes = append(r.Notes, conclusion(advised, current))
+	if advised == current || len(advised.unmet) > 0 {
+		r.Notes = append(r.Notes, t.rejectedNotes(entrants, advised, outcome)...)
+	}
 	scenario.NoteAssumed(r, t.scenarios...)
 
 	for i, file := range t.files {

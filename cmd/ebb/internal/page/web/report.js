@@ -2,7 +2,7 @@
 
 import { card, fill, h } from "./dom.js";
 import { heatMap } from "./heatmap.js";
-import { caveats, chartsCard, commandBox, figures, fileCard, prose, stripsCard, verdicts } from "./sections.js";
+import { caveats, chartsCard, commandBox, figures, fileCard, headlines, prose, stripsCard, verdicts } from "./sections.js";
 import { definitions, table } from "./table.js";
 
 /** @type {{view: import("./types.js").View, inputs: {name: string, text: string}[]}} */
@@ -10,10 +10,19 @@ const { view, inputs } = JSON.parse(document.querySelector("#data")?.textContent
 
 const policies = new Map(view.results.filter(({ name, policy }) => policy && policy !== name).map(({ name, policy }) => [name, policy]));
 const settings = view.settings.filter(({ value }) => value !== "");
+
+/** A drill's page goes from the verdict to the detail. */
+function drillCards() {
+  return [
+    card("Verdict", ...headlines(view), ...caveats(view)),
+    ...view.grids.map((grid) => card(grid.title, ...heatMap(grid), prose(grid.notes ?? []))),
+    chartsCard(view),
+    card("Figures", prose(view.notes), h("details", {}, h("summary", {}, "Every figure"), table(view, view.columns))),
+  ];
+}
+
 const findings =
-  view.grids.length > 0
-    ? [...view.grids.map((grid) => card(grid.title, ...heatMap(grid))), card("Results", ...caveats(view), prose(view.notes), h("details", {}, h("summary", {}, "Every figure"), table(view, view.columns))), chartsCard(view)]
-    : [chartsCard(view), stripsCard(view), card("Results", verdicts(view), ...caveats(view), figures(view), prose(view.notes))];
+  view.headlines.length > 0 ? drillCards() : [chartsCard(view), stripsCard(view), card("Results", verdicts(view), ...caveats(view), figures(view), prose(view.notes))];
 
 fill(
   /** @type {HTMLElement} */ (document.querySelector("#report")),

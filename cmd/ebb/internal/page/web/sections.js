@@ -28,6 +28,14 @@ export function verdicts(view) {
 }
 
 /**
+ * The answer in brief, for each policy.
+ * @param {View} view
+ */
+export function headlines(view) {
+  return view.headlines.map(({ text, failed }) => h("p", { class: failed ? "headline failed" : "headline" }, text));
+}
+
+/**
  * What every verdict rests on, to go beside the verdicts.
  * @param {View} view
  */

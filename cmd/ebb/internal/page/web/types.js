@@ -6,6 +6,7 @@
  * @property {string} title
  * @property {string} command
  * @property {Setting[]} settings
+ * @property {{text: string, failed: boolean}[]} headlines the answer in brief, if the study gives one
  * @property {Column[]} columns
  * @property {Result[]} results
  * @property {Strip[]} strips
@@ -23,7 +24,7 @@
 /** @typedef {{key: string, label: string, detail: boolean}} Column */
 /** @typedef {{mean: string, interval: string}} Figure */
 /** @typedef {{name: string, slots: string}} Strip */
-/** @typedef {{title: string, columns: string[], rows: {name: string, cells: Cell[]}[]}} Grid */
+/** @typedef {{title: string, columns: string[], rows: {name: string, cells: Cell[]}[], notes?: string[]}} Grid */
 /** @typedef {{text: string, heat: number, failed: boolean, story: string}} Cell */
 /** @typedef {{label: string, from: number, to: number}} Band */
 

@@ -64,8 +64,10 @@ type Miss struct {
 // Outcome is what a search found.
 type Outcome struct {
 	// Best has the scenarios under each of a few candidates: the last, and then some on the way to it.
-	Best  [][]*service.Scenario
-	Tried int
+	Best [][]*service.Scenario
+	// Rejected has the candidates that were turned down, nearest first.
+	Rejected []Rejection
+	Tried    int
 }
 
 type search struct {
@@ -78,6 +80,7 @@ type search struct {
 	own           []*trial
 	current, best *candidate
 	path          []*candidate // every best so far
+	rejections    []Rejection
 }
 
 // Search is deterministic: the same problem gives the same outcome on any number of cores.
@@ -101,7 +104,7 @@ func Search(ctx context.Context, p Problem) (Outcome, error) {
 	if err := s.prune(ctx); err != nil {
 		return Outcome{}, err
 	}
-	return Outcome{Best: s.finalists(), Tried: len(s.seen) - 1}, nil
+	return Outcome{Best: s.finalists(), Rejected: s.nearestRejections(), Tried: len(s.seen) - 1}, nil
 }
 
 func newSearch(p Problem) (*search, error) {
@@ -161,7 +164,11 @@ func (s *search) round(ctx context.Context, seed sim.Seed, casesOf func(*drill.P
 	if err != nil {
 		return err
 	}
+	harmful := s.best
 	s.best = safest
+	if harmful != safest {
+		s.reject(harmful, nil, s.trials...)
+	}
 	s.path = s.path[:slices.Index(s.path, safest)+1]
 	for _, t := range s.trials {
 		t.exhausted = false

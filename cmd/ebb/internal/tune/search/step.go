@@ -25,7 +25,10 @@ func (s *search) step(ctx context.Context, target *trial) (*candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	helpful := slices.DeleteFunc(played, func(c *candidate) bool { return !s.helps(c, target) })
+	helpful := slices.DeleteFunc(slices.Clone(played), func(c *candidate) bool { return !s.helps(c, target) })
+	if len(helpful) == 0 {
+		s.rejectNearest(played, target)
+	}
 	var admitted []*candidate
 	for _, c := range helpful[:min(len(helpful), mostExamined)] {
 		c, err := s.admit(ctx, c, target)
@@ -39,7 +42,13 @@ func (s *search) step(ctx context.Context, target *trial) (*candidate, error) {
 			break
 		}
 	}
-	return s.cheapest(ctx, append([]*candidate{s.best}, admitted...), s.trials)
+	winner, err := s.cheapest(ctx, append([]*candidate{s.best}, admitted...), s.trials)
+	if winner == s.best {
+		for _, c := range admitted {
+			s.reject(c, target, s.trials...)
+		}
+	}
+	return winner, err
 }
 
 // tryMoves plays the target under each move, and returns the candidates, best first. A move is made
@@ -78,10 +87,14 @@ func (s *search) tryMoves(ctx context.Context, target *trial) ([]*candidate, err
 	return played, nil
 }
 
-// helps reports whether a candidate does better than the best on a trial. Under a standard
-// fault it must lessen a flaw, since those faults are there to be survived, not tuned for.
+// helps reports whether a candidate does better than the best on a trial.
 func (s *search) helps(c *candidate, t *trial) bool {
-	now, was := c.scoreOn(t), s.best.scoreOn(t)
+	return improves(c.scoreOn(t), s.best.scoreOn(t), t)
+}
+
+// improves compares two scores on a trial. Under a standard fault only a lesser
+// flaw counts, since those faults are there to be survived, not tuned for.
+func improves(now, was score, t *trial) bool {
 	if t.standard != nil || now.flaw != was.flaw {
 		return now.flaw < was.flaw
 	}
@@ -99,14 +112,20 @@ func (s *search) admit(ctx context.Context, c *candidate, target *trial) (*candi
 		}
 		// Other seeds show a lucky run for what it is, and cost less than a drill.
 		if target.standard == nil {
-			if winner, err := s.cheapest(ctx, []*candidate{s.best, c}, s.own); winner != c {
-				return s.best, err
+			winner, err := s.cheapest(ctx, []*candidate{s.best, c}, s.own)
+			if err != nil {
+				return nil, err
+			}
+			if winner != c {
+				s.reject(c, target, s.own...)
+				return s.best, nil
 			}
 		}
 		objection, err := s.objection(ctx, c)
 		if err != nil || objection == nil {
 			return c, err
 		}
+		s.reject(c, target, objection)
 		lesser := s.vary(c, s.exposed(objection), func(i int) ebb.Policy { return s.best.policies[i] })
 		if lesser == c {
 			return s.best, nil

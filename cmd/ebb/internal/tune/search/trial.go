@@ -37,10 +37,39 @@ type trial struct {
 	exhausted bool
 }
 
+func (t *trial) fault() *Fault { return &Fault{Scenario: t.scenario, Standard: t.standard} }
+
 // score is what a trial, or several, cost a candidate.
-type score struct{ flaw, loss float64 }
+type score struct {
+	flaw, loss float64
+	// These say what happened in a single trial.
+	Flaws
+	success float64
+}
 
 func (s score) sum() float64 { return s.flaw + s.loss }
+
+// harmless returns what the score would be if harm were no flaw.
+func (s score) harmless() score {
+	s.Harm = nil
+	s.flaw = s.Flaws.cost()
+	return s
+}
+
+// cost grows with the distance of each miss, so that the search can come closer before it meets a requirement.
+func (f Flaws) cost() float64 {
+	var cost float64
+	for _, miss := range f.Misses {
+		cost += missCost * (1 + miss.Distance)
+	}
+	if f.Harm != nil || f.Stopped {
+		cost += harmCost
+	}
+	if f.Down {
+		cost += downCost
+	}
+	return cost
+}
 
 // play scores a candidate on a trial, which it simulates only once. The current policies must be first to play each.
 func (s *search) play(ctx context.Context, c *candidate, t *trial) (score, error) {
@@ -55,10 +84,12 @@ func (s *search) play(ctx context.Context, c *candidate, t *trial) (score, error
 		play = s.playStandard
 	}
 	result, err := play(ctx, c.scenarios[t.scenario], t)
-	if err == nil {
-		c.scores.Store(t, result)
+	if err != nil {
+		return score{}, err
 	}
-	return result, err
+	result.flaw = result.Flaws.cost()
+	c.scores.Store(t, result)
+	return result, nil
 }
 
 func (s *search) playOwn(ctx context.Context, scenario *service.Scenario, t *trial) (score, error) {
@@ -70,15 +101,15 @@ func (s *search) playOwn(ctx context.Context, scenario *service.Scenario, t *tri
 	}
 	switch {
 	case errors.Is(err, sim.ErrLimit):
-		return score{flaw: harmCost, loss: 1}, nil
+		return score{Flaws: Flaws{Stopped: true}, loss: 1}, nil
 	case err != nil || r.Calls == 0:
 		return score{}, err
 	}
-	setback, _ := drill.Setback([]service.Result{t.current[0].Result}, []service.Result{r})
-	harm := costOfHarm(setback, t.current[0].Recovered == 1 && r.Recovered == 0)
+	harm := drill.FindHarm([]service.Result{t.current[0].Result}, []service.Result{r}, harmfulLoss)
 	return score{
-		flaw: harm + costOfMisses(s.OwnMisses(t.scenario, r)),
-		loss: 1 - r.Success() + loadCost*math.Log(max(1, r.Amplification())),
+		Flaws:   Flaws{Harm: harm, Misses: s.OwnMisses(t.scenario, r)},
+		success: r.Success(),
+		loss:    1 - r.Success() + loadCost*math.Log(max(1, r.Amplification())),
 	}, nil
 }
 
@@ -91,39 +122,23 @@ func (s *search) playStandard(ctx context.Context, scenario *service.Scenario, t
 	if t.current == nil {
 		t.current = []drill.Run{run}
 	}
-	setback, _ := plan.Setback(*t.standard, t.current, []drill.Run{run})
-	result := score{flaw: costOfHarm(setback, t.current[0].Passed && !run.Passed), loss: 1}
+	result := score{loss: 1}
+	result.Harm = plan.FindHarm(*t.standard, t.current, []drill.Run{run}, harmfulLoss)
 	if success := run.Success(); !math.IsNaN(success) {
 		result.loss -= success
 	}
 	if t.standard.Lasting {
 		return result, nil
 	}
-	result.flaw += costOfMisses(s.StandardMisses(t.scenario, run))
+	result.Misses = s.StandardMisses(t.scenario, run)
+	result.Down = !run.Passed
 	// The loss also counts the share of the watch that the system was down for.
 	if run.Passed {
 		result.loss += run.Watched.Recovery / plan.Watch.Seconds()
 	} else {
-		result.flaw += downCost
 		result.loss++
 	}
 	return result, nil
-}
-
-func costOfHarm(setback float64, lostRecovery bool) float64 {
-	if setback > harmfulLoss || lostRecovery {
-		return harmCost
-	}
-	return 0
-}
-
-// costOfMisses grows with their distance, so that the search can come closer before it meets a requirement.
-func costOfMisses(misses []Miss) float64 {
-	var sum float64
-	for _, miss := range misses {
-		sum += 1 + miss.Distance
-	}
-	return missCost * sum
 }
 
 // cost returns a candidate's score over some trials: the sum of its flaws, and its weighted losses with its changes.

@@ -1,7 +1,7 @@
 import { chartGrid } from "../../../page/web/chart.js";
 import { button, card, fill, h } from "../../../page/web/dom.js";
 import { heatMap } from "../../../page/web/heatmap.js";
-import { caveats, commandBox, prose } from "../../../page/web/sections.js";
+import { caveats, commandBox, headlines, prose } from "../../../page/web/sections.js";
 import { call } from "../api.js";
 import { notify } from "../notice.js";
 import { labelled } from "../policy-editor.js";
@@ -55,9 +55,11 @@ export function drillCard(context, job) {
 
   const runner = new Runner(closed, [map, conclusions], (/** @type {View} */ view, current) => {
     if (!current) return;
-    const answer = view.notes.findLast((note) => note.startsWith(`${view.results[0].name}: `));
-    fill(map, h("p", { class: "answer" }, answer), ...caveats(view), ...heatMap(view.grids[0], { chosen: state.get("cell"), onChoose: openCell }));
-    fill(conclusions, h("hr"), prose(view.notes.filter((note) => note !== answer)), commandBox(view));
+    // A system that is not healthy with no fault has no grid, and the chart of its calm run shows why.
+    const grid = view.grids.at(0);
+    const picture = grid ? heatMap(grid, { chosen: state.get("cell"), onChoose: openCell }) : [view.charts.length > 0 && chartGrid(view.charts)];
+    fill(map, ...headlines(view), ...caveats(view), ...picture, prose(grid?.notes ?? []));
+    fill(conclusions, h("hr"), prose(view.notes), commandBox(view));
   });
 
   function refresh() {

@@ -13,6 +13,7 @@ func Attempt(ctx context.Context) int {
 
 type attemptKey struct{}
 
+// attemptContext is a context that carries an attempt's number.
 type attemptContext struct {
 	context.Context
 	number int

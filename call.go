@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -26,22 +27,28 @@ import (
 type Call struct {
 	_ noCopy
 
-	ctx      context.Context
-	retrier  *Retrier
-	shared   *shared
-	rules    *core.Rules
-	progress core.Call
-	decision core.Decision
-	attempt  core.Attempt  // the present one
-	decided  time.Duration // when the present wait began
-	shortcut shortcut      // that the present attempt took
-	stage    stage
-	class    Class // the last attempt's
-	bar            // the last attempt's
-	err      error // the last attempt's, and then the ending
-	refusal  *core.Refusal
-	rivalry  *rivalry
-	atStore  storeWait
+	ctx     context.Context
+	retrier *Retrier
+	client  *client
+	rules   *core.Rules
+	stage   stage
+
+	progress  core.Call
+	attempt   core.Attempt // the present one
+	shortcut  shortcut     // that the present attempt took, if any
+	decision  core.Decision
+	decidedAt time.Duration
+
+	// These describe the last attempt. Once the call has ended, err is its ending.
+	err      error
+	class    Class
+	finality finality
+
+	evidence  fmt.Stringer // what a guard had seen when it ended the call
+	hedged    *hedged      // set while the present attempt has a hedge
+	storeWait storeWait
+
+	// These are kept from one retry to the next, to save allocations.
 	timer    *time.Timer
 	contexts []attemptContext
 }
@@ -52,6 +59,7 @@ type noCopy struct{}
 func (*noCopy) Lock()   {}
 func (*noCopy) Unlock() {}
 
+// A stage is which of Next and Report a Call expects.
 type stage uint8
 
 const (
@@ -83,7 +91,7 @@ type Result struct {
 	Provisional bool
 
 	expired    bool // the policy's own timeout ran out
-	reconnects bool // it is Reconnect's, whose function is run again even after a success
+	reconnects bool // the attempt is Reconnect's, whose function is run again even after a success
 }
 
 // Begin starts a call.
@@ -92,106 +100,27 @@ func (r *Retrier) Begin(ctx context.Context) (c Call) {
 	return
 }
 
-// begin fills in a zero Call, which is too large to copy for nothing.
-func (c *Call) begin(ctx context.Context, r *Retrier, s *inForce) {
-	c.ctx, c.retrier, c.shared, c.rules, c.err, c.stage = ctx, r, s.shared, s.rules, s.err, firstStage(s.err)
-}
-
 // BeginWith starts a call with the waits, attempts, hedge and time limits of another
 // policy. The guards are still the Retrier's; that policy's own are ignored.
-func (r *Retrier) BeginWith(ctx context.Context, policy Policy) Call {
-	s := r.load()
-	rules, err := policy.compile()
-	if err = cmp.Or(s.err, err); err == nil {
-		rules = s.rules.WithSchedule(rules)
+func (r *Retrier) BeginWith(ctx context.Context, policy Policy) (c Call) {
+	f := r.load()
+	mixed := inForce{client: f.client}
+	schedule, err := policy.compile()
+	mixed.err = cmp.Or(f.err, err)
+	if mixed.err == nil {
+		mixed.rules = f.rules.WithSchedule(schedule)
 	}
-	return Call{ctx: ctx, retrier: r, shared: s.shared, rules: rules, err: err, stage: firstStage(err)}
+	c.begin(ctx, r, &mixed)
+	return
 }
 
-func firstStage(invalidPolicy error) stage {
-	if invalidPolicy != nil {
-		return ended
+// begin fills in a zero Call, which is too large to copy for nothing. Under an invalid policy it has ended already.
+func (c *Call) begin(ctx context.Context, r *Retrier, f *inForce) {
+	c.ctx, c.retrier = ctx, r
+	c.client, c.rules = f.client, f.rules
+	if f.err != nil {
+		c.stage, c.err = ended, f.err
 	}
-	return waiting
-}
-
-// Next waits until an attempt may start, and returns true. It returns false once the call has ended.
-func (c *Call) Next() bool {
-	if c.stage != waiting {
-		c.endIfMisused(errNoReport)
-		return false
-	}
-	if c.progress.Attempts() == 0 {
-		if c.rules.Within > 0 || c.retrier.Observer != nil {
-			c.progress.Began = c.shared.now()
-		}
-		if c.takeShortcut() {
-			return true
-		}
-	}
-	for c.sleep() {
-		deadline := c.deadline()
-		c.shared.lock()
-		// Read under the lock: the rate limiter pays twice for time that it sees step back.
-		c.decided = c.shared.now()
-		c.admit(deadline, rand.Uint64())
-		c.observeChange(c.unlock())
-		if c.decision.Reason != 0 {
-			c.end(Reason(c.decision.Reason))
-			return false
-		}
-		if c.stage == attempting {
-			return true
-		}
-		if c.atStore.answered == nil { // how long that takes is not known
-			c.observeWait()
-		}
-	}
-	c.leave()
-	return false
-}
-
-// admit needs the lock.
-func (c *Call) admit(deadline time.Duration, random uint64) {
-	c.shortcut = closed
-	c.attempt, c.decision = c.shared.guards.Admit(c.rules, &c.progress, c.decided, deadline, random)
-	if c.decision.Admitted() {
-		c.stage = attempting
-	}
-}
-
-func (c *Call) takeShortcut() bool {
-	c.shortcut = c.shared.presentShortcut()
-	if c.shortcut == closed || c.retrier.Observer != nil || c.rules.NeedsEveryAttempt() || c.ctx.Err() != nil {
-		return false
-	}
-	c.attempt, c.stage = c.shortcut.attempt(&c.progress), attempting
-	c.decision.Timeout = c.rules.Timeout
-	return true
-}
-
-// sleep waits as last decided, and reports whether the context is still live.
-// Time that the caller has spent since, as on draining a response, is part of the wait.
-func (c *Call) sleep() bool {
-	wait := c.decision.Wait
-	if wait > 0 {
-		wait -= c.shared.now() - c.decided
-	}
-	if wait > 0 {
-		if c.timer == nil {
-			c.timer = time.NewTimer(wait)
-		} else {
-			c.timer.Reset(wait)
-		}
-		select {
-		case <-c.timer.C:
-		case <-c.atStore.answered:
-			c.timer.Stop()
-		case <-c.ctx.Done():
-			c.timer.Stop()
-		}
-	}
-	return c.ctx.Err() == nil
 }
 
 // Attempt is the number of the present attempt, starting at 1.
@@ -205,38 +134,39 @@ func (c *Call) Timeout() time.Duration { return c.decision.Timeout }
 // planned. It does not wait, so the caller can release what the attempt held first.
 func (c *Call) Report(result Result) (retry bool) { return c.report(&result, false) }
 
-// report may also admit a retry that needs no wait, if the caller is ready for it. That saves a turn at the clock and the lock.
+// report is Report. If the caller is ready to make a retry at once, one that needs no wait is admitted here too,
+// which saves taking the lock and reading the clock again.
 func (c *Call) report(result *Result, ready bool) (retry bool) {
 	if c.stage != attempting {
 		c.endIfMisused(errNoAttempt)
 		return false
 	}
 	c.err = result.Err
-	if result.Err == nil && c.shortcut != closed && c.shared.countSuccess(c.shortcut) {
+	if result.Err == nil && c.shortcut != noShortcut && c.client.countSuccess(c.shortcut) {
 		c.stage = ended
 		return false
 	}
-	deadline, now := c.deadline(), c.shared.now()
+
+	deadline, now := c.deadline(), c.client.now()
 	// A timer set to the same deadline, as http.Client's is, can fire before the context's own.
 	result.expired = result.expired || now >= deadline
-	var outcome core.Outcome
-	c.class, outcome, c.bar = c.retrier.judge(c.ctx, result)
-	if c.rivalry != nil {
-		c.final = c.final || c.rivalry.earlier.Repeat == core.Forbidden
-		outcome, c.rivalry = outcome.Join(c.rivalry.earlier), nil
-	}
-	c.decided, c.stage = now, waiting
-	random, observed := rand.Uint64(), c.retrier.Observer != nil
-	c.shared.lock()
-	c.decision = c.shared.guards.Next(c.rules, &c.progress, c.attempt, outcome, now, deadline, random)
-	if ready && !observed && c.decision.Reason == 0 && c.decision.Wait == 0 && !c.rules.HasOptionalGuards() && c.shared.store == nil {
+	outcome := c.judge(result)
+	observed := c.retrier.Observer != nil
+	// An observer must hear of this attempt first, and a rate or a store needs the time read under the lock.
+	mayAdmit := ready && !observed && !c.rules.HasOptionalGuards() && c.client.store == nil
+	random := rand.Uint64()
+
+	c.decidedAt, c.stage = now, waiting
+	c.client.lock()
+	c.decision = c.client.guards.Next(c.rules, &c.progress, c.attempt, outcome, now, deadline, random)
+	if mayAdmit && c.decision.Reason == 0 && c.decision.Wait == 0 {
 		c.admit(deadline, random)
 	}
-	change := c.unlock()
+	news := c.unlock()
 
 	if observed {
 		c.observe(Event{Kind: EventAttempt, Class: c.class, Err: c.err, Duration: now - c.attempt.Started})
-		c.observeChange(change)
+		c.announce(news)
 	}
 	if c.decision.Reason != 0 {
 		c.end(Reason(c.decision.Reason))
@@ -248,13 +178,31 @@ func (c *Call) report(result *Result, ready bool) (retry bool) {
 	return true
 }
 
-func (c *Call) deadline() time.Duration {
-	if deadline, ok := c.ctx.Deadline(); ok {
-		// Not measured from the epoch: the wall clock may have been set since then.
-		now := time.Now()
-		return core.Later(now.Sub(c.shared.epoch), deadline.Sub(now))
+// judge notes what the present attempt's result means, and returns that in the form that the guards take.
+func (c *Call) judge(result *Result) (outcome core.Outcome) {
+	c.class, outcome, c.finality = c.retrier.judge(c.ctx, result)
+	if c.hedged != nil {
+		c.finality.final = c.finality.final || c.hedged.earlier.Repeat == core.Forbidden
+		outcome = outcome.Join(c.hedged.earlier)
+		c.hedged = nil
 	}
-	return core.Never
+	return outcome
+}
+
+// unlock releases the guards after a decision. It first takes from them what the call
+// will need: the evidence for its error, and the news for its Observer.
+func (c *Call) unlock() (news []Event) {
+	if reason := c.decision.Reason; reason != 0 && reason != core.Succeeded && c.stage != ended {
+		c.evidence = c.client.guards.Evidence(c.rules, reason, c.decision.Wait, c.decidedAt)
+	}
+	if c.client.member != nil {
+		c.trackStoreWait()
+	}
+	if c.retrier.Observer != nil {
+		news = c.client.takeNews()
+	}
+	c.client.unlock()
+	return news
 }
 
 // Err is the ending, once the call has ended: nil, an [*Error], or why the policy
@@ -269,6 +217,7 @@ func (c *Call) Close() {
 	}
 }
 
+// leave ends a call whose caller has gone, or has run out of time.
 func (c *Call) leave() {
 	c.abandon()
 	if errors.Is(c.ctx.Err(), context.DeadlineExceeded) {
@@ -287,40 +236,53 @@ func (c *Call) endIfMisused(err error) {
 	}
 }
 
+// abandon gives back all that the call has taken from the guards.
 func (c *Call) abandon() {
-	c.shared.lock()
-	c.decision.Refund(c.shared.now())
+	guards := &c.client.guards
+	c.client.lock()
+	c.decision.Refund(c.client.now())
 	if c.stage == attempting {
-		c.shared.guards.Drop(c.rules, c.attempt)
+		guards.Drop(c.rules, c.attempt)
+	} else if c.progress.HeldBy() == core.StopQuota {
+		c.evidence = guards.Evidence(c.rules, core.StopQuota, c.decision.Wait, c.decidedAt)
 	}
-	if c.rivalry != nil && c.rivalry.inFlight {
-		c.shared.guards.Drop(c.rules, c.rivalry.hedge)
+	if c.isRacing() {
+		guards.Drop(c.rules, c.hedged.hedge)
 	}
-	c.shared.guards.Abandon(&c.progress)
+	guards.Abandon(&c.progress)
 	c.stage = ended
-	c.observeChange(c.unlock())
+	c.announce(c.unlock())
 }
 
+// end turns the last attempt's error into the call's, and tells whoever must know.
 func (c *Call) end(reason Reason) {
 	c.stage = ended
 	if reason != ReasonSuccess {
 		c.err = &Error{
-			Reason: reason, Attempts: c.Attempt(), Err: c.err,
-			contextErrs: c.contextErrs(reason), refusal: c.refusal, class: c.class, bar: c.bar,
+			Reason:      reason,
+			Attempts:    c.Attempt(),
+			Err:         c.err,
+			contextErrs: c.contextErrs(reason),
+			evidence:    c.evidence,
+			class:       c.class,
+			finality:    c.finality,
 		}
-		c.tellHandler(reason)
+		c.tellGates(reason)
 	}
 	if c.retrier.Observer != nil {
-		c.observe(Event{Kind: EventEnd, Reason: reason, Class: c.class, Err: c.err, Duration: c.shared.now() - c.progress.Began})
+		took := c.client.now() - c.progress.Began
+		c.observe(Event{Kind: EventEnd, Reason: reason, Class: c.class, Err: c.err, Duration: took})
 	}
 }
 
+// contextErrs returns the context's error and its cause, if the context has ended.
 func (c *Call) contextErrs(reason Reason) []error {
 	if err := c.ctx.Err(); err != nil {
 		return []error{err, context.Cause(c.ctx)}
 	}
 	// The context's own timer can lag its deadline by a moment.
-	if deadline, ok := c.ctx.Deadline(); ok && reason == ReasonDeadline && time.Until(deadline) <= 0 {
+	deadline, ok := c.ctx.Deadline()
+	if ok && reason == ReasonDeadline && time.Until(deadline) <= 0 {
 		return []error{context.DeadlineExceeded}
 	}
 	return nil

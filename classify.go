@@ -1,10 +1,6 @@
 package ebb
 
 import (
-	"context"
-	"errors"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/ebbretry/ebb/internal/core"
@@ -64,6 +60,7 @@ func After(err error, wait time.Duration) error {
 	return &marked{error: err, after: wait}
 }
 
+// marked is an error that has been through Permanent or After.
 type marked struct {
 	error
 	permanent bool
@@ -71,105 +68,3 @@ type marked struct {
 }
 
 func (m *marked) Unwrap() error { return m.error }
-
-// signs is what an error says about itself.
-type signs struct {
-	permanent, timeout, refused bool
-	inner                       bar // what inner calls found
-	after                       time.Duration
-}
-
-// A bar is what keeps an attempt from being repeated.
-type bar struct {
-	final   bool // it must not be
-	inDoubt bool // because its class was ClassInDoubt
-}
-
-// wsaConnRefused is how Windows reports ECONNREFUSED.
-const wsaConnRefused = syscall.Errno(10061)
-
-// read walks the whole tree of err. errors.As would stop at the first mark, and allocates.
-func (s *signs) read(err error) {
-	switch e := err.(type) { //nolint:errorlint // this is the walk
-	case *marked:
-		s.permanent = s.permanent || e.permanent
-		s.after = max(s.after, e.after)
-	case *Error:
-		s.inner = bar{s.inner.final || e.forbidsRepeat(), s.inner.inDoubt || e.inDoubt}
-		s.permanent = s.permanent || e.class == ClassPermanent
-	case syscall.Errno:
-		s.refused = s.refused || e == syscall.ECONNREFUSED || e == wsaConnRefused
-	}
-	if e, ok := err.(interface{ Timeout() bool }); ok && e.Timeout() {
-		s.timeout = true
-	}
-	switch e := err.(type) { //nolint:errorlint // as above
-	case interface{ Unwrap() error }:
-		s.read(e.Unwrap())
-	case interface{ Unwrap() []error }:
-		for _, inner := range e.Unwrap() {
-			s.read(inner)
-		}
-	case error:
-		// Some wrappers keep only the text, as http.Client does when its Timeout ends a call.
-		if text := e.Error(); strings.Contains(text, stoppedAfter) {
-			s.inner.final = s.inner.final || strings.Contains(text, notRetryable)
-		}
-	}
-}
-
-// judge turns a result into its class, and into the two answers that the decisions take.
-// It also says if the work must not be repeated, which a cancellation hides from them.
-func (r *Retrier) judge(ctx context.Context, result *Result) (class Class, o core.Outcome, b bar) {
-	if result.Err == nil {
-		return ClassSuccess, core.Success.Outcome(), bar{}
-	}
-	var s signs
-	s.read(result.Err)
-	if class = r.classify(result, &s); class == ClassAnswered {
-		return ClassPermanent, core.Answered.Outcome(), bar{final: true}
-	}
-	b.inDoubt = class == ClassInDoubt || s.inner.inDoubt
-	b.final = result.Final || s.inner.final && !result.reconnects || class == ClassPermanent || b.inDoubt
-	class = overrule(ctx, class, result.expired)
-	o = core.Class(class).Outcome()
-	o.After = max(result.After, s.after)
-	if b.final && o.Repeat == core.Allowed {
-		o.Repeat = core.Forbidden
-	}
-	return class, o, b
-}
-
-// classify takes a Permanent mark first, then the result's own class, the Retrier's hook, and the error's signs.
-func (r *Retrier) classify(result *Result, s *signs) Class {
-	class := result.Class
-	if class == 0 && r.Classify != nil && !s.permanent {
-		class = r.Classify(result.Err)
-	}
-	switch {
-	case result.Answered && (s.permanent || class == ClassPermanent):
-		return ClassAnswered
-	case s.permanent:
-		return ClassPermanent
-	case class > ClassSuccess && class <= ClassInDoubt: // an error is never turned into a success
-		return class
-	case s.timeout:
-		return ClassTimeout
-	case s.refused:
-		return ClassRefused
-	}
-	return ClassTransient
-}
-
-// overrule lets the contexts explain an error that their ending caused. An
-// expired deadline counts against the dependency; a cancellation does not.
-func overrule(ctx context.Context, class Class, expired bool) Class {
-	switch err := ctx.Err(); {
-	case class == ClassPermanent:
-	case err != nil && errors.Is(err, context.Canceled):
-		return ClassCanceled
-	case (err != nil || expired) && class != ClassNotReady:
-		return ClassTimeout
-	}
-	return class
-}

@@ -30,7 +30,8 @@
 // cannot end an overload that new calls keep feeding. The calls of one Retrier
 // therefore share a retry budget, which stops retries that do not work. A policy can add
 // a limit on calls retrying at once, a circuit breaker, an adaptive throttle and a send
-// rate. No guard stops the first call on a fresh Retrier, and one that would stop
+// rate. Without those, a first attempt is never delayed or refused.
+// No guard stops the first call on a fresh Retrier, and one that would stop
 // a call with [Unlimited] attempts makes it wait at the cap instead.
 //
 // # Watching and testing

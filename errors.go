@@ -26,7 +26,7 @@ const (
 	ReasonBreaker   = Reason(core.StopBreaker)   // the circuit breaker is open
 	ReasonThrottle  = Reason(core.StopThrottle)  // the adaptive throttle refused the attempt
 	ReasonRate      = Reason(core.StopRate)      // the attempt's turn at the send rate would come too late
-	ReasonQuota     = Reason(core.StopQuota)     // the server's rate limit holds calls back for too long
+	ReasonQuota     = Reason(core.StopQuota)     // under a rate, the server's rate limit holds calls for too long
 )
 
 // Error is the ending of a call that did not succeed. It unwraps to the last
@@ -39,19 +39,28 @@ type Error struct {
 	Attempts int   // how many were made; 0 if the call was stopped before its first
 	Err      error // of the last attempt, if there was one
 
-	contextErrs []error
-	refusal     *core.Refusal // for ReasonBudget
-	class       Class         // the last attempt's
-	bar                       // the last attempt's, whatever ended the call
+	contextErrs []error      // the context's error and its cause, if it had ended
+	evidence    fmt.Stringer // what a guard had seen when it ended or held the call, if it says
+	class       Class        // the last attempt's
+	finality    finality     // the last attempt's, whatever ended the call
 }
 
-// The text of an Error that forbids a repeat holds both of these.
+// The text of an Error that forbids a repeat has both of these.
 const (
 	stoppedAfter = "ebb: stopped after "
 	notRetryable = ": not retryable"
 )
 
-func (e *Error) forbidsRepeat() bool { return e.final || e.Reason == ReasonPermanent }
+func (e *Error) forbidsRepeat() bool { return e.finality.final || e.Reason == ReasonPermanent }
+
+// quotesFinalError reports whether err's text has that of an Error that forbids a repeat.
+//
+// When its Timeout ends a request, http.Client drops the transport's error and keeps only the text. Nothing else then
+// tells an outer call that the request was a write which may have happened, so this one fact is read from the words.
+func quotesFinalError(err error) bool {
+	_, rest, quotes := strings.Cut(err.Error(), stoppedAfter)
+	return quotes && strings.Contains(rest, notRetryable)
+}
 
 // Error gives the attempts made, the reason, and the last attempt's error.
 func (e *Error) Error() string {
@@ -67,17 +76,32 @@ func (e *Error) Error() string {
 	if e.forbidsRepeat() {
 		text.WriteString(notRetryable)
 	}
-	if len(e.contextErrs) > 0 {
-		fmt.Fprintf(&text, ": %v", e.contextErrs[len(e.contextErrs)-1])
-	} else if e.refusal != nil {
-		fmt.Fprintf(&text, ": %v", e.refusal)
-	} else if why := core.Explain(core.Reason(e.Reason)); why != "" && e.Reason != ReasonPermanent {
-		fmt.Fprintf(&text, ": %s", why)
+	if why := e.why(); why != "" {
+		text.WriteString(": " + why)
 	}
 	if e.Err != nil {
 		fmt.Fprintf(&text, ": %v", e.Err)
 	}
 	return text.String()
+}
+
+// why puts the reason into words, or returns "" if there is nothing to add.
+func (e *Error) why() string {
+	var cause error
+	if n := len(e.contextErrs); n > 0 {
+		cause = e.contextErrs[n-1]
+	}
+	switch {
+	case cause != nil && e.evidence != nil:
+		return fmt.Sprintf("%v: %v", cause, e.evidence)
+	case cause != nil:
+		return cause.Error()
+	case e.evidence != nil:
+		return e.evidence.String()
+	case e.Reason == ReasonPermanent:
+		return ""
+	}
+	return core.Explain(core.Reason(e.Reason))
 }
 
 // Timeout reports whether the call ended by running out of time: the context's,
@@ -88,9 +112,9 @@ func (e *Error) Timeout() bool {
 	if len(e.contextErrs) > 0 {
 		cause = e.contextErrs[0]
 	}
-	var s signs
-	s.read(cause)
-	return s.timeout
+	var facts errorFacts
+	facts.read(cause)
+	return facts.timeout
 }
 
 // Unwrap serves [errors.Is] and [errors.As].

@@ -33,21 +33,13 @@ type Gate struct {
 	setup sync.Once
 	err   error // why Settings are invalid
 	epoch time.Time
-	procs int
+	procs int // GOMAXPROCS
 
-	mu        sync.Mutex
+	mu        sync.Mutex // for all that follows
 	decisions *gate.Gate[*waiter]
-	alarm     *time.Timer
+	alarm     *time.Timer // for when the queue needs attention though no request arrives or ends
 	alarmAt   time.Duration
-	announced gateChange
-}
-
-// waiter is a request in the queue. Its pass is set, or not, before decided is closed.
-type waiter struct {
-	gate.Waiter[*waiter]
-	decided  chan struct{}
-	pass     gate.Pass
-	admitted bool
+	announced announcedPosition
 }
 
 // Priority ranks the requests that wait at a [Gate]. Within each, a first attempt comes before a retry.
@@ -68,7 +60,7 @@ func (g *Gate) Do(ctx context.Context, f func(context.Context) error) error {
 	if err != nil {
 		return err
 	}
-	failed := true // if it panics
+	failed := true // This stands if f panics.
 	defer func() { admission.Done(failed) }()
 	err = f(admission.Context())
 	failed = err != nil
@@ -88,12 +80,13 @@ func (g *Gate) Enter(ctx context.Context, priority Priority, isRetry func() bool
 	if err := ctx.Err(); err != nil {
 		return Admission{}, fmt.Errorf("%w: %w", ErrBusy, err)
 	}
+
 	now := g.now()
 	g.mu.Lock()
 	pass, admitted := g.decisions.Enter(now)
 	yield := g.mayHideAQueue()
-	if change := g.release(now); change != nil {
-		g.announce(ctx, change, func() {
+	if news := g.unlockQuietly(now); news != nil {
+		g.observeOrUndo(ctx, news, func() {
 			if admitted {
 				g.detach(ctx, pass)
 			}
@@ -101,13 +94,14 @@ func (g *Gate) Enter(ctx context.Context, priority Priority, isRetry func() bool
 	}
 	if !admitted {
 		var err error
-		if pass, err = g.wait(ctx, gate.RankOf(int(priority), isRetry != nil && isRetry())); err != nil {
+		pass, err = g.wait(ctx, gate.RankOf(int(priority), isRetry != nil && isRetry()))
+		if err != nil {
 			return Admission{}, err
 		}
 	}
 	if yield {
 		runtime.Gosched()
-		// The turn can be long, as when a process that was stopped finds all its backlog at once.
+		// That can take long, as when a process that was stopped finds all its backlog at once.
 		if err := ctx.Err(); err != nil {
 			g.detach(ctx, pass)
 			return Admission{}, fmt.Errorf("%w: %w", ErrBusy, err)
@@ -116,14 +110,23 @@ func (g *Gate) Enter(ctx context.Context, priority Priority, isRetry func() bool
 	return Admission{ctx: ctx, gate: g, pass: pass}, nil
 }
 
-func (g *Gate) detach(ctx context.Context, pass gate.Pass) {
-	now := g.now()
-	g.mu.Lock()
-	g.decisions.Detach(pass, now)
-	g.unlock(ctx, now)
+// start sets the gate up on first use. With invalid settings it still has a State.
+func (g *Gate) start() {
+	settings := g.Settings
+	g.err = settings.Validate()
+	if g.err != nil {
+		settings = GateSettings{}
+	}
+	g.epoch = time.Now()
+	g.procs = runtime.GOMAXPROCS(0)
+	g.alarmAt = core.Never
+	g.decisions = gate.New[*waiter](gate.Settings(settings))
 }
 
-// yieldLatency is the least work beside which a turn through the scheduler costs nothing.
+// now is the time as the gate's decisions count it.
+func (g *Gate) now() time.Duration { return time.Since(g.epoch) }
+
+// yieldLatency is the least work beside which a pass through Go's scheduler costs nothing.
 const yieldLatency = 100 * time.Microsecond
 
 // mayHideAQueue reports whether requests could be waiting for a processor. A handler that is bound
@@ -133,115 +136,50 @@ func (g *Gate) mayHideAQueue() bool {
 	return 2*g.decisions.Running() > g.procs && g.decisions.Latency() >= yieldLatency
 }
 
-func (g *Gate) start() {
-	settings := g.Settings
-	if g.err = settings.Validate(); g.err != nil {
-		settings = GateSettings{}
-	}
-	g.epoch, g.procs, g.alarmAt = time.Now(), runtime.GOMAXPROCS(0), core.Never
-	g.decisions = gate.New[*waiter](gate.Settings(settings))
-}
-
-func (g *Gate) now() time.Duration { return time.Since(g.epoch) }
-
-func (g *Gate) wait(ctx context.Context, rank gate.Rank) (gate.Pass, error) {
-	w := &waiter{decided: make(chan struct{})}
-	w.Request = w
+// detach frees a request's place, and learns nothing from how long it was kept.
+func (g *Gate) detach(ctx context.Context, pass gate.Pass) {
 	now := g.now()
 	g.mu.Lock()
-	g.decisions.Wait(&w.Waiter, rank, now)
-	if change := g.release(now); change != nil {
-		g.announce(ctx, change, func() { g.withdraw(ctx, w) })
-	}
-	select {
-	case <-w.decided:
-	case <-ctx.Done():
-	}
-	if err := ctx.Err(); err != nil {
-		g.withdraw(ctx, w)
-		return gate.Pass{}, fmt.Errorf("%w: %w", ErrBusy, err)
-	}
-	if w.admitted {
-		return w.pass, nil
-	}
-	g.observe(ctx, Event{Kind: EventRefusal, Err: ErrBusy, Duration: g.now() - now})
-	return gate.Pass{}, ErrBusy
-}
-
-// withdraw takes w out of the queue, or frees the place that it has just been given.
-func (g *Gate) withdraw(ctx context.Context, w *waiter) {
-	now := g.now()
-	g.mu.Lock()
-	if !g.decisions.Leave(&w.Waiter) && w.admitted {
-		g.decisions.Detach(w.pass, now)
-	}
+	g.decisions.Detach(pass, now)
 	g.unlock(ctx, now)
 }
 
-// announce is for a request that holds something, which letGo frees if the observer panics.
-func (g *Gate) announce(ctx context.Context, change *Event, letGo func()) {
-	told := false
-	defer func() {
-		if !told {
-			letGo()
-		}
-	}()
-	g.observe(ctx, *change)
-	told = true
-}
-
+// unlock acts on whatever has changed, releases the lock, and then tells the Observer.
 func (g *Gate) unlock(ctx context.Context, now time.Duration) {
-	if change := g.release(now); change != nil {
-		g.observe(ctx, *change)
+	if news := g.unlockQuietly(now); news != nil {
+		g.observe(ctx, *news)
 	}
 }
 
-// release tells the waiting requests whose turn has come, and unlocks. It returns what the observer has yet to hear.
-func (g *Gate) release(now time.Duration) *Event {
-	for {
-		next, pass, admitted := g.decisions.Next(now)
-		if next == nil {
-			break
-		}
-		w := next.Request
-		w.pass, w.admitted = pass, admitted
-		close(w.decided)
+// unlockQuietly is unlock for a caller that tells the Observer itself. It returns the event, or nil if there is none.
+func (g *Gate) unlockQuietly(now time.Duration) *Event {
+	g.wakeWaiters(now)
+	var news *Event
+	if g.Observer != nil {
+		news = g.announced.update(g.decisions.Position(), now)
 	}
-	if due := g.decisions.Due(); due < g.alarmAt {
-		g.setAlarm(due, now)
-	}
-	if g.Observer == nil || g.announced.made && g.announced.position == g.decisions.Position() {
-		g.mu.Unlock()
-		return nil
-	}
-	change := &Event{Kind: EventGate, Position: g.decisions.Position().String()}
-	if g.announced.made {
-		change.Duration = max(1, now-g.announced.at)
-	}
-	g.announced = gateChange{true, g.decisions.Position(), now}
 	g.mu.Unlock()
-	return change
+	return news
 }
 
-// gateChange is what the observer heard last.
-type gateChange struct {
-	made     bool
+// announcedPosition is the position that the Observer heard of last.
+type announcedPosition struct {
+	any      bool // whether it has heard of one
 	position gate.Position
 	at       time.Duration
 }
 
-func (g *Gate) setAlarm(at, now time.Duration) {
-	g.alarmAt = at
-	if g.alarm != nil {
-		g.alarm.Reset(at - now)
-		return
+// update returns the event for a position, or nil if that is no news.
+func (a *announcedPosition) update(position gate.Position, now time.Duration) *Event {
+	if a.any && a.position == position {
+		return nil
 	}
-	g.alarm = time.AfterFunc(at-now, func() {
-		now := g.now()
-		g.mu.Lock()
-		g.alarmAt = core.Never
-		g.unlock(context.Background(), now)
-	})
+	news := &Event{Kind: EventGate, Position: position.String()}
+	if a.any {
+		news.Duration = max(1, now-a.at) // Zero is kept for the first.
+	}
+	*a = announcedPosition{any: true, position: position, at: now}
+	return news
 }
 
 func (g *Gate) observe(ctx context.Context, e Event) {
@@ -249,6 +187,18 @@ func (g *Gate) observe(ctx context.Context, e Event) {
 		e.Gate, e.Name = g, g.Name
 		g.Observer(ctx, e)
 	}
+}
+
+// observeOrUndo is observe for a request that has a place, which undo frees if the Observer panics.
+func (g *Gate) observeOrUndo(ctx context.Context, news *Event, undo func()) {
+	returned := false
+	defer func() {
+		if !returned {
+			undo()
+		}
+	}()
+	g.observe(ctx, *news)
+	returned = true
 }
 
 // GateState is a snapshot of a [Gate].
@@ -271,5 +221,13 @@ func (g *Gate) State() GateState {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	s := g.decisions.State()
-	return GateState{s.Position.String(), s.Limit, s.Running, s.Waiting, s.Latency, s.Admitted, s.Refused}
+	return GateState{
+		Position: s.Position.String(),
+		Limit:    s.Limit,
+		Running:  s.Running,
+		Waiting:  s.Waiting,
+		Latency:  s.Latency,
+		Admitted: s.Admitted,
+		Refused:  s.Refused,
+	}
 }

@@ -53,17 +53,21 @@ func LeaveGate(ctx context.Context) {
 	}
 }
 
-// tellHandler is for a call that has just ended without success.
-func (c *Call) tellHandler(reason Reason) {
-	if core.Exhausted(core.Reason(reason), c.Attempt(), c.final && c.class != ClassPermanent) {
-		for a := admissionOf(c.ctx); a != nil; a = admissionOf(a.ctx) {
-			a.exhausted.Store(true)
-		}
+// tellGates is for a call that has just failed. If retries can do it no more good, the admissions of the handler
+// that made it are marked, so that the handler's own caller can be told not to retry.
+func (c *Call) tellGates(reason Reason) {
+	unsafeToRepeat := c.finality.final && c.class != ClassPermanent
+	if !core.Exhausted(core.Reason(reason), c.Attempt(), unsafeToRepeat) {
+		return
+	}
+	for a := admissionOf(c.ctx); a != nil; a = admissionOf(a.ctx) {
+		a.exhausted.Store(true)
 	}
 }
 
 type admissionKey struct{}
 
+// admissionOf returns the innermost admission that ctx was made from, or nil.
 func admissionOf(ctx context.Context) *Admission {
 	a, _ := ctx.Value(admissionKey{}).(*Admission)
 	return a

@@ -43,7 +43,7 @@ var gateKeys = []key[GateSettings]{
 // The keys are min, max, queue and wait. Empty text, "on" and "default" set none.
 func ParseGateSettings(text string) (GateSettings, error) {
 	if len(text) > maxPolicyText {
-		return GateSettings{}, fmt.Errorf("gate: the text is %d bytes long, and the limit is %d", len(text), maxPolicyText)
+		return GateSettings{}, fmt.Errorf("gate: %w", tooLong(text))
 	}
 	var s GateSettings
 	for _, word := range splitWords(text) {
@@ -57,6 +57,7 @@ func ParseGateSettings(text string) (GateSettings, error) {
 	return s, nil
 }
 
+// apply reads one word of the text form.
 func (s *GateSettings) apply(word string) error {
 	if word == "on" || word == "default" {
 		return nil
@@ -101,7 +102,8 @@ func (s GateSettings) MarshalText() ([]byte, error) {
 	return []byte(s.String()), nil
 }
 
-// UnmarshalText replaces s as [ParseGateSettings] reads text, for JSON, YAML and [flag.TextVar]. After an error s is unchanged.
+// UnmarshalText replaces s as [ParseGateSettings] reads text, for JSON, YAML and [flag.TextVar].
+// After an error s is unchanged.
 func (s *GateSettings) UnmarshalText(text []byte) error {
 	parsed, err := ParseGateSettings(string(text))
 	if err == nil {

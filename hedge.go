@@ -3,7 +3,6 @@ package ebb
 import (
 	"context"
 	"log/slog"
-	"math/rand/v2"
 	"runtime"
 	"runtime/debug"
 	"time"
@@ -24,8 +23,36 @@ import (
 // It may be run twice, on other goroutines. Race returns as soon as one run decides the attempt,
 // cancels the other, and gives that one's value to discard, if it is not nil, once there is one.
 // The context of the run that is returned stays alive until release, which must be called.
-func Race[T any](c *Call, send func(ctx context.Context, timeout time.Duration) (T, Result), discard func(T)) (_ T, _ Result, release context.CancelFunc) {
+func Race[T any](
+	c *Call, send func(ctx context.Context, timeout time.Duration) (T, Result), discard func(T),
+) (_ T, _ Result, release context.CancelFunc) {
 	return (&race[T]{send: send, discard: discard}).run(c)
+}
+
+// A race is a first attempt and its hedge, each run on a goroutine of its own.
+type race[T any] struct {
+	send    func(context.Context, time.Duration) (T, Result)
+	discard func(T)
+	// noRelease means that nobody will say when the winner's context is no longer needed.
+	noRelease bool
+
+	runners     []*runner[T] // the first attempt's, and then the hedge's
+	winner      *runner[T]
+	provisional *runner[T] // the first attempt's, while its Provisional failure waits for the hedge
+	finished    chan *runner[T]
+	over        chan struct{} // closed when the race has ended
+}
+
+// A runner is one run of a race's send.
+type runner[T any] struct {
+	attempt core.Attempt
+	ctx     *runContext
+
+	value    T
+	result   Result
+	returned bool // false after a panic or runtime.Goexit
+	panicked any
+	stack    []byte
 }
 
 func (r *race[T]) run(c *Call) (T, Result, context.CancelFunc) {
@@ -34,12 +61,14 @@ func (r *race[T]) run(c *Call) (T, Result, context.CancelFunc) {
 		value, result := r.send(c.Context(), c.Timeout())
 		return value, result, func() {}
 	}
-	r.finished, r.over = make(chan *runner[T]), make(chan struct{})
+	r.finished = make(chan *runner[T])
+	r.over = make(chan struct{})
 	defer r.end()
+
 	r.start(c, c.attempt, c.Timeout())
 	timer := time.NewTimer(delay)
 	defer timer.Stop()
-	for {
+	for r.winner == nil {
 		select {
 		case <-timer.C:
 			if hedge, timeout, ok := c.admitHedge(); ok {
@@ -47,52 +76,20 @@ func (r *race[T]) run(c *Call) (T, Result, context.CancelFunc) {
 			}
 		case done := <-r.finished:
 			done.rethrow()
-			if done.result.Provisional && done == r.runners[0] && c.rivalry != nil && c.rivalry.inFlight {
-				r.held = done
-				continue
-			}
-			if c.decides(done.attempt, done.result) {
-				r.winner = done
-			} else {
-				done.dispose(r.discard)
-				r.winner, r.held = r.held, nil
-			}
-			if r.winner != nil {
-				return r.winner.value, r.winner.result, r.winner.ctx.cancel
-			}
+			r.finish(c, done)
 		}
 	}
+	return r.winner.value, r.winner.result, r.winner.ctx.cancel
 }
 
-type race[T any] struct {
-	send       func(context.Context, time.Duration) (T, Result)
-	discard    func(T)
-	unreleased bool // nobody will say when the winner's context is no longer needed
-	runners    []*runner[T]
-	winner     *runner[T]
-	held       *runner[T] // the first, while its Provisional failure waits for the hedge
-	finished   chan *runner[T]
-	over       chan struct{}
-}
-
-// A runner is one attempt on a goroutine of its own.
-type runner[T any] struct {
-	attempt core.Attempt
-	ctx     *losable
-
-	value    T
-	result   Result
-	returned bool
-	panicked any
-	stack    []byte
-}
-
+// start runs send for an attempt.
 func (r *race[T]) start(c *Call, attempt core.Attempt, timeout time.Duration) {
-	run := &runner[T]{attempt: attempt, ctx: newLosable(c.ctx, attempt.Number(), r.unreleased)}
+	run := &runner[T]{attempt: attempt, ctx: newRunContext(c.ctx, attempt.Number(), r.noRelease)}
 	r.runners = append(r.runners, run)
 	go func() {
 		defer func() {
-			if run.panicked = recover(); run.panicked != nil {
+			run.panicked = recover()
+			if run.panicked != nil {
 				run.stack = debug.Stack()
 			}
 			select {
@@ -106,17 +103,31 @@ func (r *race[T]) start(c *Call, attempt core.Attempt, timeout time.Duration) {
 	}()
 }
 
+// finish takes a run that has returned, and names the winner if that is now known.
+func (r *race[T]) finish(c *Call, done *runner[T]) {
+	switch {
+	case done.result.Provisional && done == r.runners[0] && c.isRacing():
+		r.provisional = done
+	case c.decidesRace(done.attempt, done.result):
+		r.winner = done
+	default:
+		done.dispose(r.discard)
+		r.winner, r.provisional = r.provisional, nil
+	}
+}
+
+// end cancels every run but the winner.
 func (r *race[T]) end() {
 	close(r.over)
 	for _, run := range r.runners {
 		if run == r.winner {
-			run.ctx.win()
+			run.ctx.unlinkWhenUnused()
 		} else {
-			run.ctx.lose()
+			run.ctx.cancel()
 		}
 	}
-	if r.held != nil {
-		r.held.dispose(r.discard)
+	if r.provisional != nil {
+		r.provisional.dispose(r.discard)
 	}
 }
 
@@ -124,74 +135,18 @@ func (r *race[T]) end() {
 func (run *runner[T]) rethrow() {
 	if run.panicked != nil {
 		panic(run.panicked)
-	} else if !run.returned {
+	}
+	if !run.returned {
 		runtime.Goexit()
 	}
 }
 
+// dispose cleans up after a run that lost. A panic can only be logged, since
+// the caller has left, and with it whatever would have recovered.
 func (run *runner[T]) dispose(discard func(T)) {
-	if run.panicked != nil { // its caller has left, and with it whatever would have recovered
+	if run.panicked != nil {
 		slog.Error("ebb: panic in an attempt that lost to another", "panic", run.panicked, "stack", string(run.stack))
 	} else if run.returned && discard != nil {
 		discard(run.value)
 	}
-}
-
-// rivalry is what a Call keeps of an attempt that it has hedged.
-type rivalry struct {
-	hedge    core.Attempt
-	inFlight bool         // both are; Call.attempt is the first
-	earlier  core.Outcome // of the one that failed first
-}
-
-// MayHedge reports whether [Race] might hedge the present attempt. If not, an adapter can save itself the cost of a closure.
-func (c *Call) MayHedge() bool { return c.stage == attempting && c.rules.Hedges() && c.Attempt() == 1 }
-
-func (c *Call) hedgeDelay() time.Duration {
-	if !c.MayHedge() {
-		return 0
-	}
-	c.shared.lock()
-	defer c.shared.unlock()
-	return c.shared.guards.HedgeDelay(c.rules, c.attempt)
-}
-
-func (c *Call) admitHedge() (hedge core.Attempt, timeout time.Duration, admitted bool) {
-	if c.ctx.Err() != nil {
-		return hedge, 0, false
-	}
-	deadline := c.deadline()
-	c.shared.lock()
-	hedge, timeout, admitted = c.shared.guards.Hedge(c.rules, &c.progress, c.shared.now(), deadline, rand.Uint64())
-	if admitted {
-		c.rivalry = &rivalry{hedge: hedge, inFlight: true}
-	}
-	c.observeChange(c.unlock())
-	if admitted {
-		c.observe(Event{Kind: EventHedge, Duration: hedge.Started - c.attempt.Started})
-	}
-	return hedge, timeout, admitted
-}
-
-// decides reports whether a result is the one for Report. Either way, one attempt is left, as c.attempt.
-func (c *Call) decides(finished core.Attempt, result Result) bool {
-	if c.rivalry == nil || !c.rivalry.inFlight {
-		return true
-	}
-	rival := c.rivalry.hedge
-	if finished == rival {
-		rival = c.attempt
-	}
-	class, outcome, _ := c.retrier.judge(c.ctx, &result)
-	c.shared.lock()
-	now := c.shared.now()
-	decides := c.shared.guards.Race(c.rules, &c.progress, finished, rival, outcome, now, rand.Uint64())
-	if c.attempt, c.rivalry.inFlight = finished, false; !decides {
-		c.attempt, c.rivalry.earlier = rival, outcome
-	}
-	c.observeChange(c.unlock())
-	if !decides {
-		c.observe(Event{Kind: EventAttempt, Class: class, Err: result.Err, Duration: now - finished.Started})
-	}
-	return decides
 }

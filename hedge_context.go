@@ -2,82 +2,57 @@ package ebb
 
 import (
 	"context"
-	"reflect"
 	"runtime"
-	"sync/atomic"
-	"time"
-	"unsafe"
 	"weak"
 )
 
-// losable is the context of an attempt that is cancelled only if it loses. The winner's result may
-// still need its context, as a response's body does, and under Get nobody says when it no longer does. So that
-// such winners do not pile up under a parent that lasts, each is unlinked once nothing can see it end.
-type losable struct {
+// runContext is the context of one run in a race. It is canceled if the run loses, and when its parent ends.
+//
+// The winner's result may still need its context, as a response's body does, and under Get nobody says when it no
+// longer does. A parent keeps all of its children until it ends, so winners would pile up under one that lasts.
+// Each is therefore unlinked from its parent once nothing refers to it.
+type runContext struct {
 	attemptContext
 	cancel context.CancelFunc
-	link   *parentLink // nil if it will be released, and under a parent that cannot end, or soon will
+	link   *parentLink // nil if it will be canceled in any case, or if the parent keeps no children
 }
 
-// lastingParent is how long a parent must have left for unlinking to be worth its cost.
-const lastingParent = time.Minute
-
-func newLosable(parent context.Context, number int, unreleased bool) *losable {
-	l := &losable{attemptContext: attemptContext{number: number}}
-	if deadline, ends := parent.Deadline(); unreleased && parent.Done() != nil && (!ends || time.Until(deadline) > lastingParent) {
-		l.link = &parentLink{Context: parent}
-		parent = l.link
+func newRunContext(parent context.Context, attempt int, noRelease bool) *runContext {
+	r := &runContext{attemptContext: attemptContext{number: attempt}}
+	if noRelease && parent.Done() != nil {
+		r.link = &parentLink{Context: parent}
+		parent = r.link
 	}
-	l.Context, l.cancel = context.WithCancel(parent)
-	return l
+	r.Context, r.cancel = context.WithCancel(parent)
+	return r
 }
 
-func (l *losable) lose() { l.cancel() }
-
-// win lets go in two steps, since a goroutine that waits on Done keeps the channel and not the context.
-func (l *losable) win() {
-	if l.link == nil {
+// unlinkWhenUnused is for the winner. A context that is derived from it refers to it, and so keeps it linked.
+func (r *runContext) unlinkWhenUnused() {
+	if r.link == nil {
 		return
 	}
-	done := (*byte)(reflect.ValueOf(l.Done()).UnsafePointer())
-	if l.Err() != nil { // its channel may be one that all ended contexts share
-		return
-	}
-	// The link is weak too, since the parent's values may lead back to l.
-	weakDone, weakLink := weak.Make(done), weak.Make(l.link)
-	runtime.AddCleanup(l, func(done weak.Pointer[byte]) {
-		if link := weakLink.Value(); link != nil {
-			end := func() { closeIfKept(done) }
-			link.end.Store(&end)
+	// The pointer is weak because the parent's values may lead back to r, which would then never be unused.
+	runtime.AddCleanup(r, func(link weak.Pointer[parentLink]) {
+		if l := link.Value(); l != nil {
+			l.unlink()
 		}
-	}, weakDone)
-	runtime.AddCleanup(done, func(weakLink weak.Pointer[parentLink]) {
-		if link := weakLink.Value(); link != nil {
-			link.unlink()
-		}
-	}, weakLink)
+	}, weak.Make(r.link))
 }
 
-// closeIfKept takes a pointer to a channel's first byte, since package weak takes no channel.
-func closeIfKept(channel weak.Pointer[byte]) {
-	if kept := channel.Value(); kept != nil {
-		close(*(*chan struct{})(unsafe.Pointer(&kept)))
-	}
-}
-
-// A parentLink is all that a parent holds of a losable. It hides the parent's own channel, so that package context uses AfterFunc.
+// A parentLink stands between a parent and a child, and can part them without canceling the child.
+// Package context links a child through its parent's AfterFunc method, if the parent has a Done channel of its own.
 type parentLink struct {
 	context.Context
-	end    atomic.Pointer[func()]
 	unlink func() bool
 }
 
+// neverDone is that channel. Only package context sees it, and asks AfterFunc when the parent ends.
 var neverDone = make(chan struct{})
 
 func (*parentLink) Done() <-chan struct{} { return neverDone }
 
-func (p *parentLink) AfterFunc(end func()) (stop func() bool) {
-	p.end.Store(&end)
-	p.unlink = context.AfterFunc(p.Context, func() { (*p.end.Load())() })
+func (p *parentLink) AfterFunc(cancelChild func()) (stop func() bool) {
+	p.unlink = context.AfterFunc(p.Context, cancelChild)
 	return p.unlink
 }

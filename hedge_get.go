@@ -8,43 +8,56 @@ import (
 	"time"
 )
 
-func (s *inForce) hedges() bool { return !s.nothingToPrepare && s.err == nil && s.rules.Hedges() }
+func (f *inForce) hedges() bool { return !f.startsBare && f.err == nil && f.rules.Hedges() }
 
 // getHedged is the loop of Do and Get under a hedge.
-func getHedged[T any](ctx context.Context, r *Retrier, s *inForce, fn func(context.Context) (T, error)) (T, error) {
-	var first atomic.Pointer[T]
-	var twice atomic.Bool // both runs gave one value, as from a cache
-	send := func(ctx context.Context, timeout time.Duration) (value *T, result Result) {
-		result = try(ctx, timeout, func(ctx context.Context) error {
-			got, err := fn(ctx)
-			if err == nil {
-				if value = &got; !first.CompareAndSwap(nil, value) {
-					twice.Store(reflect.ValueOf(got).Comparable() && any(got) == any(*first.Load()))
-				}
-			}
-			return err
-		})
-		return value, result
-	}
-	discard := func(value *T) {
-		if value == nil || twice.Load() {
-			return
-		}
-		if closer, ok := any(*value).(io.Closer); ok && !isNilPointer(closer) {
-			closer.Close()
-		}
-	}
+func getHedged[T any](ctx context.Context, r *Retrier, f *inForce, fn func(context.Context) (T, error)) (T, error) {
+	getter := &hedgedGetter[T]{fn: fn}
 	var call Call
-	call.begin(ctx, r, s)
+	call.begin(ctx, r, f)
 	defer call.Close()
 	for call.Next() {
-		value, result, _ := (&race[*T]{send: send, discard: discard, unreleased: true}).run(&call)
-		if call.Report(result); value != nil {
+		race := &race[*T]{send: getter.send, discard: getter.discard, noRelease: true}
+		value, result, _ := race.run(&call)
+		call.Report(result)
+		if value != nil {
 			return *value, nil
 		}
 	}
 	var none T
 	return none, call.Err()
+}
+
+// hedgedGetter fits the function of a Get to a race. A run's value is nil unless it succeeded.
+type hedgedGetter[T any] struct {
+	fn    func(context.Context) (T, error)
+	first atomic.Pointer[T] // the value of the first run to succeed
+	same  atomic.Bool       // whether the other run gave that very value, as from a cache
+}
+
+func (g *hedgedGetter[T]) send(ctx context.Context, timeout time.Duration) (value *T, result Result) {
+	result = try(ctx, timeout, func(ctx context.Context) error {
+		got, err := g.fn(ctx)
+		if err != nil {
+			return err
+		}
+		value = &got
+		if !g.first.CompareAndSwap(nil, value) {
+			g.same.Store(reflect.ValueOf(got).Comparable() && any(got) == any(*g.first.Load()))
+		}
+		return nil
+	})
+	return value, result
+}
+
+// discard closes a value that lost, unless the caller has it too.
+func (g *hedgedGetter[T]) discard(value *T) {
+	if value == nil || g.same.Load() {
+		return
+	}
+	if closer, ok := any(*value).(io.Closer); ok && !isNilPointer(closer) {
+		closer.Close()
+	}
 }
 
 func isNilPointer(value any) bool {

@@ -107,7 +107,9 @@ func TestTheLoserIsCancelledAndClosedAndTheWinnerIsNot(t *testing.T) {
 func TestWinnersDoNotPileUpUnderALastingContext(t *testing.T) {
 	limited, cancel := context.WithTimeout(t.Context(), time.Hour)
 	defer cancel()
-	for _, ctx := range []context.Context{t.Context(), limited} {
+	soon, cancel := context.WithTimeout(t.Context(), 50*sec)
+	defer cancel()
+	for _, ctx := range []context.Context{t.Context(), limited, soon} {
 		// What the parent would keep, if it kept anything, leads back to this.
 		type marker struct{ context.Context }
 		parent := &marker{ctx}
@@ -145,26 +147,35 @@ func collect() {
 	}
 }
 
-// A goroutine that waits on Done keeps the channel, and not the context.
-func TestAnAttemptThatKeepsOnlyDoneIsStillCancelled(t *testing.T) {
-	for _, outlivesTheCall := range []bool{false, true} {
+func TestAWinnerIsStillCancelledAfterACollection(t *testing.T) {
+	// Each keeps the context in another way, and returns a channel that is closed when that ends.
+	for name, keep := range map[string]func(context.Context) <-chan struct{}{
+		"by AfterFunc": func(ctx context.Context) <-chan struct{} {
+			ended := make(chan struct{})
+			context.AfterFunc(ctx, func() { close(ended) })
+			return ended
+		},
+		"by a child, as net/http does": func(ctx context.Context) <-chan struct{} {
+			child, cancel := context.WithCancel(ctx)
+			t.Cleanup(cancel)
+			return child.Done()
+		},
+	} {
 		ctx, cancel := context.WithCancel(t.Context())
-		started, ended := make(chan struct{}), make(chan struct{})
-		go fresh(t, "hedge=1h").Do(ctx, func(ctx context.Context) error { //nolint:errcheck // only the context matters
-			done := ctx.Done()
-			go func() { <-done; close(ended) }()
-			if close(started); !outlivesTheCall {
-				<-done
-			}
-			return nil
+		ended, _ := ebb.Get(ctx, fresh(t, "hedge=1h"), func(ctx context.Context) (<-chan struct{}, error) {
+			return keep(ctx), nil
 		})
-		<-started
 		collect()
+		select {
+		case <-ended:
+			t.Errorf("%s: the collector ended it", name)
+		default:
+		}
 		cancel()
 		select {
 		case <-ended:
 		case <-time.After(10 * sec):
-			t.Errorf("outliving the call: %v; it was never cancelled", outlivesTheCall)
+			t.Errorf("%s: it was never cancelled", name)
 		}
 	}
 }
@@ -290,7 +301,7 @@ func TestAHedgeDoesNotPassOtherGuards(t *testing.T) {
 		playHedged(t.Context(), fresh(t, "hedge=30ms rate=1/s"), taking(50*ms, nil)).want(t, ebb.ReasonSuccess, 50*ms, 0)
 	})
 	inBubble(t, "a quota", func(t *testing.T) {
-		r := fresh(t, "hedge=30ms")
+		r := fresh(t, "hedge=30ms rate=adaptive")
 		limitedOnce(t, r, sec)
 		playHedged(t.Context(), r, taking(50*ms, nil)).want(t, ebb.ReasonSuccess, 1050*ms, sec)
 	})

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/internal/core"
-	"github.com/ebbretry/ebb/internal/units"
 )
 
 // A key is one field of some settings S, such as a Policy, in the text form.
@@ -20,18 +19,22 @@ type key[S any] struct {
 	write         func(p *S) string // "" when unset
 }
 
-// keys is in the order in which String writes them.
+// keys are those of a Policy, in the order in which String writes them.
+// Each is a kind of quantity, any names for its special values, and the field that it sets.
 var keys = []key[Policy]{
 	choice("curve", func(p *Policy) *Curve { return &p.Curve }, core.CurveNames),
 	times.key("base", "50ms", func(p *Policy) *time.Duration { return &p.Base }),
 	numbers.key("factor", "1.5", func(p *Policy) *float64 { return &p.Factor }),
-	times.with("off", NoCap).with("none", NoCap).key("cap", "5s", func(p *Policy) *time.Duration { return &p.Cap }),
+	times.with("off", NoCap).with("none", NoCap).
+		key("cap", "5s", func(p *Policy) *time.Duration { return &p.Cap }),
 	shares.with("full", FullJitter).with("equal", EqualJitter).with("none", NoJitter).with("off", NoJitter).
-		with("decorrelated", Decorrelated).zeroIs(NoJitter).key("jitter", "full", func(p *Policy) *float64 { return &p.Jitter }),
+		with("decorrelated", Decorrelated).zeroIs(NoJitter).
+		key("jitter", "full", func(p *Policy) *float64 { return &p.Jitter }),
 	counts.with("unlimited", Unlimited).key("attempts", "5", func(p *Policy) *int { return &p.Attempts }),
 	times.orOff().key("within", "30s", func(p *Policy) *time.Duration { return &p.Within }),
 
-	times.orOff().with("adaptive", AdaptiveTimeout).key("timeout", "2s", func(p *Policy) *time.Duration { return &p.Timeout }).
+	times.orOff().with("adaptive", AdaptiveTimeout).
+		key("timeout", "2s", func(p *Policy) *time.Duration { return &p.Timeout }).
 		then(func(p *Policy) {
 			if p.Timeout != AdaptiveTimeout {
 				p.TimeoutMin, p.TimeoutMax = 0, 0
@@ -43,7 +46,8 @@ var keys = []key[Policy]{
 	hedgeKey(),
 	shares.key("hedge.budget", "10%", func(p *Policy) *float64 { return &p.HedgeBudget }),
 
-	shares.with("off", NoBudget).with("none", NoBudget).key("budget", "20%", func(p *Policy) *float64 { return &p.Budget }).
+	shares.with("off", NoBudget).with("none", NoBudget).
+		key("budget", "20%", func(p *Policy) *float64 { return &p.Budget }).
 		then(func(p *Policy) {
 			if p.Budget == NoBudget {
 				p.BudgetReserve, p.BudgetKind = 0, StandardBudget
@@ -98,7 +102,10 @@ func hedgeKey() key[Policy] {
 		p.Hedge, p.HedgePercentile = 0, 0
 		if number, ok := strings.CutPrefix(text, "p"); ok {
 			p.HedgePercentile, err = numbers.read(number)
-		} else if err = after.read(p, text); err == nil && p.Hedge == 0 {
+		} else {
+			err = after.read(p, text)
+		}
+		if p.Hedge == 0 && p.HedgePercentile == 0 {
 			p.HedgeBudget = 0
 		}
 		if err != nil {
@@ -172,100 +179,4 @@ func choice[T ~uint8](name string, field func(*Policy) *T, names []string) key[P
 		q = q.with(word, T(i))
 	}
 	return keyOf(q, name, names[1], field)
-}
-
-// A quantity is how one kind of value is read and written.
-type quantity[T core.Number] struct {
-	parse  func(string) (T, error)
-	format func(T) string
-	words  []word[T]
-	zero   T // what a typed 0 stands for; if unset, 0 is an error
-}
-
-type word[T any] struct {
-	text    string
-	value   T
-	written bool
-}
-
-var (
-	times   = quantity[time.Duration]{parse: units.Duration, format: units.FormatDuration}
-	numbers = quantity[float64]{parse: units.Number, format: units.FormatNumber}
-	shares  = quantity[float64]{parse: units.Share, format: units.FormatShare}
-	rates   = quantity[float64]{parse: units.Rate, format: units.FormatRate}
-	counts  = quantity[int]{parse: units.Count, format: strconv.Itoa}
-)
-
-// with adds a name for a value. The first name of a value is the one that is written.
-func (q quantity[T]) with(text string, value T) quantity[T] {
-	q.words = append(slices.Clone(q.words), word[T]{text, value, true})
-	return q
-}
-
-// alias adds a name that is read but never written.
-func (q quantity[T]) alias(text string, value T) quantity[T] {
-	q.words = append(slices.Clone(q.words), word[T]{text, value, false})
-	return q
-}
-
-func (q quantity[T]) orOff() quantity[T] {
-	var unset T
-	return q.with("off", unset).with("none", unset)
-}
-
-func (q quantity[T]) zeroIs(value T) quantity[T] {
-	q.zero = value
-	return q
-}
-
-func (q quantity[T]) key(name, example string, field func(*Policy) *T) key[Policy] {
-	return keyOf(q, name, example, field)
-}
-
-func keyOf[S any, T core.Number](q quantity[T], name, example string, field func(*S) *T) key[S] {
-	k := key[S]{name: name, example: example}
-	for _, w := range q.words {
-		k.words = append(k.words, w.text)
-	}
-	k.read = func(p *S, text string) (err error) {
-		*field(p), err = q.read(text)
-		return err
-	}
-	k.write = func(p *S) string { return q.write(*field(p)) }
-	return k
-}
-
-func (q quantity[T]) read(text string) (T, error) {
-	for _, w := range q.words {
-		if w.text == text {
-			return w.value, nil
-		}
-	}
-	var unset T
-	value, err := q.parse(text)
-	switch {
-	case err != nil || slices.ContainsFunc(q.words, func(w word[T]) bool { return w.value == value && value != unset }):
-		return value, err
-	case value != unset:
-		return core.Ordinary(value), nil
-	case q.zero != unset:
-		return q.zero, nil
-	}
-	return unset, fmt.Errorf("%.20q must be above zero", text)
-}
-
-func (q quantity[T]) write(value T) string {
-	var unset T
-	if value == unset {
-		return ""
-	}
-	for _, w := range q.words {
-		if w.written && w.value == value {
-			return w.text
-		}
-	}
-	if value == q.zero {
-		return "0"
-	}
-	return q.format(value)
 }

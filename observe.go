@@ -1,11 +1,8 @@
 package ebb
 
 import (
-	"cmp"
 	"context"
 	"time"
-
-	"github.com/ebbretry/ebb/internal/core"
 )
 
 // Observer is told what a [Retrier] does. It runs on the call's goroutine, with
@@ -17,22 +14,43 @@ type EventKind uint8
 
 // The kinds of event.
 const (
-	EventAttempt EventKind = iota + 1 // an attempt has finished: Class, Err, Duration
-	EventWait                         // a wait is starting: Duration, and Class and Err of the last attempt
-	EventEnd                          // the call has ended: Reason, Err, Duration, and Class of the last attempt
-	EventGuard                        // a guard has changed its position: Reason, Position, State
-	EventGate                         // a Gate has had its first request, or changed its position: Position, and Duration of the last one
-	EventRefusal                      // a Gate has refused a request: Err, and Duration of its wait
-	EventHedge                        // a hedge is starting: Duration of the first attempt so far
-	EventStore                        // the Store has been lost, or is back: Position "lost" with Err, or "shared"
+	// EventAttempt says that an attempt has finished. It has Class, Err and Duration.
+	EventAttempt EventKind = iota + 1
+	// EventWait says that a wait is starting. It has Duration, and the Class and Err of the last attempt.
+	// If a guard is the cause of the wait, Reason names it.
+	EventWait
+	// EventEnd says that the call has ended. It has Reason, Err, Duration, and the Class of the last attempt.
+	EventEnd
+	// EventGuard says that a guard has changed its position. It has Reason, Position and State.
+	EventGuard
+	// EventGate says that a Gate has had its first request, or has changed its position.
+	// It has Position, and the Duration of the position before.
+	EventGate
+	// EventRefusal says that a Gate has refused a request. It has Err, and the Duration of the request's wait.
+	EventRefusal
+	// EventHedge says that a hedge is starting. It has the Duration of the first attempt so far.
+	EventHedge
+	// EventStore says that the Store has been lost, with Position "lost" and Err, or is back, with Position "shared".
+	EventStore
 )
+
+var eventNames = [...]string{
+	EventAttempt: "attempt",
+	EventWait:    "wait",
+	EventEnd:     "end",
+	EventGuard:   "guard",
+	EventGate:    "gate",
+	EventRefusal: "refusal",
+	EventHedge:   "hedge",
+	EventStore:   "store",
+}
 
 // String is one lower-case word, such as "attempt".
 func (k EventKind) String() string {
 	if k < EventAttempt || k > EventStore {
 		return "unknown"
 	}
-	return [...]string{EventAttempt: "attempt", EventWait: "wait", EventEnd: "end", EventGuard: "guard", EventGate: "gate", EventRefusal: "refusal", EventHedge: "hedge", EventStore: "store"}[k]
+	return eventNames[k]
 }
 
 // Event is one thing that happened in a call.
@@ -41,7 +59,7 @@ type Event struct {
 	Name    string // the Retrier's
 	Attempt int    // the attempts started so far
 	Class   Class
-	// Reason is why the call ended. For EventGuard it names the guard, by the
+	// Reason is why the call ended. For EventGuard and EventWait it names a guard, by the
 	// reason with which that guard stops calls. The budget, the inflight limit and
 	// the throttle are reported clear only once they have been so for ten seconds.
 	Reason Reason
@@ -58,107 +76,38 @@ type Event struct {
 	Gate *Gate
 }
 
-// State is a snapshot of a [Retrier]'s guards. The fields of a guard that is off are zero.
-type State struct {
-	// Tokens is how many retries the budget holds.
-	Tokens float64
-	// TimeoutDebt is how many successes it would take to end a hold on retries
-	// that timeouts, or other signs of overload, have caused.
-	TimeoutDebt float64
-	// BudgetSpent means that the budget has refused a retry, and successes have not refilled it since.
-	BudgetSpent bool
-	// Retrying is how many calls are past their first attempt.
-	Retrying int
-	// Breaker is the circuit breaker's position. It leaves BreakerOpen only when a call arrives.
-	Breaker BreakerState
-	// Throttled is the share of attempts that the throttle refuses.
-	Throttled float64
-	// Timeout is the limit that the next attempt would get.
-	Timeout time.Duration
-	// Hedge is how long a first attempt may run before it is hedged.
-	Hedge time.Duration
-	// HeldFor is how much longer a server's rate limit holds every call back.
-	HeldFor time.Duration
-	// Pace is the attempts a second at which calls take turns after such a hold, or 0 if they do not.
-	Pace float64
-}
-
-// BreakerState is the position of the circuit breaker.
-type BreakerState uint8
-
-// String is "closed", "open" or "half-open".
-func (b BreakerState) String() string { return core.BreakerState(b).String() }
-
-// The breaker's positions.
-const (
-	BreakerClosed   = BreakerState(core.BreakerClosed)   // attempts pass
-	BreakerOpen     = BreakerState(core.BreakerOpen)     // attempts are refused
-	BreakerHalfOpen = BreakerState(core.BreakerHalfOpen) // only probes pass
-)
-
-// State returns a snapshot of the guards.
-func (r *Retrier) State() State {
-	s := r.load()
-	if s.err != nil {
-		return State{}
+// takeNews returns what the Observer has yet to hear of the guards and the store.
+// The caller has the lock, and announces the news once it has released that.
+func (c *client) takeNews() (events []Event) {
+	if c.member != nil {
+		events = c.storeNews()
 	}
-	s.lock()
-	defer s.unlock()
-	return s.state(s.now())
-}
-
-func (s *shared) state(now time.Duration) State {
-	g := s.guards.State(s.latest, now)
-	return State{g.Tokens, g.TimeoutDebt, g.BudgetSpent, g.Retrying, BreakerState(g.Breaker), g.Throttled, g.Timeout, g.Hedge, g.HeldFor, g.Pace}
-}
-
-// guardChange is taken under the lock, and announced after it is released.
-type guardChange struct {
-	guards []core.Change
-	state  State
-	store  *Event
-}
-
-// unlock releases the guards, and returns what the Observer has yet to hear of them.
-func (c *Call) unlock() *guardChange {
-	s := c.shared
-	if c.decision.Reason == core.StopBudget {
-		c.refusal = s.guards.Refusal(c.rules)
-	}
-	var change *guardChange
-	if c.retrier.Observer != nil && !s.announced.Quiet(s.latest, &s.guards) {
-		now := s.now()
-		if guards := s.announced.Update(s.latest, &s.guards, now); guards != nil {
-			change = &guardChange{guards: guards, state: s.state(now)}
+	if !c.announced.Quiet(c.rules, &c.guards) {
+		now := c.now()
+		for _, change := range c.announced.Update(c.rules, &c.guards, now) {
+			events = append(events, Event{
+				Kind:     EventGuard,
+				Reason:   Reason(change.Guard),
+				Position: change.Position,
+				State:    c.state(now),
+			})
 		}
 	}
-	if s.member != nil {
-		c.trackStore()
-		if event := s.storeEvent(); event != nil {
-			change = cmp.Or(change, new(guardChange))
-			change.store = event
-		}
-	}
-	s.unlock()
-	return change
+	return events
 }
 
-func (c *Call) observeChange(change *guardChange) {
-	if change == nil {
-		return
-	}
-	if change.store != nil {
-		c.observe(*change.store)
-	}
-	for _, guard := range change.guards {
-		c.observe(Event{Kind: EventGuard, Reason: Reason(guard.Guard), Position: guard.Position, State: change.state})
+func (c *Call) announce(news []Event) {
+	for _, event := range news {
+		c.observe(event)
 	}
 }
 
 func (c *Call) observeWait() {
-	c.observe(Event{Kind: EventWait, Class: c.class, Err: c.err, Duration: c.decision.Wait})
+	guard := Reason(c.progress.HeldBy())
+	c.observe(Event{Kind: EventWait, Reason: guard, Class: c.class, Err: c.err, Duration: c.decision.Wait})
 }
 
+// observe adds what every event of the call has, and tells the Observer if there is one.
 func (c *Call) observe(e Event) {
 	if c.retrier.Observer != nil {
 		e.Retrier, e.Name, e.Attempt = c.retrier, c.retrier.Name, c.Attempt()

@@ -82,6 +82,7 @@ type Policy struct {
 	ThrottleVolume int
 
 	// Rate, if set, is the most attempts a second. Others wait their turn. It may be AdaptiveRate.
+	// With a Rate, a rate limit that tells one call to wait holds all the others too.
 	Rate float64
 	// RateBurst is how many may start together. The default is 1.
 	RateBurst int

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -116,7 +118,7 @@ func TestABatchFindsTheQuota(t *testing.T) {
 		{"rate=adaptive", "no hint", "bucket of 10"}, {"rate=adaptive", "no hint", "bucket of 100"}, {"rate=adaptive", "no hint", "fixed window"},
 		{"rate=adaptive", "exact hint", "bucket of 10"}, {"rate=adaptive", "exact hint", "fixed window"},
 		{"rate=adaptive", "whole seconds", "bucket of 100"}, {"rate=adaptive", "whole seconds", "fixed window"},
-		{"default", "whole seconds", "bucket of 100"}, {"default", "whole seconds", "fixed window"},
+		{"rate=1000/s", "whole seconds", "bucket of 100"},
 	} {
 		for _, workers := range []int{16, 2000} {
 			inBubble(t, fmt.Sprint(test, workers), func(t *testing.T) {
@@ -138,9 +140,12 @@ func limitedOnce(t *testing.T, r *ebb.Retrier, wait time.Duration) {
 	call.Report(ebb.Result{Err: errLimited, Class: ebb.ClassRateLimited, After: wait})
 }
 
-func TestComeBackAtHoldsOtherCalls(t *testing.T) {
+// highRate is a fixed rate that holds no call up by itself.
+const highRate = "rate=10000/s rate.burst=1000"
+
+func TestUnderARateComeBackAtHoldsOtherCalls(t *testing.T) {
 	inBubble(t, "and releases them spread out", func(t *testing.T) {
-		r := fresh(t, "default")
+		r := fresh(t, highRate)
 		limitedOnce(t, r, 2*sec)
 		if state := r.State(); state.HeldFor != 2*sec {
 			t.Errorf("the state is %+v", state)
@@ -157,14 +162,14 @@ func TestComeBackAtHoldsOtherCalls(t *testing.T) {
 		}
 	})
 	inBubble(t, "but fails one that cannot wait", func(t *testing.T) {
-		r := fresh(t, "default")
+		r := fresh(t, highRate)
 		limitedOnce(t, r, 2*sec)
 		ctx, cancel := context.WithTimeout(t.Context(), sec)
 		defer cancel()
 		play(ctx, r, succeed).want(t, ebb.ReasonQuota, 0)
 	})
 	inBubble(t, "only for a while", func(t *testing.T) {
-		r := fresh(t, "default")
+		r := fresh(t, highRate)
 		limitedOnce(t, r, 2*sec)
 		time.Sleep(12 * sec)
 		for range 100 {
@@ -175,11 +180,11 @@ func TestComeBackAtHoldsOtherCalls(t *testing.T) {
 		}
 	})
 	inBubble(t, "but not for another failure's wait", func(t *testing.T) {
-		r := fresh(t, "attempts=1")
+		r := fresh(t, highRate+" attempts=1")
 		_ = r.Do(t.Context(), returning(ebb.After(errDown, 2*sec)))
 		play(t.Context(), r, succeed).want(t, ebb.ReasonSuccess, 0, 0)
 	})
-	for text, want := range map[string]time.Duration{"textbook": 0, "aws": 0, "textbook rate=1000/s": 2 * sec, "none rate=adaptive": 2 * sec} {
+	for text, want := range map[string]time.Duration{"default": 0, "breaker=on": 0, "textbook": 0, "aws": 0, "textbook rate=1000/s": 2 * sec, "none rate=adaptive": 2 * sec} {
 		inBubble(t, text, func(t *testing.T) {
 			r := fresh(t, text)
 			limitedOnce(t, r, 2*sec)
@@ -188,9 +193,9 @@ func TestComeBackAtHoldsOtherCalls(t *testing.T) {
 	}
 }
 
-func TestCallsThatLeaveTheLineHoldNobodyUp(t *testing.T) {
+func TestCallsThatLeaveTheQueueHoldNobodyUp(t *testing.T) {
 	inBubble(t, "cancelled", func(t *testing.T) {
-		r := fresh(t, "default")
+		r := fresh(t, highRate)
 		limitedOnce(t, r, 2*sec)
 		ctx, cancel := context.WithCancel(t.Context())
 		var wg sync.WaitGroup
@@ -201,34 +206,6 @@ func TestCallsThatLeaveTheLineHoldNobodyUp(t *testing.T) {
 		cancel()
 		wg.Wait()
 		play(t.Context(), r, succeed).want(t, ebb.ReasonSuccess, sec, sec)
-	})
-}
-
-func TestTrafficAboveAQuotaDoesNotPileUp(t *testing.T) {
-	inBubble(t, "three times the quota", func(t *testing.T) {
-		r, limit := underQuota(t, "default"), bucket(2, 2)
-		var open, most, served atomic.Int64
-		var wg sync.WaitGroup
-		const seconds = 600
-		for range 6 * seconds {
-			time.Sleep(sec / 6)
-			most.Store(max(most.Load(), open.Add(1)))
-			wg.Go(func() {
-				defer open.Add(-1)
-				_ = r.Do(t.Context(), func(context.Context) error {
-					if wait := limit(); wait > 0 {
-						return ebb.After(errLimited, wait)
-					}
-					served.Add(1)
-					return nil
-				})
-			})
-		}
-		inTime := served.Load()
-		wg.Wait()
-		if most.Load() > 2*2*120 || inTime < 2*seconds*9/10 {
-			t.Errorf("%d calls were open at once, and %d were served in %d s", most.Load(), inTime, seconds)
-		}
 	})
 }
 
@@ -244,7 +221,7 @@ func TestAnAdaptiveRateEndsACallThatIsAlwaysRefused(t *testing.T) {
 
 // With no line, the calls would take their own time and that of the holds.
 func TestRefusalsByChanceDoNotSlowCallsToACrawl(t *testing.T) {
-	for _, text := range []string{"default", "rate=adaptive"} {
+	for _, text := range []string{highRate, "rate=adaptive"} {
 		for _, oneIn := range []int{10, 50} {
 			inBubble(t, fmt.Sprint(text, oneIn), func(t *testing.T) {
 				random, calls := rand.New(rand.NewPCG(4, 4)), 100*oneIn
@@ -277,7 +254,7 @@ func TestThePaceComesBackSoonAfterAnOutage(t *testing.T) {
 	inBubble(t, "in which a few calls got through", func(t *testing.T) {
 		const outage, hold = 5 * time.Minute, 30 * sec
 		began, window := time.Now(), time.Duration(-1)
-		got := runBatch(t.Context(), underQuota(t, "attempts=20"), 10_000, 16, 20*ms, func() time.Duration {
+		got := runBatch(t.Context(), underQuota(t, highRate+" attempts=20"), 10_000, 16, 20*ms, func() time.Duration {
 			passed := time.Since(began)
 			if passed < outage && passed/hold == window {
 				return hold
@@ -293,9 +270,78 @@ func TestThePaceComesBackSoonAfterAnOutage(t *testing.T) {
 
 func TestWorkersWaitOutASlowQuota(t *testing.T) {
 	inBubble(t, "one in ten seconds", func(t *testing.T) {
-		got := runBatch(t.Context(), underQuota(t, "attempts=10"), 200, 16, ms, bucket(0.1, 1), hints["whole seconds"])
+		got := runBatch(t.Context(), underQuota(t, highRate+" attempts=10"), 200, 16, ms, bucket(0.1, 1), hints["whole seconds"])
 		if got.lost > 0 || got.took > 2*2000*sec {
 			t.Errorf("%+v", got)
+		}
+	})
+}
+
+func TestAHeldCallSaysHowLongAndWhy(t *testing.T) {
+	const why = "the server's rate limit asked for a wait of 30s, so this call is held for 28s"
+	held := func(t *testing.T, observer ebb.Observer) *ebb.Retrier {
+		r := &ebb.Retrier{Policy: parse(t, "rate=adaptive attempts=1"), Observer: observer}
+		limitedOnce(t, r, 30*sec)
+		time.Sleep(2 * sec)
+		return r
+	}
+	inBubble(t, "when it cannot wait", func(t *testing.T) {
+		r := held(t, nil)
+		ctx, cancel := context.WithTimeout(t.Context(), sec)
+		defer cancel()
+		if err := r.Do(ctx, succeed); reasonOf(err) != ebb.ReasonQuota || !strings.Contains(err.Error(), why) {
+			t.Errorf("got %v", err)
+		}
+	})
+	inBubble(t, "when its caller leaves", func(t *testing.T) {
+		r := held(t, nil)
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(sec, cancel)
+		if err := r.Do(ctx, succeed); !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), why) {
+			t.Errorf("got %v", err)
+		}
+	})
+	inBubble(t, "in the log", func(t *testing.T) {
+		var log strings.Builder
+		_ = held(t, ebb.LogTo(slog.New(slog.NewTextHandler(&log, nil)))).Do(t.Context(), succeed)
+		if want := `level=INFO msg="held by the server's rate limit" attempt=0 wait=28s`; !strings.Contains(log.String(), want) {
+			t.Errorf("the log is:\n%s", log.String())
+		}
+	})
+	inBubble(t, "at the send rate", func(t *testing.T) {
+		r := fresh(t, "rate=1/m within=1s")
+		_ = r.Do(t.Context(), succeed)
+		if err := r.Do(t.Context(), succeed); !strings.Contains(fmt.Sprint(err), "is 1m0s away") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestCallsThatCannotWaitUseUpNoTurns(t *testing.T) {
+	inBubble(t, "500 a second against a quota of 20", func(t *testing.T) {
+		const quota, seconds = 20, 60
+		r, limit := underQuota(t, "rate=adaptive"), bucket(quota, quota)
+		var served atomic.Int64
+		var wg sync.WaitGroup
+		for range 500 * seconds {
+			wg.Go(func() {
+				ctx, cancel := context.WithTimeout(t.Context(), 20*ms)
+				defer cancel()
+				err := r.Do(ctx, func(context.Context) error {
+					if wait := limit(); wait > 0 {
+						return ebb.After(errLimited, hints["whole seconds"](wait))
+					}
+					return nil
+				})
+				if err == nil {
+					served.Add(1)
+				}
+			})
+			time.Sleep(2 * ms)
+		}
+		wg.Wait()
+		if served.Load() < quota*seconds*9/10 {
+			t.Errorf("%d calls were served", served.Load())
 		}
 	})
 }

@@ -54,18 +54,21 @@ const (
 	connectFailed
 )
 
+// run calls fn once, and tells the Call how that went.
 func (c *connection) run(fn func(context.Context, func()) error) {
 	ctx, cancel := context.WithCancelCause(c.call.Context())
 	defer cancel(nil)
-	defer c.settle(connectFailed) // after a panic too, a late connected must leave the call alone
-	// Not a deadline, which could not be lifted once the connection is up.
+	// Even after a panic, a late call of connected must leave the Call alone.
+	defer c.settle(connectFailed)
+	// The timeout is a timer, since a context's deadline could not be lifted once the connection is up.
 	timeout := c.call.Timeout()
 	if timeout > 0 {
-		defer time.AfterFunc(timeout, func() {
+		timer := time.AfterFunc(timeout, func() {
 			if c.settle(connectTimedOut) == connectTimedOut {
 				cancel(context.DeadlineExceeded)
 			}
-		}).Stop()
+		})
+		defer timer.Stop()
 	}
 	err := fn(ctx, func() { c.settle(connectionUp) })
 	if err == nil {
@@ -86,13 +89,15 @@ func (c *connection) run(fn func(context.Context, func()) error) {
 func (c *connection) settle(state connectionState) connectionState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.state == connecting {
-		if c.state = state; state == connectionUp {
-			c.since = time.Now()
-			c.call.Report(Result{})
-		}
+	if c.state != connecting {
+		return c.state
 	}
-	return c.state
+	c.state = state
+	if state == connectionUp {
+		c.since = time.Now()
+		c.call.Report(Result{})
+	}
+	return state
 }
 
 // disconnected follows a call that ended when its connection came up with another,
@@ -101,10 +106,10 @@ func (c *Call) disconnected(lasted time.Duration, err error) {
 	progress := c.progress
 	*c = c.retrier.Begin(c.ctx)
 	c.rules, c.progress = c.rules.ForReconnecting(), progress
-	deadline, now := c.deadline(), c.shared.now()
-	class, outcome, bar := c.retrier.judge(c.ctx, &Result{Err: err, reconnects: true})
-	c.err, c.class, c.bar = err, class, bar
-	c.decided = now
+	c.err = err
+	outcome := c.judge(&Result{Err: err, reconnects: true})
+	deadline, now := c.deadline(), c.client.now()
+	c.decidedAt = now
 	c.decision = c.rules.Disconnected(&c.progress, lasted, outcome, now, deadline, rand.Uint64())
 	if c.decision.Reason != 0 {
 		c.end(Reason(c.decision.Reason))

@@ -24,8 +24,8 @@ type Retrier struct {
 	Classify func(error) Class
 	// Observer, if set, is told of attempts, waits, endings and changes in the guards.
 	Observer Observer
-	// Shared, if set, shares the rate, the budget and a server's "come back at" with every
-	// Retrier, in any process, that uses the same store under the same name.
+	// Shared, if set, shares the budget and the rate with every Retrier, in any
+	// process, that uses the same store under the same name.
 	Shared Store
 
 	inForce atomic.Pointer[inForce]
@@ -41,53 +41,62 @@ type Retrier struct {
 // Under [Policy.Hedge], fn may run twice at once, on other goroutines, and the run that loses may
 // outlive Do. So it must be safe to repeat, and hand back its result through [Get], not a variable.
 func (r *Retrier) Do(ctx context.Context, fn func(context.Context) error) error {
-	s := r.load()
-	if s.hedges() {
-		_, err := getHedged(ctx, r, s, func(ctx context.Context) (struct{}, error) { return struct{}{}, fn(ctx) })
+	f := r.load()
+	if f.hedges() {
+		_, err := getHedged(ctx, r, f, func(ctx context.Context) (struct{}, error) { return struct{}{}, fn(ctx) })
 		return err
 	}
-	return r.do(ctx, s, fn)
+	return r.do(ctx, f, fn)
 }
 
-func (r *Retrier) do(ctx context.Context, s *inForce, fn func(context.Context) error) error {
-	taken := s.presentShortcut()
-	if !s.nothingToPrepare || taken == closed || ctx.Err() != nil || Attempt(ctx) != 1 {
-		var call Call
-		call.begin(ctx, r, s)
-		return call.run(fn)
+// do is Do with no hedge. Most calls succeed at once, so it makes the first attempt itself if it can. That needs no
+// Call, lock or allocation, and no clock unless there is a breaker.
+func (r *Retrier) do(ctx context.Context, f *inForce, fn func(context.Context) error) error {
+	taken := f.client.presentShortcut()
+	if !f.startsBare || taken == noShortcut || ctx.Err() != nil || Attempt(ctx) != 1 {
+		return r.runAll(ctx, f, fn)
 	}
-	// Most calls end here, with no lock or allocation, and no clock unless there is a breaker.
 	err := fn(ctx)
-	if err == nil && !s.rules.HasOptionalGuards() {
-		s.successes.Add(1)
+	if err == nil && f.endsBare {
+		f.client.successes.Add(1)
 		return nil
 	}
-	if err == nil && s.countSuccess(taken) {
+	if err == nil && f.client.countSuccess(taken) {
 		return nil
 	}
-	return r.resume(ctx, s, fn, taken, err)
+	return r.runRest(ctx, f, fn, taken, err)
 }
 
-// resume takes over a call whose first attempt Do has already made.
-func (r *Retrier) resume(ctx context.Context, s *inForce, fn func(context.Context) error, taken shortcut, err error) error {
+// runAll makes every attempt of a call.
+func (r *Retrier) runAll(ctx context.Context, f *inForce, fn func(context.Context) error) error {
 	var call Call
-	call.begin(ctx, r, s)
-	call.attempt, call.stage = taken.attempt(&call.progress), attempting
+	call.begin(ctx, r, f)
+	return call.run(fn)
+}
+
+// runRest takes over a call whose first attempt has been made under a shortcut, and has returned err.
+func (r *Retrier) runRest(
+	ctx context.Context, f *inForce, fn func(context.Context) error, taken shortcut, err error,
+) error {
+	var call Call
+	call.begin(ctx, r, f)
+	call.attempt = taken.take(&call.progress)
+	call.stage = attempting
 	call.report(&Result{Err: err}, true)
 	return call.run(fn)
 }
 
+// run makes attempts until the call ends. An attempt may have been admitted already, by report.
 func (c *Call) run(fn func(context.Context) error) error {
 	defer c.Close()
 	for c.stage == attempting || c.stage == waiting && c.Next() {
-		result := c.try(fn)
+		result := try(c.Context(), c.Timeout(), fn)
 		c.report(&result, true)
 	}
 	return c.Err()
 }
 
-func (c *Call) try(fn func(context.Context) error) Result { return try(c.Context(), c.Timeout(), fn) }
-
+// try runs fn once, within the timeout if that is not 0.
 func try(ctx context.Context, timeout time.Duration, fn func(context.Context) error) Result {
 	if timeout == 0 {
 		return Result{Err: fn(ctx)}
@@ -99,14 +108,17 @@ func try(ctx context.Context, timeout time.Duration, fn func(context.Context) er
 }
 
 // Get is [Retrier.Do] for a function that returns a value. With an error it returns the zero value.
-// Under [Policy.Hedge], a value that loses to another is closed, if it is an [io.Closer].
+//
+// Under [Policy.Hedge], a value that loses to another is closed, if it is an [io.Closer]. The context of the run
+// that wins goes on until ctx ends, so that a response's body stays readable. To act when it ends, keep that context
+// or use [context.AfterFunc]: its Done channel, kept alone, may never be closed.
 func Get[T any](ctx context.Context, r *Retrier, fn func(context.Context) (T, error)) (T, error) {
-	s := r.load()
-	if s.hedges() {
-		return getHedged(ctx, r, s, fn)
+	f := r.load()
+	if f.hedges() {
+		return getHedged(ctx, r, f, fn)
 	}
 	var value T
-	err := r.do(ctx, s, func(ctx context.Context) error {
+	err := r.do(ctx, f, func(ctx context.Context) error {
 		got, err := fn(ctx)
 		if err == nil {
 			value = got
@@ -132,7 +144,7 @@ func (r *Retrier) Poll(ctx context.Context, done func(context.Context) (bool, er
 	defer call.Close()
 	for call.Next() {
 		var holds bool
-		result := call.try(func(ctx context.Context) (err error) {
+		result := try(call.Context(), call.Timeout(), func(ctx context.Context) (err error) {
 			holds, err = done(ctx)
 			return err
 		})

@@ -39,10 +39,13 @@ func TestSetPolicyKeepsTheGuardsState(t *testing.T) {
 		play(t.Context(), r, fail).want(t, ebb.ReasonAttempts, 0, 0, 0)
 	})
 	inBubble(t, "a server's hold", func(t *testing.T) {
-		r := fresh(t, "default")
+		r := fresh(t, "rate=adaptive")
 		limitedOnce(t, r, sec)
-		set(t, r, "attempts=5")
+		set(t, r, "rate=100/s attempts=5")
 		play(t.Context(), r, succeed).want(t, ebb.ReasonSuccess, sec, sec)
+		limitedOnce(t, r, sec)
+		set(t, r, "default") // A policy with no rate holds no call.
+		play(t.Context(), r, succeed).want(t, ebb.ReasonSuccess, 0, 0)
 	})
 	inBubble(t, "a used turn, at the new rate", func(t *testing.T) {
 		r := fresh(t, "rate=1/s")

@@ -13,17 +13,18 @@ import (
 
 // LogTo returns an [Observer] that writes to logger, or to [slog.Default] if that is nil.
 //
-// Failed calls, guards that change and a store that is lost are logged at Warn, and retries at Info.
+// Failed calls, guards that change and a store that is lost are logged at Warn.
+// Retries, and calls that a server's rate limit holds, are logged at Info.
 // The rest is at Debug, cancellations and permanent errors included, so a healthy
 // dependency is silent.
 //
 // A [Gate]'s refusals, and its start of shedding, are logged at Warn, and its other changes at Info.
 //
-// An outage does not flood the log. For each name, retries, each reason for giving
+// An outage does not flood the log. For each name, retries, held calls, each reason for giving
 // up, and each of a gate's two kinds of line get ten at once, and then one a second.
 // The others drop to Debug, and the next line that is kept counts them as "skipped".
 func LogTo(logger *slog.Logger) Observer {
-	var quotas logQuotas
+	var limits logLimits
 	return func(ctx context.Context, e Event) {
 		logger := logger
 		if logger == nil {
@@ -36,7 +37,8 @@ func LogTo(logger *slog.Logger) Observer {
 		var skipped int
 		if level > slog.LevelDebug && e.Kind != EventGuard && e.Kind != EventStore {
 			var kept bool
-			if skipped, kept = quotas.take(logKind{e.Name, e.Kind, e.Reason}); !kept {
+			skipped, kept = limits.take(logKind{e.Name, e.Kind, e.Reason})
+			if !kept {
 				level = slog.LevelDebug
 			}
 		}
@@ -52,49 +54,53 @@ const (
 	maxLogKinds = 4096
 )
 
-// logKind is a set of lines that say much the same. A retry has no reason.
+// logKind is a set of lines that say much the same.
 type logKind struct {
 	name   string
 	event  EventKind
 	reason Reason
 }
 
-type logQuota struct {
+// logLimit rations one kind of line.
+type logLimit struct {
 	lines   *rate.Limiter
 	skipped int
 }
 
-type logQuotas struct {
+type logLimits struct {
 	mu     sync.Mutex
-	byKind map[logKind]*logQuota
+	byKind map[logKind]*logLimit
 }
 
 // take reports whether a line may be kept and, if so, how many were not since the last that was.
-func (q *logQuotas) take(kind logKind) (skipped int, kept bool) {
+func (q *logLimits) take(kind logKind) (skipped int, kept bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	quota := q.byKind[kind]
-	if quota == nil {
+	limit := q.byKind[kind]
+	if limit == nil {
 		if q.byKind == nil || len(q.byKind) >= maxLogKinds {
-			q.byKind = map[logKind]*logQuota{}
+			q.byKind = map[logKind]*logLimit{}
 		}
-		quota = &logQuota{lines: rate.NewLimiter(rate.Every(time.Second), logBurst)}
-		q.byKind[kind] = quota
+		limit = &logLimit{lines: rate.NewLimiter(rate.Every(time.Second), logBurst)}
+		q.byKind[kind] = limit
 	}
-	if !quota.lines.Allow() {
-		quota.skipped++
+	if !limit.lines.Allow() {
+		limit.skipped++
 		return 0, false
 	}
-	skipped, quota.skipped = quota.skipped, 0
+	skipped, limit.skipped = limit.skipped, 0
 	return skipped, true
 }
 
+// logLine chooses the level and the message.
 func logLine(e Event) (slog.Level, string) {
 	switch {
 	case e.Kind == EventAttempt:
 		return slog.LevelDebug, "attempt finished"
 	case e.Kind == EventHedge:
 		return slog.LevelDebug, "hedging"
+	case e.Kind == EventWait && e.Reason == ReasonQuota:
+		return slog.LevelInfo, "held by the server's rate limit"
 	case e.Kind == EventWait && e.Attempt == 0:
 		return slog.LevelDebug, "waiting to start"
 	case e.Kind == EventWait && e.Class == ClassNotReady:
@@ -130,18 +136,33 @@ func logAttrs(e Event, skipped int) []slog.Attr {
 	}
 	switch e.Kind {
 	case EventAttempt:
-		attrs = append(attrs, slog.Int("attempt", e.Attempt), slog.String("class", e.Class.String()), slog.Duration("took", e.Duration))
+		attrs = append(attrs,
+			slog.Int("attempt", e.Attempt),
+			slog.String("class", e.Class.String()),
+			slog.Duration("took", e.Duration),
+		)
 	case EventWait:
 		attrs = append(attrs, slog.Int("attempt", e.Attempt), slog.Duration("wait", e.Duration))
+		if e.Reason != 0 {
+			attrs = append(attrs, slog.String("guard", e.Reason.String()))
+		}
 	case EventEnd:
-		attrs = append(attrs, slog.Int("attempts", e.Attempt), slog.String("reason", e.Reason.String()), slog.Duration("took", e.Duration))
+		attrs = append(attrs,
+			slog.Int("attempts", e.Attempt),
+			slog.String("reason", e.Reason.String()),
+			slog.Duration("took", e.Duration),
+		)
 	case EventGuard:
 		attrs = append(attrs, slog.String("guard", e.Reason.String()), guardAttr(e))
 	case EventGate:
 		attrs = append(attrs, slog.String("position", e.Position))
 		if e.Gate != nil {
 			s := e.Gate.State()
-			attrs = append(attrs, slog.Int("limit", s.Limit), slog.Int("running", s.Running), slog.Int("waiting", s.Waiting))
+			attrs = append(attrs,
+				slog.Int("limit", s.Limit),
+				slog.Int("running", s.Running),
+				slog.Int("waiting", s.Waiting),
+			)
 		}
 	case EventRefusal, EventHedge:
 		attrs = append(attrs, slog.Duration("waited", e.Duration))
@@ -155,6 +176,7 @@ func logAttrs(e Event, skipped int) []slog.Attr {
 	return attrs
 }
 
+// guardAttr is the one figure that says most about the guard that has changed.
 func guardAttr(e Event) slog.Attr {
 	switch e.Reason {
 	case ReasonBudget:

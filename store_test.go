@@ -275,15 +275,19 @@ func TestAStoreThatComesAndGoesIsOneEvent(t *testing.T) {
 func TestSuccessesMakeNoRoundTrip(t *testing.T) {
 	store := newTestStore()
 	r := store.member(t, "default")
-	repeat(t, r, 1, succeed)
+	_ = r.Do(t.Context(), succeed)
+	// It joins in the background, and takes the shortcut from then on.
 	ctx := t.Context()
+	for store.trips.Load() == 0 {
+		runtime.Gosched()
+	}
 	if allocs := testing.AllocsPerRun(1000, func() { _ = r.Do(ctx, succeed) }); allocs != 0 || store.trips.Load() != 1 {
 		t.Errorf("%v allocations a call, and %d round trips where joining takes one", allocs, store.trips.Load())
 	}
 }
 
 func TestOneRefusalHoldsTheFleet(t *testing.T) {
-	for _, policy := range []string{"default", "rate=100/s", "rate=adaptive", "breaker=on hedge=1s"} {
+	for _, policy := range []string{"rate=100/s", "rate=adaptive", "rate=adaptive breaker=on hedge=1s"} {
 		t.Run(policy, func(t *testing.T) {
 			withStore(t, func(t *testing.T, store *testStore) {
 				refused, known := store.member(t, policy+" attempts=2"), store.member(t, policy)
@@ -303,6 +307,21 @@ func TestOneRefusalHoldsTheFleet(t *testing.T) {
 				}
 				group.Wait()
 			})
+		})
+	}
+}
+
+func TestWithNoRateAMembersFirstAttemptNeverWaits(t *testing.T) {
+	for _, frozen := range []bool{false, true} {
+		withStore(t, func(t *testing.T, store *testStore) {
+			store.frozen.Store(frozen)
+			limitedOnce(t, store.member(t, "default"), time.Minute)
+			limitedOnce(t, store.member(t, "rate=adaptive"), time.Minute)
+			r := store.member(t, "default")
+			for range 3 {
+				play(t.Context(), r, succeed).want(t, ebb.ReasonSuccess, 0, 0)
+				time.Sleep(sec)
+			}
 		})
 	}
 }
@@ -560,7 +579,7 @@ func TestAForgottenRetrierLeavesItsStore(t *testing.T) {
 func TestAMembersPaceRecoversWhenTheLimitHasGone(t *testing.T) {
 	withStore(t, func(t *testing.T, store *testStore) {
 		began, limit := time.Now(), fixedWindow(20, 0)
-		got := runBatch(t.Context(), store.member(t, "default"), 10_000, 16, 20*ms, func() time.Duration {
+		got := runBatch(t.Context(), store.member(t, "rate=adaptive"), 10_000, 16, 20*ms, func() time.Duration {
 			if time.Since(began) > 5*sec {
 				return 0
 			}

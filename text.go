@@ -15,8 +15,14 @@ import (
 	"github.com/ebbretry/ebb/internal/units"
 )
 
-const maxPolicyText = 64 << 10 // room for a file with comments
+// maxPolicyText leaves room for a file with comments.
+const maxPolicyText = 64 << 10
 
+func tooLong(text string) error {
+	return fmt.Errorf("the text is %d bytes long, and the limit is %d", len(text), maxPolicyText)
+}
+
+// spacedSign matches an = or a / with the spaces that people put around it.
 var spacedSign = lazy.Regexp(` ?([=/]) ?`)
 
 // ParsePolicy reads a policy's text form: an optional preset name, then
@@ -39,9 +45,10 @@ func ParsePolicy(text string) (Policy, error) {
 	return p, nil
 }
 
+// apply changes p by each word of the text, in order.
 func (p *Policy) apply(text string) error {
 	if len(text) > maxPolicyText {
-		return &PolicyError{Err: fmt.Errorf("the text is %d bytes long, and the limit is %d", len(text), maxPolicyText)}
+		return &PolicyError{Err: tooLong(text)}
 	}
 	capTyped := false
 	for i, word := range splitWords(text) {
@@ -62,6 +69,8 @@ func (p *Policy) apply(text string) error {
 	return nil
 }
 
+// splitWords cleans text up as people type it, and returns its words in lower case.
+// A unit that stands apart from its number, as in "base = 50 ms", is joined to it.
 func splitWords(text string) []string {
 	text = comments.Strip(strings.TrimPrefix(text, "\ufeff"))
 	text = strings.Join(strings.Fields(strings.ToLower(text)), " ")
@@ -80,6 +89,7 @@ func splitWords(text string) []string {
 	return words
 }
 
+// applyPreset reads a word that has no =. If that is not a preset, the error guesses what was meant.
 func (p *Policy) applyPreset(name string, isFirst bool) error {
 	found, ok := preset.Find(name)
 	beforeColon, _, _ := strings.Cut(name, ":")
@@ -91,7 +101,12 @@ func (p *Policy) applyPreset(name string, isFirst bool) error {
 	case findKey(beforeColon) != nil:
 		return fmt.Errorf("%s needs a value, as in %[1]s=%s", beforeColon, findKey(beforeColon).example)
 	}
-	owners := slices.DeleteFunc(keyNames(keys), func(key string) bool { return !slices.Contains(findKey(key).words, name) })
+	var owners []string // the keys that take this word as a value
+	for _, k := range keys {
+		if slices.Contains(k.words, name) {
+			owners = append(owners, k.name)
+		}
+	}
 	switch {
 	case len(owners) == 1:
 		return fmt.Errorf("%q needs its key; did you mean %s=%s?", name, owners[0], name)
@@ -103,6 +118,7 @@ func (p *Policy) applyPreset(name string, isFirst bool) error {
 	return fmt.Errorf("%s is not a setting; write key=value, as in attempts=5", suggest.Quote(name))
 }
 
+// set reads one key=value word.
 func (p *Policy) set(name, value string) error {
 	k := findKey(name)
 	if k == nil {

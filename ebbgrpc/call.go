@@ -21,6 +21,7 @@ type call struct {
 	interceptor *Interceptor
 	conn        *grpc.ClientConn
 	guards      *guards
+	outage      *outage
 	method      string
 	ctx         callContext
 	began       time.Time
@@ -54,12 +55,12 @@ func (c *call) begin(ctx context.Context, policy ebb.Policy, opts []grpc.CallOpt
 		policy.Hedge, policy.HedgePercentile, policy.HedgeBudget = 0, 0, 0
 	}
 
-	c.guards = i.guards(c.conn)
-	retrier := i.retrier(ctx, c.guards, c.method)
+	conn := i.connGuards(c.conn)
+	c.guards, c.outage = i.callGuards(ctx, conn, c.method), &conn.Extra
 	if policy == *i.inForce() {
-		c.Call = retrier.Begin(&c.ctx)
+		c.Call = c.guards.Begin(&c.ctx)
 	} else {
-		c.Call = retrier.BeginWith(&c.ctx, policy)
+		c.Call = c.guards.BeginWith(&c.ctx, policy)
 	}
 }
 
@@ -142,8 +143,11 @@ func (c *call) assess(f failure) verdict {
 func (c *call) reportVerdict(v verdict) (retry bool) {
 	c.bareErr = v.bareErr
 	retry = c.Report(v.result)
+	if v.result.Class == ebb.ClassRateLimited {
+		c.interceptor.conns.KeepWhileHeld(c.guards)
+	}
 	if retry && v.reach == disconnected && c.conn != nil {
-		c.guards.outage.awaitConnection(&c.ctx, c.conn, c.timeToSpare())
+		c.outage.awaitConnection(&c.ctx, c.conn, c.timeToSpare())
 	}
 	return retry
 }

@@ -2,14 +2,13 @@ package ebbgrpc
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/internal/retriers"
 )
 
 // Interceptor retries the calls of any number of connections. Each connection
@@ -49,9 +48,7 @@ type Interceptor struct {
 	// uses the same store under the same name. The store sees only a SHA-256 digest of either.
 	Shared ebb.Store
 
-	changed  atomic.Pointer[ebb.Policy]
-	changing sync.Mutex
-	byConn   sync.Map // weak.Pointer[grpc.ClientConn] to *guards
+	conns retriers.Set[connID, outage]
 }
 
 // DialOptions installs Unary and Stream. It also turns off the retries that a

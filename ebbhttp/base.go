@@ -9,6 +9,8 @@ import (
 // startingDefault serves a Transport that is itself part of http.DefaultTransport.
 var startingDefault = http.DefaultTransport
 
+// base returns what sends each attempt. With no Base that is http.DefaultTransport, which the program may have
+// replaced with this very Transport, or with something that wraps it.
 func (t *Transport) base() http.RoundTripper {
 	if t.Base != nil {
 		return t.Base
@@ -38,6 +40,7 @@ func (d replacedDefault) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
+// CloseIdleConnections goes through http.DefaultTransport once. If that leads back here, it goes to the original.
 func (d replacedDefault) CloseIdleConnections() {
 	if d.from.closingDefault.Swap(true) {
 		closeIdleConnections(startingDefault)

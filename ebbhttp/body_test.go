@@ -28,6 +28,7 @@ func TestBodyIsRewoundWithNoCopy(t *testing.T) {
 		return made[len(made)-1], nil
 	}
 	req.Body, _ = req.GetBody()
+	req.ContentLength = int64(len("content"))
 	fetch(&ebbhttp.Transport{Policy: quick, Base: baseFunc(func(req *http.Request) (*http.Response, error) {
 		seen = append(seen, req.Body)
 		return always(503)(req)

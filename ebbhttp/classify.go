@@ -13,53 +13,75 @@ import (
 const defaultMaxRetryAfter = 2 * time.Minute
 
 // judge says what an attempt means for the host, and whether it may be repeated.
-func (t *Transport) judge(req *http.Request, a *attempt) ebb.Result {
-	var result ebb.Result
+func (t *Transport) judge(req *http.Request, a *attempt) (result ebb.Result) {
+	var class ebb.Class
 	if t.Classify != nil {
-		result.Class = t.Classify(req, a.resp, a.err)
+		class = t.Classify(req, a.resp, a.err)
 	}
-	if a.resp != nil {
-		if result.Class == ebb.ClassSuccess || result.Class == 0 && a.resp.StatusCode < http.StatusBadRequest {
-			return ebb.Result{}
-		}
-		switch {
-		case result.Class != 0:
-		case a.resp.StatusCode == http.StatusConflict && a.repeat && keyed(req):
-			result.Class = ebb.ClassNotReady // an earlier attempt is still running
-		case a.resp.StatusCode == http.StatusForbidden && showsRateLimit(a.resp.Header):
-			result.Class = ebb.ClassRateLimited
-		default:
-			result.Class, result.Final = statusClass(a.resp.StatusCode)
-			heedAdvice(&result, a.resp.Header)
-		}
-		result.Final = result.Final || shouldRetry(a.resp.Header) == "false"
-		// Base may hold another Transport, which has had its say.
-		if result.Err = Err(a.resp); result.Err == nil {
-			result.Err = &StatusError{a.resp.StatusCode}
-		}
-		result.Answered = a.resp.StatusCode < http.StatusInternalServerError
-		var named bool
-		if result.After, named = retryAfter(a.resp.Header); !named && result.Class == ebb.ClassRateLimited {
-			result.After, _ = quotaReset(a.resp.Header)
-		}
-	} else {
-		if result.Class == 0 || result.Class == ebb.ClassSuccess {
-			result.Class = errorClass(req, a)
-		}
-		result.Err = redact(nameSchemeMismatch(a.err), req.URL)
+	switch {
+	case a.resp == nil:
+		result = judgeError(req, a, class)
+	case class == ebb.ClassSuccess || class == 0 && a.isPlainSuccess():
+		return ebb.Result{}
+	default:
+		result = judgeResponse(req, a, class)
 	}
 
-	if obstacle := t.obstacle(req, a, result); obstacle != "" && !result.Final {
+	// A reason is worth naming only if it is all that stops the retry.
+	wouldRetry := !result.Final && result.Class != ebb.ClassPermanent && result.Class != ebb.ClassCanceled &&
+		req.Context().Err() == nil
+	reason := t.obstacle(req, a, result)
+	if reason != "" {
 		result.Final = true
-		// It is worth naming only if it is all that stops the retry.
-		if result.Class != ebb.ClassPermanent && result.Class != ebb.ClassCanceled && req.Context().Err() == nil {
-			result.Err = fmt.Errorf("%w (%s)", result.Err, obstacle)
-		}
+	} else if isRetry(req.Header) {
+		reason = "the request says that it is already a retry"
+	}
+	if reason != "" && wouldRetry {
+		result.Err = fmt.Errorf("%w (%s)", result.Err, reason)
 	}
 	if result.After > t.maxRetryAfter() {
-		result.After = 0 // too long to hold other calls for, as well
+		result.After = 0 // It is too long to hold other calls for, as well.
 	}
 	return result
+}
+
+// judgeResponse is for a response that is no success. The class is Classify's, or 0.
+func judgeResponse(req *http.Request, a *attempt, class ebb.Class) ebb.Result {
+	status, header := a.resp.StatusCode, a.resp.Header
+	result := ebb.Result{Class: class, Answered: status < http.StatusInternalServerError}
+	switch {
+	case class != 0:
+	case status == http.StatusConflict && a.repeat && hasIdempotencyKey(req):
+		result.Class = ebb.ClassNotReady // An earlier attempt is still running.
+	case status == http.StatusForbidden && showsRateLimit(header):
+		result.Class = ebb.ClassRateLimited
+	default:
+		result.Class, result.Final = statusClass(status)
+		if result.Final && shouldRetry(header) == "true" {
+			result.Class, result.Final = ebb.ClassTransient, false
+		}
+	}
+	if shouldRetry(header) == "false" {
+		result.Final = true
+	}
+
+	result.Err = Err(a.resp) // Base may lead to another Transport, which has had its say.
+	if result.Err == nil {
+		result.Err = &StatusError{status}
+	}
+	result.After, _ = retryAfter(header)
+	if result.After <= 0 && result.Class == ebb.ClassRateLimited {
+		result.After = quotaReset(header)
+	}
+	return result
+}
+
+// judgeError is for an attempt with no response. The class is Classify's, or 0.
+func judgeError(req *http.Request, a *attempt, class ebb.Class) ebb.Result {
+	if class == 0 || class == ebb.ClassSuccess {
+		class = errorClass(req, a)
+	}
+	return ebb.Result{Class: class, Err: redact(nameSchemeMismatch(a.err), req.URL)}
 }
 
 func (t *Transport) maxRetryAfter() time.Duration {
@@ -69,13 +91,6 @@ func (t *Transport) maxRetryAfter() time.Duration {
 // shouldRetry is a server's own word on a failure: "true", "false" or "".
 func shouldRetry(header http.Header) string {
 	return strings.ToLower(cmp.Or(header.Get("X-Should-Retry"), header.Get("Stripe-Should-Retry")))
-}
-
-// heedAdvice lets a server ask for the retry of a status that would not get one.
-func heedAdvice(result *ebb.Result, header http.Header) {
-	if result.Final && shouldRetry(header) == "true" {
-		result.Class, result.Final = ebb.ClassTransient, false
-	}
 }
 
 // obstacle says why a failed request may not be sent again, or is "".
@@ -95,34 +110,6 @@ func (t *Transport) obstacle(req *http.Request, a *attempt, result ebb.Result) s
 
 const mayHaveBeenProcessed = "the request may have been processed, and has no Idempotency-Key"
 
-// isWrite is true of a request that is not safe to process twice.
-func isWrite(req *http.Request) bool { return !idempotentMethod(req.Method) && !keyed(req) }
-
-// turnedAway is true of 425 (RFC 8470, section 5.2), and of a gate's refusal.
-func turnedAway(resp *http.Response) bool {
-	return resp.StatusCode == http.StatusTooEarly || resp.StatusCode == http.StatusServiceUnavailable && resp.Header.Get("Ebb-Unprocessed") == "true"
-}
-
-// idempotentMethod follows RFC 9110, section 9.2.2, and the definition of QUERY.
-func idempotentMethod(method string) bool {
-	switch method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete, "QUERY":
-		return true
-	}
-	return false
-}
-
-// keyed follows net/http's reading of the key headers.
-func keyed(req *http.Request) bool {
-	return hasKey(req.Header, "Idempotency-Key") || hasKey(req.Header, "X-Idempotency-Key")
-}
-
-// hasKey does not count a blank key, by which no server can know a repeat.
-func hasKey(header http.Header, name string) bool {
-	values, ok := header[name]
-	return ok && (len(values) == 0 || strings.TrimSpace(values[0]) != "")
-}
-
 // Statuses that no RFC defines. The first five are Cloudflare's, and speak of the server behind it.
 const (
 	statusOriginError       = 520
@@ -133,10 +120,11 @@ const (
 	statusOverloaded        = 529
 )
 
-// statusClass takes a status that is not a success.
+// statusClass returns the class of a status that is no success, and whether it is final.
 func statusClass(code int) (class ebb.Class, final bool) {
 	switch code {
-	case http.StatusRequestTimeout, http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable,
+	case http.StatusRequestTimeout, http.StatusInternalServerError,
+		http.StatusBadGateway, http.StatusServiceUnavailable,
 		statusOriginError, statusOriginDown, statusOriginUnreachable, statusOverloaded:
 		return ebb.ClassTransient, false
 	case http.StatusTooManyRequests:
@@ -145,8 +133,10 @@ func statusClass(code int) (class ebb.Class, final bool) {
 		return ebb.ClassNotReady, false
 	case http.StatusGatewayTimeout, statusConnectTimeout, statusOriginTimeout:
 		return ebb.ClassTimeout, false
+	case http.StatusNotImplemented, http.StatusHTTPVersionNotSupported:
+		return ebb.ClassPermanent, true
 	}
-	if code < http.StatusInternalServerError || code == http.StatusNotImplemented || code == http.StatusHTTPVersionNotSupported {
+	if code < http.StatusInternalServerError {
 		return ebb.ClassPermanent, true
 	}
 	// The host is unwell, but nothing says that a retry would help.
@@ -160,7 +150,7 @@ func errorClass(req *http.Request, a *attempt) ebb.Class {
 		return ebb.ClassCanceled
 	default:
 	}
-	if hopeless(a.err) || a.unsent && proxyForbids(a.err) {
+	if a.malformed || hopeless(a.err) {
 		return ebb.ClassPermanent
 	}
 	return 0

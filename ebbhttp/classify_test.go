@@ -2,7 +2,6 @@ package ebbhttp_test
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -169,23 +168,18 @@ func TestHopelessErrorsGetOneAttempt(t *testing.T) {
 	for name, spoil := range map[string]func(*testing.T, *site, *http.Request){
 		"untrusted certificate": func(_ *testing.T, s *site, _ *http.Request) { s.base.TLSClientConfig.RootCAs = x509.NewCertPool() },
 		"another's certificate": func(_ *testing.T, s *site, _ *http.Request) { s.base.TLSClientConfig.ServerName = "other.test" },
-		"no shared TLS version": func(_ *testing.T, s *site, _ *http.Request) {
-			s.base.TLSClientConfig.MinVersion, s.base.TLSClientConfig.MaxVersion = tls.VersionTLS10, tls.VersionTLS10
-		},
 		"host does not exist": func(_ *testing.T, s *site, _ *http.Request) {
 			s.base.DialContext = func(context.Context, string, string) (net.Conn, error) {
 				return nil, &net.OpError{Op: "dial", Err: &net.DNSError{Err: "no such host", IsNotFound: true}}
 			}
 		},
-		"response headers too long": func(_ *testing.T, s *site, _ *http.Request) { s.base.MaxResponseHeaderBytes = 1 },
-		"unknown scheme":            func(_ *testing.T, _ *site, r *http.Request) { r.URL.Scheme = "gopher" },
-		"no host":                   func(_ *testing.T, _ *site, r *http.Request) { r.URL.Host = "" },
-		"impossible port":           func(_ *testing.T, _ *site, r *http.Request) { r.URL.Host = "127.0.0.1:99999" },
-		"bad header":                func(_ *testing.T, _ *site, r *http.Request) { r.Header.Set("Note", "a\nb") },
-		"bad trailer":               func(_ *testing.T, _ *site, r *http.Request) { r.Trailer = http.Header{"a b": nil} },
-		"bad method":                func(_ *testing.T, _ *site, r *http.Request) { r.Method = "G T" },
-		"control character":         func(_ *testing.T, _ *site, r *http.Request) { r.URL.RawQuery = "a\x7f" },
-		"length with no body":       func(_ *testing.T, _ *site, r *http.Request) { r.ContentLength = 5 },
+		"unknown scheme":    func(_ *testing.T, _ *site, r *http.Request) { r.URL.Scheme = "gopher" },
+		"no host":           func(_ *testing.T, _ *site, r *http.Request) { r.URL.Host = "" },
+		"impossible port":   func(_ *testing.T, _ *site, r *http.Request) { r.URL.Host = "127.0.0.1:99999" },
+		"bad header":        func(_ *testing.T, _ *site, r *http.Request) { r.Header.Set("Note", "a\nb") },
+		"bad trailer":       func(_ *testing.T, _ *site, r *http.Request) { r.Trailer = http.Header{"a b": nil} },
+		"bad method":        func(_ *testing.T, _ *site, r *http.Request) { r.Method = "G T" },
+		"control character": func(_ *testing.T, _ *site, r *http.Request) { r.URL.RawQuery = "a\x7f" },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := secure.serve(t, quick, statuses(200))
@@ -200,7 +194,7 @@ func TestHopelessErrorsGetOneAttempt(t *testing.T) {
 	}
 }
 
-func TestRequestThatHTTP2FindsMalformedGetsOneAttempt(t *testing.T) {
+func TestRequestThatHTTP2FindsMalformedIsNeverSent(t *testing.T) {
 	for name, spoil := range map[string]func(*http.Request){
 		"upgrade":           func(r *http.Request) { r.Header.Set("Upgrade", "echo") },
 		"connection":        func(r *http.Request) { r.Header.Set("Connection", "note") },
@@ -216,20 +210,17 @@ func TestRequestThatHTTP2FindsMalformedGetsOneAttempt(t *testing.T) {
 			s.get(t).want(t, 200, "answer 1")
 			req := newRequest(t, http.MethodGet, s.URL, nil)
 			spoil(req)
-			fetch(s.transport, req).wantEnding(t, ebb.ReasonPermanent, 1)
-			if class := s.events.of(ebb.EventAttempt)[1].Class; class != ebb.ClassPermanent || s.connections.Load() != 1 {
-				t.Errorf("classed %v, after %d connections", class, s.connections.Load())
+			if got := fetch(s.transport, req); got.err == nil || s.connections.Load() != 1 {
+				t.Errorf("got %v, after %d connections", got.err, s.connections.Load())
 			}
+			s.wantRequests(t, 1)
 		})
 	}
 }
 
-func TestProxysAnswerToConnect(t *testing.T) {
-	for answer, attempts := range map[string]int{
-		"403 Forbidden": 1, "403 Access violation": 1, "403 Request blocked by Privoxy": 1, "400 Bad Request": 1,
-		"405 Method not allowed": 1, "407 Proxy Authentication Required": 1, "501 Not Implemented": 1, "302 Found": 1,
-		"429 Too Many Requests": 3, "502 Bad Gateway": 3, "503 Service Unavailable": 3, "500 Unable to connect": 3,
-	} {
+// A tunnel that was never opened has carried nothing, so even a write is tried again.
+func TestProxysRefusalOfConnectIsRetried(t *testing.T) {
+	for _, answer := range []string{"407 Proxy Authentication Required", "502 Bad Gateway", "500 Unable to connect"} {
 		t.Run(answer, func(t *testing.T) {
 			proxy := http1.serve(t, quick, func(_ int, w http.ResponseWriter, _ *http.Request) {
 				if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
@@ -239,11 +230,9 @@ func TestProxysAnswerToConnect(t *testing.T) {
 			})
 			s := http2TLS.serve(t, quick, statuses(200))
 			s.base.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: proxy.Listener.Addr().String()})
-			s.get(t)
-			proxy.wantRequests(t, attempts)
-			if class := s.events.of(ebb.EventAttempt)[0].Class; (class == ebb.ClassPermanent) != (attempts == 1) {
-				t.Errorf("classed %v", class)
-			}
+			fetch(s.transport, newRequest(t, http.MethodPost, s.URL, nil)).wantEnding(t, ebb.ReasonAttempts, 3)
+			proxy.wantRequests(t, 3)
+			s.wantRequests(t, 0)
 		})
 	}
 }

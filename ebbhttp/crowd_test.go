@@ -55,6 +55,63 @@ type pipeEnd struct {
 
 func (e pipeEnd) Close() error { e.closed(); return e.Conn.Close() }
 
+// sendInterruptibly returns a response whose Close first ends any Read that is under way.
+// Since Go 1.27, net/http's own Close drains the body for 50 ms. It waits for that Read on a mutex,
+// and fake time stands still while a goroutine waits on a mutex.
+func sendInterruptibly(base http.RoundTripper, req *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancel(req.Context())
+	resp, err := base.RoundTrip(req.WithContext(ctx))
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	resp.Body = &interruptibleBody{source: resp.Body, cancel: cancel, reading: make(chan struct{}, 1)}
+	return resp, nil
+}
+
+type interruptibleBody struct {
+	source  io.ReadCloser
+	cancel  context.CancelFunc
+	reading chan struct{} // a lock, for which fake time does not stand still
+}
+
+func (b *interruptibleBody) Read(p []byte) (int, error) {
+	b.reading <- struct{}{}
+	defer func() { <-b.reading }()
+	return b.source.Read(p)
+}
+
+func (b *interruptibleBody) Close() error {
+	b.cancel()
+	b.reading <- struct{}{}
+	defer func() { <-b.reading }()
+	return b.source.Close()
+}
+
+// overPipes returns a Transport that reaches the handler in memory.
+func overPipes(t *testing.T, policy string, handle http.HandlerFunc) *ebbhttp.Transport {
+	network := &pipes{accepted: make(chan net.Conn), closed: make(chan struct{})}
+	server := &http.Server{Handler: handle, ReadHeaderTimeout: time.Hour}
+	go func() { _ = server.Serve(network) }()
+	t.Cleanup(func() { server.Close() })
+	transport := &ebbhttp.Transport{Base: &http.Transport{DialContext: network.dial}}
+	if err := transport.Policy.Set(policy); err != nil {
+		t.Fatal(err)
+	}
+	return transport
+}
+
+// sleep reports whether the context outlasted the wait.
+func sleep(ctx context.Context, wait time.Duration) bool {
+	if wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}
+
 // unruly answers as the attempt's header asks.
 func unruly(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.Copy(io.Discard, r.Body)
@@ -93,7 +150,7 @@ func TestOneTransportServesACrowdAndLeaksNothing(t *testing.T) {
 					retries.Add(int64(min(1, attempt-1)))
 					req = req.Clone(req.Context())
 					req.Header.Set("Answer", req.Header.Get("Answers")[attempt-1:attempt])
-					return base.RoundTrip(req)
+					return sendInterruptibly(base, req)
 				})
 				if err := transport.Policy.UnmarshalText([]byte(text)); err != nil {
 					t.Fatal(err)

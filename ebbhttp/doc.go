@@ -16,9 +16,11 @@
 // a request that has a body but no GetBody is sent once, unless that is a regular file.
 // A download that is cut is resumed, if the server can show that the rest is of the same version.
 //
-// Retry-After and Retry-After-Ms set the least wait, and a rate limit's holds the host's
-// other calls too. What waiting cannot mend,
-// such as an untrusted certificate or a host that does not exist, gets one attempt.
+// What waiting cannot mend, such as an untrusted certificate or a host that does not exist, gets one attempt.
+// So does a request whose headers say that it is already a retry, as an SDK's do, so that retries do not multiply.
+//
+// Retry-After and Retry-After-Ms set the least wait for the call that got them.
+// The host's other calls wait too only if the policy has a rate.
 //
 // # What the caller gets
 //

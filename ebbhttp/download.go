@@ -3,186 +3,150 @@ package ebbhttp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/internal/core"
 )
 
-var errCannotContinue = errors.New("the server did not send the rest of the same version")
-
-// reportOnly is for a cut that cannot be resumed, whose error no guard should keep from the caller.
-var reportOnly = ebb.Policy{Attempts: 1, Within: time.Nanosecond}
-
-// watchBody makes a response's body resume if it is cut, or at least be reported. It leaves alone one that could do neither.
-func (t *Transport) watchBody(resp *http.Response, req *http.Request, retrier *ebb.Retrier, link *link) {
-	if resp.Body == nil || resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
+// watchBody makes a response's body resume if it is cut, or at least be reported to the Observer.
+// It leaves alone a body that could do neither.
+func (d destination) watchBody(resp *http.Response, req *http.Request) {
+	if !hasContent(resp) {
 		return
 	}
-	if t.Observer == nil && len(resp.Header["Etag"]) == 0 && len(resp.Header["Last-Modified"]) == 0 {
+	if d.Observer == nil && len(resp.Header["Etag"]) == 0 && len(resp.Header["Last-Modified"]) == 0 {
 		return
 	}
-	// Read now, since the caller may change the headers, as one that decompresses does.
-	v, held, resumable := versionOf(resp)
-	resumable = resumable && len(resp.Trailer) == 0 // the rest would come without them
-	resumable = resumable && (req.Method == "" || req.Method == http.MethodGet) && !hasBody(req) && resp.Header.Get("Accept-Ranges") != "none"
-	if resumable || t.Observer != nil {
-		resp.Body = &download{
-			transport: t, retrier: retrier, link: link, req: req, source: resp.Body,
-			resumable: resumable, partial: resp.StatusCode == http.StatusPartialContent, version: v, extent: held,
-		}
+	// The headers are read now, since the caller may change them, as one that decompresses does.
+	v, wanted, hasVersion := versionOf(resp)
+	isGet := (req.Method == "" || req.Method == http.MethodGet) && !hasBody(req)
+	resumable := hasVersion && isGet && len(resp.Trailer) == 0 // The rest would come without the trailers.
+	if !resumable && d.Observer == nil {
+		return
 	}
+	body := &download{
+		from:      d,
+		req:       req,
+		resumable: resumable,
+		partial:   resp.StatusCode == http.StatusPartialContent,
+		version:   v,
+		wanted:    wanted,
+		partEnd:   unbounded,
+		source:    resp.Body,
+	}
+	if resumable {
+		body.stallLimit = stallLimit(d.policy(req.Context()))
+	}
+	resp.Body = body
 }
 
-// download is a response's body. A cut starts a call of its own, whose first attempt is the read that
-// failed and whose retries ask for the rest. It ends when bytes flow again, so progress renews the attempts.
+// hasContent reports whether resp has a body to read. That of a 101 is the connection itself.
+func hasContent(resp *http.Response) bool {
+	return resp.Body != nil && resp.Body != http.NoBody && resp.StatusCode != http.StatusSwitchingProtocols
+}
+
+// stallLimit is how long one Read may wait before the rest is asked for afresh, or 0 for no limit.
+func stallLimit(policy ebb.Policy) time.Duration {
+	switch {
+	case policy.Attempts == 1:
+		return 0 // It could not be resumed, so it is better to wait.
+	case policy.Timeout == ebb.AdaptiveTimeout:
+		// That follows round trips, which say little of the gaps in a body.
+		_, highest := core.TimeoutBounds(policy.TimeoutMin, policy.TimeoutMax)
+		return highest
+	}
+	return policy.Timeout
+}
+
+// download is a response's body that carries on after it is cut or stalls. It reads from one part after another:
+// first the response's own body, and then those of the responses that resume.go asks for.
 type download struct {
-	transport *Transport
-	retrier   *ebb.Retrier
-	link      *link
-	req       *http.Request
+	from       destination
+	req        *http.Request
+	resumable  bool
+	partial    bool // whether the first response was a range
+	version    version
+	wanted     extent // the bytes that the caller is to get
+	stallLimit time.Duration
 
-	resumable bool
-	partial   bool // the caller asked for a range
-	version   version
-	extent    extent
+	read    int64 // by the caller, so far
+	partEnd int64 // what read will be at the end of the present part, or unbounded
+	err     error // that ended the download
 
-	read    int64
-	partEnd int64 // what read will be at the end of source, or 0 while that is the first response's
-	err     error // that ended it
-
-	mu     sync.Mutex // Close may interrupt Read
+	mu     sync.Mutex // for what follows, since Close may interrupt Read
 	source io.ReadCloser
 	closed bool
-	cancel context.CancelFunc
+	cancel context.CancelFunc // of the latest call for the rest
 }
+
+// unbounded is the end of a part that is trusted to know its own, as the first response is.
+const unbounded = -1
 
 func (d *download) Read(p []byte) (int, error) {
 	if d.err != nil {
 		return 0, d.err
 	}
-	n, err := d.readSource(p)
+	n, err := d.readPart(p)
 	switch {
 	case err == nil:
 		return n, nil
 	case err == io.EOF: //nolint:errorlint // a Reader never wraps it
-		d.open(nil) // net/http lets a caller that reads it all forget Close
+		d.setCancel(nil) // net/http lets a caller that reads it all forget Close.
 		return n, err
 	case n > 0:
-		d.replace(failedBody{err}) // the caller first has what did arrive
+		d.setSource(failedBody{err}) // The caller first has what did arrive.
 		return n, nil
 	}
 	n, d.err = d.resume(p, err)
 	return n, d.err
 }
 
-// readSource holds a later part to what it claimed, and to the extent of the first response.
-func (d *download) readSource(p []byte) (n int, err error) {
-	if d.partEnd == 0 {
-		n, err = d.source.Read(p)
-	} else if left := d.partEnd - d.read; left > 0 {
-		n, err = d.source.Read(p[:min(int64(len(p)), left)])
+// readPart reads from the present part. It takes no more than the part claimed to have, or than is wanted.
+// If the part ends with more still wanted, that is a cut.
+func (d *download) readPart(p []byte) (n int, err error) {
+	if d.partEnd == unbounded {
+		n, err = d.readSource(p)
+		d.read += int64(n)
+		return n, err
+	}
+	if left := d.partEnd - d.read; left > 0 {
+		n, err = d.readSource(p[:min(int64(len(p)), left)])
+		d.read += int64(n)
 	} else {
-		d.replace(http.NoBody)
+		d.setSource(http.NoBody)
 		err = io.EOF
 	}
-	if d.read += int64(n); err == io.EOF && d.partEnd > 0 && d.read < d.extent.size() {
+	if err == io.EOF && d.read < d.wanted.size() { //nolint:errorlint // as in Read
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
 }
 
-func (d *download) resume(p []byte, cut error) (n int, err error) {
-	ctx, cancel := context.WithCancel(d.req.Context())
-	if !d.open(cancel) {
-		cancel()
-		return 0, cut
+// readSource makes one Read, and breaks it off if it stalls. The caller's own pauses between reads do not count.
+func (d *download) readSource(p []byte) (int, error) {
+	source, ok := d.source.(*cancelingBody) // Under a timeout, every response's body is one.
+	if d.stallLimit == 0 || !ok {
+		return d.source.Read(p)
 	}
-	resumable := d.resumable && ctx.Err() == nil && (d.extent.last < 0 || d.read <= d.extent.size())
-	if !resumable {
-		ctx = WithPolicy(ctx, reportOnly)
+	epoch := d.from.conns.epoch.Load()
+	timer := time.AfterFunc(d.stallLimit, source.cancel)
+	n, err := source.Read(p)
+	if timer.Stop() || errors.Is(err, io.EOF) {
+		return n, err
 	}
-	call := d.retrier.Begin(ctx)
-	if policy, ok := ctx.Value(policyKey{}).(*ebb.Policy); ok {
-		call = d.retrier.BeginWith(ctx, *policy)
+	if d.from.conns.protocol() == http2 {
+		d.from.conns.suspect(epoch)
 	}
-	defer call.Close()
-	for call.Next() {
-		result := ebb.Result{Err: redact(cut, d.req.URL), Final: !resumable}
-		if call.Attempt() > 1 {
-			n, result = d.askForRest(&call, p)
-		}
-		call.Report(result)
-	}
-	if err = call.Err(); err == nil {
-		return n, nil
-	}
-	cancel()
-	switch {
-	case !resumable:
-		return 0, cut // as it would be with no Transport
-	case !errors.Is(err, cut):
-		// Only the text: that the rest cannot be had does not make the whole request unsafe to repeat.
-		return 0, fmt.Errorf("%w; asking for the rest: %s", cut, lastFailure(err))
-	}
-	return 0, err
+	return n, stallError(d.stallLimit)
 }
 
-func lastFailure(ending error) string {
-	var e *ebb.Error
-	if errors.As(ending, &e) && e.Reason == ebb.ReasonPermanent {
-		return e.Err.Error()
-	}
-	return ending.Error()
-}
-
-// askForRest succeeds once it has read something into p, or there is nothing more.
-func (d *download) askForRest(call *ebb.Call, p []byte) (int, ebb.Result) {
-	d.replace(http.NoBody)
-	offset := d.extent.first + d.read
-	if d.extent.last >= 0 && offset > d.extent.last {
-		return 0, ebb.Result{}
-	}
-	req := d.req.Clone(d.req.Context())
-	req.Header.Set("If-Range", d.version.validator)
-	if req.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset)); d.partial {
-		req.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", offset, d.extent.last))
-	}
-	a := d.transport.sendWatched(call.Context(), call.Timeout(), d.link, req, nil)
-	if a.resp != nil {
-		d.replace(a.resp.Body)
-	}
-	if result := d.transport.judge(req, &a); result.Err != nil {
-		d.replace(http.NoBody)
-		return 0, result
-	}
-	v, part, ok := d.version.continues(a.resp, offset)
-	// With no length from either, the end of a part could not be told from the end of the whole.
-	if !ok || v.length < 0 && !d.partial {
-		d.replace(http.NoBody)
-		return 0, ebb.Result{Err: errCannotContinue, Class: ebb.ClassAnswered}
-	}
-	if d.version = v; d.extent.last < 0 {
-		d.extent.last = v.length - 1
-	}
-	d.partEnd = extent{d.extent.first, min(part.last, d.extent.last)}.size()
-	n, err := d.readSource(p)
-	for n == 0 && err == nil && len(p) > 0 {
-		n, err = d.readSource(p)
-	}
-	if n == 0 && err != nil && err != io.EOF { //nolint:errorlint // as in Read
-		return 0, ebb.Result{Err: redact(err, req.URL)}
-	} else if err != nil {
-		d.replace(failedBody{err})
-	}
-	return n, ebb.Result{}
-}
-
-// open reports whether the body is still open, and if so has Close call cancel.
-func (d *download) open(cancel context.CancelFunc) bool {
+// setCancel ends the last call for the rest, and has Close end the next by calling cancel.
+// It reports whether the body is still open.
+func (d *download) setCancel(cancel context.CancelFunc) (open bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.cancel != nil {
@@ -192,11 +156,13 @@ func (d *download) open(cancel context.CancelFunc) bool {
 	return !d.closed
 }
 
-func (d *download) replace(source io.ReadCloser) {
+// setSource closes the present part, and goes on to another.
+func (d *download) setSource(source io.ReadCloser) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	closeBody(d.source)
-	if d.source = source; d.closed {
+	d.source = source
+	if d.closed {
 		closeBody(source)
 	}
 }
@@ -204,12 +170,14 @@ func (d *download) replace(source io.ReadCloser) {
 func (d *download) Close() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.closed = true; d.cancel != nil {
+	d.closed = true
+	if d.cancel != nil {
 		defer d.cancel()
 	}
 	return d.source.Close()
 }
 
+// failedBody is a part that has only an error to give.
 type failedBody struct{ err error }
 
 func (b failedBody) Read([]byte) (int, error) { return 0, b.err }

@@ -33,6 +33,7 @@ type ending struct {
 // endingKey holds the response, so that a later request made with the same context inherits nothing.
 type endingKey struct{ resp *http.Response }
 
+// endingOf returns that of a success at the first attempt, unless handOver has given resp another.
 func endingOf(resp *http.Response) ending {
 	if resp != nil && resp.Request != nil {
 		if e, ok := resp.Request.Context().Value(endingKey{resp}).(ending); ok {
@@ -44,7 +45,7 @@ func endingOf(resp *http.Response) ending {
 
 // handOver gives resp the ending of its call, unless that is a success at the first attempt.
 func handOver(resp *http.Response, req *http.Request, call *ebb.Call) *http.Response {
-	if resp.Body != nil && resp.Body != http.NoBody && resp.StatusCode != http.StatusSwitchingProtocols && (isWrite(req) || redirectedWrite(req) != nil) {
+	if hasContent(resp) && (isWrite(req) || redirectedWrite(req) != nil) {
 		resp.Body = answerToWrite{resp.Body, call.Attempt()}
 	}
 	if e := (ending{call.Attempt(), endingError(req, call)}); e.attempts > 1 || e.err != nil {
@@ -64,7 +65,8 @@ func (b answerToWrite) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	// Callers such as httputil.ReverseProxy know a cancellation by ==.
 	if err != nil && err != io.EOF && err != context.Canceled { //nolint:errorlint // as they do
-		err = &ebb.Error{Reason: ebb.ReasonPermanent, Attempts: b.attempts, Err: fmt.Errorf("%w (%s)", err, mayHaveBeenProcessed)}
+		err = fmt.Errorf("%w (%s)", err, mayHaveBeenProcessed)
+		err = &ebb.Error{Reason: ebb.ReasonPermanent, Attempts: b.attempts, Err: err}
 	}
 	return n, err
 }
@@ -88,13 +90,15 @@ func endingError(req *http.Request, call *ebb.Call) error {
 		return nil
 	}
 	if hop := redirectedWrite(req); hop != nil { //nolint:bodyclose // http.Client has closed it
-		return afterWrite{err, &ebb.Error{Reason: ebb.ReasonPermanent, Attempts: Attempts(hop), Err: errRedirectedWrite}}
+		write := &ebb.Error{Reason: ebb.ReasonPermanent, Attempts: Attempts(hop), Err: errRedirectedWrite}
+		return afterWrite{hop: err, write: write}
 	}
 	return err
 }
 
 var errRedirectedWrite = errors.New("it may have been processed, and has no Idempotency-Key")
 
+// afterWrite is the error of a hop that follows a write. It wraps both the hop's own ending and one that is final.
 type afterWrite struct{ hop, write error }
 
 func (e afterWrite) Error() string {

@@ -34,7 +34,17 @@ func (timeoutError) Timeout() bool { return true }
 
 func (timeoutError) Unwrap() error { return context.DeadlineExceeded }
 
-// nameSchemeMismatch does what http.Client does, and cannot for an error that is wrapped.
+// stallError is a body's silence for as long as the policy's timeout.
+type stallError time.Duration
+
+func (e stallError) Error() string {
+	return fmt.Sprintf("no more of the body came within the attempt's timeout of %v", time.Duration(e))
+}
+
+func (stallError) Timeout() bool { return true }
+
+// nameSchemeMismatch gives the error that http.Client would for an HTTP server at an https URL.
+// The client cannot do so itself once the error is wrapped.
 func nameSchemeMismatch(err error) error {
 	var record tls.RecordHeaderError
 	if errors.As(err, &record) && string(record.RecordHeader[:]) == "HTTP/" {
@@ -77,6 +87,7 @@ func redact(err error, u *url.URL) error {
 
 func originOf(u *url.URL) string { return u.Scheme + "://" + u.Host }
 
+// redactedError is an error with other text.
 type redactedError struct {
 	text string
 	err  error

@@ -24,6 +24,7 @@ func withFileReplayed(req *http.Request) (replayed *http.Request, release func()
 		return nil, nil
 	}
 	var holders atomic.Int32
+	// hold adds a holder of the file, and returns the function by which it lets go.
 	hold := func() func() error {
 		holders.Add(1)
 		return sync.OnceValue(func() error {
@@ -37,7 +38,7 @@ func withFileReplayed(req *http.Request) (replayed *http.Request, release func()
 	replayed.Body = heldFile{file, hold()}
 	var latest atomic.Pointer[heldSection]
 	replayed.GetBody = func() (io.ReadCloser, error) {
-		// By position, since an earlier attempt may still be reading.
+		// It reads by position, since an earlier attempt may still be reading too.
 		section := &heldSection{source: io.NewSectionReader(file, start, math.MaxInt64-start), release: hold()}
 		// When an HTTP/2 connection is closing, net/http asks for a body that it neither reads nor closes.
 		if earlier := latest.Swap(section); earlier != nil && !earlier.begun.Load() {
@@ -56,6 +57,7 @@ type heldFile struct {
 
 func (f heldFile) Close() error { return f.release() }
 
+// heldSection reads the file again for a later attempt.
 type heldSection struct {
 	source  io.Reader
 	begun   atomic.Bool

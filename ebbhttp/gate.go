@@ -2,8 +2,6 @@ package ebbhttp
 
 import (
 	"net/http"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/ebbretry/ebb"
@@ -30,11 +28,13 @@ type Gate struct {
 	gate  ebb.Gate
 }
 
+// These are the headers by which a Gate speaks to its callers.
 const (
 	gateUnprocessed = "Ebb-Unprocessed"
 	gateShouldRetry = "X-Should-Retry"
 )
 
+// inner returns the ebb.Gate, which is given the settings on first use.
 func (g *Gate) inner() *ebb.Gate {
 	g.setup.Do(func() { g.gate.Name, g.gate.Settings, g.gate.Observer = g.Name, g.Settings, g.Observer })
 	return &g.gate
@@ -60,7 +60,8 @@ func (g *Gate) Wrap(next http.Handler) http.Handler {
 		}
 		admitted := &gateWriter{ResponseWriter: w}
 		var err error
-		if admitted.admission, err = gate.Enter(req.Context(), priority, func() bool { return saysRetry(req.Header) }); err != nil {
+		admitted.admission, err = gate.Enter(req.Context(), priority, func() bool { return isRetry(req.Header) })
+		if err != nil {
 			refuseAsBusy(w)
 			return
 		}
@@ -71,29 +72,4 @@ func (g *Gate) Wrap(next http.Handler) http.Handler {
 func refuseAsBusy(w http.ResponseWriter) {
 	w.Header().Set(gateUnprocessed, "true")
 	http.Error(w, "The server is busy, and did not process the request.", http.StatusServiceUnavailable)
-}
-
-// attemptHeaders are those in which clients number their attempts, each with the number of a first one.
-var attemptHeaders = [...]struct {
-	name, before string
-	first        uint64
-}{
-	{"Retry-Attempt", "", 0},
-	{"Grpc-Previous-Rpc-Attempts", "", 0},
-	{"X-Stainless-Retry-Count", "", 0},
-	{"X-Envoy-Attempt-Count", "", 1},
-	{"Amz-Sdk-Request", "attempt=", 1},
-}
-
-func saysRetry(header http.Header) bool {
-	for _, h := range attemptHeaders {
-		if values := header[h.name]; len(values) > 0 {
-			_, text, _ := strings.Cut(values[0], h.before)
-			text, _, _ = strings.Cut(text, ";")
-			if n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 64); err == nil && n > h.first {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -14,7 +14,8 @@ const (
 )
 
 // readerWatch frees the place of a download, which goes at its reader's pace and not the handler's.
-// Size alone does not show one, since a large page may be all work. So it looks whether a write is under way, a tick after one began.
+// Size alone does not show a download, since a large page may be all work.
+// So a tick after a write has begun, it looks whether one is still under way.
 type readerWatch struct {
 	writing, armed atomic.Bool
 	timer          *time.Timer
@@ -24,7 +25,8 @@ func watchReader(admission *ebb.Admission) *readerWatch {
 	r := new(readerWatch)
 	r.armed.Store(true)
 	r.timer = time.AfterFunc(readerTick, func() {
-		r.armed.Store(false) // first, so that a write which begins now is seen either here or at the next tick
+		// This comes first, so that a write which begins now is seen either here or at the next tick.
+		r.armed.Store(false)
 		if r.writing.Load() {
 			admission.Done(false)
 		}

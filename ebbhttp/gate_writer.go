@@ -10,17 +10,19 @@ import (
 	"github.com/ebbretry/ebb"
 )
 
-// gateWriter is all that an admitted request needs, in one allocation.
+// gateWriter is the ResponseWriter of an admitted request. It learns how the handler answered, and when its work is
+// done. It also has room for the request's admission and copy, so that all of them take one allocation.
 type gateWriter struct {
 	http.ResponseWriter
 	admission ebb.Admission
 	request   http.Request
 	reader    *readerWatch
-	written   int32 // until there is a watch
+	written   int32 // bytes, until there is a readerWatch
 	failed    bool
 	flushed   bool
 }
 
+// serve runs the handler, and frees the request's place afterwards.
 func (w *gateWriter) serve(next http.Handler, req *http.Request) {
 	w.request = *req.WithContext(w.admission.Context())
 	returned := false
@@ -84,6 +86,7 @@ func (w *gateWriter) ReadFrom(r io.Reader) (int64, error) {
 	return io.Copy(w.ResponseWriter, r)
 }
 
+// beginWrite starts to watch the reader, once the response is too large for the buffers. Until then it returns nil.
 func (w *gateWriter) beginWrite(size int) *readerWatch {
 	if w.flushed {
 		return nil

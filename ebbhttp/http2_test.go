@@ -285,6 +285,7 @@ func TestSilentConnectionIsReplacedAndItsStreamsGoOn(t *testing.T) {
 
 				old.muted.Store(true)
 				timeOut(t, s, newRequest(t, http.MethodPost, s.URL, nil))
+				timeOut(t, s, newRequest(t, http.MethodGet, s.URL, nil)) // This is the old connection's last.
 				s.get(t).want(t, 200, "answer 2")
 				close(goOn)
 				if body, err := io.ReadAll(download.Body); string(body) != "answer 1" || err != nil || s.connections.Load() != 2 {
@@ -293,6 +294,21 @@ func TestSilentConnectionIsReplacedAndItsStreamsGoOn(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestACallOutlastsASilentConnection(t *testing.T) {
+	eachHTTP2(t, func(t *testing.T, p protocol) {
+		s := p.serve(t, quick, statuses(200))
+		old := s.firstConnection()
+		s.get(t).want(t, 200, "answer 1")
+		old.muted.Store(true)
+		ctx := ebbhttp.WithPolicy(t.Context(), ebb.Policy{Base: time.Millisecond, Timeout: time.Second})
+		fetch(s.transport, newRequest(t, http.MethodGet, s.URL, nil).WithContext(ctx)).want(t, 200, "answer 2")
+		s.get(t).want(t, 200, "answer 3")
+		if got := s.connections.Load(); got != 2 {
+			t.Errorf("%d connections", got)
+		}
+	})
 }
 
 func TestOneSlowRequestKeepsAConnectionThatAnswersOthers(t *testing.T) {

@@ -1,13 +1,10 @@
 package ebbhttp
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"reflect"
-	"strings"
 	"sync/atomic"
 
 	"github.com/ebbretry/ebb"
@@ -15,8 +12,10 @@ import (
 
 func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
 
+// replayable reports whether req can be sent more than once.
 func replayable(req *http.Request) bool { return !hasBody(req) || req.GetBody != nil }
 
+// rewind returns the body for another attempt at a request that is replayable.
 func rewind(req *http.Request) (io.ReadCloser, error) {
 	if !hasBody(req) {
 		return req.Body, nil
@@ -27,15 +26,15 @@ func rewind(req *http.Request) (io.ReadCloser, error) {
 // watchedBody tells a failure to read a request's body from a failure to send it.
 type watchedBody struct {
 	io.ReadCloser
-	watch  *watch
+	trace  *trace
 	closed atomic.Bool
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if err != nil && err != io.EOF && !b.closed.Load() && b.watch.ctx.Err() == nil {
+	if err != nil && err != io.EOF && !b.closed.Load() && b.trace.ctx.Err() == nil {
 		cause := ebb.Permanent(fmt.Errorf("reading the request's body: %w", err))
-		b.watch.cause.CompareAndSwap(nil, &cause)
+		b.trace.cause.CompareAndSwap(nil, &cause)
 	}
 	return n, err
 }
@@ -45,17 +44,18 @@ func (b *watchedBody) Close() error {
 	return b.ReadCloser.Close()
 }
 
-var nopCloser = reflect.TypeOf(io.NopCloser(http.NoBody))
-
-// mayFailUnseen is false for the bodies that net/http has a faster way to send, if they
-// are not wrapped: those in memory, which cannot fail, and files, whose errors have a type.
-func mayFailUnseen(body io.Reader) bool {
-	if reflect.TypeOf(body) == nopCloser {
-		body, _ = reflect.TypeAssert[io.Reader](reflect.ValueOf(body).Field(0))
+// mayFailUnseen reports whether req's body needs to be watched for errors. A file's errors have a type. A body of known
+// length that can write itself out is taken to be in memory, where it cannot fail. net/http has faster ways to send
+// both, as long as they are not wrapped.
+func mayFailUnseen(req *http.Request, body io.Reader) bool {
+	if !hasBody(req) {
+		return false
 	}
 	switch body.(type) {
-	case *bytes.Reader, *bytes.Buffer, *strings.Reader, *os.File, heldFile:
+	case *os.File, heldFile:
 		return false
+	case io.WriterTo:
+		return req.ContentLength <= 0
 	}
 	return true
 }

@@ -24,15 +24,18 @@ var (
 	errReset              = errors.New("the HTTP/2 server reset the stream with PROTOCOL_ERROR")
 )
 
-// wouldResend follows the cause, in net/http's error.
-const wouldResend = "] after Request.Body was written; define Request.GetBody to avoid this error"
+// These end net/http's errors for a request that it would have sent again. The errors have no type, and nothing else
+// tells the two causes apart. If the texts change, such a request fails like any other, and a write is not repeated.
+const (
+	wouldResend = "] after Request.Body was written; define Request.GetBody to avoid this error"
+	resetText   = "PROTOCOL_ERROR; received from peer" + wouldResend
+)
 
-// turnedAwayTexts end net/http's errors for a request that the server never began, and that it would have sent again.
+// turnedAwayTexts are those for a request that the server never began.
 var turnedAwayTexts = []string{
 	"REFUSED_STREAM; received from peer" + wouldResend,
 	"graceful shutdown GOAWAY" + wouldResend,
 	"net/http: cannot rewind body after connection loss",
-	errConnectionUnusable.Error(),
 }
 
 func endsWithAny(err error, texts []string) bool {
@@ -40,44 +43,61 @@ func endsWithAny(err error, texts []string) bool {
 	return slices.ContainsFunc(texts, func(end string) bool { return strings.HasSuffix(text, end) })
 }
 
-// resendsItself is false of any Base but net/http's own, since another may need GetBody,
-// as to sign the request. It is false over HTTP/1 too, whose own resends are all safe.
-func (t *Transport) resendsItself(link *link, req *http.Request) bool {
-	if !hasBody(req) || req.GetBody == nil || link.spokeHTTP1() {
+// resendsItself reports whether the Transport takes the resending of req over from net/http. It does so only for
+// HTTP/2, since HTTP/1's own resends are all safe. It does not for another kind of Base, which may need GetBody,
+// as to sign the request.
+func (d destination) resendsItself(req *http.Request) bool {
+	if !hasBody(req) || req.GetBody == nil || d.conns.spokeHTTP1() {
 		return false
 	}
-	base, standard := t.base().(*http.Transport)
-	return standard && (req.URL.Scheme == "https" || base.Protocols != nil && base.Protocols.UnencryptedHTTP2() && !base.Protocols.HTTP1())
+	base, isStandard := d.base().(*http.Transport)
+	if !isStandard {
+		return false
+	}
+	usesClearHTTP2 := base.Protocols != nil && base.Protocols.UnencryptedHTTP2() && !base.Protocols.HTTP1()
+	return req.URL.Scheme == "https" || usesClearHTTP2
 }
 
-// sendWatched makes one attempt, of as many sends as it takes to find a connection that will have it.
-func (t *Transport) sendWatched(ctx context.Context, timeout time.Duration, link *link, req *http.Request, body io.ReadCloser) attempt {
+// sendTraced makes one attempt, of as many sends as it takes to find a connection that will have it.
+func (d destination) sendTraced(
+	ctx context.Context, timeout time.Duration, req *http.Request, body io.ReadCloser,
+) attempt {
 	limit := limitOf(timeout)
-	resends := t.resendsItself(link, req)
+	resends := d.resendsItself(req)
 	for sends := 1; ; sends++ {
-		a := t.sendOnce(newWatch(ctx, link, resends), limit, req, body)
-		switch {
-		case !resends || a.err == nil:
+		a := d.sendOnce(newTrace(ctx, d.conns, resends), limit, req, body)
+		if !resends || a.err == nil {
 			return a
-		case strings.HasSuffix(a.err.Error(), "PROTOCOL_ERROR; received from peer"+wouldResend):
-			link.bounces.Store(maxBounces)
+		}
+		if strings.HasSuffix(a.err.Error(), resetText) {
+			d.conns.resets.Store(maxResets)
 			return attempt{err: errReset}
-		case !endsWithAny(a.err, turnedAwayTexts):
+		}
+		if !errors.Is(a.err, errConnectionUnusable) && !endsWithAny(a.err, turnedAwayTexts) {
 			return a
 		}
-		a = attempt{err: errTurnedAway, unsent: true}
+
+		turnedAway := attempt{err: errTurnedAway, unsent: true}
 		pause := time.Duration(sends-1) * resendPause
-		if sends == maxSends || timeout > 0 && time.Until(limit.ends) <= pause {
-			return a
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return a
+		outOfTime := timeout > 0 && time.Until(limit.ends) <= pause
+		if sends == maxSends || outOfTime || !sleep(ctx, pause) {
+			return turnedAway
 		}
 		var err error
-		if body, err = req.GetBody(); err != nil {
-			return a
+		body, err = req.GetBody()
+		if err != nil {
+			return turnedAway
 		}
 	}
+}
+
+// sleep waits, and reports whether the context is still live.
+func sleep(ctx context.Context, wait time.Duration) bool {
+	if wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
 }

@@ -11,21 +11,16 @@ import (
 )
 
 const (
-	// The most of a failed response that is kept in memory, and the longest that its retry waits for that.
+	// drainBytes is the most of a failed response that is kept in memory.
+	// drainTime is the longest that its retry waits for that.
 	drainBytes = 1 << 20
 	drainTime  = 250 * time.Millisecond
-	// holdTime is how much longer the rest may keep its connection. Where connections
+	// keepTime is how much longer the rest may keep its connection. Where connections
 	// are few, the call may be waiting for another call's retry that needs this one.
-	holdTime = 2 * time.Second
+	keepTime = 2 * time.Second
 )
 
 var errDiscarded = errors.New("ebbhttp: the rest of the body was discarded for a retry that a guard then stopped")
-
-func closeBody(body io.Closer) {
-	if body != nil {
-		body.Close()
-	}
-}
 
 // setAside frees the connection of a response that is to be retried.
 // The body stays readable, since a guard may yet stop the retry.
@@ -33,34 +28,34 @@ func setAside(ctx context.Context, resp *http.Response) {
 	if resp.Body == nil || resp.Body == http.NoBody {
 		return
 	}
-	held := &heldBody{source: resp.Body, close: sync.OnceValue(resp.Body.Close), stopped: make(chan struct{})}
-	resp.Body = held
+	buffered := &bufferedBody{source: resp.Body, close: sync.OnceValue(resp.Body.Close), stopped: make(chan struct{})}
+	resp.Body = buffered
 	room := drainBytes + 1
 	if resp.ContentLength > drainBytes {
 		room = 0
 	}
-	go held.readAhead(room)
+	go buffered.readAhead(room)
 	timer := time.NewTimer(drainTime)
 	defer timer.Stop()
 	select {
-	case <-held.stopped:
+	case <-buffered.stopped:
 	case <-timer.C:
 	case <-ctx.Done():
 	}
-	held.expiry = time.AfterFunc(holdTime, held.discardRest)
+	buffered.expiry = time.AfterFunc(keepTime, buffered.discardRest)
 }
 
 // takeBack undoes setAside, as far as it still can, for a response that goes to the caller after all.
 func takeBack(resp *http.Response) {
-	if held, ok := resp.Body.(*heldBody); ok {
-		held.mu.Lock()
-		defer held.mu.Unlock()
-		held.wanted = true
+	if buffered, ok := resp.Body.(*bufferedBody); ok {
+		buffered.mu.Lock()
+		defer buffered.mu.Unlock()
+		buffered.wanted = true
 	}
 }
 
-// heldBody is a body whose start has been read into memory, or is being.
-type heldBody struct {
+// bufferedBody is a body whose start has been read into memory, or is being.
+type bufferedBody struct {
 	source  io.Reader
 	close   func() error  // it also ends a read that is still waiting
 	stopped chan struct{} // closed once readAhead has let go of source
@@ -73,7 +68,8 @@ type heldBody struct {
 	wanted bool  // the caller has the response
 }
 
-func (b *heldBody) readAhead(room int) {
+// readAhead reads up to room bytes into memory. It stops sooner if the caller has been given the response.
+func (b *bufferedBody) readAhead(room int) {
 	defer close(b.stopped)
 	chunk := make([]byte, 4096)
 	for room > 0 {
@@ -95,7 +91,7 @@ func (b *heldBody) readAhead(room int) {
 }
 
 // discardRest leaves an error, so that a body that was cut is not taken for a whole one.
-func (b *heldBody) discardRest() {
+func (b *bufferedBody) discardRest() {
 	b.mu.Lock()
 	discard := !b.wanted && b.err == nil
 	if discard {
@@ -107,7 +103,8 @@ func (b *heldBody) discardRest() {
 	}
 }
 
-func (b *heldBody) Read(p []byte) (int, error) {
+// Read gives what is in memory first. It turns to the source only once readAhead has let go of that.
+func (b *bufferedBody) Read(p []byte) (int, error) {
 	if n, err := b.take(p); n > 0 || err != nil || len(p) == 0 {
 		return n, err
 	}
@@ -118,7 +115,7 @@ func (b *heldBody) Read(p []byte) (int, error) {
 	return b.source.Read(p)
 }
 
-func (b *heldBody) take(p []byte) (int, error) {
+func (b *bufferedBody) take(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.ahead.Len() == 0 {
@@ -127,7 +124,7 @@ func (b *heldBody) take(p []byte) (int, error) {
 	return b.ahead.Read(p)
 }
 
-func (b *heldBody) Close() error {
+func (b *bufferedBody) Close() error {
 	b.expiry.Stop()
 	return b.close()
 }
@@ -146,6 +143,7 @@ func cancelWithBody(resp *http.Response, cancel context.CancelFunc) {
 	}
 }
 
+// cancelingBody ends a context when the body has been read or closed.
 type cancelingBody struct {
 	io.ReadCloser
 	cancel context.CancelFunc

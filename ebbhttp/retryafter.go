@@ -20,7 +20,8 @@ func retryAfter(header http.Header) (time.Duration, bool) {
 	return longestWait(header, "Retry-After", time.Second)
 }
 
-// longestWait splits at commas, with which a proxy joins repeated headers. That also parts a date from its weekday.
+// longestWait returns the longest of the waits in a header, where a bare number counts the given unit. It splits at
+// commas, with which a proxy joins repeated headers. That also parts a date from its weekday.
 func longestWait(header http.Header, name string, unit time.Duration) (longest time.Duration, found bool) {
 	for _, value := range header.Values(name) {
 		for text := range strings.SplitSeq(value, ",") {
@@ -46,6 +47,7 @@ var (
 	zoneNames   = strings.NewReplacer("GMT", "+0000", "UTC", "+0000")
 )
 
+// parseWait reads a count, a Unix time, a duration or a date. A time that has passed gives a wait below zero.
 func parseWait(text string, unit time.Duration, header http.Header) (time.Duration, bool) {
 	if decimal.MatchString(text) {
 		count, _ := strconv.ParseFloat(text, 64) // out of range, it gives infinity
@@ -72,7 +74,7 @@ func parseWait(text string, unit time.Duration, header http.Header) (time.Durati
 	return 0, false
 }
 
-// until measures from the response's own Date, since the two clocks may disagree.
+// until is the time to a date. It is measured from the response's own Date, since the two clocks may disagree.
 func until(date time.Time, header http.Header) time.Duration {
 	if sent, err := http.ParseTime(header.Get("Date")); err == nil {
 		return date.Sub(sent)

@@ -26,7 +26,7 @@ func replying(status int, lines string, seen func(*http.Request)) baseFunc {
 	}
 }
 
-func TestARateLimitsResetHoldsTheHost(t *testing.T) {
+func TestARateLimitsResetHoldsTheHostUnderARate(t *testing.T) {
 	const date = "Date: Sun, 09 Sep 2001 02:00:00 GMT\n" // Unix time 1000000800
 	for _, test := range []struct {
 		status  int
@@ -47,6 +47,20 @@ func TestARateLimitsResetHoldsTheHost(t *testing.T) {
 		{429, "x-ratelimit-remaining-requests: 59\nx-ratelimit-reset-requests: 1m30s\nx-ratelimit-remaining-tokens: 0\nx-ratelimit-reset-tokens: 6s", 6},
 		{429, date + "anthropic-ratelimit-requests-remaining: 0\nanthropic-ratelimit-requests-reset: 2001-09-09T02:00:11Z", 11},
 
+		// With no wait of its own, a 429 waits for the quota that is nearest to being spent.
+		{429, "Retry-After: 0\nX-RateLimit-Remaining: 0\nX-RateLimit-Reset: 30", 30},
+		{429, date + "Retry-After: Sun, 09 Sep 2001 01:59:00 GMT\nRateLimit-Reset: 30", 30},
+		{429, "X-RateLimit-Remaining: 3\nX-RateLimit-Reset: 12", 12},
+		{429, "X-RateLimit-Limit: 100, 100;w=60\nX-RateLimit-Remaining: 3\nX-RateLimit-Reset: 12", 12},
+		{429, "x-ratelimit-limit-requests: 60\nx-ratelimit-remaining-requests: 20\nx-ratelimit-reset-requests: 40s\n" +
+			"x-ratelimit-limit-tokens: 90000\nx-ratelimit-remaining-tokens: 800\nx-ratelimit-reset-tokens: 6s", 6},
+		{429, `RateLimit: "burst";r=0;t=3, "day";r=0;t=50`, 50},
+		{429, "RateLimit: reset=5, limit=100, remaining=0", 5},
+		{429, "RateLimit: remaining=2, limit=100, reset=5", 5},
+		{429, `RateLimit: "a, b;r=9=";t=8;pk=:cHsdsRa894==:;r=1, "c";t=70;r=40`, 8},
+		{429, "RateLimit-Policy: \"day\";q=9000\nRateLimit: \"day\";r=8000;t=50", 0},
+		{429, "X-RateLimit-Limit: 5000\nX-RateLimit-Remaining: 4999\nX-RateLimit-Reset: 60", 0},
+
 		{403, date + "X-RateLimit-Remaining: 4999\nX-RateLimit-Reset: 1000000860", 0},
 		{403, "", 0},
 		{429, "x-ratelimit-reset-requests: -1", 0},
@@ -61,7 +75,7 @@ func TestARateLimitsResetHoldsTheHost(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var sent []time.Duration
 			began := time.Now()
-			transport := &ebbhttp.Transport{Policy: ebb.Policy{Attempts: 1}, Base: replying(test.status, test.headers, func(*http.Request) {
+			transport := &ebbhttp.Transport{Policy: ebb.Policy{Attempts: 1, Rate: 1000, RateBurst: 10}, Base: replying(test.status, test.headers, func(*http.Request) {
 				sent = append(sent, time.Since(began))
 			})}
 			for _, host := range []string{"a", "b", "a"} {

@@ -3,14 +3,12 @@ package ebbhttp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/ebbretry/ebb"
-	"github.com/ebbretry/ebb/internal/bounded"
+	"github.com/ebbretry/ebb/internal/retriers"
 )
 
 // Transport is an [http.RoundTripper] that retries. Each host has guards of its
@@ -20,7 +18,7 @@ import (
 // is safe for concurrent use. Do not copy it or change its fields after first use.
 type Transport struct {
 	// Policy is the one that it starts with; see SetPolicy. Its Timeout limits each attempt until
-	// the response's headers arrive. Reading the body is limited only by the request's context.
+	// the response's headers arrive. After that, it only says when a download that has stalled is resumed.
 	Policy ebb.Policy
 	// Base sends each attempt. The default is http.DefaultTransport.
 	Base http.RoundTripper
@@ -46,15 +44,12 @@ type Transport struct {
 	// uses the same store under the same name. The store sees only a SHA-256 digest of either.
 	Shared ebb.Store
 	// MaxHosts is the most hosts whose guards are kept, and the most keys. Past it, one that has
-	// not been used lately is forgotten. The default is 4096.
+	// not been used lately is forgotten, unless a rate limit is holding it. The default is 4096.
 	MaxHosts int
 
-	hosts          bounded.Table[string, host]
-	keyed          bounded.Table[hostKey, ebb.Retrier]
-	changed        atomic.Pointer[ebb.Policy]
-	changing       sync.Mutex
-	inDefault      atomic.Bool // http.DefaultTransport has been seen to lead here
-	closingDefault atomic.Bool
+	hosts          retriers.Set[string, connections]
+	inDefault      atomic.Bool // whether http.DefaultTransport has been seen to lead back here
+	closingDefault atomic.Bool // whether CloseIdleConnections is on its way through http.DefaultTransport
 }
 
 type policyKey struct{}
@@ -86,66 +81,4 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp.Request = req
 	}
 	return resp, err
-}
-
-func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
-	// unclaimed is the body that neither Base nor the caller has been given: the request's, and then
-	// each response's. It is closed however the call ends, as by a panic in Observer or Classify.
-	unclaimed := req.Body
-	defer func() { closeBody(unclaimed) }()
-
-	ctx, h := req.Context(), t.host(req.URL)
-	retrier := t.retrier(h, req)
-	call := retrier.Begin(ctx)
-	if policy, ok := ctx.Value(policyKey{}).(*ebb.Policy); ok {
-		call = retrier.BeginWith(ctx, *policy)
-	}
-	defer call.Close()
-
-	var last attempt
-	for call.Next() {
-		body := unclaimed
-		unclaimed = nil
-		if call.Attempt() > 1 {
-			closeBody(body)
-			var err error
-			if body, err = rewind(req); err != nil {
-				err = fmt.Errorf("%w, and the body could not be read again: %w", call.Err(), redact(err, req.URL))
-				call.Report(ebb.Result{Err: err, Class: ebb.ClassPermanent})
-				return nil, endingError(req, &call)
-			}
-		}
-		var result ebb.Result
-		hedged := call.MayHedge() && mayHedge(req)
-		if hedged {
-			last, result = t.race(&call, &h.link, req, body)
-		} else {
-			t.send(&last, &call, &h.link, req, body)
-		}
-		if last.resp != nil {
-			unclaimed = last.resp.Body
-		}
-		if !hedged && (last.resp == nil || last.resp.StatusCode >= http.StatusBadRequest || t.Classify != nil) {
-			result = t.judge(req, &last)
-		}
-		switch retry := call.Report(result); {
-		case last.resp == nil:
-		case retry:
-			setAside(ctx, last.resp)
-			unclaimed = last.resp.Body
-		default:
-			if unclaimed = nil; result.Err == nil {
-				t.watchBody(last.resp, req, retrier, &h.link)
-			}
-			return handOver(last.resp, req, &call), nil
-		}
-	}
-
-	if err := endingError(req, &call); last.resp == nil || ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) {
-		return nil, err
-	}
-	// A guard stopped the retry after its wait.
-	unclaimed = nil
-	takeBack(last.resp)
-	return handOver(last.resp, req, &call), nil
 }

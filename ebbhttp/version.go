@@ -9,71 +9,101 @@ import (
 	"time"
 )
 
-// A version names the bytes of a response so exactly that the rest of them can be asked for (RFC 9110, section 13.1.5).
+// A version names the bytes of a response so exactly that the rest can be asked for (RFC 9110, section 13.1.5).
 type version struct {
 	validator string // a strong one: an ETag or a date
 	encoding  string
-	length    int64 // of the whole, or -1
+	length    int64 // of the whole, or -1 if that is not known
 }
 
-// An extent is the bytes that a response holds. last is -1 if it is not known.
+// An extent is a range of bytes, with both ends included. last is -1 if it is not known.
 type extent struct{ first, last int64 }
+
+func (e extent) isBounded() bool { return e.last >= 0 }
 
 func (e extent) size() int64 { return e.last + 1 - e.first }
 
-// versionOf returns false if a part of resp could not be told from a part of something else.
-func versionOf(resp *http.Response) (v version, held extent, ok bool) {
-	if v.validator = strongValidator(resp.Header); v.validator == "" || resp.Uncompressed {
-		return v, held, false
+func (e extent) contains(offset int64) bool {
+	return e.first <= offset && (!e.isBounded() || offset <= e.last)
+}
+
+// upTo returns a bounded extent, cut short where another ends.
+func (e extent) upTo(other extent) extent {
+	if other.isBounded() {
+		e.last = min(e.last, other.last)
 	}
-	switch v.encoding = resp.Header.Get("Content-Encoding"); resp.StatusCode {
+	return e
+}
+
+// versionOf returns resp's version, and the bytes of it that resp has.
+// It reports false if a part of resp could not be told from a part of something else.
+func versionOf(resp *http.Response) (v version, part extent, ok bool) {
+	v.validator = strongValidator(resp.Header)
+	if v.validator == "" || resp.Uncompressed {
+		return v, part, false
+	}
+	v.encoding = resp.Header.Get("Content-Encoding")
+	switch resp.StatusCode {
 	case http.StatusOK:
-		v.length, held, ok = resp.ContentLength, extent{0, max(resp.ContentLength-1, -1)}, true
+		v.length = resp.ContentLength
+		part = extent{first: 0, last: max(resp.ContentLength-1, -1)}
 	case http.StatusPartialContent:
-		v.length, held, ok = contentRange(resp.Header.Get("Content-Range"))
+		v.length, part, ok = parseContentRange(resp.Header.Get("Content-Range"))
+		if !ok {
+			return v, part, false
+		}
+	default:
+		return v, part, false
 	}
 	if resp.ContentLength < 0 {
 		// What is compressed on the way has no length, and its ranges are not ranges of these bytes.
-		return v, held, ok && v.encoding == ""
+		return v, part, v.encoding == ""
 	}
-	return v, held, ok && resp.ContentLength == held.size()
+	return v, part, resp.ContentLength == part.size()
 }
 
-func contentRange(text string) (length int64, held extent, ok bool) {
+// parseContentRange reads a value such as "bytes 100-199/1000". The length is -1 where the value has "*".
+func parseContentRange(text string) (length int64, part extent, ok bool) {
 	var whole string
-	if _, err := fmt.Sscanf(text, "bytes %d-%d/%s", &held.first, &held.last, &whole); err != nil || held.first < 0 || held.last < held.first || held.last == math.MaxInt64 {
-		return 0, held, false
+	_, err := fmt.Sscanf(text, "bytes %d-%d/%s", &part.first, &part.last, &whole)
+	if err != nil || part.first < 0 || part.last < part.first || part.last == math.MaxInt64 {
+		return 0, part, false
 	}
 	if whole == "*" {
-		return -1, held, true
+		return -1, part, true
 	}
-	length, err := strconv.ParseInt(whole, 10, 64)
-	return length, held, err == nil && held.last < length
+	length, err = strconv.ParseInt(whole, 10, 64)
+	return length, part, err == nil && part.last < length
 }
 
-// strongValidator takes a date only if there is no ETag, and the resource had then been unchanged for a second.
+// strongValidator returns the ETag unless that is weak. If there is none, it returns the date of the last change,
+// provided that the resource had then been unchanged for a second. Otherwise it returns "".
 func strongValidator(header http.Header) string {
-	if tag := header.Get("Etag"); strings.HasPrefix(tag, "W/") {
+	tag := header.Get("Etag")
+	if strings.HasPrefix(tag, "W/") {
 		return ""
-	} else if tag != "" {
+	}
+	date := header.Get("Last-Modified")
+	if tag != "" || date == "" {
 		return tag
 	}
-	text := header.Get("Last-Modified")
-	if text == "" {
+	modified, modifiedErr := http.ParseTime(date)
+	sent, sentErr := http.ParseTime(header.Get("Date"))
+	if modifiedErr != nil || sentErr != nil || sent.Sub(modified) < time.Second {
 		return ""
 	}
-	modified, err := http.ParseTime(text)
-	if sent, dateErr := http.ParseTime(header.Get("Date")); err != nil || dateErr != nil || sent.Sub(modified) < time.Second {
-		return ""
-	}
-	return text
+	return date
 }
 
-// continues reports whether resp holds v's bytes from an offset on.
-func (v version) continues(resp *http.Response, offset int64) (version, extent, bool) {
-	other, held, ok := versionOf(resp)
+// continuedBy reports whether resp is of version v, and has the byte at offset. It returns the bytes that resp has,
+// and v with its length filled in if only resp gives that.
+func (v version) continuedBy(resp *http.Response, offset int64) (_ version, part extent, ok bool) {
+	other, part, ok := versionOf(resp)
 	if v.length < 0 {
 		v.length = other.length
 	}
-	return v, held, ok && resp.StatusCode == http.StatusPartialContent && other == v && held.first == offset
+	if other.length < 0 && resp.StatusCode == http.StatusOK {
+		other.length = v.length // The whole may come in chunks this time.
+	}
+	return v, part, ok && other == v && part.contains(offset)
 }

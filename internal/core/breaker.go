@@ -5,39 +5,38 @@ import (
 	"time"
 )
 
-var breakerDefinition = definition{
-	reason:    StopBreaker,
-	ending:    ending{"breaker", "the circuit breaker is open (raise breaker, or set breaker=off)"},
-	prepare:   prepareBreaker,
-	needs:     breakerNeeds,
-	positions: breakerStateNames,
-	build:     func(r *Rules) guard { return &breaker{slowAfter: r.BreakerSlow} },
-}
+const (
+	defaultBreakerWindow = 10 * time.Second
+	defaultBreakerVolume = 20
+	defaultBreakerOpen   = 5 * time.Second
+)
 
 func prepareBreaker(s *Settings) *InvalidError {
-	detailsSet := s.BreakerWindow != 0 || s.BreakerVolume != 0 || s.BreakerSlow != 0 || s.BreakerOpen != 0 || s.BreakerProbes != 0
-	err := cmp.Or(checkNumber("breaker", s.Breaker), checkNumber("breaker.window", s.BreakerWindow),
-		checkNumber("breaker.volume", s.BreakerVolume), checkNumber("breaker.slow", s.BreakerSlow),
-		checkNumber("breaker.open", s.BreakerOpen), checkNumber("breaker.probes", s.BreakerProbes),
-		checkDetails("breaker", s.Breaker != 0, detailsSet, "the breaker's details need a breaker; add breaker=50%"))
+	err := cmp.Or(
+		checkNumber("breaker", s.Breaker),
+		checkNumber("breaker.window", s.BreakerWindow),
+		checkNumber("breaker.volume", s.BreakerVolume),
+		checkNumber("breaker.slow", s.BreakerSlow),
+		checkNumber("breaker.open", s.BreakerOpen),
+		checkNumber("breaker.probes", s.BreakerProbes),
+	)
+	hasDetails := s.BreakerWindow != 0 || s.BreakerVolume != 0 || s.BreakerSlow != 0 ||
+		s.BreakerOpen != 0 || s.BreakerProbes != 0
 	switch {
-	case err != nil || s.Breaker == 0:
+	case err != nil:
 		return err
+	case s.Breaker == 0 && hasDetails:
+		return invalid("breaker", "the breaker's details need a breaker; add breaker=50%%")
+	case s.Breaker == 0:
+		return nil
 	case s.Breaker > 1:
 		return invalid("breaker", "breaker is %.10g%%, and must be a share of attempts, at most 100%%", s.Breaker*100)
 	}
-	s.BreakerWindow = cmp.Or(s.BreakerWindow, 10*time.Second)
-	s.BreakerVolume = cmp.Or(s.BreakerVolume, 20)
-	s.BreakerOpen = cmp.Or(s.BreakerOpen, 5*time.Second)
+	s.BreakerWindow = cmp.Or(s.BreakerWindow, defaultBreakerWindow)
+	s.BreakerVolume = cmp.Or(s.BreakerVolume, defaultBreakerVolume)
+	s.BreakerOpen = cmp.Or(s.BreakerOpen, defaultBreakerOpen)
 	s.BreakerProbes = cmp.Or(s.BreakerProbes, 1)
 	return nil
-}
-
-func breakerNeeds(s *Settings) (needs, bool) {
-	if s.BreakerSlow > 0 {
-		return holdsFirstAttempts | needsEveryAttempt, true
-	}
-	return holdsFirstAttempts, s.Breaker > 0
 }
 
 // BreakerState is the position of the circuit breaker.
@@ -54,19 +53,33 @@ var breakerStateNames = []string{"closed", "open", "half-open"}
 
 func (s BreakerState) String() string { return nameOf(breakerStateNames, uint8(s)) }
 
+// breaker is a circuit breaker. While closed it admits every attempt, and opens when too many recent ones have
+// failed. While open it admits none. After a time it is half-open, and admits a few probes. It closes if they all
+// succeed, and opens again if one fails.
 type breaker struct {
-	recent window
-	// slowAfter is the latest Rules.BreakerSlow, since slow can watch for only one limit.
-	slowAfter time.Duration
-	slow      *overdue
-	// until ends the open state. When half-open, it is when unanswered probes are written off.
+	state BreakerState
+	// generation changes with the state. An outcome from an earlier generation is out of date, and is ignored.
+	generation uint32
+	recent     window
+
+	// until is when the open state ends. While half-open, it is when unanswered probes are given up.
 	until  time.Duration
 	probes int // sent, and not yet answered
-	passed int
-	// generation changes with the state, which marks results from before as late.
-	generation uint16
-	state      BreakerState
+	passed int // probes that have succeeded
+
+	// slow finds the attempts that are still in flight after slowAfter, which is the latest Rules.BreakerSlow.
+	slow      *overdue
+	slowAfter time.Duration
 }
+
+// breakerMarks are what the breaker notes on an attempt.
+type breakerMarks struct {
+	generation uint32
+	isProbe    bool
+	isWatched  bool // for becoming slow
+}
+
+func newBreaker(r *Rules) *breaker { return &breaker{slowAfter: r.BreakerSlow} }
 
 func (b *breaker) enter(state BreakerState) {
 	*b = breaker{state: state, slowAfter: b.slowAfter, generation: b.generation + 1}
@@ -78,74 +91,93 @@ func (b *breaker) open(r *Rules, now time.Duration, random uint64) {
 	b.until = Later(now, r.BreakerOpen-time.Duration(float64(r.BreakerOpen/2)*unit(random)))
 }
 
-func (b *breaker) refusesAt(t time.Duration) bool { return b.state == BreakerOpen && t < b.until }
+// isOpenAt reports whether the breaker already knows that it will refuse an attempt at t.
+func (b *breaker) isOpenAt(t time.Duration) bool { return b.state == BreakerOpen && t < b.until }
 
-func (b *breaker) screen(r *Rules, q request) Decision {
-	b.countSlow(r, q.now, q.random)
-	if !b.allows(r, q.now) && !q.exempt {
-		return q.refuse(StopBreaker)
-	}
-	return Decision{}
-}
-
-func (b *breaker) allows(r *Rules, now time.Duration) bool {
+// admit reports whether an attempt may start.
+func (b *breaker) admit(r *Rules, now time.Duration, random uint64) bool {
+	b.failSlow(r, now, random)
 	switch {
 	case b.state == BreakerClosed:
 		return true
-	case b.refusesAt(now):
+	case b.isOpenAt(now):
 		return false
 	case b.state == BreakerOpen:
 		b.enter(BreakerHalfOpen)
 	case now >= b.until:
-		b.probes = 0
+		b.probes = 0 // They may never report, and must not keep the breaker half-open for ever.
 	}
-	return b.hasProbe(r)
+	return b.needsProbe(r)
 }
 
-func (b *breaker) hasProbe(r *Rules) bool { return b.probes+b.passed < r.BreakerProbes }
+// admitHedge reports whether a hedge may start. A hedge is never a probe.
+func (b *breaker) admitHedge(r *Rules, now time.Duration, random uint64) bool {
+	return b.state == BreakerClosed && b.admit(r, now, random)
+}
 
-func (b *breaker) start(r *Rules, a Attempt, timeout time.Duration) (Attempt, time.Duration) {
-	a.generation = b.generation
-	if b.state == BreakerHalfOpen && b.hasProbe(r) {
+func (b *breaker) needsProbe(r *Rules) bool { return b.probes+b.passed < r.BreakerProbes }
+
+// start marks an attempt that every guard has admitted.
+func (b *breaker) start(r *Rules, now time.Duration) breakerMarks {
+	marks := breakerMarks{generation: b.generation}
+	if b.state == BreakerHalfOpen && b.needsProbe(r) {
 		b.probes++
-		b.until = Later(a.Started, r.BreakerOpen)
-		a.flags |= probe
+		b.until = Later(now, r.BreakerOpen)
+		marks.isProbe = true
 	}
 	if b.slowAfter > 0 && b.state != BreakerOpen {
 		if b.slow == nil {
-			b.slow = &overdue{oldest: tenthOf(a.Started, b.slowAfter)}
+			b.slow = &overdue{oldest: tenthOf(now, b.slowAfter)}
 		}
-		if b.slow.add(a.Started, b.slowAfter) {
-			a.flags |= watched
-		}
+		marks.isWatched = b.slow.add(now, b.slowAfter)
 	}
-	return a, timeout
+	return marks
 }
 
 func (b *breaker) record(r *Rules, a Attempt, h Health, now time.Duration, random uint64) {
-	if a.generation != b.generation {
+	if a.breaker.generation != b.generation {
 		return
 	}
-	if a.flags&probe != 0 {
+	if a.breaker.isProbe {
 		b.probes = max(0, b.probes-1)
 	}
-	counted := a.flags&watched != 0 && !b.slow.remove(a.Started, b.slowAfter)
-	switch {
-	case counted || b.state == BreakerOpen || h == Unknown:
-	case h != Healthy || b.slowAfter > 0 && now-a.Started > b.slowAfter:
+	countedAsSlow := a.breaker.isWatched && !b.slow.remove(a.Started, b.slowAfter)
+	if countedAsSlow || b.state == BreakerOpen || h == Unknown {
+		return
+	}
+	wasSlow := b.slowAfter > 0 && now-a.Started > b.slowAfter
+	if h != Healthy || wasSlow {
 		b.fail(r, 1, now, random)
-	case b.state == BreakerClosed:
-		b.recent.advance(r.BreakerWindow, now)
-		b.recent.record(true)
-	default:
-		if b.passed++; b.passed >= r.BreakerProbes {
-			b.enter(BreakerClosed)
-		}
+	} else {
+		b.succeed(r, now)
 	}
 }
 
-// countSlow fails the attempts that have passed the limit, since they may never end.
-func (b *breaker) countSlow(r *Rules, now time.Duration, random uint64) {
+func (b *breaker) succeed(r *Rules, now time.Duration) {
+	if b.state == BreakerClosed {
+		b.recent.advance(r.BreakerWindow, now)
+		b.recent.record(true)
+		return
+	}
+	b.passed++
+	if b.passed >= r.BreakerProbes {
+		b.enter(BreakerClosed)
+	}
+}
+
+// fail counts some failed attempts, and opens the breaker if they are too many.
+func (b *breaker) fail(r *Rules, attempts uint64, now time.Duration, random uint64) {
+	b.recent.advance(r.BreakerWindow, now)
+	b.recent.add(0, attempts)
+	total := b.recent.total()
+	tooMany := total >= uint64(r.BreakerVolume) && float64(b.recent.sum.bad) >= r.Breaker*float64(total)-slack
+	if tooMany || b.state == BreakerHalfOpen {
+		b.open(r, now, random)
+	}
+}
+
+// failSlow counts the attempts that have passed the limit as failed now, since they may never end.
+func (b *breaker) failSlow(r *Rules, now time.Duration, random uint64) {
 	if b.slow == nil {
 		return
 	}
@@ -154,38 +186,30 @@ func (b *breaker) countSlow(r *Rules, now time.Duration, random uint64) {
 	}
 }
 
-func (b *breaker) fail(r *Rules, attempts uint64, now time.Duration, random uint64) {
-	b.recent.advance(r.BreakerWindow, now)
-	b.recent.add(0, attempts)
-	total := b.recent.total()
-	if b.state == BreakerHalfOpen || total >= uint64(r.BreakerVolume) && float64(b.recent.sum.bad) >= r.Breaker*float64(total)-slack {
-		b.open(r, now, random)
-	}
+// shortcut lets successes be counted in bulk while the breaker is closed, until the window's present bucket ends.
+func (b *breaker) shortcut() Shortcut {
+	return Shortcut{Open: b.state == BreakerClosed, Generation: b.generation, Until: b.recent.bucketEnd}
 }
 
-// narrow lets successes be counted until the window's present bucket ends.
-func (b *breaker) narrow(s Shortcut) Shortcut {
-	return Shortcut{Open: s.Open && b.state == BreakerClosed, Generation: b.generation, Until: min(s.Until, b.recent.bucketEnd)}
-}
-
+// credit takes the successes that were counted in bulk.
 func (b *breaker) credit(successes uint64) {
 	if b.state == BreakerClosed {
 		b.recent.add(successes, 0)
 	}
 }
 
-func (b *breaker) retune(r *Rules, wasOn bool, _ time.Duration) {
-	if !wasOn {
-		b.enter(BreakerClosed)
+func (b *breaker) retune(old, r *Rules) {
+	if old.Breaker == 0 {
+		b.enter(BreakerClosed) // Whatever it knew before it was turned off is stale.
 	}
-	if b.slowAfter != r.BreakerSlow { // the attempts in flight were watched for another limit, so they become late
-		b.slowAfter, b.slow, b.probes, b.generation = r.BreakerSlow, nil, 0, b.generation+1
+	if b.slowAfter != r.BreakerSlow {
+		// The attempts in flight were watched for another limit, so a new generation leaves them out.
+		b.generation++
+		b.probes = 0
+		b.slow, b.slowAfter = nil, r.BreakerSlow
 	}
 }
 
-func (b *breaker) position(*Rules) uint8 { return uint8(b.state) }
-
-func (b *breaker) describe(_ *Rules, _ time.Duration, s State) State {
-	s.Breaker = b.state
-	return s
+func (b *breaker) position() position {
+	return [...]position{BreakerClosed: atRest, BreakerOpen: open, BreakerHalfOpen: halfOpen}[b.state]
 }

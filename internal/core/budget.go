@@ -18,26 +18,20 @@ const (
 	slack = 1e-6
 )
 
-var budgetDefinition = definition{
-	reason:    StopBudget,
-	ending:    ending{"budget", "the retry budget is spent"},
-	prepare:   prepareBudget,
-	needs:     func(s *Settings) (needs, bool) { return 0, s.Budget != NoBudget },
-	positions: clearOrLimiting,
-	calm:      calm,
-	resident:  func(g *Guards) gauge { return &g.budget },
-}
-
 func prepareBudget(s *Settings) *InvalidError {
-	err := cmp.Or(checkNumber("budget", s.Budget, NoBudget), checkNumber("budget.reserve", s.BudgetReserve, NoReserve))
+	err := cmp.Or(
+		checkNumber("budget", s.Budget, NoBudget),
+		checkNumber("budget.reserve", s.BudgetReserve, NoReserve),
+	)
 	switch {
 	case err != nil:
 		return err
 	case int(s.BudgetKind) >= len(BudgetKindNames):
 		return invalid("budget.kind", "budget.kind %d does not exist", s.BudgetKind)
+	case s.Budget == NoBudget && (s.BudgetReserve != 0 || s.BudgetKind != StandardBudget):
+		return invalid("budget", "budget.reserve and budget.kind need a budget; add budget=20%%")
 	case s.Budget == NoBudget:
-		return checkDetails("budget", false, s.BudgetReserve != 0 || s.BudgetKind != StandardBudget,
-			"budget.reserve and budget.kind need a budget; add budget=20%")
+		return nil
 	case s.Budget > 100:
 		return invalid("budget", "budget is %.10g%%, and must be at most 10000%%; budget=off removes it", s.Budget*100)
 	}
@@ -63,6 +57,28 @@ type budget struct {
 	spent         bool   // it refused a retry, and has not refilled since
 }
 
+// retryClaim is what a call has, or still needs, of the budget for its next attempt.
+type retryClaim struct {
+	hasToken   bool // the budget has lent it a token
+	needsToken bool // it waits for one
+	needsFleet bool // it also needs one of the fleet's retries
+	afterRetry bool // the attempt that has just failed was a retry itself
+
+	// While it waits, these count the times that it has asked, and the others' failures that stand for its own.
+	askings int32
+	skipped int32
+}
+
+// isPending reports whether the call must ask again before its retry may start.
+func (c *retryClaim) isPending() bool { return c.needsToken || c.needsFleet }
+
+// budgetMarks say how an attempt was paid for.
+type budgetMarks struct {
+	onLoan   bool // it is a retry that was lent a token
+	mayLapse bool // the budget will take the token back if the retry stays unanswered
+	isHedge  bool // it was bought outright, to run beside another attempt
+}
+
 func newBudget(r *Rules, now time.Duration) budget { return budget{tokens: r.reserve(), settled: now} }
 
 func (r *Rules) reserve() float64 { return float64(max(0, r.BudgetReserve)) }
@@ -71,7 +87,9 @@ func (r *Rules) reserve() float64 { return float64(max(0, r.BudgetReserve)) }
 // cost the server nothing, a server that names a time has agreed to the retry, and an adaptive rate paces its own.
 func (r *Rules) charges(o Outcome) bool {
 	switch {
-	case r.Budget == NoBudget || o.Health == Healthy || o.Health == Unknown || o.Health == Limiting && r.Rate == AdaptiveRate:
+	case r.Budget == NoBudget || o.Health == Healthy || o.Health == Unknown:
+		return false
+	case o.Health == Limiting && r.Rate == AdaptiveRate:
 		return false
 	case r.BudgetKind == PlainBudget:
 		return true
@@ -96,17 +114,22 @@ func (b *budget) restore(r *Rules) {
 	b.tokens, b.trend = max(b.tokens, min(lastingTokens, r.reserve())), 0
 }
 
+// spend marks a retry that starts with a token.
+func (b *budget) spend(r *Rules, now time.Duration) budgetMarks {
+	return budgetMarks{onLoan: true, mayLapse: r.Timeout == 0 && b.watchLoan(now)}
+}
+
 func (b *budget) record(r *Rules, a Attempt, o Outcome, now time.Duration) {
-	if a.flags&mayLapse != 0 {
+	if a.budget.mayLapse {
 		b.unwatchLoan(a)
 	}
 	switch {
-	case a.flags&onLoan == 0 && o.Health == Healthy:
+	case !a.budget.onLoan && o.Health == Healthy:
 		b.credit(r, 1)
-	case a.flags&onLoan == 0 && r.charges(o):
+	case !a.budget.onLoan && r.charges(o):
 		b.settle(r, now)
 		b.hold.fail(true)
-	case a.flags&onLoan == 0:
+	case !a.budget.onLoan:
 	case o.Health == Healthy:
 		b.retrySucceeded(r, now-a.Started, now)
 	case r.charges(o):
@@ -204,17 +227,58 @@ func (b *budget) retune(old, r *Rules, now time.Duration) {
 	}
 }
 
-func (b *budget) position(*Rules) uint8 { return limitingIf(b.spent) }
-
-func (b *budget) describe(r *Rules, now time.Duration, s State) State {
+// allowsHedge makes hedges and retries draw on one budget, so that a client can send no more of both than of either.
+func (b *budget) allowsHedge(r *Rules, now time.Duration) bool {
 	if r.Budget == NoBudget {
-		return s
+		return true
 	}
+	b.settle(r, now)
+	return b.hasToken() && !b.hold.active()
+}
+
+func (b *budget) payForHedge(r *Rules) {
+	if r.Budget != NoBudget {
+		b.tokens--
+	}
+}
+
+// refundHedge is for a hedge that won.
+func (b *budget) refundHedge(r *Rules) {
+	if r.Budget != NoBudget {
+		b.tokens++
+	}
+}
+
+// isLimiting reports whether the budget has refused a retry, and has not refilled since.
+func (b *budget) isLimiting() bool { return b.spent }
+
+// balance returns the tokens, and the successes that it would take to end a hold that overload caused.
+// It changes nothing.
+func (b *budget) balance(r *Rules, now time.Duration) (tokens, timeoutDebt float64) {
 	settled := *b
 	settled.settle(r, now)
-	s.Tokens, s.BudgetSpent = max(0, settled.tokens), b.spent
 	if settled.hold.slow {
-		s.TimeoutDebt = float64(settled.hold.successesOwed())
+		timeoutDebt = float64(settled.hold.successesOwed())
 	}
-	return s
+	return max(0, settled.tokens), timeoutDebt
+}
+
+// distrust is how far the budget has stopped trusting retries.
+type distrust struct {
+	successesOwed   int // before it trusts them again
+	fromOverload    bool
+	lastRetryFailed bool
+}
+
+func (b *budget) distrust() distrust {
+	return distrust{b.hold.successesOwed(), b.hold.slow, b.failedRetries > 0}
+}
+
+// noteRefusal says that a retry was refused on the budget's behalf.
+func (b *budget) noteRefusal() { b.spent = true }
+
+// noteFailuresElsewhere makes the budget distrust retries because other clients' have failed.
+func (b *budget) noteFailuresElsewhere(slowly bool) {
+	b.hold.slow = slowly || b.hold.slow && b.hold.active()
+	b.hold.begin()
 }

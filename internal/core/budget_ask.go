@@ -2,7 +2,6 @@ package core
 
 import (
 	"fmt"
-	"math"
 	"time"
 )
 
@@ -11,6 +10,8 @@ const (
 	// base up to slowestAsking, at most mostAskings times while no retry reports.
 	slowestAsking = time.Second
 	mostAskings   = 100
+	// mostSkipped ends a call with very many attempts, once others have failed so often in its place.
+	mostSkipped = 255
 	// When the call that it waited for has ended, a call with so many attempts left goes on in
 	// its place. With fewer it is about to end too, and would only keep the others waiting.
 	leastToTakeOver = 3
@@ -21,9 +22,9 @@ const (
 
 // ask is for a call that has just failed in a way that the budget charges. It
 // reports whether the call may go on: with a token, or to wait for one.
-func (b *budget) ask(r *Rules, c *Call, failed Attempt) bool {
-	goesOn := c.flags&firstCall != 0 || failed.number > 1 && b.mayGoOnForAll(r)
-	c.askings = 0
+func (b *budget) ask(r *Rules, c *Call) bool {
+	goesOn := c.first || c.retry.afterRetry && b.mayGoOnForAll(r)
+	c.retry.askings = 0
 	granted := b.grant(r, c, goesOn)
 	if b.hold.active() {
 		b.tokens = -holdForfeit
@@ -44,21 +45,22 @@ func (b *budget) askAgain(r *Rules, c *Call, now time.Duration, random uint64) (
 		b.settle(r, now)
 	}
 	b.writeOff(now)
-	takesOver := b.mayGoOnForAll(r) && r.Attempts-c.counted()-int(c.skipped) >= leastToTakeOver
-	if granted := b.grant(r, c, takesOver); !granted || c.flags&hasToken != 0 {
+	takesOver := b.mayGoOnForAll(r) && r.Attempts-c.counted()-int(c.retry.skipped) >= leastToTakeOver
+	if granted := b.grant(r, c, takesOver); !granted || c.retry.hasToken {
 		return 0, granted
 	}
 	wait := r.askingWait(c, random)
 	if b.trend < 0 {
 		// The others' failure stands for one of its own.
-		c.skipped = min(c.skipped, math.MaxUint8-1) + 1
-		wait = max(wait, c.drawWait(r, c.counted()+int(c.skipped), random))
+		c.retry.skipped++
+		wait = max(wait, c.drawWait(r, c.counted()+int(c.retry.skipped), random))
 	}
 	if b.trend != 0 { // retries are reporting, so its patience is renewed
-		c.askings = min(c.askings, mostAskings/4)
+		c.retry.askings = min(c.retry.askings, mostAskings/4)
 	}
-	c.askings++
-	if c.askings > mostAskings || c.counted()+int(c.skipped) > r.Attempts || c.skipped == math.MaxUint8 {
+	c.retry.askings++
+	skipped := int(c.retry.skipped)
+	if c.retry.askings > mostAskings || c.counted()+skipped > r.Attempts || skipped >= mostSkipped {
 		b.spent = true
 		return 0, false
 	}
@@ -66,21 +68,23 @@ func (b *budget) askAgain(r *Rules, c *Call, now time.Duration, random uint64) (
 }
 
 func (r *Rules) askingWait(c *Call, random uint64) time.Duration {
-	return max(1, r.jittered(max(r.Base, min(min(r.Base, slowestAsking)<<min(c.askings, 30), slowestAsking)), random))
+	doubled := min(r.Base, slowestAsking) << min(c.retry.askings, 30)
+	ceiling := max(r.Base, min(doubled, slowestAsking))
+	return max(1, r.jittered(ceiling, random))
 }
 
 func (b *budget) grant(r *Rules, c *Call, regardless bool) bool {
-	c.flags &^= needsToken
+	c.retry.needsToken = false
 	switch {
 	case regardless || b.hasToken():
 		b.tokens = max(0, b.tokens-1)
 		if r.BudgetKind == StandardBudget {
 			b.lent++
-			c.flags |= hasToken
+			c.retry.hasToken = true
 		}
 		return true
 	case b.lent > 0 && b.worthWaiting(r):
-		c.flags |= needsToken
+		c.retry.needsToken = true
 		return true
 	case b.lent == 0 && r.BudgetKind == StandardBudget:
 		b.hold.begin()
@@ -95,35 +99,25 @@ func (b *budget) worthWaiting(r *Rules) bool {
 	return r.Attempts != Unlimited && b.hold.successesOwed() < r.Attempts
 }
 
-// Refusal is what the budget had seen when it ended a call.
-type Refusal struct {
+// budgetRefusal is what the budget had seen when it ended a call.
+type budgetRefusal struct {
 	kind          BudgetKind
 	hold          hold
 	failedRetries uint16
 	lent          bool
-	byFleet       bool
-	fleetFailed   int
 }
 
-// Refusal explains a StopBudget that has just been decided.
-func (g *Guards) Refusal(r *Rules) *Refusal {
-	f := &Refusal{kind: r.BudgetKind, hold: g.budget.hold, failedRetries: g.budget.failedRetries, lent: g.budget.lent > 0}
-	if g.shared {
-		f.byFleet, f.fleetFailed = g.fleet().retries.refused, g.fleet().retries.fleetFailed
-	}
-	return f
+func (b *budget) refusal(r *Rules) *budgetRefusal {
+	return &budgetRefusal{kind: r.BudgetKind, hold: b.hold, failedRetries: b.failedRetries, lent: b.lent > 0}
 }
 
 // String says what was seen, and when retries resume.
-func (f *Refusal) String() string {
+func (f *budgetRefusal) String() string {
 	var seen string
 	switch {
 	case f.kind == PlainBudget:
-		return "the retry budget is spent until more calls succeed (raise budget or budget.reserve, or set budget=off)"
-	case f.byFleet && f.fleetFailed > 1:
-		return fmt.Sprintf("%d of the fleet's retries have failed, so the shared retry budget lets only a few through until they succeed (to retry regardless, set budget=off)", f.fleetFailed)
-	case f.byFleet:
-		return "the fleet's retries have yet to report, and the shared retry budget has no more (to retry regardless, set budget=off)"
+		return "the retry budget is spent until more calls succeed " +
+			"(raise budget or budget.reserve, or set budget=off)"
 	case f.hold.queue:
 		seen = "retries grew slow or often timed out, as when a queue builds"
 	case f.failedRetries > 1:

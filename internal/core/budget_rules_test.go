@@ -32,7 +32,6 @@ func (b *budgeted) retries(calls int, outcomes ...timed) (retries int) {
 		var c Call
 		for d := (Decision{}); d.Reason == 0; {
 			o := outcomes[min(c.Attempts(), len(outcomes)-1)]
-			b.guards.pacing = false // a hold could not end with the clock stopped
 			a, _ := b.guards.Admit(b.rules, &c, b.now-o.took, Never, 0)
 			d = b.guards.Next(b.rules, &c, a, o.Outcome, b.now, Never, 0)
 		}
@@ -133,8 +132,9 @@ func TestSteadyTimesAreSeldomTakenForAQueue(t *testing.T) {
 	}
 }
 
+// A million simulated instances may take 200 MB, with all else that a simulator keeps for each.
 func TestGuardsAreSmall(t *testing.T) {
-	if size := reflect.TypeFor[Guards]().Size(); size > 80 {
+	if size := reflect.TypeFor[Guards]().Size(); size > 160 {
 		t.Errorf("a client's guards take %d bytes", size)
 	}
 }

@@ -55,7 +55,8 @@ func (s *slowdown) forget() { s.evidence, s.failures = 0, 0 }
 
 // found takes a retry that succeeded, some time after the budget last looked.
 func (s *slowdown) found(r *Rules, took, elapsed time.Duration) bool {
-	if s.failures = max(s.failures, goodRetryWeight) - goodRetryWeight; s.failures >= slowFailureProof {
+	s.failures = max(s.failures, goodRetryWeight) - goodRetryWeight
+	if s.failures >= slowFailureProof {
 		s.forget()
 		return true
 	}

@@ -25,14 +25,15 @@ func (u *unanswered) count(started time.Duration) *uint16 {
 	return nil
 }
 
-// watchLoan is told of a retry that starts with a token and no timeout.
-func (b *budget) watchLoan(a Attempt) Attempt {
-	b.writeOff(a.Started)
-	if count := b.unanswered.count(a.Started); count != nil && *count < math.MaxUint16 {
-		*count++
-		a.flags |= mayLapse
+// watchLoan is told of a retry that starts with a token and no timeout. It reports whether it has counted it.
+func (b *budget) watchLoan(started time.Duration) bool {
+	b.writeOff(started)
+	count := b.unanswered.count(started)
+	if count == nil || *count == math.MaxUint16 {
+		return false
 	}
-	return a
+	*count++
+	return true
 }
 
 // writeOff takes back the tokens of retries that have been silent for too long, so that no call waits for them.

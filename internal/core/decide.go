@@ -2,103 +2,90 @@ package core
 
 import "time"
 
-// Admit decides whether another attempt of the call may start now, and returns
-// it if so. The deadline is the caller's, or Never.
+// A request is an attempt that asks the guards whether it may start.
+type request struct {
+	now    time.Duration
+	room   time.Duration // the longest that it can wait
+	random uint64
+}
+
+// Admit decides whether another attempt of the call may start now, and returns it if so.
+// The deadline is the caller's, or Never.
 func (g *Guards) Admit(r *Rules, c *Call, now, deadline time.Duration, random uint64) (Attempt, Decision) {
+	isRetry := c.attempts > 0
 	if now >= deadline {
 		return Attempt{}, g.end(c, StopDeadline)
 	}
-	if c.attempts > 0 {
-		// A driver can come back later than it was told to.
-		if r.Within > 0 && now-c.Began > r.Within {
-			return Attempt{}, g.end(c, StopWithin)
-		}
-		if !g.joinRetrying(r, c) {
-			return Attempt{}, g.block(r, c, StopInflight, 0, now, deadline, random)
-		}
-		if c.flags&needsToken != 0 {
-			wait, goesOn := g.budget.askAgain(r, c, now, random)
-			if room, _ := r.room(c, now, deadline); !goesOn || wait > room {
-				return Attempt{}, g.end(c, StopBudget)
-			} else if wait > 0 {
-				return Attempt{}, Decision{Wait: wait}
-			}
-		}
+	// A driver can come back later than it was told to.
+	if isRetry && r.Within > 0 && now-c.Began > r.Within {
+		return Attempt{}, g.end(c, StopWithin)
 	}
-	if g.shared {
-		if d := g.consultFleet(r, c, now, deadline, random); !d.Admitted() {
-			return Attempt{}, d
-		}
-	}
-	if g.pacing {
-		if d := g.awaitTurn(r, c, now, deadline, random); !d.Admitted() {
-			if g.shared { // a turn at the fleet's rate does not keep
-				c.flags &^= hadTurn
-			}
-			return Attempt{}, d
-		}
-	}
-	if r.optional != 0 {
-		return g.screen(r, c, now, deadline, random)
-	}
-	return g.newAttempt(r, c, now), Decision{Timeout: r.Timeout}
-}
 
-// screen is the rest of Admit, under optional guards.
-func (g *Guards) screen(r *Rules, c *Call, now, deadline time.Duration, random uint64) (Attempt, Decision) {
-	q := request{now: now, random: remix(random), exempt: c.flags&firstCall != 0, hadTurn: c.flags&hadTurn != 0}
-	q.room, _ = r.room(c, now, deadline)
-	q.hold = r.hold(0, q.room, random)
-	c.flags &^= hadTurn
-	for set := r.optional; set != 0; set = set.rest() {
+	if isRetry || r.optional {
+		room, _ := r.room(c, now, deadline)
 		var d Decision
-		if g.shared && set.first() == ratePlace && !q.hadTurn {
-			d = g.fleet().askTurn(r, c, q)
-		} else {
-			d = g.guard(r, set.first()).screen(r, q)
+		c.heldBy, d = g.ask(r, c, request{now: now, room: room, random: random})
+		if d.Reason != 0 {
+			g.Abandon(c)
 		}
-		switch {
-		case d.Reason != 0:
-			return Attempt{}, g.end(c, d.Reason)
-		case d.turn != nil:
-			c.flags |= hadTurn
-			return Attempt{}, d
-		case d.Wait > 0:
+		if !d.Admitted() {
 			return Attempt{}, d
 		}
 	}
-	a, timeout := g.startAttempt(r, c, now)
+	a, timeout := g.start(r, c, now)
 	return a, Decision{Timeout: timeout}
 }
 
-func (g *Guards) startAttempt(r *Rules, c *Call, now time.Duration) (Attempt, time.Duration) {
-	a, timeout := g.newAttempt(r, c, now), r.Timeout
-	for set := r.optional; set != 0; set = set.rest() {
-		a, timeout = g.guard(r, set.first()).start(r, a, timeout)
+// ask puts the request to each guard in order. It returns the first guard that delays or refuses the attempt,
+// with that guard's decision. If none does, it returns zero values.
+func (g *Guards) ask(r *Rules, c *Call, q request) (guard Reason, d Decision) {
+	if c.attempts > 0 && !g.inflight.join(r, c) {
+		return StopInflight, r.refuse(StopInflight, 0, q)
 	}
-	return a, timeout
-}
+	if c.retry.isPending() {
+		*c, d = g.limits().admitRetry(r, *c, q)
+		if !d.Admitted() {
+			return StopBudget, d
+		}
+	}
+	if !r.optional {
+		return 0, Decision{}
+	}
+	// A call's own policy may turn on a guard that the client's does not.
+	g.build(r, q.now)
 
-func (g *Guards) record(r *Rules, c *Call, a Attempt, o Outcome, now time.Duration, random uint64) {
-	if !g.used {
-		g.used = true
-		c.flags |= firstCall
+	// The send rate is asked last, so that no turn is spent on an attempt that another guard refuses. A call that
+	// comes back for its turn has therefore passed the others once, but things may have changed while it waited.
+	hadTurn := c.awaitsTurn
+	if hadTurn {
+		*c, d = g.limits().takeTurn(r, *c, q)
+		if !d.Admitted() {
+			return StopRate, d
+		}
 	}
-	if g.pacing || o.Health == Limiting {
-		g.learnQuota(r, c, a, o, now)
+	if r.HasRate() {
+		if d := g.quota.admit(r, c, q); !d.Admitted() {
+			return StopQuota, d
+		}
 	}
-	if g.shared {
-		g.fleet().note(r, a, o, now)
+	if r.Breaker > 0 && !g.breaker.admit(r, q.now, remix(q.random)) && !c.first {
+		return StopBreaker, r.refuse(StopBreaker, 0, q)
 	}
-	g.budget.record(r, a, o, now)
-	for set := r.optional; set != 0; set = set.rest() {
-		g.guard(r, set.first()).record(r, a, o.Health, now, remix(random))
+	if r.Throttle > 0 && !hadTurn && !c.first && !g.throttle.admit(r, q.now, remix(q.random)) {
+		return StopThrottle, r.refuse(StopThrottle, 0, q)
 	}
+	if r.HasRate() && !hadTurn {
+		*c, d = g.limits().takeTurn(r, *c, q)
+		if !d.Admitted() {
+			return StopRate, d
+		}
+	}
+	return 0, Decision{}
 }
 
 // Next records an attempt's outcome, and decides whether and when to try again.
 func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline time.Duration, random uint64) Decision {
-	g.record(r, c, a, o, now, random)
+	g.finish(r, c, a, o, now, random)
 	switch {
 	case o.Repeat == Needless:
 		return g.end(c, Succeeded)
@@ -120,52 +107,65 @@ func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline tim
 	if wait > room {
 		return g.end(c, limit)
 	}
-	if guard := g.objection(r, c, a, o, now, Later(now, wait)); guard != 0 {
-		return g.block(r, c, guard, wait, now, deadline, random)
+
+	c.heldBy = g.planRetry(r, c, a, o, now, wait)
+	if c.heldBy == 0 {
+		return Decision{Wait: wait}
 	}
-	return Decision{Wait: wait}
+	d := r.refuse(c.heldBy, wait, request{now: now, room: room, random: random})
+	if d.Reason != 0 {
+		g.Abandon(c)
+	}
+	return d
 }
 
-// objection names the guard that forbids a retry at the given time. If none
-// does, the retry has its token, or waits for one.
-func (g *Guards) objection(r *Rules, c *Call, failed Attempt, o Outcome, now, at time.Duration) Reason {
-	for set := r.optional; set != 0 && c.flags&firstCall == 0; set = set.rest() {
-		if g.guard(r, set.first()).refusesAt(at) {
-			return definitions[set.first()].reason
-		}
+// finish records an attempt's outcome, in the guards and in the call.
+func (g *Guards) finish(r *Rules, c *Call, a Attempt, o Outcome, now time.Duration, random uint64) {
+	if !g.used {
+		g.used = true
+		c.first = true
 	}
-	switch {
-	case !g.joinRetrying(r, c):
+	g.record(r, a, o, now, random)
+	if r.Rate == AdaptiveRate && g.quota.excuses(r, c, a, o) {
+		c.excused++
+	}
+}
+
+// planRetry returns the guard that forbids a retry after the wait, or 0 if none does.
+// Asking now spares the call a wait that would end in a refusal.
+func (g *Guards) planRetry(r *Rules, c *Call, failed Attempt, o Outcome, now, wait time.Duration) Reason {
+	if r.Breaker > 0 && !c.first && g.breaker.isOpenAt(Later(now, wait)) {
+		return StopBreaker
+	}
+	if !g.inflight.join(r, c) {
 		return StopInflight
-	case r.charges(o) && !g.askBudget(r, c, failed, now):
+	}
+	if !r.charges(o) {
+		return 0
+	}
+	c.retry.afterRetry = failed.number > 1
+	var goesOn bool
+	*c, goesOn = g.limits().planRetry(r, *c, now)
+	if !goesOn {
 		return StopBudget
 	}
 	return 0
 }
 
-// block ends a call that a guard stopped, or holds it.
-func (g *Guards) block(r *Rules, c *Call, guard Reason, least, now, deadline time.Duration, random uint64) Decision {
-	room, _ := r.room(c, now, deadline)
-	if wait := r.hold(least, room, random); wait > 0 {
-		return Decision{Wait: wait}
-	}
-	return g.end(c, guard)
-}
-
-// hold is how long a call waits when a guard stops it, or 0 if it ends. One with
-// unlimited attempts asked never to be given up, so it waits at the cap.
-func (r *Rules) hold(least, room time.Duration, random uint64) time.Duration {
+// refuse is the decision for a call that a guard will not let through, and normally ends it. But a call with
+// unlimited attempts asked never to be given up. It waits at the cap instead, or for least if that is longer.
+func (r *Rules) refuse(guard Reason, least time.Duration, q request) Decision {
 	if r.Attempts == Unlimited {
-		if wait := max(least, r.holdWait(random)); wait <= room {
-			return wait
+		if wait := max(least, r.waitAtCap(q.random)); wait <= q.room {
+			return Decision{Wait: wait}
 		}
 	}
-	return 0
+	return Decision{Reason: guard}
 }
 
-// room is the longest wait after which an attempt may still start, and the limit that sets it.
+// room returns the longest wait after which an attempt may still start, and the limit that sets it.
 func (r *Rules) room(c *Call, now, deadline time.Duration) (time.Duration, Reason) {
-	room, limit := Never, StopDeadline
+	room := Never
 	if deadline != Never {
 		room = deadline - now - 1
 	}
@@ -174,37 +174,11 @@ func (r *Rules) room(c *Call, now, deadline time.Duration) (time.Duration, Reaso
 			return left, StopWithin
 		}
 	}
-	return room, limit
+	return room, StopDeadline
 }
 
+// end ends the call for a reason that is no guard's.
 func (g *Guards) end(c *Call, reason Reason) Decision {
 	g.Abandon(c)
 	return Decision{Reason: reason}
-}
-
-// Drop takes back an attempt whose outcome will never be known. It counts against nobody.
-func (g *Guards) Drop(r *Rules, a Attempt) {
-	g.budget.record(r, a, Outcome{}, a.Started)
-	for set := r.optional; set != 0; set = set.rest() {
-		g.guard(r, set.first()).record(r, a, Unknown, a.Started, 0)
-	}
-}
-
-// Abandon releases what the call holds, apart from its attempts in flight. It
-// does nothing for a call that has ended.
-func (g *Guards) Abandon(c *Call) {
-	g.retrying.leave(c)
-	if c.flags&hasToken != 0 {
-		g.budget.takeBack()
-		if g.shared && c.flags&needsFleet == 0 && !g.Alone() {
-			g.fleet().retries.earned++
-		}
-	}
-	if c.flags&inLine != 0 {
-		g.quota().leave(c)
-	}
-	if c.flags&atStore != 0 {
-		g.fleet().leave(c)
-	}
-	c.flags = 0
 }

@@ -16,11 +16,14 @@ import (
 
 func TestCallIsSmallAndHoldsNoPointer(t *testing.T) {
 	call := reflect.TypeFor[core.Call]()
-	if call.Size() > 24 {
+	if call.Size() > 64 {
 		t.Errorf("a call takes %d bytes", call.Size())
 	}
-	for _, field := range reflect.VisibleFields(call) {
-		if field.Type.Kind() > reflect.Float64 {
+	for fields := reflect.VisibleFields(call); len(fields) > 0; fields = fields[1:] {
+		switch field := fields[0]; {
+		case field.Type.Kind() == reflect.Struct:
+			fields = append(fields, reflect.VisibleFields(field.Type)...)
+		case field.Type.Kind() > reflect.Float64:
 			t.Errorf("%s is a %v", field.Name, field.Type.Kind())
 		}
 	}

@@ -1,164 +1,127 @@
 package core
 
-import (
-	"math/bits"
-	"time"
-)
-
-// Places in definitions. The guards that have a build come together, from breakerPlace to hedgePlace.
-const (
-	breakerPlace       = 2
-	ratePlace          = 4
-	inflightSharePlace = 6
-	hedgePlace         = 7
-	guardKinds         = 10
-)
-
-// definitions lists every guard, in the order in which they are asked. All else
-// about a guard is in its own file.
-var definitions = [guardKinds]*definition{
-	&budgetDefinition, &inflightDefinition,
-	breakerPlace: &breakerDefinition, &throttleDefinition, ratePlace: &rateDefinition, &timeoutDefinition,
-	inflightSharePlace: &inflightShareDefinition, hedgePlace: &hedgeDefinition,
-	&quotaDefinition, &fleetDefinition,
-}
-
-// A definition is what the rest of the package knows of one kind of guard.
-type definition struct {
-	// reason and ending are those of the calls that it stops.
-	reason Reason
-	ending ending
-	// prepare checks its settings, and fills in their defaults.
-	prepare func(*Settings) *InvalidError
-	// needs says whether the settings turn it on, and what it then asks of a driver.
-	needs func(*Settings) (needs needs, on bool)
-	// positions names the values of its position method.
-	positions []string
-	// calm is how long it must have been back at position 0 to be announced so.
-	calm time.Duration
-
-	// A guard has one of these. A resident is a field of every Guards, and the
-	// decisions call it by name. Any other is built when it is first needed.
-	resident func(*Guards) gauge
-	build    func(*Rules) guard
-}
-
-type needs uint8
-
-const (
-	needsEveryAttempt  needs = 1 << iota // it needs the driver's clock and lock even for a success at once
-	holdsFirstAttempts                   // it can refuse or delay a first attempt
-)
-
-// A gauge is a guard as an observer sees it.
-type gauge interface {
-	// describe returns s with the guard's own fields set. It changes nothing.
-	describe(r *Rules, now time.Duration, s State) State
-	// position is the coarse part of that, whose changes are announced. 0 is at rest.
-	position(r *Rules) uint8
-}
-
-// A guard takes and returns only values, so that no driver's Call escapes to the heap.
-type guard interface {
-	gauge
-	// screen returns the zero Decision if it lets the attempt start.
-	screen(r *Rules, q request) Decision
-	// start is told of an attempt that every guard let through, and may mark it, or set its timeout.
-	start(r *Rules, a Attempt, timeout time.Duration) (Attempt, time.Duration)
-	// record is told once of each attempt that started.
-	record(r *Rules, a Attempt, h Health, now time.Duration, random uint64)
-	// refusesAt reports whether it already knows that it will refuse an attempt at t.
-	refusesAt(t time.Duration) bool
-	// narrow and credit are its parts in Guards.Shortcut and Guards.Credit.
-	narrow(s Shortcut) Shortcut
-	credit(successes uint64)
-	// retune is its part in Guards.Retune.
-	retune(r *Rules, wasOn bool, now time.Duration)
-}
-
-// A request is an attempt that asks to start.
-type request struct {
-	now     time.Duration
-	room    time.Duration // the longest that it can wait
-	hold    time.Duration // how long it waits if it is refused, or 0 if its call ends
-	random  uint64
-	exempt  bool // from refusals
-	hadTurn bool // it was let through before, and has waited for its turn since
-}
-
-func (q request) refuse(reason Reason) Decision {
-	if q.hold > 0 {
-		return Decision{Wait: q.hold}
-	}
-	return Decision{Reason: reason}
-}
-
-// passive is a guard that does nothing. Each embeds it, and writes only the methods that it needs.
-type passive struct{}
-
-func (passive) describe(_ *Rules, _ time.Duration, s State) State     { return s }
-func (passive) position(*Rules) uint8                                 { return 0 }
-func (passive) screen(*Rules, request) Decision                       { return Decision{} }
-func (passive) record(*Rules, Attempt, Health, time.Duration, uint64) {}
-func (passive) refusesAt(time.Duration) bool                          { return false }
-func (passive) narrow(s Shortcut) Shortcut                            { return s }
-func (passive) credit(uint64)                                         {}
-func (passive) retune(*Rules, bool, time.Duration)                    {}
-func (passive) start(_ *Rules, a Attempt, timeout time.Duration) (Attempt, time.Duration) {
-	return a, timeout
-}
+import "time"
 
 // Guards is what one client remembers about one dependency, across its calls.
-// It is small, because a simulation holds a million.
+//
+// An optional guard is nil until some rules turn it on, and is kept from then on. A call asks only the guards that
+// its own rules turn on, so calls under an old policy and a new one can share one Guards.
+//
+// A guard knows nothing of the others. This file tells each of them what happens, and decide.go asks them in order.
 type Guards struct {
-	budget   budget
-	optional *optionalGuards // nil under most policies
-	retrying inflight
-	used     bool // an outcome has been recorded
-	pacing   bool // optional holds a quota
-	shared   bool // optional holds a fleet
-}
+	local    localLimits // the retry budget and the send rate; see limits
+	inflight inflight
 
-type optionalGuards struct {
-	built [hedgePlace - breakerPlace + 1]guard
-	quota *quota
-	fleet *fleet
-}
+	quota    *quota
+	breaker  *breaker
+	throttle *throttle
+	timeout  *adaptiveTimeout
+	hedging  *hedging
 
-func (g *Guards) options() *optionalGuards {
-	if g.optional == nil {
-		g.optional = new(optionalGuards)
-	}
-	return g.optional
+	member *member // nil unless the client is part of a fleet
+	used   bool    // whether any attempt has had an outcome
 }
 
 // NewGuards returns the guards of a client that starts now.
-func (r *Rules) NewGuards(now time.Duration) Guards { return Guards{budget: newBudget(r, now)} }
-
-// A guardSet has a bit for each place in definitions. Loop over one with:
-//
-//	for set := r.optional; set != 0; set = set.rest()
-type guardSet uint16
-
-func (s guardSet) first() int     { return bits.TrailingZeros16(uint16(s)) }
-func (s guardSet) rest() guardSet { return s & (s - 1) }
-
-// guard returns the one at place i in definitions, which must not be a resident.
-func (g *Guards) guard(r *Rules, i int) guard {
-	built := &g.options().built[i-breakerPlace]
-	if *built == nil {
-		*built = definitions[i].build(r)
-	}
-	return *built
+func (r *Rules) NewGuards(now time.Duration) Guards {
+	g := Guards{local: localLimits{budget: newBudget(r, now)}}
+	g.build(r, now)
+	return g
 }
 
-// gauge returns the guard at place i in definitions, or nil if it is off.
-func (g *Guards) gauge(r *Rules, i int) gauge {
-	switch d := definitions[i]; {
-	case d.resident != nil:
-		return d.resident(g)
-	case r.optional&(1<<i) != 0:
-		return g.guard(r, i)
+// build makes the optional guards that the rules turn on, unless they exist already.
+func (g *Guards) build(r *Rules, now time.Duration) {
+	if r.FixedRate() && g.local.rate == nil {
+		g.local.rate = newSendRate(r)
 	}
-	return nil
+	if r.HasRate() && g.quota == nil {
+		g.quota = newQuota(now)
+	}
+	if r.Breaker > 0 && g.breaker == nil {
+		g.breaker = newBreaker(r)
+	}
+	if r.Throttle > 0 && g.throttle == nil {
+		g.throttle = new(throttle)
+	}
+	if r.Timeout == AdaptiveTimeout && g.timeout == nil {
+		g.timeout = new(adaptiveTimeout)
+	}
+	if r.Hedges() && g.hedging == nil {
+		g.hedging = newHedging()
+	}
+}
+
+// Retune fits guards that have served one set of rules to another, and keeps what they have learnt.
+// Calls that began under the old rules may go on using them.
+func (g *Guards) Retune(old, r *Rules, now time.Duration) {
+	g.build(r, now)
+	g.local.retune(old, r, now)
+	if r.Breaker > 0 {
+		g.breaker.retune(old, r)
+	}
+}
+
+// start tells the guards of an attempt that all of them have admitted. It returns the attempt and its time limit.
+func (g *Guards) start(r *Rules, c *Call, now time.Duration) (a Attempt, timeout time.Duration) {
+	c.countAttempt()
+	c.wasQueued = false
+	a = Attempt{Started: now, number: c.attempts}
+	if c.retry.hasToken {
+		c.retry.hasToken = false
+		a.budget = g.local.budget.spend(r, now)
+	}
+	if !r.optional {
+		return a, r.Timeout
+	}
+	g.inflight.start(r)
+	if r.Breaker > 0 {
+		a.breaker = g.breaker.start(r, now)
+	}
+	if r.Timeout == AdaptiveTimeout {
+		return a, g.timeout.current(r)
+	}
+	return a, r.Timeout
+}
+
+// record tells the guards how an attempt ended. They hear this once for each attempt that started.
+func (g *Guards) record(r *Rules, a Attempt, o Outcome, now time.Duration, random uint64) {
+	g.limits().record(r, a, o, now)
+	if !r.optional {
+		return
+	}
+	g.inflight.finish(r)
+	if r.HasRate() {
+		g.quota.record(r, a, o, now)
+	}
+	if r.Breaker > 0 {
+		g.breaker.record(r, a, o.Health, now, remix(random))
+	}
+	if r.Throttle > 0 {
+		g.throttle.record(r, o.Health, now)
+	}
+	if r.Timeout == AdaptiveTimeout {
+		g.timeout.record(r, a, o.Health, now)
+	}
+	if r.Hedges() {
+		g.hedging.record(r, a, o.Health, now)
+	}
+}
+
+// Drop takes back an attempt whose outcome will never be known. It counts against nobody.
+func (g *Guards) Drop(r *Rules, a Attempt) {
+	g.record(r, a, Outcome{Health: Unknown}, a.Started, 0)
+}
+
+// Abandon releases what the call has taken from the guards, apart from its attempts in flight.
+// It does nothing for a call that has ended.
+func (g *Guards) Abandon(c *Call) {
+	g.inflight.leave(c)
+	if c.retry.hasToken || c.atStore {
+		g.limits().release(*c)
+	}
+	if c.inQueue {
+		g.quota.leave(c)
+	}
+	c.retry = retryClaim{}
+	c.first, c.wasQueued, c.awaitsTurn, c.atStore = false, false, false, false
 }

@@ -39,6 +39,7 @@ func checkNumber[T Number](key string, v T, own ...T) *InvalidError {
 	return nil
 }
 
+// nameOfValue says which named value v is, for an error. It returns "" for an ordinary number.
 func nameOfValue[T Number](v T) string {
 	switch f := float64(v); {
 	case f == NoJitter:
@@ -53,7 +54,7 @@ func nameOfValue[T Number](v T) string {
 		return "NoReserve, which is only for budget.reserve"
 	case f != Unlimited && f != float64(Never):
 		return ""
-	case int64(v) == int64(AdaptiveTimeout) && v+1 != v:
+	case int64(v) == int64(AdaptiveTimeout) && v+1 != v: // As a float, it could not be told from Never.
 		return "AdaptiveTimeout, which is only for timeout"
 	}
 	return "Unlimited or NoCap, which are only for attempts and cap; a limit that is left out is off"
@@ -66,12 +67,4 @@ func Ordinary[T Number](v T) T {
 		v = T(math.Nextafter(float64(v), 1))
 	}
 	return v
-}
-
-// checkDetails refuses details of something that is off, which would otherwise do nothing, in silence.
-func checkDetails(key string, on, detailsSet bool, message string) *InvalidError {
-	if detailsSet && !on {
-		return invalid(key, "%s", message)
-	}
-	return nil
 }

@@ -22,6 +22,7 @@ type latencies struct {
 	percentile time.Duration // the top of its bucket, or 0 while there are too few samples
 }
 
+// add takes one time, and now and then works out the percentile afresh.
 func (l *latencies) add(took time.Duration, percentile float64) {
 	bucket := (math.Log2(float64(max(1, took))) - leastLatencyLog2) * bucketsPerDoubling
 	l.counts[int(min(max(bucket, 0), latencyBuckets-1))]++
@@ -39,6 +40,7 @@ func (l *latencies) add(took time.Duration, percentile float64) {
 	}
 }
 
+// refresh finds the lowest bucket that has no more than tail samples above it.
 func (l *latencies) refresh(tail float64) {
 	top, above := latencyBuckets-1, 0.0
 	for ; top > 0 && above+float64(l.counts[top]) <= tail+slack; top-- {

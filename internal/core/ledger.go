@@ -63,37 +63,66 @@ type Notice struct {
 
 // Apply makes an entry, and says whether the other members must be told of the hold.
 func (l *Ledger) Apply(e Entry, now time.Duration) (b Balance, publish bool) {
+	l.advance(now, e.Reserve)
+	publish = l.extendHold(e.Hold)
+	b.Busy = l.book(e)
+	b.Retries = l.grantRetries(e)
+
+	b.Hold, b.Booked, b.Failed = l.hold, l.booked, l.failed
+	b.Spent = l.debt > float64(max(1, e.Reserve))-1
+	return b, publish
+}
+
+// advance counts down the times that are left, and forgives one retry for each probe's gap that has passed.
+func (l *Ledger) advance(now time.Duration, reserve int) {
 	elapsed := max(0, now-l.at)
-	l.at, l.busy, l.hold = now, max(0, l.busy-elapsed), max(0, l.hold-elapsed)
+	l.at = now
+	l.busy = max(0, l.busy-elapsed)
+	l.hold = max(0, l.hold-elapsed)
+	l.debt -= float64(elapsed) / float64(ProbeGap) / probeGaps(l.failed, reserve)
+	if l.debt <= 0 {
+		l.debt, l.failed = 0, 0
+	}
+}
 
-	publish = e.Hold > l.hold && (l.hold == 0 || e.Hold > l.hold+HoldTolerance)
-	l.hold = max(l.hold, e.Hold)
+// extendHold reports whether the hold is news to the other members.
+func (l *Ledger) extendHold(hold time.Duration) (isNews bool) {
+	isNews = hold > l.hold && (l.hold == 0 || hold > l.hold+HoldTolerance)
+	l.hold = max(l.hold, hold)
+	return isNews
+}
 
+// book returns the time until the first free turn, and books the entry's turns from then if it can wait so long.
+func (l *Ledger) book(e Entry) (busy time.Duration) {
 	if e.Book > 0 {
-		if l.busy > LongBacklog && e.Gap < l.gap {
+		rateHasRisen := e.Gap < l.gap
+		if rateHasRisen && l.busy > LongBacklog {
 			l.busy = time.Duration(float64(l.busy) * (float64(e.Gap) / float64(l.gap)))
 		}
 		l.gap = e.Gap
 	}
-	if b.Busy = l.busy; l.busy <= e.Patience {
-		l.busy, l.booked = Later(l.busy, e.Book), l.booked+e.Book
+	busy = l.busy
+	if busy <= e.Patience {
+		l.busy = Later(l.busy, e.Book)
+		l.booked += e.Book
 	}
-
-	reserve := float64(max(1, e.Reserve))
-	if l.debt -= float64(elapsed) / float64(ProbeGap) / probeGaps(l.failed, e.Reserve); l.debt <= 0 {
-		l.debt, l.failed = 0, 0
-	}
-	if l.failed += e.Failed; e.Earned > 0 {
-		l.failed = max(0, min(l.failed-e.Earned, int(reserve)))
-	}
-	l.debt -= float64(e.Earned)
-	b.Retries = min(e.Retries, max(0, int(reserve-l.debt)))
-	l.debt = max(0, l.debt+float64(b.Retries))
-
-	b.Hold, b.Booked, b.Failed, b.Spent = l.hold, l.booked, l.failed, l.debt > reserve-1
-	return b, publish
+	return busy
 }
 
+// grantRetries takes what the entry reports of earlier retries, and returns how many more it may make.
+func (l *Ledger) grantRetries(e Entry) (retries int) {
+	reserve := max(1, e.Reserve)
+	l.failed += e.Failed
+	if e.Earned > 0 {
+		l.failed = max(0, min(l.failed-e.Earned, reserve))
+	}
+	l.debt -= float64(e.Earned)
+	retries = min(e.Retries, max(0, int(float64(reserve)-l.debt)))
+	l.debt = max(0, l.debt+float64(retries))
+	return retries
+}
+
+// probeGaps is the time between a fleet's probes, in units of ProbeGap.
 func probeGaps(failed, reserve int) float64 {
 	return min(max(1, float64(failed)/float64(max(1, reserve))), MostProbeGaps)
 }

@@ -1,232 +1,210 @@
 package core
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 const (
-	// A refusal that names no time stops the line for a guess, which doubles until an attempt is accepted.
+	// A refusal that names no time holds calls for a guess. That starts at leastGuess, and doubles up to mostGuess
+	// for as long as the attempt after each hold is refused too.
 	leastGuess = 10 * time.Millisecond
 	mostGuess  = 30 * time.Second
-	// mostExcused is how many of a call's refusals an adaptive rate takes as its own mistakes. Against a bucket of 1, twelve can come in a row.
+	// mostExcused is how many of a call's refusals an adaptive rate takes as its own mistakes.
+	// Against a token bucket of size 1, twelve can come in a row.
 	mostExcused = 16
-	// A turn that is this near is taken at once, since no timer is finer.
+	// turnTolerance is how near a turn must be to be taken at once, since no timer is finer.
 	turnTolerance = time.Millisecond
 )
 
-var quotaDefinition = definition{
-	reason:    StopQuota,
-	ending:    ending{"quota", "the server's rate limit holds calls back for longer than this one can wait"},
-	prepare:   func(*Settings) *InvalidError { return nil },
-	needs:     func(s *Settings) (needs, bool) { return 0, s.HeedsQuotas() },
-	positions: clearOrLimiting,
-	resident:  func(g *Guards) gauge { return (*quotaGauge)(g) },
-}
-
-// HeedsQuotas reports whether one call's "come back at" holds the others. It does not where
-// calls are meant to be independent, or to act as another client's, unless they share a rate.
-func (s *Settings) HeedsQuotas() bool {
-	return s.Rate > 0 || s.Budget != NoBudget && s.BudgetKind == StandardBudget
-}
-
-// quota lines calls up behind a server's rate limit: it holds them until the time that
-// the server named, and then gives them turns. It costs nothing until the first refusal.
+// quota keeps calls within a server's rate limit. It is on only if the policy has a rate, since that is the user's
+// word that all of these calls count against one limit.
+//
+// It does nothing until an attempt is refused. It then holds every call until the time that the server named. After
+// the hold, calls leave a queue in turn, at a pace that it learns from further refusals. Under a fixed rate, pacing
+// ends once no call has had to wait for a while. Under an adaptive rate it goes on, so that the next batch starts at
+// the right pace.
 type quota struct {
-	trial trial
-	lined bool // calls take turns; if not, all but the trial is zero
+	pacing bool
+	pace   pace
+	queue  queue
 
-	pace      pace
-	keepsPace bool // a trial has set it for this round
-	began     time.Duration
-	cut       time.Duration // when the last refusal that was news came
-	hold      time.Duration // how long that held the line
-	until     time.Duration // and until when
-	named     bool          // the server named a time
-	busy      time.Duration // the latest turn that a call had to wait for
-	stopped   bool          // no call has had a turn since
-	granting  bool          // some attempt has been accepted
-
-	// Tickets count up and wrap. The turn of ticket n comes at origin + pace.timeFor(n − first).
-	first, next uint32
-	origin      time.Duration
-	waiting     int
-	returned    tickets // by calls that left the line, for the next to come
+	began       time.Duration // when pacing began
+	lastRefusal time.Duration // when the last refusal that was news came
+	hold        time.Duration // the length of the latest hold, or 0 before the first
+	named       bool          // whether the server named that length
+	until       time.Duration // when the hold ends
+	busyUntil   time.Duration // the latest turn that a call has had to wait for
+	anyAccepted bool          // whether the server has accepted any attempt
 }
 
-func (g *Guards) quota() *quota { return g.optional.quota }
+func newQuota(now time.Duration) *quota { return &quota{pace: pace{since: now}} }
 
-// watchQuota sends every attempt to awaitTurn, and every outcome to learnQuota.
-func (g *Guards) watchQuota() *quota {
-	if g.pacing = true; g.options().quota == nil {
-		g.optional.quota = new(quota)
+// isPacing reports whether calls have to take turns.
+func (q *quota) isPacing() bool { return q.pacing }
+
+// holds reports whether every call is being held.
+func (q *quota) holds(now time.Duration) bool { return q.heldFor(now) > 0 }
+
+// heldFor is the time left of the hold.
+func (q *quota) heldFor(now time.Duration) time.Duration {
+	if !q.pacing {
+		return 0
 	}
-	return g.quota()
+	return max(0, q.until-now)
 }
 
-// learnQuota is told of each refusal by a rate limit and, while pacing, of every other outcome.
-func (g *Guards) learnQuota(r *Rules, c *Call, a Attempt, o Outcome, now time.Duration) {
+// paceAt is the attempts a second at which calls take turns, or 0 if they do not.
+func (q *quota) paceAt(now time.Duration) float64 {
+	if !q.pacing {
+		return 0
+	}
+	return q.pace.after(q.queue.timeInUse(q.pace.ramp, now))
+}
+
+// admit lets the call's attempt start once its turn has come.
+func (q *quota) admit(r *Rules, c *Call, req request) Decision {
+	now := req.now
+	if c.wasQueued && !q.holds(now) {
+		return Decision{} // It has been waiting for another guard since.
+	}
+	c.wasQueued = false
+	if !c.inQueue {
+		if q.pacing && r.FixedRate() && q.queue.waiting == 0 && now-q.busyUntil >= calm {
+			*q = *newQuota(now)
+		}
+		if !q.pacing {
+			return Decision{}
+		}
+		c.queueTicket, c.inQueue = q.queue.join(q.pace.ramp, now), true
+	}
+
+	turn := q.queue.turnOf(q.pace.ramp, c.queueTicket)
+	wait := turn - now
 	switch {
-	case o.Health == Limiting && (r.Rate == AdaptiveRate || o.After > 0 && r.HeedsQuotas()):
-		g.heedRefusal(r, a, o.After, now)
-		if q := g.quota(); r.Rate == AdaptiveRate && r.Attempts > 1 && c.excused < mostExcused && (q.granting || a.Started <= q.began) {
-			c.excused++
+	case wait <= 0 || wait <= turnTolerance && !q.holds(now):
+		q.queue.serve()
+		c.inQueue, c.wasQueued = false, true
+		return Decision{}
+	case wait > req.room:
+		q.leave(c)
+		d := r.refuse(StopQuota, q.heldFor(now), req)
+		if d.Reason != 0 {
+			d.Wait = wait
 		}
-	case g.pacing && o.Health == Healthy:
-		g.quota().accept(1, a.Started)
+		return d
+	// The pace may be raised meanwhile. So a call asks again at the end of the hold, and half way to a distant turn.
+	case q.holds(now):
+		return Decision{Wait: q.heldFor(now)}
+	case wait > time.Second:
+		q.busyUntil = max(q.busyUntil, now)
+		return Decision{Wait: wait / 2}
+	}
+	q.busyUntil = max(q.busyUntil, turn)
+	return Decision{Wait: wait}
+}
+
+// leave takes a call out of the queue before its turn.
+func (q *quota) leave(c *Call) {
+	q.queue.leave(c.queueTicket)
+	c.inQueue = false
+}
+
+// record learns from an attempt. A fixed rate heeds only a refusal that names a time.
+func (q *quota) record(r *Rules, a Attempt, o Outcome, now time.Duration) {
+	switch {
+	case o.Health == Healthy:
+		q.accept(a.Started)
+	case o.Health == Limiting && (o.After > 0 || r.Rate == AdaptiveRate):
+		q.refuse(a.Started, o.After, now)
 	}
 }
 
-// heedRefusal has no doubts under an adaptive rate, whose user has said that there is a quota, or in a fleet.
-func (g *Guards) heedRefusal(r *Rules, a Attempt, after, now time.Duration) {
-	q := g.watchQuota()
-	if t := &q.trial; t.doubting {
-		if q.lined && a.Started < t.began {
-			return
-		}
-		if t.refuse(a.number > 1); r.Rate != AdaptiveRate && !g.shared && !t.isDense() && (!q.lined || !t.hasRun()) {
-			return
-		}
-		if q.lined {
-			q.endTrial(a.Started, after, now)
-			return
-		}
+// excuses reports whether a refusal that has just been recorded was the fault of the adaptive rate, and so does not
+// count against the call's attempts. A server that has accepted nothing may be refusing for another reason.
+func (q *quota) excuses(r *Rules, c *Call, a Attempt, o Outcome) bool {
+	if o.Health != Limiting || r.Attempts == 1 || c.excused >= mostExcused {
+		return false
 	}
-	if !q.lined {
-		g.startLine(after, now)
-	}
-	q.refuse(a.Started, after, now)
+	return q.anyAccepted || a.Started <= q.began
 }
 
-func (g *Guards) startLine(hold, now time.Duration) {
-	q := g.quota()
-	fresh := trial{trust: leastTrust, holdDue: now, paceDue: now + leastTrust, calls: q.trial.calls}
-	if q.trial.trust == 0 { // it is the first
-		fresh.holdDue += min(hold, leastTrust)
-	}
-	// The budget has counted the successes since the last failure, which are the first sight of the quota.
-	seen := pace{burst: float64(g.budget.successes), since: g.budget.settled}
-	*q = quota{trial: fresh, lined: true, pace: seen, began: now, origin: now, granting: seen.burst > 0}
-}
-
-// accept counts, as the first burst, the attempts that were in flight when the line began.
-func (q *quota) accept(attempts uint64, started time.Duration) {
-	if !q.lined {
+// accept counts an attempt that the server took. Those that started before pacing did are the first burst.
+func (q *quota) accept(started time.Duration) {
+	q.anyAccepted = true
+	if q.pacing && started > q.began {
+		q.pace.countAccepted()
 		return
 	}
-	q.granting = true
-	q.trial.accept(started)
-	if started <= q.began {
-		if q.pace.burst += float64(attempts); q.stopped {
-			q.plan()
-		}
-	} else {
-		q.pace.throughput.thisRound += float64(attempts)
-	}
-}
-
-func (q *quota) refuse(started, after, now time.Duration) {
-	// Attempts that were in flight together tell of one and the same overrun.
-	news := started > q.cut || q.hold == 0
-	if !news && (after <= 0 || q.trial.overstated) {
-		return
-	}
-	// Those before it are taken as accepted, since a refusal comes back sooner than an answer.
-	if used := started - q.origin; news && q.hold > 0 && q.pace.turnsIn(used) >= 0.5 {
-		q.pace.endRound(q.until, used, after > 0)
-		q.hold, q.keepsPace = 0, false
-	}
-	if q.dropPastTurns(now); news {
-		q.cut = now
-	}
-	q.named = after > 0
-	q.stop(after, now)
-	q.plan()
-}
-
-// stop holds the line for the time that was named, or for a guess if that is missing or known to be too long.
-func (q *quota) stop(named, now time.Duration) {
-	hold := min(max(2*q.hold, leastGuess), mostGuess)
-	if named > 0 && (!q.trial.overstated || named <= hold) {
-		hold, q.trial.overstated = named, false
-	}
-	if now < q.trial.lifted { // a time that is rounded up afresh would make the trial cost more
-		hold = min(hold, q.trial.lifted-now)
-	}
-	q.hold, q.until = max(q.hold, hold), max(q.until, Later(now, hold))
-	q.origin, q.busy, q.stopped = q.until, q.until, true
-}
-
-func (q *quota) plan() {
-	if !q.keepsPace {
+	q.pace.burst++
+	if q.pacing && q.queue.stopped {
 		q.pace.plan(q.until, q.hold)
 	}
 }
 
-// awaitTurn returns the zero Decision once the call may make its attempt.
-func (g *Guards) awaitTurn(r *Rules, c *Call, now, deadline time.Duration, random uint64) Decision {
-	q := g.quota()
-	if c.flags&inLine == 0 {
-		if c.flags&hadTurn != 0 && now >= q.until {
-			return Decision{}
-		}
-		if q.lined && c.attempts > 0 && q.trial.hasStoppedAll(now) {
-			q.endTrial(now, 0, now)
-		}
-		if q.isNeedless(now) && r.Rate != AdaptiveRate {
-			*q = quota{trial: q.trial}
-		}
-		if !q.lined {
-			q.trial.send(c.attempts > 0, now)
-			g.pacing = q.trial.doubting && q.trial.refused != 0
-			return Decision{}
-		}
-		q.join(c, now)
+// refuse holds the calls for the time that a refusal named, or for a guess if after is 0. It then plans the pace.
+func (q *quota) refuse(started, after, now time.Duration) {
+	if !q.pacing {
+		q.pacing, q.began, q.queue.origin = true, now, now
+		q.pace.burstTime = started - q.pace.since
 	}
-	turn, trialAt := q.turnOf(c.ticket), Never
-	if turn-now > turnTolerance {
-		if trialAt = q.trialAt(now, g.shared); trialAt <= now {
-			q.beginTrial(now)
-			turn, trialAt = q.turnOf(c.ticket), Never
+	// Attempts that were in flight together tell of one and the same overrun, so only the first refusal is news.
+	isNews := started > q.lastRefusal || q.hold == 0
+	if !isNews && after <= 0 {
+		return
+	}
+	if isNews {
+		q.lastRefusal = now
+		// A refusal comes back sooner than an answer, so the attempts before this one are taken as accepted.
+		// If there were any, they were a round, and a guessed hold starts again from the least.
+		used := started - q.queue.origin
+		if q.hold > 0 && q.pace.turnsIn(used) >= 0.5 {
+			q.pace.endRound(q.until, used, after > 0)
+			q.hold = 0
 		}
 	}
-	room, _ := r.room(c, now, deadline)
-	wait := turn - now
+
+	hold := after
+	q.named = after > 0
+	if !q.named {
+		hold = min(max(2*q.hold, leastGuess), mostGuess)
+	}
+	q.hold = max(q.hold, hold)
+	q.until = max(q.until, Later(now, hold))
+	q.busyUntil = q.until
+	q.queue.stop(q.pace.ramp, now, q.until)
+	q.pace.plan(q.until, q.hold)
+}
+
+// hear takes a hold that the fleet's store has told of. Another member's refusal counts as one of this member's own.
+func (q *quota) hear(hold, now time.Duration) {
 	switch {
-	case wait <= 0 || wait <= turnTolerance && now >= q.until:
-		q.waiting, q.stopped = q.waiting-1, false
-		if c.flags &^= inLine; q.trial.spares(r, c, now) && room > searchTime {
-			return Decision{Wait: searchTime}
-		}
-		q.trial.send(c.attempts > 0, now)
-		return Decision{}
-	case wait > room || r.Rate == 0 && q.isTooFarBack(c.ticket, now):
-		q.leave(c)
-		return g.block(r, c, StopQuota, q.until-now, now, deadline, random)
-	case now < q.until: // the pace may yet be raised, so it looks again then
-		wait = q.until - now
-	case wait > time.Second: // or half way
-		q.busy, wait = max(q.busy, now), wait/2
-	default:
-		q.busy = max(q.busy, turn)
+	case !q.holds(now):
+		q.refuse(now, hold, now)
+	case now+hold > q.until+HoldTolerance: // Anything less is this member's own hold, come back.
+		q.refuse(q.lastRefusal, hold, now)
 	}
-	return Decision{Wait: min(wait, trialAt-now)}
 }
 
-// isNeedless reports whether the line has been idle, or its trial has gone unanswered, for long enough to end it.
-func (q *quota) isNeedless(now time.Duration) bool {
-	return q.lined && q.waiting == 0 && (now-q.busy >= calm || q.trial.doubting && now-q.trial.began >= calm)
+// quotaEvidence is why a call had to wait for the quota, and for how long.
+type quotaEvidence struct {
+	wait  time.Duration
+	asked time.Duration // what the server named, if its hold is still on
+	pace  float64
 }
 
-// quotaGauge is all of the guards, because they hold a quota only once there has been a refusal.
-type quotaGauge Guards
-
-func (g *quotaGauge) isLined() bool { return g.pacing && g.optional.quota.lined }
-
-func (g *quotaGauge) position(*Rules) uint8 { return limitingIf(g.isLined()) }
-
-func (g *quotaGauge) describe(_ *Rules, now time.Duration, s State) State {
-	if g.isLined() {
-		q := (*Guards)(g).quota()
-		s.HeldFor = max(0, q.until-now)
-		s.Pace = q.pace.after(min(max(0, now-q.origin), q.pace.timeFor(float64(q.next-q.first))))
+func (q *quota) evidence(wait, now time.Duration) quotaEvidence {
+	e := quotaEvidence{wait: wait, pace: q.paceAt(now)}
+	if q.named && q.holds(now) {
+		e.asked = q.hold
 	}
-	return s
+	return e
+}
+
+func (e quotaEvidence) String() string {
+	cause := fmt.Sprintf("the server's rate limit has slowed calls to %.1f a second", e.pace)
+	if e.asked > 0 {
+		cause = fmt.Sprintf("the server's rate limit asked for a wait of %v", roughly(e.asked))
+	}
+	return fmt.Sprintf("%s, so this call is held for %v (a policy with no rate holds no call)", cause, roughly(e.wait))
 }

@@ -2,66 +2,81 @@ package core
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"golang.org/x/time/rate"
 )
 
-var rateDefinition = definition{
-	reason:  StopRate,
-	ending:  ending{"rate", "its turn at the send rate comes too late (raise rate, or set rate=off)"},
-	prepare: prepareRate,
-	needs:   func(s *Settings) (needs, bool) { return needsEveryAttempt | holdsFirstAttempts, s.FixedRate() },
-	build:   func(r *Rules) guard { return sendRate{turns: rate.NewLimiter(rate.Limit(r.Rate), r.RateBurst)} },
-}
+// HasRate reports whether Rate is set, to a number or to AdaptiveRate.
+// Only then does one call's refusal by a rate limit hold the other calls.
+func (s *Settings) HasRate() bool { return s.Rate > 0 }
 
 // FixedRate reports whether Rate is a number.
 func (s *Settings) FixedRate() bool { return s.Rate > 0 && s.Rate != AdaptiveRate }
 
 func prepareRate(s *Settings) *InvalidError {
-	err := cmp.Or(checkNumber("rate", s.Rate, AdaptiveRate), checkNumber("rate.burst", s.RateBurst),
-		checkDetails("rate", s.FixedRate(), s.RateBurst != 0, "rate.burst needs a rate that is a number, such as rate=100/s"))
-	if s.FixedRate() {
+	err := cmp.Or(
+		checkNumber("rate", s.Rate, AdaptiveRate),
+		checkNumber("rate.burst", s.RateBurst),
+	)
+	switch {
+	case err != nil:
+		return err
+	case s.FixedRate():
 		s.RateBurst = cmp.Or(s.RateBurst, 1)
+	case s.RateBurst != 0:
+		return invalid("rate", "rate.burst needs a rate that is a number, such as rate=100/s")
 	}
-	return err
+	return nil
 }
 
-// sendRate makes each attempt wait for its turn. Even the first call does, and
-// one with unlimited attempts ends if its turn would come too late.
+// sendRate makes each attempt wait for its turn at a fixed rate. Unlike other guards it binds the first call too,
+// and it ends even a call with unlimited attempts if the turn would come too late.
 type sendRate struct {
-	passive
 	turns *rate.Limiter
 }
 
-func (s sendRate) screen(_ *Rules, q request) Decision {
-	if q.hadTurn {
-		return Decision{}
-	}
-	turn := s.turns.ReserveN(instant(q.now), 1)
-	switch wait := turn.DelayFrom(instant(q.now)); {
-	case wait == 0:
-		return Decision{}
-	case wait > q.room:
-		turn.CancelAt(instant(q.now))
-		return Decision{Reason: StopRate}
-	default:
-		kept := *turn // a copy, so that only an attempt that waits allocates
-		return Decision{Wait: wait, turn: &kept}
-	}
+func newSendRate(r *Rules) *sendRate {
+	return &sendRate{turns: rate.NewLimiter(rate.Limit(r.Rate), r.RateBurst)}
 }
 
-func (s sendRate) retune(r *Rules, _ bool, now time.Duration) {
+// reserve books the next turn, unless that is more than room away.
+func (s *sendRate) reserve(now, room time.Duration) Decision {
+	turn := s.turns.ReserveN(instant(now), 1)
+	wait := turn.DelayFrom(instant(now))
+	switch {
+	case wait == 0:
+		return Decision{}
+	case wait > room:
+		turn.CancelAt(instant(now))
+		return Decision{Reason: StopRate, Wait: wait}
+	}
+	kept := *turn // It is copied here so that only an attempt that waits allocates.
+	return Decision{Wait: wait, turn: &kept}
+}
+
+func (s *sendRate) retune(r *Rules, now time.Duration) {
 	s.turns.SetLimitAt(instant(now), rate.Limit(r.Rate))
 	s.turns.SetBurstAt(instant(now), r.RateBurst)
 }
 
-// Refund hands back the turn at the send rate that d was waiting for, if any.
+// Refund hands back the turn at the send rate that d was waiting for, if there is one.
 func (d Decision) Refund(now time.Duration) {
 	if d.turn != nil {
 		d.turn.CancelAt(instant(now))
 	}
 }
 
-// instant is now as the rate limiter wants it.
+// instant is a time in the form that the rate limiter takes.
 func instant(now time.Duration) time.Time { return time.Unix(0, int64(now)) }
+
+// rateEvidence is how far off a call's turn at the send rate was, or 0 if that is not known.
+type rateEvidence struct{ wait time.Duration }
+
+func (e rateEvidence) String() string {
+	if e.wait <= 0 {
+		return Explain(StopRate)
+	}
+	return fmt.Sprintf("its turn at the send rate is %v away (raise rate, or set rate=off)", roughly(e.wait))
+}

@@ -1,6 +1,12 @@
 package core
 
+import (
+	"fmt"
+	"time"
+)
+
 // Reason is why a call ended. Zero means that it has not.
+// A guard is named by the Reason with which it ends calls.
 type Reason uint8
 
 // The reasons; package ebb documents them.
@@ -22,37 +28,56 @@ const (
 	Reasons = int(iota) + 1
 )
 
-// endings are the reasons that are no guard's. A guard's own is in its definition.
-var endings = [Reasons]ending{
-	Succeeded:     {name: "success"},
+// reasonTexts has each reason's name, and the words for it in an error. A guard's words say how to change it.
+var reasonTexts = [Reasons]struct{ name, explanation string }{
+	Succeeded:     {"success", ""},
 	StopAttempts:  {"attempts", "no attempts left"},
 	StopWithin:    {"within", "no time left for a retry (within)"},
 	StopDeadline:  {"deadline", "no time left before the deadline"},
 	StopCanceled:  {"canceled", "canceled"},
 	StopPermanent: {"permanent", "not retryable"},
+	StopBudget:    {"budget", "the retry budget is spent"},
+	StopInflight:  {"inflight", "too many calls are retrying (raise inflight, or set inflight=off)"},
+	StopBreaker:   {"breaker", "the circuit breaker is open (raise breaker, or set breaker=off)"},
+	StopThrottle:  {"throttle", "the adaptive throttle refused it (raise throttle, or set throttle=off)"},
+	StopRate:      {"rate", "its turn at the send rate comes too late (raise rate, or set rate=off)"},
+	StopQuota:     {"quota", "the server's rate limit holds calls back for longer than this one can wait"},
 }
 
-type ending struct{ name, explanation string }
-
-func (r Reason) ending() ending {
+func (r Reason) String() string {
 	if int(r) >= Reasons {
-		return ending{name: "unknown"}
+		return "unknown"
 	}
-	for _, d := range definitions {
-		if r != 0 && d.reason == r {
-			return d.ending
-		}
-	}
-	return endings[r]
+	return reasonTexts[r].name
 }
 
-func (r Reason) String() string { return r.ending().name }
+// Explain says in general words why a call gave up, or returns "" if r is no such reason.
+func Explain(r Reason) string {
+	if int(r) >= Reasons {
+		return ""
+	}
+	return reasonTexts[r].explanation
+}
 
-// Explain says in words why a call gave up, or returns "" if r is no such reason.
-func Explain(r Reason) string { return r.ending().explanation }
+// Evidence says what a guard had seen when it ended or delayed a call, just now. The wait is how long the call had
+// still to wait. Evidence returns nil if the guard has nothing to add to Explain.
+//
+// The result is a snapshot, which is put into words only if someone reads it.
+func (g *Guards) Evidence(r *Rules, guard Reason, wait, now time.Duration) fmt.Stringer {
+	switch guard {
+	case StopBudget:
+		return g.limits().refusal(r)
+	case StopQuota:
+		return g.quota.evidence(wait, now)
+	case StopRate:
+		return rateEvidence{wait}
+	}
+	return nil
+}
 
-// Exhausted reports whether a call that failed has had the retries that can do it any good, so that
-// its handler's caller should add none. Final says that the last attempt, though it failed, must not be repeated.
+// Exhausted reports whether a failed call has had all the retries that can do it any good. If the call was made by
+// a handler, the handler's own caller should then add none. The argument final says that the last attempt, though
+// it failed, must not be repeated.
 func Exhausted(reason Reason, attempts int, final bool) bool {
 	switch reason {
 	case Succeeded, StopCanceled:
@@ -63,4 +88,12 @@ func Exhausted(reason Reason, attempts int, final bool) bool {
 		return true
 	}
 	return attempts > 1
+}
+
+// roughly rounds a time for a message.
+func roughly(d time.Duration) time.Duration {
+	if d < time.Second {
+		return d.Round(time.Millisecond)
+	}
+	return d.Round(100 * time.Millisecond)
 }

@@ -22,7 +22,9 @@ func (r *Rules) ForReconnecting() *Rules {
 // counted the attempt, and one lost connection is no reason to refuse the others.
 //
 // Even after a connection that lasted there is a wait, since its whole fleet may have lost theirs too.
-func (r *Rules) Disconnected(c *Call, lasted time.Duration, o Outcome, now, deadline time.Duration, random uint64) Decision {
+func (r *Rules) Disconnected(
+	c *Call, lasted time.Duration, o Outcome, now, deadline time.Duration, random uint64,
+) Decision {
 	switch {
 	case o.Repeat == Unwanted:
 		return Decision{Reason: StopCanceled}
@@ -32,12 +34,14 @@ func (r *Rules) Disconnected(c *Call, lasted time.Duration, o Outcome, now, dead
 		return Decision{Reason: StopPermanent}
 	}
 	c.Began = now
+	c.heldBy = 0
 	if lasted >= min(lastingConnection, r.Cap) {
 		c.attempts, c.excused, c.lastWait = 1, 0, 0
 	}
 	room, limit := r.room(c, now, deadline)
-	if wait := max(c.drawWait(r, c.counted(), random), r.hintedWait(o.After, room, random)); wait <= room {
-		return Decision{Wait: wait}
+	wait := max(c.drawWait(r, c.counted(), random), r.hintedWait(o.After, room, random))
+	if wait > room {
+		return Decision{Reason: limit}
 	}
-	return Decision{Reason: limit}
+	return Decision{Wait: wait}
 }

@@ -2,50 +2,43 @@ package core
 
 import "time"
 
-// Shortcut lets a driver that shares its guards skip both decisions, and so its
-// lock, for calls that succeed at once.
+// Shortcut lets a driver skip both decisions, and so its lock, for calls that succeed at once.
+// The driver only counts those successes, and hands the count to Credit when it next takes its lock.
 type Shortcut struct {
 	// Open means that Admit would let any first attempt start.
 	Open bool
-	// Generation goes to TakeShortcut. Successes of an earlier one must go to Next.
-	Generation uint16
-	// Until is how long successes may be counted and handed to Credit.
+	// Generation goes to TakeShortcut. A success from an earlier generation must go to Next after all.
+	Generation uint32
+	// Until is the time after which a success must go to Next too.
 	Until time.Duration
 }
 
-// Shortcut holds until the guards are next called or, without optional guards, until Watchful changes.
+// Shortcut says whether first attempts may take the shortcut now.
+// The answer can change only with the rules, under an optional guard, or in a fleet.
 func (g *Guards) Shortcut(r *Rules) Shortcut {
-	if r.NeedsEveryAttempt() || g.Watchful() {
+	switch {
+	case r.everyAttempt || g.outOfTouch():
 		return Shortcut{}
+	case r.Breaker > 0:
+		return g.breaker.shortcut()
 	}
-	s := Shortcut{Open: true, Until: Never}
-	for set := r.optional; set != 0; set = set.rest() {
-		s = g.guard(r, set.first()).narrow(s)
-	}
-	return s
+	return Shortcut{Open: true, Until: Never}
 }
 
-// Watchful reports whether, for now, every attempt must go to Admit: while a server's rate
-// limit has the calls in a line, or a member of a fleet is out of touch with its store.
-func (g *Guards) Watchful() bool { return g.pacing || g.shared && g.fleet().standing != member }
-
-// TakeShortcut stands for Admit on a first attempt, under an open Shortcut.
-func (c *Call) TakeShortcut(generation uint16) Attempt {
+// TakeShortcut takes the place of Admit for a first attempt, while the Shortcut is open.
+func (c *Call) TakeShortcut(generation uint32) Attempt {
 	c.attempts = 1
-	return Attempt{number: 1, generation: generation}
+	return Attempt{number: 1, breaker: breakerMarks{generation: generation}}
 }
 
-// Credit stands for Next on first attempts that succeeded under a Shortcut.
+// Credit takes the place of Next for first attempts that succeeded under a Shortcut.
 func (g *Guards) Credit(r *Rules, successes uint64) {
 	if successes == 0 {
 		return
 	}
 	g.used = true
-	g.budget.credit(r, successes)
-	if g.pacing {
-		g.quota().accept(successes, 0)
-	}
-	for set := r.optional; set != 0; set = set.rest() {
-		g.guard(r, set.first()).credit(successes)
+	g.local.budget.credit(r, successes)
+	if r.Breaker > 0 {
+		g.breaker.credit(successes)
 	}
 }

@@ -70,8 +70,8 @@ func (r *Rules) spread() float64 {
 	return r.Jitter
 }
 
-// holdWait is how long a guard holds back a call that may not be given up.
-func (r *Rules) holdWait(random uint64) time.Duration {
+// waitAtCap is how long a call that may not be given up waits when a guard refuses it.
+func (r *Rules) waitAtCap(random uint64) time.Duration {
 	ceiling := r.Cap
 	if ceiling == Never {
 		ceiling = max(defaultCap, r.Base)

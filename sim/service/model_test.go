@@ -40,9 +40,9 @@ func TestExactCases(t *testing.T) {
 		{"unless it is dropped", "batch: 4, calls: [{service: db, policy: none, timeout: 1500ms}]", "workers: 1, drop_expired: true", "", endings{ok: 1, spent: 3}, 4, 1, 2, 1},
 		{"the policy's timeout comes first", "batch: 1, calls: [{service: db, policy: timeout=2s, timeout: 1ms}]", "workers: 1", "", endings{ok: 1}, 1, 1, 1, 0},
 		{"a deadline ends the call", "batch: 2, deadline: 1500ms, calls: [db]", "workers: 1", "", endings{ok: 1, overdue: 1}, 2, 1, 2, 1},
-		{"a limit asks for a second", "batch: 4, calls: [{service: db, policy: jitter=none budget=off}]", "workers: 4, limit: 2/s", "", endings{ok: 4}, 6, 1.5, 4, 0},
+		{"a limit asks for a second", "batch: 4, calls: [{service: db, policy: jitter=none}]", "workers: 4, limit: 2/s", "", endings{ok: 4}, 6, 1.5, 4, 0},
 		// The third's refusal holds the fourth, and they go a tenth of a second apart.
-		{"which holds the next call", "batch: 4, calls: [{service: db, policy: jitter=none}]", "workers: 4, limit: 2/s", "", endings{ok: 4}, 5, 1.525, 4, 0},
+		{"which under a rate holds the next call", "batch: 4, calls: [{service: db, policy: jitter=none rate=adaptive}]", "workers: 4, limit: 2/s", "", endings{ok: 4}, 5, 1.525, 4, 0},
 		{"a pause starts nothing", "batch: 1, calls: [db]", "workers: 1", "kind: pause, at: 0s, for: 3s", endings{ok: 1}, 1, 4, 1, 0},
 		{"a pause lets work finish", "batch: 2, calls: [db]", "workers: 1", "kind: pause, at: 500ms, for: 2500ms", endings{ok: 2}, 2, 2.5, 2, 0},
 		{"slow stretches work", "batch: 1, calls: [db]", "workers: 1", "kind: slow, factor: 3, at: 0s, for: 1s", endings{ok: 1}, 1, 3, 3, 0},

@@ -45,7 +45,7 @@ func newStore(members []core.Guards) *store {
 // hearStore tells an instance of the hold that is in force, if there is one.
 func (e *engine) hearStore(t *transport, instance int32) {
 	if hold := t.store.heldUntil - e.now; hold > 0 {
-		t.guards[instance].Hear(t.rules, core.Notice{Hold: hold}, e.now)
+		t.guards[instance].StoreNotified(t.rules, core.Notice{Hold: hold}, e.now)
 	}
 }
 
@@ -72,20 +72,20 @@ func (e *engine) endStoreWait(a attemptID) {
 
 // syncStore does what an instance's guards now ask for: it wakes calls, sends an entry, and sets when to ask again.
 func (e *engine) syncStore(t *transport, instance int32) {
-	errands := t.guards[instance].Tend(t.rules, e.now)
-	for _, ticket := range errands.Wake {
+	tasks := t.guards[instance].StoreTasks(t.rules, e.now)
+	for _, ticket := range tasks.Wake {
 		if a, waits := t.store.waiting[storeTicket{instance, ticket}]; waits {
 			e.endStoreWait(a)
 		}
 	}
-	if errands.Send {
-		t.store.entries.push(message[core.Entry]{instance: instance, body: errands.Entry})
+	if tasks.Send {
+		t.store.entries.push(message[core.Entry]{instance: instance, body: tasks.Entry})
 		e.schedule(e.now+storeDelay, entryArrives, t.edge.id, 0)
 	}
 	due := t.store.due[instance]
-	if errands.Again < horizon && (due <= e.now || errands.Again < due) {
-		t.store.due[instance] = errands.Again
-		e.schedule(errands.Again, memberDue, t.edge.id, instance)
+	if tasks.Again < horizon && (due <= e.now || tasks.Again < due) {
+		t.store.due[instance] = tasks.Again
+		e.schedule(tasks.Again, memberDue, t.edge.id, instance)
 	}
 }
 
@@ -107,7 +107,7 @@ func (e *engine) handleStore(ev event) {
 		if balance.published {
 			t.store.heldUntil = e.now + balance.body.Hold
 		}
-		t.guards[balance.instance].Learn(t.rules, balance.body, e.now)
+		t.guards[balance.instance].StoreAnswered(t.rules, balance.body, e.now)
 		e.syncStore(t, balance.instance)
 	case memberDue:
 		e.syncStore(t, int32(ev.detail))

@@ -58,7 +58,7 @@ services: {api: {workers: 100, work: 5ms}}`)
 func TestASharedHoldSparesTheOthersARefusal(t *testing.T) {
 	r := once(t, `
 duration: 20s
-clients: {web: {rate: 100/s, deadline: 10ms, instances: 5000, calls: [{service: api, shared: true}]}}
+clients: {web: {rate: 100/s, deadline: 10ms, instances: 5000, calls: [{service: api, policy: rate=adaptive, shared: true}]}}
 services: {api: {workers: 100, work: 1ms, limit: 1/h}}`)
 	// Each refusal holds them for a second, and a call or two may slip in before the news.
 	if attempts := r.Services[0].Attempts; attempts < 15 || attempts > 60 {

@@ -1,11 +1,13 @@
-package core_test
+//go:build validate
+
+package quota_test
 
 import (
 	"container/heap"
-	"math"
 	"math/rand/v2"
 	"time"
 
+	"github.com/ebbretry/ebb/dev/internal/sweep"
 	"github.com/ebbretry/ebb/internal/core"
 )
 
@@ -41,7 +43,6 @@ func fixedWindow(length, offset time.Duration) limiter {
 	}
 }
 
-// slidingWindow with the length of a request's work is a limit on concurrency.
 func slidingWindow(length time.Duration) limiter {
 	var accepted []time.Duration
 	return func(now time.Duration, quota float64) time.Duration {
@@ -63,10 +64,9 @@ type world struct {
 	window  time.Duration // or the time that a bucket takes to fill
 	quota   float64       // a second
 	change  float64       // what the quota is multiplied by, a third of the way through
-	limited float64       // the share of calls that the quota applies to
-	stray   float64       // the share of attempts that are refused by chance
 	roundTo time.Duration // what the named time is rounded up to
 
+	load     float64 // what the traffic wants, as a multiple of the quota
 	clients  int
 	offered  float64 // calls a second, or 0 for workers
 	workers  int
@@ -76,61 +76,46 @@ type world struct {
 	span     time.Duration
 }
 
-var regimes = []string{"bucket", "fixed", "sliding", "concurrency", "clients", "stray", "route", "rises", "falls", "vanishes"}
-
 // mostInWindow keeps a draw quick to play.
 const mostInWindow = 500
 
-func drawWorld(regime string, seed uint64) world {
-	random := rand.New(rand.NewPCG(seed, uint64(len(regime))<<8|uint64(regime[1])))
-	between := func(least, most float64) float64 { return least * math.Pow(most/least, random.Float64()) }
+// drawWorld draws a server whose one quota applies to every call, and traffic from half of it to three times it.
+func drawWorld(d sweep.Draw, limiter string) world {
 	w := world{
-		seed: seed, limiter: regimes[random.IntN(3)], change: 1, limited: 1, clients: 1,
-		window:  []time.Duration{time.Second, time.Second, time.Minute, time.Minute, time.Hour}[random.IntN(5)],
-		roundTo: []time.Duration{1, time.Second, time.Second}[random.IntN(3)],
-		trip:    seconds(between(0.001, 0.2)), work: seconds(between(0.001, 0.5)),
+		seed:    d.Uint64(),
+		limiter: limiter,
+		change:  1,
+		clients: 1,
+		window:  sweep.OneOf(d, time.Second, time.Second, time.Minute, time.Minute, time.Hour),
+		roundTo: sweep.OneOf(d, 1, time.Second, time.Second),
+		trip:    seconds(d.Spread(0.001, 0.2)),
+		work:    seconds(d.Spread(0.001, 0.5)),
+		load:    d.Spread(0.5, 3),
 	}
-	w.quota = between(max(1.0/60, 1/w.window.Seconds()), mostInWindow/w.window.Seconds())
-	load := between(0.5, 3)
-	switch regime {
-	case "bucket", "fixed", "sliding":
-		w.limiter = regime
-	case "concurrency":
-		w.limiter, w.window, w.roundTo = "sliding", w.work, time.Second
-		w.quota = min(between(1, 100)/w.work.Seconds(), mostInWindow)
-	case "clients":
-		w.clients = int(between(2, 30))
-	case "stray":
-		w.stray, w.limited, w.window, load = between(1e-4, 0.05), 0, seconds(math.Round(between(1, 30))), 1
-		w.quota = between(2, mostInWindow)
-	case "route":
-		w.limited, w.window = between(0.005, 0.3), min(w.window, time.Minute)
-		w.quota, load = between(1, 100)/w.window.Seconds(), between(1, 10)/w.limited
-	case "rises":
-		w.change, load = between(2, 10), between(2, 10)
-	case "falls":
-		w.change = between(0.1, 0.5)
-	case "vanishes":
-		w.change, load = 1e9, between(2, 10)
-	}
-	if w.limiter == "bucket" && random.IntN(2) == 0 {
-		w.window = seconds(between(1/w.quota, w.window.Seconds()))
-	}
-	w.span = max(9*w.window, seconds(min(max(20_000/(load*w.quota), 30), 600)), seconds(100/w.quota))
-	if random.IntN(3) > 0 {
-		w.offered = load * w.quota
-	} else {
-		w.workers = max(w.clients, int(between(1, 200)))
-		w.work = max(w.work, seconds(float64(w.workers)/(20*load*w.quota)))
-		if w.limited < 1 || w.change > 1 {
-			w.work = max(w.work, seconds(float64(w.workers)/(load*w.quota)))
-		}
-	}
-	w.span = min(w.span, max(9*w.window, 30*time.Second, seconds(50_000/(load*w.quota))))
-	if w.workers == 0 && random.IntN(2) == 0 {
-		w.deadline = 2*(w.trip+w.work) + seconds(between(0.3, 30))
+	w.quota = d.Spread(max(1.0/60, 1/w.window.Seconds()), mostInWindow/w.window.Seconds())
+	if limiter == "bucket" && d.IntN(2) == 0 {
+		w.window = seconds(d.Spread(1/w.quota, w.window.Seconds()))
 	}
 	return w
+}
+
+// drawTraffic gives the world either steady arrivals or a pool of workers, and a span that is long enough to judge.
+func (w *world) drawTraffic(d sweep.Draw) {
+	demand := w.load * w.quota
+	if d.IntN(3) > 0 {
+		w.offered = demand
+	} else {
+		w.workers = max(w.clients, int(d.Spread(1, 200)))
+		w.work = max(w.work, seconds(float64(w.workers)/(20*demand)))
+		if w.change > 1 {
+			w.work = max(w.work, seconds(float64(w.workers)/demand))
+		}
+	}
+	w.span = max(9*w.window, seconds(min(max(20_000/demand, 30), 600)), seconds(100/w.quota))
+	w.span = min(w.span, max(9*w.window, 30*time.Second, seconds(50_000/demand)))
+	if w.workers == 0 && d.IntN(2) == 0 {
+		w.deadline = 2*(w.trip+w.work) + seconds(d.Spread(0.3, 30))
+	}
 }
 
 type event struct {
@@ -164,16 +149,12 @@ func (w world) play(r *core.Rules) (got tally) {
 		"bucket": bucket(max(1, w.quota*w.window.Seconds())), "sliding": slidingWindow(w.window),
 		"fixed": fixedWindow(w.window, time.Duration(traffic.Int64N(int64(w.window)))),
 	}[w.limiter]
-	serve := func(limited bool) (wait time.Duration) {
-		switch changed := now > w.span/3; {
-		case random.Float64() < w.stray:
-			wait = w.window
-		case !limited || changed && w.change >= 1e9:
-		case changed:
-			wait = limit(now, w.quota*w.change)
-		default:
-			wait = limit(now, w.quota)
+	serve := func() time.Duration {
+		quota := w.quota
+		if now > w.span/3 {
+			quota *= w.change
 		}
+		wait := limit(now, quota)
 		return (wait + w.roundTo - 1) / w.roundTo * w.roundTo
 	}
 	guards := make([]core.Guards, w.clients)
@@ -182,7 +163,7 @@ func (w world) play(r *core.Rules) (got tally) {
 	}
 
 	call := func(g *core.Guards, then func()) {
-		c, deadline, limited := core.Call{Began: now}, core.Never, traffic.Float64() < w.limited
+		c, deadline := core.Call{Began: now}, core.Never
 		if w.deadline > 0 {
 			deadline = now + w.deadline
 		}
@@ -207,7 +188,7 @@ func (w world) play(r *core.Rules) (got tally) {
 			}
 			after(time.Duration(float64(w.trip)*(0.45+random.Float64()/10)), func() {
 				o, back := core.Success.Outcome(), w.trip/2+w.work
-				if wait := serve(limited); wait > 0 {
+				if wait := serve(); wait > 0 {
 					o, back = core.Outcome{Health: core.Limiting, After: wait}, w.trip/2
 					got.refused++
 				}

@@ -1,19 +1,16 @@
+//go:build validate
+
 package ebb_test
 
 import (
-	"flag"
 	"math"
 	"testing"
 	"testing/synctest"
 	"time"
 )
 
-var quotaTable = flag.Bool("quota.table", false, "run every kind of batch, and log the table in docs/quotas.md")
-
-func TestNoBatchLosesACall(t *testing.T) {
-	if !*quotaTable {
-		t.Skip("it is long; give -quota.table")
-	}
+// This logs the table of batches in docs/quotas.md.
+func TestSweepNoBatchLosesACall(t *testing.T) {
 	for name, server := range map[string]func() limiter{
 		"window": func() limiter { return fixedWindow(100, 0) }, "bucket of 100": func() limiter { return bucket(100, 100) },
 		"bucket of 10": func() limiter { return bucket(100, 10) }, "bucket of 1": func() limiter { return bucket(100, 1) },

@@ -1,0 +1,95 @@
+package core
+
+import (
+	"fmt"
+	"time"
+)
+
+// limits are the two guards that a fleet can share: the retry budget and the send rate. A client on its own has
+// the local form, *localLimits. A fleet's client has the shared form, *member, which asks the fleet's store.
+//
+// The methods take a Call by value, and return it changed. A pointer that passed through an interface would move
+// every driver's Call to the heap.
+type limits interface {
+	// planRetry reports whether a call whose attempt has just failed may go on to wait for its retry.
+	planRetry(r *Rules, c Call, now time.Duration) (Call, bool)
+	// admitRetry decides a retry that is due, but that the budget has yet to grant.
+	admitRetry(r *Rules, c Call, q request) (Call, Decision)
+	// takeTurn gets the call a turn at the send rate. If the call must wait, it is asked again afterwards.
+	takeTurn(r *Rules, c Call, q request) (Call, Decision)
+	// admitHedge takes a token and a turn, and reports false unless both can be spared at once.
+	admitHedge(r *Rules, now time.Duration) bool
+	// record learns from an attempt's outcome.
+	record(r *Rules, a Attempt, o Outcome, now time.Duration)
+	// release takes back what was set aside for a call that will make no more attempts.
+	release(c Call)
+	// refusal explains why the budget has just ended a call.
+	refusal(r *Rules) fmt.Stringer
+}
+
+// limits returns the form that is in use.
+func (g *Guards) limits() limits {
+	if g.member != nil {
+		return g.member
+	}
+	return &g.local
+}
+
+// localLimits are a client's own retry budget and send rate.
+type localLimits struct {
+	budget budget
+	rate   *sendRate // nil until some rules have a fixed rate
+}
+
+func (l *localLimits) planRetry(r *Rules, c Call, _ time.Duration) (Call, bool) {
+	goesOn := l.budget.ask(r, &c)
+	return c, goesOn
+}
+
+func (l *localLimits) admitRetry(r *Rules, c Call, q request) (Call, Decision) {
+	wait, goesOn := l.budget.askAgain(r, &c, q.now, q.random)
+	if !goesOn || wait > q.room {
+		return c, Decision{Reason: StopBudget}
+	}
+	return c, Decision{Wait: wait}
+}
+
+func (l *localLimits) takeTurn(r *Rules, c Call, q request) (Call, Decision) {
+	if c.awaitsTurn || !r.FixedRate() {
+		c.awaitsTurn = false
+		return c, Decision{}
+	}
+	d := l.rate.reserve(q.now, q.room)
+	c.awaitsTurn = d.Reason == 0 && d.Wait > 0
+	return c, d
+}
+
+func (l *localLimits) admitHedge(r *Rules, now time.Duration) bool {
+	if !l.budget.allowsHedge(r, now) {
+		return false
+	}
+	if r.FixedRate() && !l.rate.reserve(now, 0).Admitted() {
+		return false
+	}
+	l.budget.payForHedge(r)
+	return true
+}
+
+func (l *localLimits) record(r *Rules, a Attempt, o Outcome, now time.Duration) {
+	l.budget.record(r, a, o, now)
+}
+
+func (l *localLimits) release(c Call) {
+	if c.retry.hasToken {
+		l.budget.takeBack()
+	}
+}
+
+func (l *localLimits) refusal(r *Rules) fmt.Stringer { return l.budget.refusal(r) }
+
+func (l *localLimits) retune(old, r *Rules, now time.Duration) {
+	l.budget.retune(old, r, now)
+	if r.FixedRate() {
+		l.rate.retune(r, now)
+	}
+}

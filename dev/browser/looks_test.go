@@ -136,6 +136,8 @@ func TestHeatMap(t *testing.T) {
   services: {"<img src=x>": {workers: 1, work: 60ms}}}`
 	p.check(nil, os.WriteFile(filepath.Join(p.dir, "mine.yaml"), []byte(scenario), 0o600))
 	p.openReport("ebb drill mine.yaml --runs 1")
+	equal(t, "the first card", p.texts("#report h2")[0], "Verdict")
+	p.shows(".headline.failed", "textbook: did not recover from")
 	p.has(6, ".heat button")
 	p.shows(".heat button.failed", "DOWN")
 	p.shows(".story", "pause: did not recover, kept down by the retries of web.<img src=x>")

@@ -201,3 +201,66 @@ func (p *page) importsTraces() {
 }
 
 func TestImportingTraces(t *testing.T) { newPage(t).importsTraces() }
+
+// Orders is called back by inventory, on another route. In the pause, POST /orders holds every worker.
+const routed = `duration: 40s
+clients:
+  buyers: {rate: 10/s, calls: [{service: orders, route: POST /orders, timeout: 1s, policy: none}]}
+  trackers: {rate: 20/s, calls: [{service: orders, route: "GET /orders/:id", timeout: 1s, policy: none}]}
+services:
+  orders:
+    workers: 4
+    queue_timeout: 2s
+    routes:
+      GET /orders/:id: {work: 20ms}
+      GET /prices/<id>: {work: 2ms, bypass_workers: true}
+      POST /orders:
+        work: 30ms
+        calls: [{service: inventory, route: reserve, policy: attempts=2, retry_on: [refused, timeout]}]
+  inventory:
+    workers: 4
+    routes:
+      reserve: {work: 10ms, write: true, calls: [{service: orders, route: GET /prices/<id>}]}
+faults:
+  - {service: inventory, route: reserve, kind: pause, at: 10s, for: 10s}
+`
+
+func TestTheGraphShowsAStarvedRoute(t *testing.T) {
+	p := openLab(t, scenarioLink("policy=&at=15", routed))
+	equal(t, "routes", p.text(".system .route-name"), "GET /orders/:id | GET /prices/<id> | POST /orders | reserve")
+	equal(t, "calls", p.text(".system .route .callee"), "→ inventory | ← back to orders")
+	equal(t, "tags", p.text(".system .route .tags span"), "bypass_workers | write | retry_on refused, timeout | write")
+	p.shows(".system .about .tags", "queue_timeout 2s")
+	equal(t, "the fault in force", p.text(".system .faults .active"), "reserve: pause at 10s for 10s")
+	equal(t, "the starved route", p.texts(".system .route-about .live")[0], "20ms0/s succeed")
+	p.has(3, ".system .column")
+	p.has(3, ".system path.attempts")
+	p.looksRight()
+
+	p.click("Run the drill")
+	p.shows(".drill .headline", "recovered from all")
+	p.shows(".drill .prose", "the success of orders[GET /orders/:id] falls")
+}
+
+func TestAScenarioWithRoutesIsKeptWhole(t *testing.T) {
+	p := openLab(t, scenarioLink("policy=none", smallScenario))
+	p.set("scenario", routed)
+	const policy = "trackers.orders[GET /orders/:id]: attempts=5"
+	p.set("policy", policy)
+	for _, reopen := range []func(){p.reload, func() { p.visit(p.address()) }} {
+		reopen()
+		equal(t, "the scenario", p.value("scenario"), routed)
+		equal(t, "the policy", p.value("policy"), policy)
+		p.has(0, ".fault")
+	}
+	equal(t, "the file", p.downloaded("Download scenario.yaml", "scenario.yaml"), routed)
+	p.agreesWithItsCommand("--policy '" + policy + "'")
+}
+
+func TestADrillOfAnUnhealthySystemStopsAtItsVerdict(t *testing.T) {
+	const scenario = `{duration: 1s, clients: {web: {rate: 10/s, calls: [db]}}, services: {db: {workers: 1, work: 200ms}}}`
+	p := openLab(t, scenarioLink("policy=none&drill=true", scenario))
+	p.shows(".drill .headline.failed", "even with no fault, it is not healthy")
+	p.has(0, ".drill .heat")
+	p.has(1, ".drill ebb-plot")
+}

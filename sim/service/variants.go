@@ -44,20 +44,35 @@ func (s *Scenario) chooseCalls(name string) ([]bool, error) {
 		same = func(a, b string) bool { return a == b }
 	}
 	chosen := make([]bool, len(calls))
-	seen := map[string]int{}
-	for i, c := range calls {
-		short := c.nameWith("", "")
-		seen[short]++
-		spellings := []string{
-			c.Name, short, fmt.Sprintf("%s#%d", short, seen[short]),
-			c.nameWith(c.CallerRoute, ""), c.nameWith("", c.Route), c.nameWith(c.CallerRoute, c.Route),
-		}
+	for i, spellings := range spell(calls) {
 		chosen[i] = slices.ContainsFunc(spellings, func(spelling string) bool { return same(name, spelling) })
 	}
 	if !slices.Contains(chosen, true) {
 		return nil, suggest.Unknown("call", name, names)
 	}
 	return chosen, nil
+}
+
+// spell returns, for each call, the names that stand for it, alone or among others.
+func spell(calls []NamedCall) [][]string {
+	spellings := make([][]string, len(calls))
+	seen := map[string]int{}
+	for i, c := range calls {
+		short := c.nameWith("", "")
+		seen[short]++
+		spellings[i] = []string{
+			c.Name, short, fmt.Sprintf("%s#%d", short, seen[short]),
+			c.nameWith(c.CallerRoute, ""), c.nameWith("", c.Route), c.nameWith(c.CallerRoute, c.Route),
+		}
+	}
+	return spellings
+}
+
+// CallNames lists, in alphabetical order, every name that [Scenario.WithCallPolicy] takes.
+func (s *Scenario) CallNames() []string {
+	names := slices.Concat(spell(s.Calls())...)
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // WithPolicy returns a copy in which every call that is not pinned has the policy.

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -26,18 +27,28 @@ type graph struct {
 }
 
 type node struct {
+	Name   string       `json:"name"`
+	Client bool         `json:"client"`
+	Detail string       `json:"detail"`
+	Tags   []tag        `json:"tags"`
+	Routes []graphRoute `json:"routes"` // those that it names
+	Calls  []edge       `json:"calls"`  // route by route
+}
+
+type graphRoute struct {
 	Name   string `json:"name"`
-	Client bool   `json:"client"`
 	Detail string `json:"detail"`
 	Tags   []tag  `json:"tags"`
-	Calls  []edge `json:"calls"`
 }
 
 type edge struct {
-	To       int   `json:"to"`       // in Nodes
-	Parallel int   `json:"parallel"` // neighbours with the same number, other than 0, are made at once
-	Optional bool  `json:"optional"`
-	Tags     []tag `json:"tags"`
+	To int `json:"to"` // in Nodes
+	// These are places in the Routes of the caller and of the callee. They are 0 for a node that names none.
+	FromRoute int   `json:"fromRoute"`
+	ToRoute   int   `json:"toRoute"`
+	Parallel  int   `json:"parallel"` // neighbours with the same number, other than 0, are made at once
+	Optional  bool  `json:"optional"`
+	Tags      []tag `json:"tags"`
 }
 
 // tag is one setting in brief. Its kind is the setting's key.
@@ -64,36 +75,59 @@ func newGraph(s *service.Scenario) graph {
 	for i, each := range s.Services {
 		services[each.Name] = len(s.Clients) + i
 	}
-	edges := func(calls []service.Call) []edge {
+	edges := func(fromRoute int, calls []service.Call) []edge {
 		all := []edge{}
 		for _, c := range calls {
-			all = append(all, edge{services[c.Service], c.Parallel, c.Optional, callTags(c)})
+			to := services[c.Service]
+			all = append(all, edge{
+				To: to, FromRoute: fromRoute, ToRoute: s.Services[to-len(s.Clients)].RouteIndex(c.Route),
+				Parallel: c.Parallel, Optional: c.Optional, Tags: callTags(c),
+			})
 		}
 		return all
 	}
-	g := graph{Name: s.Name, Faults: []graphFault{}}
+	g := graph{Name: s.Name, Faults: []graphFault{}, CallNames: s.CallNames()}
 	for i, c := range s.Clients {
 		clients[c.Name] = i
 		detail := clientLoad(c) + several(c.Instances, "instances")
-		g.Nodes = append(g.Nodes, node{c.Name, true, detail, tags{}, edges(c.Calls)})
+		g.Nodes = append(g.Nodes, node{c.Name, true, detail, tags{}, []graphRoute{}, edges(0, c.Calls)})
 	}
 	for _, each := range s.Services {
-		work := units.FormatDuration(each.Work.Mean.Round(roundingOf(each.Work.Mean)))
-		detail := work + ", " + report.Plural(each.Workers, "worker") + several(each.Replicas, "replicas")
-		g.Nodes = append(g.Nodes, node{each.Name, false, detail, serviceTags(each), edges(each.Calls)})
+		n := serviceNode(each)
+		for i, route := range each.AllRoutes() {
+			n.Calls = append(n.Calls, edges(i, route.Calls)...)
+		}
+		g.Nodes = append(g.Nodes, n)
 	}
 	for _, f := range s.Faults {
 		at := services[f.Service]
 		if f.Client != "" {
 			at = clients[f.Client]
 		}
-		g.Faults = append(g.Faults, graphFault{at, string(f.Kind) + " " + scenario.FaultTime(f)})
-	}
-	for _, c := range s.Calls() {
-		// A name without its number stands for all the calls that share it.
-		g.CallNames = append(g.CallNames, c.Name, c.Caller+"."+c.Service)
+		text := string(f.Kind) + " " + scenario.FaultTime(f)
+		if f.Route != "" {
+			text = f.Route + ": " + text
+		}
+		g.Faults = append(g.Faults, graphFault{at, text})
 	}
 	return g
+}
+
+// serviceNode leaves the calls to be added.
+func serviceNode(s service.Service) node {
+	n := node{Name: s.Name, Tags: serviceTags(s), Routes: []graphRoute{}, Calls: []edge{}}
+	n.Detail = report.Plural(s.Workers, "worker") + several(s.Replicas, "replicas")
+	if len(s.Routes) == 0 {
+		n.Detail = workText(s.Work) + ", " + n.Detail
+	}
+	for _, route := range s.Routes {
+		n.Routes = append(n.Routes, graphRoute{route.Name, workText(route.Work), routeTags(route)})
+	}
+	return n
+}
+
+func workText(work service.Distribution) string {
+	return units.FormatDuration(work.Mean.Round(roundingOf(work.Mean)))
 }
 
 // roundingOf returns the unit that leaves a time three digits.
@@ -138,15 +172,27 @@ func serviceTags(s service.Service) tags {
 	if s.Queue != nil {
 		t.add(true, "queue", *s.Queue)
 	}
+	t.add(s.QueueTimeout > 0, "queue_timeout", units.FormatDuration(s.QueueTimeout))
+	t.add(s.Write, "write")
 	t.add(s.Limit > 0, "limit", units.FormatRate(s.Limit))
 	t.add(s.Autoscale != nil, "autoscale")
 	t.add(s.Assumed, "assumed")
 	return t
 }
 
+func routeTags(r service.Route) tags {
+	t := tags{}
+	t.add(r.IsWrite(), "write")
+	t.add(r.BypassWorkers, "bypass_workers")
+	return t
+}
+
 func callTags(c service.Call) tags {
 	t := tags{}
 	t.add(c.Timeout > 0, "timeout", units.FormatDuration(c.Timeout))
+	if c.RetryOn != nil {
+		t.add(true, "retry_on", cmp.Or(strings.Join(c.RetryOn.Words(), ", "), "none"))
+	}
 	if c.Cache != nil {
 		t.add(true, "cache", units.FormatShare(c.Cache.Hit))
 	}

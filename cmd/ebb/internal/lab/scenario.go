@@ -14,7 +14,8 @@ import (
 
 // A run allocates for these as it starts, before its memory can be watched.
 const (
-	maxNodes   = 150     // clients and services
+	maxNodes   = 150 // clients and services
+	maxRoutes  = 500
 	maxCalls   = 2000    // arrows of the graph
 	maxCallers = 100_000 // users, batched calls, and each instance or replica for each of its calls
 )
@@ -52,8 +53,9 @@ func parseScenario(text string) (*service.Scenario, error) {
 	return nil, p
 }
 
-// callForm is the shape of a call's name. A digit after the dot is more likely a version, as in v1.2.
-var callForm = lazy.Regexp(`^\S+\.[^\s\d]\S*$`)
+// callForm is the shape of a call's name, with or without routes.
+// A digit after the dot is more likely a version, as in v1.2.
+var callForm = lazy.Regexp(`^\S+(\[.*\])?\.[^\s\d]\S*(\[.*\]\S*)?$`)
 
 // missingCall is a policy whose label has the form of a call's name, though the scenario has no such call. The
 // page keeps its policies when another scenario is chosen, and one that was for a single call then goes to all.
@@ -82,18 +84,25 @@ func checkSize(s *service.Scenario) error {
 	if len(s.Clients)+len(s.Services) > maxNodes {
 		return fmt.Errorf("the lab takes up to %d clients and services; use the command for more", maxNodes)
 	}
+	if len(scenario.Routes(s)) > maxRoutes {
+		return fmt.Errorf("the lab takes up to %d routes in a scenario; use the command for more", maxRoutes)
+	}
 	calls, callers := 0, 0.0
 	for _, c := range s.Clients {
 		calls += len(c.Calls)
 		callers += float64(c.Users) + float64(c.Batch) + float64(c.Instances)*float64(len(c.Calls))
 	}
 	for _, each := range s.Services {
-		calls += len(each.Calls)
+		own := 0
+		for _, route := range each.AllRoutes() {
+			own += len(route.Calls)
+		}
+		calls += own
 		replicas := each.Replicas
 		if each.Autoscale != nil {
 			replicas = each.Autoscale.Max
 		}
-		callers += float64(replicas) * float64(max(1, len(each.Calls)))
+		callers += float64(replicas) * float64(max(1, own))
 	}
 	if calls > maxCalls {
 		return fmt.Errorf("the lab takes up to %d calls in a scenario; use the command for more", maxCalls)

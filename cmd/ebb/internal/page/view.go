@@ -97,6 +97,7 @@ type flow struct {
 	Faults  []band     `json:"faults"`
 	Queues  []numbers  `json:"queues"`
 	Shed    []numbers  `json:"shed"`
+	Routes  []numbers  `json:"routes"`
 	Calls   []callFlow `json:"calls"`
 }
 
@@ -170,7 +171,7 @@ func newFlow(f report.Flow) flow {
 	asNumbers := func(series []float64) numbers { return series }
 	return flow{
 		f.Name, f.Seconds, each(f.Faults, newBand),
-		each(f.Queues, asNumbers), each(f.Shed, asNumbers),
+		each(f.Queues, asNumbers), each(f.Shed, asNumbers), each(f.Routes, asNumbers),
 		each(f.Calls, func(c report.CallFlow) callFlow { return callFlow{c.Attempts, c.Retries, c.Waiting} }),
 	}
 }

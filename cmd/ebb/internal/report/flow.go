@@ -8,6 +8,7 @@ type Flow struct {
 	Faults  []Band      // in the scenario's order
 	Queues  [][]float64 // by service
 	Shed    [][]float64 // likewise: the requests a second that its gate refuses
+	Routes  [][]float64 // by named route: the calls a second that succeed
 	Calls   []CallFlow  // those of the clients, then those of the services
 }
 

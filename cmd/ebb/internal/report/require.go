@@ -18,7 +18,8 @@ type Requirement struct {
 	Value    float64
 }
 
-var requirementForm = lazy.Regexp(`^\s*([^<>=]*[^<>=\s])\s*(<=|>=|==|<|>|=)\s*(\S.*?)\s*$`)
+// A key has <, > or = only inside the brackets around a route, as in success.api[GET /orders/<id>].
+var requirementForm = lazy.Regexp(`^\s*([^<>=]*\[.*\]|[^<>=]*[^<>=\s])\s*(<=|>=|==|<|>|=)\s*(\S.*?)\s*$`)
 
 // ParseRequirement reads a condition. Its value may be a percentage or, for a figure in s or ms, a time.
 func ParseRequirement(text string) (Requirement, error) {

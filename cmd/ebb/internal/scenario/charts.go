@@ -11,6 +11,7 @@ import (
 
 // Charts draws the mean of each named group of runs over time. It returns a chart of goodput and offered load for
 // each group, and then one of all their queues. They follow the service that was sent most, and the longest queue.
+// A scenario with routes also gets a chart of those for each group.
 func Charts(s *service.Scenario, names []string, runs [][]service.Result) []report.Chart {
 	busiest := leadingService(runs, func(u service.Usage) int { return u.Attempts })
 	longest := leadingService(runs, func(u service.Usage) int { return u.PeakQueue })
@@ -30,7 +31,7 @@ func Charts(s *service.Scenario, names []string, runs [][]service.Result) []repo
 		charts = append(charts, load)
 		queue.Series = append(queue.Series, line(name, queued))
 	}
-	return append(charts, queue)
+	return slices.Concat(charts, routeCharts(s, names, runs), []report.Chart{queue})
 }
 
 // Goodput returns a run's series of successes a second.
@@ -95,6 +96,9 @@ func Flow(s *service.Scenario, name string, runs []service.Result) report.Flow {
 	for i := range s.Services {
 		flow.Queues = append(flow.Queues, mean(func(r service.Result) []float64 { return r.Services[i].Queue }))
 		flow.Shed = append(flow.Shed, mean(func(r service.Result) []float64 { return r.Services[i].Shedding }))
+	}
+	for _, route := range Routes(s) {
+		flow.Routes = append(flow.Routes, mean(route.Goodput))
 	}
 	for i := range runs[0].Traffic {
 		flow.Calls = append(flow.Calls, report.CallFlow{

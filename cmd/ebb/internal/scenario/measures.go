@@ -10,7 +10,7 @@ import (
 )
 
 // Measure reads one figure from a run. Its key is the figure's name and, for the figure
-// of one client or service, a dot and that one's name, as in "success.web".
+// of one client, service or route, a dot and that one's name, as in "success.web".
 type Measure = report.Measure[service.Result]
 
 // FigureName returns the part of a key before any dot.
@@ -33,6 +33,9 @@ func Measures(s *service.Scenario) []Measure {
 	for i := range s.Services {
 		measures = append(measures, serviceMeasures(s, i)...)
 	}
+	for _, route := range Routes(s) {
+		measures = append(measures, routeMeasures(s, route)...)
+	}
 	return measures
 }
 
@@ -50,7 +53,7 @@ var endings = []struct {
 	{ebb.ReasonThrottle, "throttle"},
 	{ebb.ReasonRate, "send rate"},
 	{ebb.ReasonQuota, "server's quota"},
-	{ebb.ReasonPermanent, "told not to retry"},
+	{ebb.ReasonPermanent, "not to be retried"},
 }
 
 // OverallMeasures returns the figures that every scenario has, whatever its clients and services.
@@ -120,6 +123,10 @@ func serviceMeasures(s *service.Scenario, index int) []Measure {
 			func(u usage) float64 { return float64(u.TimedOut) / float64(u.Attempts) }).AsDetail(),
 		measure("peak_queue", "longest queue", report.Whole,
 			func(u usage) float64 { return float64(u.PeakQueue) }).AsDetail(),
+	}
+	if s.Services[index].QueueTimeout > 0 {
+		measures = append(measures, measure("queue_timeouts", "queue timeouts", report.Share,
+			func(u usage) float64 { return float64(u.QueueTimeouts) / float64(u.Attempts) }))
 	}
 	if s.Services[index].Gate != nil {
 		measures = append(measures, measure("shed", "shed", report.Share,

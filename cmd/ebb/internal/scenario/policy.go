@@ -21,7 +21,7 @@ func Apply(j *study.Job, p study.Policy, s *service.Scenario) (Variant, error) {
 	parts := []string{whole}
 	if NamesCalls(p, s) {
 		p.Name, p.Text = whole, whole
-		parts = strings.Split(whole, ";")
+		parts = splitOutsideRoutes(whole, s)
 	}
 	for i, text := range parts {
 		part, err := study.ParsePolicy(text)
@@ -29,7 +29,7 @@ func Apply(j *study.Job, p study.Policy, s *service.Scenario) (Variant, error) {
 			return Variant{}, err
 		}
 		switch {
-		case part.HasLabel() && (i > 0 || meansACall(s, part.Name)):
+		case part.HasLabel() && (i > 0 || mentionsRoute(s, part.Name) || meansACall(s, part.Name)):
 			s, err = s.WithCallPolicy(part.Name, part.Parsed)
 			if err != nil {
 				return Variant{}, err
@@ -58,7 +58,32 @@ func NamesCalls(p study.Policy, s *service.Scenario) bool {
 		return false
 	}
 	last, _, _ := strings.Cut(p.Name[strings.LastIndex(p.Name, ";")+1:], ":")
-	return meansACall(s, strings.TrimSpace(last)) || joinsPolicies(p.Name)
+	return mentionsRoute(s, p.Name) || meansACall(s, strings.TrimSpace(last)) || joinsPolicies(p.Name)
+}
+
+// mentionsRoute reports whether a label is a route's name, or has a bracket after the name of a service with routes.
+// Such a label is meant to pick calls, so it is refused if it picks none.
+func mentionsRoute(s *service.Scenario, label string) bool {
+	label = strings.ToLower(label)
+	isLabel := func(r service.Route) bool { return strings.ToLower(r.Name) == label }
+	return slices.ContainsFunc(s.Services, func(each service.Service) bool {
+		hasBracket := strings.Contains(label, strings.ToLower(each.Name)+"[")
+		return len(each.Routes) > 0 && (hasBracket || slices.ContainsFunc(each.Routes, isLabel))
+	})
+}
+
+// splitOutsideRoutes splits a text at the semicolons that are no part of a route's name.
+func splitOutsideRoutes(text string, s *service.Scenario) []string {
+	masked := text // has the same length, with the routes blanked out
+	for _, route := range Routes(s) {
+		masked = strings.ReplaceAll(masked, route.Name, strings.Repeat(" ", len(route.Name)))
+	}
+	var parts []string
+	for part := range strings.SplitSeq(masked, ";") {
+		parts = append(parts, text[:len(part)])
+		text = strings.TrimPrefix(text[len(part):], ";")
+	}
+	return parts
 }
 
 // meansACall takes a label for a call if it starts or ends with the name of a client or service.

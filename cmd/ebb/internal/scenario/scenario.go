@@ -78,7 +78,7 @@ func Variants(j *study.Job, load float64, policies []study.Policy) ([]Variant, e
 // RunCost estimates the work of one run, in requests. However few requests
 // it has, a run costs something for its guards, its histograms and its timeline.
 func RunCost(s *service.Scenario) float64 {
-	cost := s.Requests() + 20_000 + s.Duration.Seconds() + 1000*float64(len(s.Services)+len(s.Clients))
+	cost := s.Requests() + 20_000 + s.Duration.Seconds() + 1000*float64(len(s.Services)+len(s.Clients)+len(Routes(s)))
 	for _, c := range s.Clients {
 		cost += float64(c.Instances*len(c.Calls)) / 4
 	}
@@ -95,7 +95,7 @@ func FaultTime(f service.Fault) string {
 
 // FaultLabel says what a fault is, as in "db errors 50%".
 func FaultLabel(f service.Fault) string {
-	label := fmt.Sprintf("%s %s", cmp.Or(f.Service, f.Client), f.Kind)
+	label := fmt.Sprintf("%s %s", cmp.Or(service.RouteName(f.Service, f.Route), f.Client), f.Kind)
 	switch {
 	case f.Share > 0:
 		label += " " + units.FormatShare(f.Share)

@@ -27,8 +27,9 @@ var Study = study.Study{
 	Help: `SCENARIO is a YAML or JSON file, - for standard input, or the name of a built-in
 example. It runs under its own policies; each --policy replaces those of all the
 calls that are not pinned. To change one call, name it as CALLER.SERVICE, as in
---policy 'orders.db: none', and join several with semicolons. To keep the scenario's
-own in a comparison, add --policy 'as written'.
+--policy 'orders.db: none', and join several with semicolons. Either half may have a
+route, as in 'orders[POST /orders].db'. To keep the scenario's own policies in a
+comparison, add --policy 'as written'.
 
 With no scenario, none, textbook and default are compared on the example "pause".`,
 	Examples: `  ebb sim
@@ -45,7 +46,7 @@ const (
 	// Unless the user chooses, a policy gets as many runs as fit in usualRequests, and at least leastRuns.
 	usualRequests = 50e6
 	leastRuns     = 3
-	// mostTimelines bounds the results that are held at once, as runs times services.
+	// mostTimelines bounds the results that are held at once, as runs times services and routes.
 	mostTimelines = 200_000
 )
 
@@ -105,7 +106,7 @@ func chooseRuns(j *study.Job, variants []scenario.Variant) error {
 	usual := min(max(usualRequests/s.Requests(), leastRuns), scenario.UsualRuns)
 	runs := j.ChooseRuns(int(usual)) * len(variants)
 	// A client's result has no timeline, and takes about a tenth of the room.
-	timelines := runs * max(len(s.Services), len(s.Clients)/10)
+	timelines := runs * max(len(s.Services)+len(scenario.Routes(s)), len(s.Clients)/10)
 	if scenario.RunCost(s)*float64(runs) > scenario.MostRequests || timelines > mostTimelines {
 		return fmt.Errorf("%w: %d runs of this scenario are too many; lower %s, or shorten it",
 			sim.ErrLimit, runs, j.Flag("runs"))

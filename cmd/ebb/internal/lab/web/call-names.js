@@ -25,5 +25,7 @@ export function watchCalls(signal, listener) {
  * @param {string} label
  */
 export function endsWithCall(label) {
-  return names.has(label.slice(label.lastIndexOf(";") + 1).trim().toLowerCase());
+  // A route's name may have a semicolon of its own, so the call may start after any of them.
+  const parts = label.toLowerCase().split(";");
+  return parts.some((_, i) => names.has(parts.slice(i).join(";").trim()));
 }

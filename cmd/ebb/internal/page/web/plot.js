@@ -18,11 +18,13 @@ export function pens(chart) {
   let outcomes = 0;
   let references = 0;
   let lines = 0;
+  // The small charts of routes compare lines that are neither good nor bad.
+  const hasOutcomes = chart.group && chart.group !== "routes";
   return chart.series.map(({ style }) => {
     if (style === "reference") {
       return { color: "--reference", dash: referenceDashes[references++ % referenceDashes.length] };
     }
-    if ((style === "bars" || chart.group) && outcomes < outcomeColors.length) {
+    if ((style === "bars" || hasOutcomes) && outcomes < outcomeColors.length) {
       return { color: outcomeColors[outcomes++], dash: [] };
     }
     return linePen(lines++);

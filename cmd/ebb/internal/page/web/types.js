@@ -64,6 +64,7 @@
  * @property {Band[]} faults
  * @property {(number | null)[][]} queues
  * @property {(number | null)[][]} shed
+ * @property {(number | null)[][]} routes the goodput of each named route
  * @property {Record<"attempts" | "retries" | "waiting", (number | null)[]>[]} calls
  */
 

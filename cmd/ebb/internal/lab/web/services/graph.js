@@ -4,13 +4,15 @@ import { fill, h, svg } from "../../../page/web/dom.js";
 import { layOut } from "./layout.js";
 
 /** @typedef {{kind: string, text: string}} Tag */
-/** @typedef {{to: number, parallel: number, optional: boolean, tags: Tag[]}} Call */
-/** @typedef {{name: string, client: boolean, detail: string, tags: Tag[], calls: Call[]}} GraphNode */
+/** @typedef {{to: number, fromRoute: number, toRoute: number, parallel: number, optional: boolean, tags: Tag[]}} Call */
+/** @typedef {{name: string, detail: string, tags: Tag[]}} Route */
+/** @typedef {{name: string, client: boolean, detail: string, tags: Tag[], routes: Route[], calls: Call[]}} GraphNode */
 /** @typedef {{name: string, nodes: GraphNode[], faults: {node: number, text: string}[], callNames: string[]}} Graph */
 
 /**
  * @typedef {object} Moment the traffic at one time. A size is from 0 to 1, and a figure that is not known is null.
  * @property {{length: number | null, shed: number | null, size: number}[]} queues by service
+ * @property {(number | null)[]} routes the goodput of each named route
  * @property {{attempts: number | null, retries: number | null, waiting: number | null, size: number}[]} calls
  * @property {boolean[]} faults whether each is in force
  */
@@ -29,12 +31,15 @@ function tagList(tags) {
 
 /**
  * @param {Call} call
- * @param {string} callee
+ * @param {GraphNode} callee
+ * @param {boolean} goesBack such a call has no arrow, which would have to cross the boxes
  */
-function callPart({ to, parallel, optional, tags }, callee) {
+function callPart({ to, fromRoute, toRoute, parallel, optional, tags }, callee, goesBack) {
   const [rate, share, waiting] = [h("span"), h("b"), h("b")];
   const pooled = tags.some(({ kind }) => kind === "pool");
-  const row = h("div", { class: "call" }, h("p", { class: "callee" }, `→ ${callee}`), tagList(tags), h("p", { class: "live" }, rate, share), pooled && h("p", { class: "live" }, waiting));
+  const name = h("p", { class: "callee" }, goesBack ? `← back to ${callee.name}` : `→ ${callee.name}`);
+  const route = callee.routes.at(toRoute);
+  const row = h("div", { class: "call" }, name, route && h("p", { class: "to-route" }, route.name), tagList(tags), h("p", { class: "live" }, rate, share), pooled && h("p", { class: "live" }, waiting));
   const [all, retried] = [svg("path", { class: optional ? "attempts optional" : "attempts" }), svg("path", { class: optional ? "retries optional" : "retries" })];
   /** @param {Moment["calls"][number] | undefined} traffic */
   function show(traffic) {
@@ -46,7 +51,7 @@ function callPart({ to, parallel, optional, tags }, callee) {
     all.style.strokeWidth = `${width}px`;
     retried.style.strokeWidth = `${width * retries}px`;
   }
-  return { to, parallel, row, paths: [all, retried], show };
+  return { to, fromRoute, toRoute, parallel, goesBack, row, paths: [all, retried], show };
 }
 
 /**
@@ -59,6 +64,21 @@ function callRows(calls) {
     if (calls[i - 1]?.parallel === parallel) return [];
     return [h("div", { class: "parallel" }, h("p", {}, "in parallel"), ...calls.filter((other) => other.parallel === parallel).map((other) => other.row))];
   });
+}
+
+/**
+ * A route is a section of its service's box, with the rows of its own calls.
+ * @param {Route} route
+ * @param {HTMLElement[]} rows
+ */
+function routePart({ name, detail, tags }, rows) {
+  const [title, goodput] = [h("p", { class: "route-name" }, name), h("span")];
+  const head = h("div", { class: "route-about" }, title, tagList(tags), h("p", { class: "live" }, h("span", { class: "work" }, detail), goodput));
+  /** @param {number | null | undefined} rate */
+  function show(rate) {
+    goodput.textContent = typeof rate === "number" ? `${amount(rate)}/s succeed` : "";
+  }
+  return { title, section: h("div", { class: "route" }, head, ...rows), show };
 }
 
 /**
@@ -86,14 +106,17 @@ function nodePart({ name, client, detail, tags }, faults, rows) {
  * @param {AbortSignal} gone ends its watch on the layout
  */
 export function drawGraph({ nodes, faults }, gone) {
-  const { columns, depths } = layOut(nodes);
+  const { columns, depths, back } = layOut(nodes);
   const faultItems = faults.map(({ text }) => h("li", {}, text));
-  const calls = nodes.map((node) => node.calls.map((call) => callPart(call, nodes[call.to].name)));
-  const parts = nodes.map((node, i) => nodePart(node, faultItems.filter((_, f) => faults[f].node === i), callRows(calls[i])));
+  const calls = nodes.map((node) => node.calls.map((call) => callPart(call, nodes[call.to], back.has(call))));
+  const arrowed = calls.map((own) => own.filter(({ goesBack }) => !goesBack));
+  const routes = nodes.map((node, i) => node.routes.map((route, r) => routePart(route, callRows(calls[i].filter(({ fromRoute }) => fromRoute === r)))));
+  const contents = (/** @type {number} */ node) => (routes[node].length > 0 ? routes[node].map(({ section }) => section) : callRows(calls[node]));
+  const parts = nodes.map((node, i) => nodePart(node, faultItems.filter((_, f) => faults[f].node === i), contents(i)));
   const services = parts.filter(({ client }) => !client);
   const gaps = columns.map((places) => new Map(places.filter(({ gap }) => gap).map(({ node }) => [node, h("div", { class: "gap" })])));
   const [arrows, heads] = [svg("svg", { "aria-hidden": "true" }), svg("path", { class: "head" })];
-  fill(arrows, ...[0, 1].flatMap((layer) => calls.flat().map(({ paths }) => paths[layer])), heads);
+  fill(arrows, ...[0, 1].flatMap((layer) => arrowed.flat().map(({ paths }) => paths[layer])), heads);
   const words = nodes.flatMap((node) => node.calls.map(({ to }) => `${node.name} calls ${nodes[to].name}`)).join("; ");
   const element = h(
     "div",
@@ -102,17 +125,18 @@ export function drawGraph({ nodes, faults }, gone) {
     ...columns.map((places, depth) => h("div", { class: "column" }, ...places.map(({ node }) => gaps[depth].get(node) ?? parts[node].box))),
   );
 
-  function route() {
+  function drawArrows() {
     const origin = element.getBoundingClientRect();
     const at = (/** @type {Element} */ part) => {
       const { left, right, top, height } = part.getBoundingClientRect();
       return { left: left - origin.left, right: right - origin.left, y: top + height / 2 - origin.top };
     };
-    const entrance = (/** @type {number} */ node) => ({ x: at(parts[node].box).left, y: at(parts[node].title).y });
-    calls.forEach((own, from) =>
-      own.forEach(({ to, row, paths }) => {
+    // An arrow ends at the route that it calls, if that has a name.
+    const entrance = (/** @type {{to: number, toRoute: number}} */ { to, toRoute }) => ({ x: at(parts[to].box).left, y: at((routes[to].at(toRoute) ?? parts[to]).title).y });
+    arrowed.forEach((own, from) =>
+      own.forEach(({ to, toRoute, row, paths }) => {
         const passed = gaps.slice(depths[from] + 1, depths[to]).map((column) => at(/** @type {Element} */ (column.get(to))));
-        const { x, y } = entrance(to);
+        const { x, y } = entrance({ to, toRoute });
         const stops = [{ ...at(row), right: at(parts[from].box).right }, ...passed, { left: x - 10, right: x - 9, y }];
         const legs = stops.slice(1).map((stop, i) => {
           const middle = (stops[i].right + stop.left) / 2;
@@ -121,9 +145,10 @@ export function drawGraph({ nodes, faults }, gone) {
         for (const path of paths) path.setAttribute("d", `M${stops[0].right} ${stops[0].y}${legs.join("")}`);
       }),
     );
-    heads.setAttribute("d", [...new Set(calls.flat().map(({ to }) => to))].map(entrance).map(({ x, y }) => `M${x} ${y}l-10 -8v16z`).join(""));
+    const tips = arrowed.flat().map(entrance).map(({ x, y }) => `M${x} ${y}l-10 -8v16z`);
+    heads.setAttribute("d", [...new Set(tips)].join(""));
   }
-  const sizes = new ResizeObserver(route);
+  const sizes = new ResizeObserver(drawArrows);
   for (const part of [element, ...parts.map(({ box }) => box)]) sizes.observe(part);
   gone.addEventListener("abort", () => sizes.disconnect());
 
@@ -134,6 +159,7 @@ export function drawGraph({ nodes, faults }, gone) {
     /** @param {Moment} [moment] */
     show(moment) {
       services.forEach((part, i) => part.show(moment?.queues[i]));
+      routes.flat().forEach((route, i) => route.show(moment?.routes[i]));
       calls.flat().forEach((call, i) => call.show(moment?.calls[i]));
       faultItems.forEach((item, i) => item.classList.toggle("active", Boolean(moment?.faults[i])));
     },

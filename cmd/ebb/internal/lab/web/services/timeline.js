@@ -41,10 +41,11 @@ export class Timeline {
    * @returns {import("./graph.js").Moment}
    */
   moment(i) {
-    const { queues, shed, calls, faults, seconds } = this.flow;
+    const { queues, shed, routes, calls, faults, seconds } = this.flow;
     const [begins, ends] = [seconds[i], seconds[i + 1] ?? Infinity];
     return {
       queues: queues.map((queue, service) => ({ length: queue[i], shed: shed[service][i], size: Math.sqrt((queue[i] ?? 0) / this.#mostQueued) })),
+      routes: routes.map((goodput) => goodput[i]),
       calls: calls.map(({ attempts, retries, waiting }) => ({ attempts: attempts[i], retries: retries[i], waiting: waiting[i], size: Math.sqrt((attempts[i] ?? 0) / this.#mostAttempts) })),
       faults: faults.map(({ from, to }) => from < ends && (to > begins || from >= begins)),
     };

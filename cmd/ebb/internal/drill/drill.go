@@ -5,6 +5,7 @@
 // fixed length, so that all cases compare, and its verdict from a longer one, the watch. The runs of one case are a
 // [Cell] of the grid. For the cells that did not recover, the drill plays variations of the system to find the calls
 // whose retries keep it down (blame.go), a remedy (remedy.go), and the highest load that is safe (load.go).
+// It also names the routes that a fault starves (starved.go).
 package drill
 
 import (

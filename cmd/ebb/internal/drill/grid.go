@@ -60,12 +60,16 @@ func (p *Plan) Grid(ctx context.Context, s *service.Scenario, cases []Case, seed
 	return cells, nil
 }
 
-// withoutTimelines keeps only the last step of each service's queue.
+// withoutTimelines keeps, of all a run's series, only the last step of each service's queue.
 func withoutTimelines(services []service.Usage) []service.Usage {
 	services = slices.Clone(services)
 	for i, usage := range services {
 		services[i].Offered = nil
 		services[i].Queue = []float64{scenario.FinalQueue(usage)}
+		services[i].Routes = slices.Clone(usage.Routes)
+		for k := range usage.Routes {
+			services[i].Routes[k].Goodput = nil
+		}
 	}
 	return services
 }
@@ -76,6 +80,7 @@ type findings struct {
 	// the only one, no remedy is tried, and the headroom is for that cell alone.
 	unhealthy bool
 	cells     []Cell // worst first
+	starved   []starvation
 	headroom  headroom
 	remedies  remedies
 }
@@ -101,7 +106,7 @@ func (p *Plan) investigate(ctx context.Context, s *service.Scenario, seeds []sim
 	slices.SortStableFunc(cells, func(a, b Cell) int {
 		return cmp.Or(cmp.Compare(b.Failures(), a.Failures()), cmp.Compare(a.success(), b.success()))
 	})
-	found := findings{unhealthy: !calm.Passed(), cells: cells}
+	found := findings{unhealthy: !calm.Passed(), cells: cells, starved: starvations(s, cells)}
 	if err := p.blameWorst(ctx, s, cells, calm, seeds); err != nil {
 		return findings{}, err
 	}

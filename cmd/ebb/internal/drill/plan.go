@@ -42,7 +42,7 @@ type Plan struct {
 	requestRate float64         // a second, before any retry
 	busiestRate float64         // the calls a second of the client that makes most
 	leadIns     []time.Duration // by client; see quiet.go
-	nodes       int             // the services and clients
+	nodes       int             // the services, routes and clients
 }
 
 const (
@@ -52,7 +52,7 @@ const (
 	usualRuns, usualRequests = 4, 25e6
 	// A system with little traffic gets up to mostRuns, so that a cell's share rests on about callsPerCell.
 	mostRuns, callsPerCell = 32, 200
-	// mostKept bounds the results that are held at once, as runs times services and clients.
+	// mostKept bounds the results that are held at once, as runs times services, routes and clients.
 	mostKept = 100_000
 )
 
@@ -61,7 +61,7 @@ func NewPlan(s *service.Scenario, watch time.Duration) (*Plan, error) {
 	if !slices.ContainsFunc(s.Clients, func(c service.Client) bool { return c.Batch == 0 }) {
 		return nil, ErrNoSteadyTraffic
 	}
-	p := &Plan{requestRate: requestRate(s), nodes: len(s.Services) + len(s.Clients)}
+	p := &Plan{requestRate: requestRate(s), nodes: len(s.Services) + len(scenario.Routes(s)) + len(s.Clients)}
 	p.leadIns = leadIns(s, p.requestRate)
 	for _, c := range s.Clients {
 		p.busiestRate = max(p.busiestRate, callRate(c))

@@ -35,6 +35,9 @@ func newReport(j *study.Job, plan *Plan, drills []drilled) *report.Report {
 		for _, cause := range d.causes() {
 			grid.Notes = append(grid.Notes, "Cause"+under+": "+cause)
 		}
+		if starved := d.starvedText(); starved != "" {
+			grid.Notes = append(grid.Notes, "Starved"+under+": "+starved)
+		}
 		if remedy := d.remedyText(); remedy != "" {
 			grid.Notes = append(grid.Notes, "Remedy"+under+": "+remedy)
 		}
@@ -167,6 +170,15 @@ func (d drilled) gridCell(c Cell) report.Cell {
 
 // story tells in full what happened in one cell.
 func (d drilled) story(c Cell) string {
+	starved := d.starvedIn(c)
+	if len(starved) == 0 {
+		return d.outcome(c)
+	}
+	return strings.TrimSuffix(d.outcome(c), ".") + ". Starved: " + report.FirstFew(starved, ", ") + "."
+}
+
+// outcome says whether a cell recovered, and if not, why.
+func (d drilled) outcome(c Cell) string {
 	p99 := sim.Summarize(slices.DeleteFunc(slices.Clone(c.Runs), func(r Run) bool { return !r.hasFigures() }),
 		func(r Run) float64 { return r.Latency.P99 })
 	success := scenario.SuccessText(c.success(), p99.Mean)
@@ -264,6 +276,11 @@ func (d drilled) rows() []report.Result {
 	if d.unhealthy {
 		maxLoad = math.NaN() // no fault was tried at any load
 	}
+	hasRoutes := len(scenario.Routes(d.Scenario)) > 0
+	separator := " "
+	if hasRoutes {
+		separator = "; " // a route's name may have spaces
+	}
 	var rows []report.Result
 	for _, c := range d.cells {
 		row := d.Row()
@@ -271,8 +288,12 @@ func (d drilled) rows() []report.Result {
 		row.Figures = report.Figures(measures, c.Runs)
 		row.Figures[maxLoadColumn.Key] = sim.Estimate{Mean: maxLoad}
 		row.Findings = []report.Setting{
-			{Name: "sustained_by", Value: c.sustainedBy()},
+			{Name: "sustained_by", Value: c.sustainedBy(separator)},
 			{Name: "mended_by_gates", Value: strings.Join(d.mendingGates(c), " ")},
+		}
+		if hasRoutes {
+			starved := strings.Join(d.starvedIn(c), separator)
+			row.Findings = append(row.Findings, report.Setting{Name: "starved_routes", Value: starved})
 		}
 		row.Verdict, row.Detail = d.story(c), true
 		rows = append(rows, row)

@@ -34,11 +34,11 @@ func (c Cell) cause() string {
 }
 
 // sustainedBy is the cause as JSON and CSV give it.
-func (c Cell) sustainedBy() string {
+func (c Cell) sustainedBy(separator string) string {
 	if !c.Passed() && !c.traced {
 		return "?"
 	}
-	return strings.Join(c.blamedNames(), " ")
+	return strings.Join(c.blamedNames(), separator)
 }
 
 func (c Cell) blamedNames() []string {

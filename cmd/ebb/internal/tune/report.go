@@ -106,7 +106,24 @@ func (t *tuning) methodNotes(tried int) []string {
 		notes = append(notes, "Not drilled, having no steady traffic, so the advice is not checked against the "+
 			"standard faults there: "+strings.Join(names, "; ")+".")
 	}
+	if names := t.repeatedWrites(); len(names) > 0 {
+		notes = append(notes, "The search adds no retries where retry_on repeats a write that may have happened: "+
+			report.FirstFew(names, ", ")+". If that route is safe to repeat, give it \"write: false\".")
+	}
 	return notes
+}
+
+// repeatedWrites names the calls whose policies may change, and whose retries could do a write twice.
+func (t *tuning) repeatedWrites() []string {
+	var names []string
+	for _, s := range t.scenarios {
+		for _, call := range s.Calls() {
+			if !call.Pinned && search.RepeatsWrite(s, call.Call) && !slices.Contains(names, call.Name) {
+				names = append(names, call.Name)
+			}
+		}
+	}
+	return names
 }
 
 // measures read a group that has one run of every scenario: the overall figures as means, and each one's success.

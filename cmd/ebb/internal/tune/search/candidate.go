@@ -14,7 +14,8 @@ import (
 // call is one whose policy may change, because it is not pinned.
 type call struct {
 	service.NamedCall
-	platform platform.Platform // says which settings may change
+	platform     platform.Platform // says which settings may change
+	repeatsWrite bool
 	// id is shared by calls that change together: those of one name and policy, in several scenarios.
 	id string
 }
@@ -46,7 +47,8 @@ func tunableCalls(scenarios []*service.Scenario, tunable string) ([]call, error)
 				return nil, fmt.Errorf("%s: %s: %w", s.Name, named.Name, err)
 			}
 			id := fmt.Sprint(named.Name, wordsFor(named.Policy, allKeys))
-			calls = append(calls, call{NamedCall: named, platform: on, id: id})
+			repeatsWrite := RepeatsWrite(s, named.Call)
+			calls = append(calls, call{NamedCall: named, platform: on, repeatsWrite: repeatsWrite, id: id})
 		}
 	}
 	return calls, nil
@@ -98,11 +100,19 @@ func (s *search) vary(from *candidate, ids []string, change func(index int) ebb.
 		if !slices.Contains(ids, c.id) {
 			continue
 		}
-		if p := change(i); !unlimitedGrowth(c.Policy, p, c.platform) {
+		if p := change(i); c.mayHave(p) {
 			policies[i] = p
 		}
 	}
 	return s.candidateWith(policies)
+}
+
+// mayHave reports whether the search is free to give the call a policy.
+func (c call) mayHave(p ebb.Policy) bool {
+	if c.repeatsWrite && mayRetryMore(c.Policy, p) {
+		return false
+	}
+	return !unlimitedGrowth(c.Policy, p, c.platform)
 }
 
 // moved returns the best candidate after a move on some calls.
@@ -123,7 +133,7 @@ func (s *search) ids(meets func(call) bool) []string {
 
 func (s *search) allIDs() []string { return s.ids(func(call) bool { return true }) }
 
-// exposed lists the calls that meet a trial's faults first: those to the service, or from the client.
+// exposed lists the calls that meet a trial's faults first: those to the service or its route, or from the client.
 func (s *search) exposed(t *trial) []string {
 	faults := s.Scenarios[t.scenario].Faults
 	if t.standard != nil {
@@ -131,7 +141,7 @@ func (s *search) exposed(t *trial) []string {
 	}
 	return s.ids(func(c call) bool {
 		return slices.ContainsFunc(faults, func(f service.Fault) bool {
-			return f.Service == c.Service || f.Client == c.Caller
+			return f.Service == c.Service && (f.Route == "" || f.Route == c.Route) || f.Client == c.Caller
 		})
 	})
 }

@@ -80,3 +80,47 @@ faults: [{service: b, kind: errors, share: 20%, at: 0s, for: 1h}]`)
 		t.Errorf("%s became %v, though nothing happens to it", is[0].Name, is[0].Policy)
 	}
 }
+
+// More attempts would help every call. Only the read, and the write that is refused unsent, may have them.
+func TestNoRepeatOfAWriteIsAdded(t *testing.T) {
+	before, after := tuned(t, `
+duration: 1m
+x-call: &call {service: api, policy: none, tunable: [attempts, budget]}
+clients:
+  reader: {rate: 5/s, calls: [{<<: *call, route: GET /a, retry_on: [error]}]}
+  repeater: {rate: 5/s, calls: [{<<: *call, route: POST /a, retry_on: [error]}]}
+  writer: {rate: 5/s, calls: [{<<: *call, route: POST /a}]}
+  careful: {rate: 5/s, calls: [{<<: *call, route: POST /b, retry_on: [refused]}]}
+services:
+  api: {workers: 9, replicas: 2, routes: {GET /a: {work: 1ms}, POST /a: {work: 1ms}, POST /b: {work: 1ms}}}
+faults:
+  - {service: api, route: GET /a, kind: errors, share: 30%, at: 0s, for: 1h}
+  - {service: api, route: POST /a, kind: errors, share: 30%, at: 0s, for: 1h}
+  - {service: api, route: POST /b, kind: refuse, replica: 1, at: 0s, for: 1h}`)
+	for i, call := range after.Calls() {
+		changed := call.Policy != before.Calls()[i].Policy
+		if call.Caller != "writer" && changed == (call.Caller == "repeater") {
+			t.Errorf("%s has %v", call.Name, call.Policy)
+		}
+	}
+}
+
+func TestWhatMayRetryMore(t *testing.T) {
+	for _, row := range []struct {
+		before, after string
+		want          bool
+	}{
+		{"attempts=3", "attempts=4", true},
+		{"attempts=3", "attempts=3 budget=off", true},
+		{"attempts=3 inflight=1", "attempts=2 inflight=10", true},
+		{"attempts=3", "attempts=2 base=1s", false},
+		{"attempts=3 budget=off", "attempts=3 inflight=1", false},
+		{"attempts=3", "none", false},
+	} {
+		before, err := ebb.ParsePolicy(row.before)
+		after, err2 := ebb.ParsePolicy(row.after)
+		if err != nil || err2 != nil || mayRetryMore(before, after) != row.want {
+			t.Errorf("%+v; errors %v, %v", row, err, err2)
+		}
+	}
+}

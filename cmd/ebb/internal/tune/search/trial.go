@@ -52,12 +52,12 @@ func (s score) sum() float64 { return s.flaw + s.loss }
 // harmless returns what the score would be if harm were no flaw.
 func (s score) harmless() score {
 	s.Harm = nil
-	s.flaw = s.Flaws.cost()
+	s.flaw = s.flawCost()
 	return s
 }
 
-// cost grows with the distance of each miss, so that the search can come closer before it meets a requirement.
-func (f Flaws) cost() float64 {
+// flawCost grows with the distance of each miss, so that the search can come closer to a requirement.
+func (f Flaws) flawCost() float64 {
 	var cost float64
 	for _, miss := range f.Misses {
 		cost += missCost * (1 + miss.Distance)
@@ -87,7 +87,7 @@ func (s *search) play(ctx context.Context, c *candidate, t *trial) (score, error
 	if err != nil {
 		return score{}, err
 	}
-	result.flaw = result.Flaws.cost()
+	result.flaw = result.flawCost()
 	c.scores.Store(t, result)
 	return result, nil
 }

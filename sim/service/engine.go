@@ -140,21 +140,24 @@ func (e *engine) makeCall(_ *edge, c *call) { e.tryAttempt(c) }
 func (e *engine) tryAttempt(c *call) {
 	t := &e.transports[c.edge]
 	deadline := e.callDeadline(t.edge, c)
+	instance := c.instance // the record may be another call's by the end
 	if t.store != nil {
-		e.hearStore(t, c.instance)
-		defer e.syncStore(t, c.instance)
+		e.hearStore(t, instance)
 	}
 	var d core.Decision
 	c.admitted, d = t.guards[c.instance].Admit(t.rules, &c.progress, e.now, deadline, e.jitter.Uint64())
 	e.effort.requests++
-	if !d.Admitted() {
+	if d.Admitted() {
+		if t.hedges {
+			e.scheduleHedge(t, c)
+		}
+		e.startAttempt(t, c, e.attemptDeadline(deadline, d.Timeout))
+	} else {
 		e.waitOrEnd(t, c, d)
-		return
 	}
-	if t.hedges {
-		e.scheduleHedge(t, c)
+	if t.store != nil {
+		e.syncStore(t, instance)
 	}
-	e.startAttempt(t, c, e.attemptDeadline(deadline, d.Timeout))
 }
 
 // startAttempt opens an attempt that has been admitted, and sets its timer.
@@ -208,25 +211,25 @@ var outcomes = [...]core.Outcome{
 // finishAttempt closes the call's attempt with its reply, and asks the guards what the call does next.
 func (e *engine) finishAttempt(c *call, reply wire.Reply) {
 	t := &e.transports[c.edge]
-	if t.store != nil {
-		defer e.syncStore(t, c.instance)
-	}
+	instance := c.instance // the record may be another call's by the end
 	e.closeAttempt(t.edge, c, reply)
 	outcome := outcomes[reply.Status]
 	outcome.After = time.Duration(reply.RetryAfter) * time.Second
 	if c.reply.Final {
 		outcome.Repeat = core.Forbidden
 	}
+	goesOn := true
 	if t.hedges {
-		var goesOn bool
 		outcome, goesOn = e.settleRace(t, c, outcome)
-		if !goesOn {
-			return
-		}
 	}
-	deadline := e.callDeadline(t.edge, c)
-	d := t.guards[c.instance].Next(t.rules, &c.progress, c.admitted, outcome, e.now, deadline, e.jitter.Uint64())
-	e.waitOrEnd(t, c, d)
+	if goesOn {
+		deadline := e.callDeadline(t.edge, c)
+		d := t.guards[c.instance].Next(t.rules, &c.progress, c.admitted, outcome, e.now, deadline, e.jitter.Uint64())
+		e.waitOrEnd(t, c, d)
+	}
+	if t.store != nil {
+		e.syncStore(t, instance)
+	}
 }
 
 // waitOrEnd carries out a decision that starts no attempt now.

@@ -79,12 +79,15 @@ func commonFiles() (map[string][]byte, error) {
 		return nil, err
 	}
 	for _, name := range append(docs, "README.md", "LICENSE", "CHANGELOG.md", "CONTRIBUTING.md") {
-		if files[name], err = os.ReadFile(name); err != nil {
+		files[name], err = os.ReadFile(name)
+		if err != nil {
 			return nil, err
 		}
 	}
-	for shell, name := range map[string]string{"bash": "ebb.bash", "zsh": "_ebb", "fish": "ebb.fish", "powershell": "ebb.ps1"} {
-		if files["completions/"+name], err = (target{}).goTool("run", "./cmd/ebb", "completion", shell); err != nil {
+	completions := map[string]string{"bash": "ebb.bash", "zsh": "_ebb", "fish": "ebb.fish", "powershell": "ebb.ps1"}
+	for shell, name := range completions {
+		files["completions/"+name], err = target{}.goTool("run", "./cmd/ebb", "completion", shell)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -105,14 +108,16 @@ func (t target) build(files map[string][]byte) (archive string, err error) {
 	}
 	defer os.RemoveAll(stage)
 	name := fmt.Sprintf("ebb-%s-%s-%s", *version, t.os, t.arch)
-	if files["THIRD-PARTY-LICENSES.txt"], err = t.licences("./cmd/ebb"); err != nil {
+	files["THIRD-PARTY-LICENSES.txt"], err = t.licences("./cmd/ebb")
+	if err != nil {
 		return "", err
 	}
 	if err := writeFiles(filepath.Join(stage, name), files); err != nil {
 		return "", err
 	}
 	stamp := "-s -w -X github.com/ebbretry/ebb/cmd/ebb/internal/cli.version=" + *version
-	if _, err := t.goTool("build", "-trimpath", "-ldflags", stamp, "-o", filepath.Join(stage, name), "./cmd/ebb"); err != nil {
+	_, err = t.goTool("build", "-trimpath", "-ldflags", stamp, "-o", filepath.Join(stage, name), "./cmd/ebb")
+	if err != nil {
 		return "", err
 	}
 
@@ -150,7 +155,8 @@ func packZip(out io.Writer, dir string) error {
 
 // licences gathers those of everything in the program of that folder: Go, the modules, and uPlot.
 func (t target) licences(program string) ([]byte, error) {
-	modules, err := t.goTool("list", "-C", program, "-deps", "-f", "{{with .Module}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}")
+	const moduleAndDir = "{{with .Module}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}"
+	modules, err := t.goTool("list", "-C", program, "-deps", "-f", moduleAndDir)
 	if err != nil {
 		return nil, err
 	}
@@ -158,9 +164,13 @@ func (t target) licences(program string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	dirs := map[string]string{"Go": strings.TrimSpace(string(goRoot)), "uPlot": "cmd/ebb/internal/page/web/third_party/uplot"}
+	dirs := map[string]string{
+		"Go":    strings.TrimSpace(string(goRoot)),
+		"uPlot": "cmd/ebb/internal/page/web/third_party/uplot",
+	}
 	for line := range strings.Lines(string(modules)) {
-		if module, dir, ok := strings.Cut(strings.TrimSpace(line), "\t"); ok && !strings.HasPrefix(module, "github.com/ebbretry/ebb") {
+		module, dir, ok := strings.Cut(strings.TrimSpace(line), "\t")
+		if ok && !strings.HasPrefix(module, "github.com/ebbretry/ebb") {
 			dirs[module] = dir
 		}
 	}

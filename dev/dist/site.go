@@ -15,8 +15,8 @@ const (
 	source      = "cmd/ebb/internal"
 	wasmPackage = source + "/lab/wasm"
 	// sitePolicy is the server's, and also lets WebAssembly run. It keeps the page from reaching any other host.
-	sitePolicy = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-		"base-uri 'none'; form-action 'none'"
+	sitePolicy = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; " +
+		"img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'"
 )
 
 var browser = target{"js", "wasm"}
@@ -45,8 +45,9 @@ func site(dir string) error {
 	if err != nil {
 		return err
 	}
+	loader := filepath.Join(strings.TrimSpace(string(goRoot)), "lib/wasm/wasm_exec.js")
 	var errs [4]error
-	files["lab/wasm/wasm_exec.js"], errs[0] = os.ReadFile(filepath.Join(strings.TrimSpace(string(goRoot)), "lib/wasm/wasm_exec.js"))
+	files["lab/wasm/wasm_exec.js"], errs[0] = os.ReadFile(loader)
 	files["lab/wasm/simulators.bin"], errs[1] = gzippedSimulators()
 	files["THIRD-PARTY-LICENSES.txt"], errs[2] = browser.licences(wasmPackage)
 	files["LICENSE"], errs[3] = os.ReadFile("LICENSE")

@@ -13,7 +13,8 @@ var clients = []Preset{
 		Source:  "aws-sdk-go-v2 v1.51.2, aws/retry; the default from v1.48.0",
 		Notes: []string{
 			"A throttling error starts from 1s, not 50ms, and costs 5 of the bucket's 500 tokens, not 14.",
-			"A retry that succeeds gets its whole cost back. Here it earns what any success does, so the bucket drains sooner on a flaky service.",
+			"A retry that succeeds gets its whole cost back. " +
+				"Here it earns what any success does, so the bucket drains sooner on a flaky service.",
 			"DynamoDB's client makes 4 attempts from 25ms: aws base=25ms attempts=4",
 		},
 	},
@@ -41,7 +42,8 @@ var clients = []Preset{
 		Name:    "envoy",
 		Text:    "base=25ms cap=250ms attempts=2 within=15s budget=off inflight=3",
 		Summary: "an Envoy route with a retry policy: one retry, and three at once for each cluster",
-		Source:  "Envoy's v3 route and cluster API (go-control-plane envoy v1.40.0), and source/common/router/retry_state_impl.cc",
+		Source: "Envoy's v3 route and cluster API (go-control-plane envoy v1.40.0), " +
+			"and source/common/router/retry_state_impl.cc",
 		Notes: []string{
 			"Envoy retries only what retry_on names, and nothing without it.",
 			"The route's 15s timeout also cuts short an attempt that is under way; within only stops new ones.",
@@ -53,7 +55,9 @@ var clients = []Preset{
 		Text:    "base=25ms cap=250ms attempts=3 budget=off",
 		Summary: "Istio's mesh default: two retries, with no limit on how many run at once",
 		Source:  "istio/api v1.32.2, and pilot/pkg/networking/core/route/retry/retry.go",
-		Notes:   []string{"Istio retries only connect-failure, refused-stream, unavailable and cancelled; before 1.24, also 503."},
+		Notes: []string{
+			"Istio retries only connect-failure, refused-stream, unavailable and cancelled; before 1.24, also 503.",
+		},
 	},
 	{
 		Name:    "k8s-backoff",
@@ -67,8 +71,10 @@ var clients = []Preset{
 		Summary: "a Kubernetes controller's workqueue: 5ms to 1000s for each item, and 10 a second in all",
 		Source:  "k8s.io/client-go v0.38.0, util/workqueue: DefaultTypedControllerRateLimiter",
 		Notes: []string{
-			"The workqueue's rate applies to retries alone, and ebb's to first attempts too. Above 10 new items a second, add rate=off.",
-			"The workqueue waits for the longer of the backoff and its turn at the rate. Here the turn is taken after the backoff.",
+			"The workqueue's rate applies to retries alone, and ebb's to first attempts too. " +
+				"Above 10 new items a second, add rate=off.",
+			"The workqueue waits for the longer of the backoff and its turn at the rate. " +
+				"Here the turn is taken after the backoff.",
 		},
 	},
 	{
@@ -86,7 +92,10 @@ var clients = []Preset{
 		Text:    "base=1s cap=30s attempts=unlimited budget=off",
 		Summary: "Google Cloud's gax.Backoff: full jitter from 1s to 30s, until the deadline",
 		Source:  "googleapis/gax-go v2.27.1",
-		Notes:   []string{"Generated clients set their own base, cap and factor for each method. Run ebb check on the API's service config to see them."},
+		Notes: []string{
+			"Generated clients set their own base, cap and factor for each method. " +
+				"Run ebb check on the API's service config to see them.",
+		},
 	},
 	{
 		Name:    "temporal",

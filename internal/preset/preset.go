@@ -40,7 +40,8 @@ var builtIn = []Preset{
 		Summary: "Wi-Fi's contention window, with 802.11a timing",
 		Source:  "802.11a as in ns-3's wifi-bianchi example: 16 to 1024 slots of 9us",
 		Notes: []string{
-			"Wi-Fi also waits before the first attempt, and counts only idle slots. The channel simulator does both; a program does neither.",
+			"Wi-Fi also waits before the first attempt, and counts only idle slots. " +
+				"The channel simulator does both; a program does neither.",
 			"Seven attempts is the usual short retry limit. Bianchi's model has no limit: add attempts=unlimited.",
 		},
 	},
@@ -51,7 +52,8 @@ var builtIn = []Preset{
 		Source:  "RFC 6298, with Linux's 200ms floor, 120s cap and tcp_retries2 = 15",
 		Notes: []string{
 			"Linux waits once more after the last retransmission, so it gives up after 924.6s.",
-			"TCP's wait is its timeout, and follows the measured round trip. For that, use: tcp curve=none timeout=adaptive timeout.max=2m",
+			"TCP's wait is its timeout, and follows the measured round trip. " +
+				"For that, use: tcp curve=none timeout=adaptive timeout.max=2m",
 		},
 	},
 }

@@ -63,7 +63,10 @@ func main() {
 			{"stock", "GET /stock", "SERVER", atStock, stockFree[worker]},
 		} {
 			id := fmt.Sprintf("%016x", request*8+i+1)
-			spans = append(spans, span{fmt.Sprintf("%016x", request+1), id, parent, s.name, s.kind, s.start, s.end - s.start, endpoint{s.service}})
+			spans = append(spans, span{
+				Trace: fmt.Sprintf("%016x", request+1), ID: id, Parent: parent, Name: s.name, Kind: s.kind,
+				Start: s.start, Duration: s.end - s.start, Local: endpoint{s.service},
+			})
 			parent = id
 		}
 	}

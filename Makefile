@@ -1,5 +1,8 @@
 PRODUCT := . ebbgrpc ebbotel ebbredis sim cmd/ebb
 DEV := dev dev/presets dev/overload
+# The packages whose code runs on several goroutines, as a pattern of their paths. The race detector makes a test
+# about ten times slower, and has nothing to find in the others.
+CONCURRENT := /(ebb|ebbhttp|ebbsql|ebbgrpc|ebbotel|ebbredis|retriers|live|judge|lab|parallel|probe|run|process)$$
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 BENCHSTAT := golang.org/x/perf/cmd/benchstat@v0.0.0-20260929162123-406019bb8b68
@@ -7,7 +10,7 @@ BENCH ?= .
 COUNT ?= 6
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build test test-all lint lint-js bench dist site
+.PHONY: build test test-all validate lint lint-js bench dist site
 
 build:
 	go build -o bin/ebb ./cmd/ebb
@@ -15,13 +18,23 @@ build:
 # in runs a command in each of some modules. With no workspace, each is held to the versions that it requires.
 in = @for module in $(1); do (cd $$module && export GOWORK=off && $(2)) || exit 1; done
 
+# testWith tests those of a module's packages that the filter $(1) lets through, with the flags $(2). Lint runs vet.
+testWith = packages=$$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...) && \
+	packages=$$(echo "$$packages" | $(1) || true) && \
+	{ [ -z "$$packages" ] || go test $(2) -vet off -count 1 -timeout 30m $$packages; }
+
+test: export GORACE := atexit_sleep_ms=0
 test:
-	$(call in,$(PRODUCT),go test -race -count 1 -timeout 30m ./...)
-	go test -count 1 ./internal/core ./sim/service ./cmd/ebb/internal/importer/traces # their long tests leave themselves out of a race build
+	$(call in,$(PRODUCT),$(call testWith,grep -E '$(CONCURRENT)',-race))
+	$(call in,$(PRODUCT),$(call testWith,grep -vE '$(CONCURRENT)'))
 
 # Browsers, peers, baselines, real programs and the manual.
 test-all:
 	$(call in,$(DEV),go test -count 1 -timeout 30m ./...)
+
+# The long statistical sweeps.
+validate:
+	$(call in,$(PRODUCT) dev,go test -tags validate -run '^TestSweep' -count 1 -timeout 2h ./...)
 
 lint: $(GOLANGCI_LINT)
 	$(call in,$(PRODUCT) $(DEV),$(GOLANGCI_LINT) run ./... && go mod tidy -diff)

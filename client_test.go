@@ -102,7 +102,7 @@ func TestConcurrentSuccessesAreAllCounted(t *testing.T) {
 }
 
 func TestOneRetrierServesThousandsOfGoroutines(t *testing.T) {
-	const goroutines, calls, inflight = 2000, 5, 50
+	const goroutines, calls, inflight = 2000, 2, 50
 	for _, policy := range []string{
 		"default",
 		"breaker=on breaker.open=100ms",

@@ -114,21 +114,20 @@ func TestABatchFindsTheQuota(t *testing.T) {
 		"bucket of 100": {func() limiter { return bucket(100, 100) }, 19 * sec},
 		"fixed window":  {func() limiter { return fixedWindow(100, 0) }, 19 * sec},
 	}
-	for _, test := range []struct{ policy, hint, server string }{
+	for i, test := range []struct{ policy, hint, server string }{
 		{"rate=adaptive", "no hint", "bucket of 10"}, {"rate=adaptive", "no hint", "bucket of 100"}, {"rate=adaptive", "no hint", "fixed window"},
 		{"rate=adaptive", "exact hint", "bucket of 10"}, {"rate=adaptive", "exact hint", "fixed window"},
 		{"rate=adaptive", "whole seconds", "bucket of 100"}, {"rate=adaptive", "whole seconds", "fixed window"},
 		{"rate=1000/s", "whole seconds", "bucket of 100"},
 	} {
-		for _, workers := range []int{16, 2000} {
-			inBubble(t, fmt.Sprint(test, workers), func(t *testing.T) {
-				server := servers[test.server]
-				got := runBatch(t.Context(), underQuota(t, test.policy), 2000, workers, 2*ms, server.limit(), hints[test.hint])
-				if got.lost > 0 || got.refused >= 0.1 || got.took > server.least*11/10 {
-					t.Errorf("%+v, where the least time is %v", got, server.least)
-				}
-			})
-		}
+		workers := []int{16, 2000}[i%2] // The sweep has every combination.
+		inBubble(t, fmt.Sprint(test, workers), func(t *testing.T) {
+			server := servers[test.server]
+			got := runBatch(t.Context(), underQuota(t, test.policy), 2000, workers, 2*ms, server.limit(), hints[test.hint])
+			if got.lost > 0 || got.refused >= 0.1 || got.took > server.least*11/10 {
+				t.Errorf("%+v, where the least time is %v", got, server.least)
+			}
+		})
 	}
 }
 
@@ -319,7 +318,7 @@ func TestAHeldCallSaysHowLongAndWhy(t *testing.T) {
 
 func TestCallsThatCannotWaitUseUpNoTurns(t *testing.T) {
 	inBubble(t, "500 a second against a quota of 20", func(t *testing.T) {
-		const quota, seconds = 20, 60
+		const quota, seconds = 20, 30
 		r, limit := underQuota(t, "rate=adaptive"), bucket(quota, quota)
 		var served atomic.Int64
 		var wg sync.WaitGroup

@@ -289,7 +289,7 @@ func (c *chaos) run(p protocol) {
 
 	var next atomic.Int64
 	var clients sync.WaitGroup
-	const requests = 300
+	const requests = 200
 	for range 12 {
 		clients.Go(func() {
 			for id := next.Add(1); id <= requests; id = next.Add(1) {

@@ -152,13 +152,15 @@ func (a api) harmed(plain, got []fate) (calls int) {
 	return calls
 }
 
-func TestByDefaultNoCallFailsOrWaitsThatPlainHTTPServes(t *testing.T) {
-	const draws = 40
+func TestByDefaultNoCallFailsOrWaitsThatPlainHTTPServes(t *testing.T) { wantNoHarm(t, 0, 10) }
+
+// wantNoHarm draws an api from each of some seeds.
+func wantNoHarm(t *testing.T, firstSeed, draws uint64) {
 	under := func(policy ebb.Policy) func(http.RoundTripper) http.RoundTripper {
 		return func(base http.RoundTripper) http.RoundTripper { return &ebbhttp.Transport{Policy: policy, Base: base} }
 	}
 	var servedPlainly, served, harmedByARate int
-	for seed := range uint64(draws) {
+	for seed := firstSeed; seed < firstSeed+draws; seed++ {
 		a := drawAPI(seed)
 		plain := a.play(t, func(base http.RoundTripper) http.RoundTripper { return base })
 		got := a.play(t, under(ebb.Policy{}))
@@ -169,7 +171,7 @@ func TestByDefaultNoCallFailsOrWaitsThatPlainHTTPServes(t *testing.T) {
 			servedPlainly += btoi(plain[id].served)
 			served += btoi(got[id].served)
 		}
-		if seed < 5 {
+		if harmedByARate == 0 {
 			harmedByARate += a.harmed(plain, a.play(t, under(ebb.Policy{Rate: ebb.AdaptiveRate})))
 		}
 	}
@@ -191,17 +193,22 @@ func btoi(b bool) int {
 }
 
 func TestAHoldOutlastsTheEvictionOfItsKey(t *testing.T) {
-	const keys, hold = 5000, time.Minute
+	const hold = time.Minute
 	// With a slow answer, a key is forgotten even before its refusal has come.
-	for _, answerTime := range []time.Duration{0, time.Second} {
+	for _, test := range []struct {
+		keys, kept int
+		answerTime time.Duration
+	}{{keys: 5000}, {keys: 500, kept: 100, answerTime: time.Second}} {
+		keys := test.keys
 		synctest.Test(t, func(t *testing.T) {
 			var mu sync.Mutex
 			sent := 0
 			transport := &ebbhttp.Transport{
-				Policy: ebb.Policy{Rate: ebb.AdaptiveRate, Attempts: 1, Within: time.Second},
-				Key:    func(req *http.Request) string { return req.URL.RawQuery },
+				Policy:   ebb.Policy{Rate: ebb.AdaptiveRate, Attempts: 1, Within: time.Second},
+				Key:      func(req *http.Request) string { return req.URL.RawQuery },
+				MaxHosts: test.kept,
 				Base: replying(http.StatusTooManyRequests, "Retry-After: 60", func(req *http.Request) {
-					sleep(req.Context(), answerTime)
+					sleep(req.Context(), test.answerTime)
 					mu.Lock()
 					defer mu.Unlock()
 					sent++

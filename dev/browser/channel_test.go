@@ -116,7 +116,7 @@ func TestRunPauseAndReset(t *testing.T) {
 	p.shows("button.primary", "Run")
 }
 
-func TestSweepsStayForComparison(t *testing.T) {
+func TestEarlierSweepsStayForComparison(t *testing.T) {
 	p := openLab(t, "#v1/channel?slots=2000&runs=3")
 	p.click("Sweep the load")
 	p.click("Pure ALOHA")

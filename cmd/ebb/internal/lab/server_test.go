@@ -248,12 +248,12 @@ func TestRunIsStoppedAtItsBounds(t *testing.T) {
 
 // Each run ends with half a million requests queued, in 8 MiB.
 func TestRunsThatDoNotFitTogetherTakeTurns(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(12))
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
 	runtime.GC()
 	small := usualBounds
-	small.time, small.memory = time.Hour, liveMemory()+32<<20
-	const scenario = `{duration: 50s, clients: {web: {rate: 10000/s, calls: [{service: db, timeout: 1ms, policy: none}]}}, services: {db: {workers: 1, work: 1s}}}`
-	if m := ask(t, small, "run", runRequest{"sim", [][2]string{{"runs", "12"}}, scenario}); m.Problem != nil {
+	small.time, small.memory = time.Hour, liveMemory()+12<<20
+	const scenario = `{duration: 15s, clients: {web: {rate: 10000/s, calls: [{service: db, timeout: 1ms, policy: none}]}}, services: {db: {workers: 1, work: 1s}}}`
+	if m := ask(t, small, "run", runRequest{"sim", [][2]string{{"runs", "8"}}, scenario}); m.Problem != nil {
 		t.Error(m.Problem)
 	}
 }

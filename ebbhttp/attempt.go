@@ -20,6 +20,7 @@ type attempt struct {
 	unsent    bool // the server cannot have begun on it
 	malformed bool // net/http would not even try to send it
 	repeat    bool // the server may have had the request before
+	resumes   bool // it asks for the rest of a download
 }
 
 // body returns the response's body, or nil if there is no response.

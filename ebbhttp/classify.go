@@ -33,7 +33,7 @@ func (t *Transport) judge(req *http.Request, a *attempt) (result ebb.Result) {
 	reason := t.obstacle(req, a, result)
 	if reason != "" {
 		result.Final = true
-	} else if isRetry(req.Header) {
+	} else if !a.resumes && isRetry(req.Header) {
 		reason = "the request says that it is already a retry"
 	}
 	if reason != "" && wouldRetry {

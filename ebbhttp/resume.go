@@ -95,6 +95,7 @@ func (d *download) continueInto(p []byte, call *ebb.Call) (int, ebb.Result) {
 func (d *download) openPart(call *ebb.Call, offset int64) ebb.Result {
 	req := d.requestFrom(offset)
 	a := d.from.sendTraced(call.Context(), call.Timeout(), req, nil)
+	a.resumes = true
 	if a.resp != nil {
 		d.setSource(a.resp.Body)
 	}

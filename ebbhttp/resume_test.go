@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -58,6 +59,23 @@ func TestAServerWithNoRangesAndNoLengthsStillResumes(t *testing.T) {
 	})
 	s.get(t).want(t, http.StatusOK, content)
 	s.wantRequests(t, 5)
+}
+
+// An SDK does not retry the reading of a body, so there is nothing to multiply with.
+func TestTheDownloadOfARetryStillResumes(t *testing.T) {
+	s := http1.serve(t, quick, func(n int, w http.ResponseWriter, r *http.Request) {
+		if n == 1 {
+			serveCut(w, r, tagged, content, 30_000)
+		} else {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+	req := newRequest(t, http.MethodGet, s.URL, nil)
+	req.Header.Set("Amz-Sdk-Request", "attempt=2; max=3")
+	if err := fetch(s.transport, req).err; err == nil || strings.Contains(err.Error(), "already a retry") {
+		t.Errorf("got %v", err)
+	}
+	s.wantRequests(t, 3)
 }
 
 func TestASignedRangeIsNeverChanged(t *testing.T) {

@@ -10,14 +10,16 @@ import (
 )
 
 // retryAfter is the wait that a response asks for, if it names one. Retry-After-Ms comes
-// first, since servers that send both round Retry-After to a whole second.
+// first, since servers that send both round Retry-After to a whole second. A zero hides no other wait.
 //
 // It reads more forms than RFC 9110 allows: to ignore one would be to retry early.
 func retryAfter(header http.Header) (time.Duration, bool) {
-	if wait, ok := longestWait(header, "Retry-After-Ms", time.Millisecond); ok {
+	wait, inMillis := longestWait(header, "Retry-After-Ms", time.Millisecond)
+	if wait > 0 {
 		return wait, true
 	}
-	return longestWait(header, "Retry-After", time.Second)
+	wait, inSeconds := longestWait(header, "Retry-After", time.Second)
+	return wait, inMillis || inSeconds
 }
 
 // longestWait returns the longest of the waits in a header, where a bare number counts the given unit. It splits at

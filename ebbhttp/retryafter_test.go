@@ -46,6 +46,7 @@ func TestRetryAfter(t *testing.T) {
 		{"", "1500", 1500 * time.Millisecond},
 		{"1", "20.5", 20500 * time.Microsecond},
 		{"4", "soon", 4 * time.Second},
+		{"4", "0", 4 * time.Second},
 
 		{"0", "", ignored}, {"-5s", "", ignored}, {"-5", "", ignored}, {"soon", "", ignored}, {"", "", ignored},
 		{"NaN", "Inf", ignored}, {"1e3", "0x10", ignored},

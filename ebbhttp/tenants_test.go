@@ -6,6 +6,9 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strconv"
 	"sync"
 	"testing"
@@ -190,6 +193,32 @@ func btoi(b bool) int {
 		return 1
 	}
 	return 0
+}
+
+func TestOneUsersRefusalHoldsNoOtherBehindAReverseProxy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		refuse := replying(http.StatusTooManyRequests, "Retry-After: 20", func(*http.Request) {})
+		proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "site.test"})
+		proxy.Transport = &ebbhttp.Transport{Base: baseFunc(func(req *http.Request) (*http.Response, error) {
+			if req.URL.Path == "/login" {
+				return refuse.RoundTrip(req)
+			}
+			return always(http.StatusOK)(req)
+		})}
+		var users sync.WaitGroup
+		users.Go(func() { proxy.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/login", nil)) })
+		for user := range 30 {
+			users.Go(func() {
+				time.Sleep(time.Duration(1+user) * time.Second)
+				began, page := time.Now(), httptest.NewRecorder()
+				proxy.ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/page", nil))
+				if took := time.Since(began); page.Code != http.StatusOK || took > 0 {
+					t.Errorf("user %d got %d after %v", user, page.Code, took)
+				}
+			})
+		}
+		users.Wait()
+	})
 }
 
 func TestAHoldOutlastsTheEvictionOfItsKey(t *testing.T) {

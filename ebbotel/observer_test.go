@@ -208,6 +208,21 @@ func spanEvents(t *testing.T, fn func(context.Context)) []string {
 	return lines
 }
 
+func TestASpanNamesTheGuardThatHoldsACall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		observer, _ := newObserver(t, 0)
+		api := &ebb.Retrier{
+			Name: "api", Policy: ebb.Policy{Attempts: 1, Rate: 100}, Observer: observer,
+			Classify: func(error) ebb.Class { return ebb.ClassRateLimited },
+		}
+		_ = api.Do(t.Context(), func(context.Context) error { return ebb.After(errDown, time.Minute) })
+		got := spanEvents(t, func(ctx context.Context) { _ = api.Do(ctx, succeed) })
+		if want := "ebb.wait name=api attempt=0 duration=60 guard=quota"; !slices.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
 func TestSpanEvents(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		observer, _ := newObserver(t, 0)

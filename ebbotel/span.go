@@ -43,7 +43,11 @@ func addSpanEvent(ctx context.Context, e ebb.Event) {
 		}
 		add("ebb.attempt", attrs...)
 	case ebb.EventWait:
-		add("ebb.wait", name, attempt, duration)
+		attrs := []attribute.KeyValue{name, attempt, duration}
+		if e.Reason != 0 {
+			attrs = append(attrs, guardKey.String(e.Reason.String()))
+		}
+		add("ebb.wait", attrs...)
 	case ebb.EventHedge:
 		add("ebb.hedge", name, attempt, duration)
 	case ebb.EventEnd:

@@ -96,6 +96,7 @@ func TestWords(t *testing.T) {
 		"breaker=on breaker.slow=2s":       "50% of at least 20 attempts in 10s fail or take over 2s. It refuses calls for 2.5s to 5s",
 		"throttle=on":                      "about 2 are sent",
 		"rate=1/m":                         "at 1/m, in bursts of up to 1",
+		"rate=2/m":                         "tells one call to wait, they all do",
 	} {
 		if got := strings.Join(explained(t, text).Words, " "); !strings.Contains(got, want) {
 			t.Errorf("%q: %q lacks %q", text, got, want)

@@ -161,10 +161,11 @@ func hedgeWords(r *core.Rules) string {
 func rateWords(r *core.Rules) string {
 	switch {
 	case r.Rate == core.AdaptiveRate:
-		return "Once a server refuses one for its rate limit, attempts take turns at the pace that it accepts. " +
-			"That time is on top of the waits, and such refusals may not count as attempts."
+		return "Once a server's rate limit refuses one attempt, all wait, and then take turns at the pace that it " +
+			"accepts. That time is on top of the waits, and such refusals may not count as attempts."
 	case r.Rate > 0:
-		return fmt.Sprintf("Attempts wait their turn at %s, in bursts of up to %d. That time is on top of the waits.",
+		return fmt.Sprintf("Attempts wait their turn at %s, in bursts of up to %d. That time is on top of the waits. "+
+			"When a server's rate limit tells one call to wait, they all do.",
 			units.FormatRate(r.Rate), r.RateBurst)
 	}
 	return ""

@@ -3,8 +3,10 @@ package service_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -183,6 +185,31 @@ func TestSchemaHasTheReadersKeys(t *testing.T) {
 			t.Errorf("%s: the reader knows %v, and the schema %v", part, known, inSchema)
 		}
 	}
+}
+
+// Editors read YAML 1.2, in which "on" is text. The manual writes every switch that way.
+func TestSchemaTakesOnWhereverItTakesTrue(t *testing.T) {
+	type value struct {
+		Type       any
+		Pattern    string
+		Properties map[string]value
+	}
+	var schema struct{ Definitions map[string]value }
+	if err := json.Unmarshal(examples.Schema, &schema); err != nil {
+		t.Fatal(err)
+	}
+	var check func(values map[string]value)
+	check = func(values map[string]value) {
+		for key, v := range values {
+			types := fmt.Sprint(v.Type)
+			takesOn := strings.Contains(types, "string") && regexp.MustCompile(v.Pattern).MatchString("on")
+			if strings.Contains(types, "boolean") && !takesOn {
+				t.Errorf("%s takes %s, matching %q", key, types, v.Pattern)
+			}
+			check(v.Properties)
+		}
+	}
+	check(schema.Definitions)
 }
 
 func FuzzScenario(f *testing.F) {

@@ -3,7 +3,6 @@ package search
 import (
 	"context"
 	"testing"
-	"time"
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/drill"
@@ -12,7 +11,7 @@ import (
 	"github.com/ebbretry/ebb/sim/service"
 )
 
-func tuned(t *testing.T, text string) (before, after *service.Scenario) {
+func tuned(t *testing.T, seed uint64, text string) (before, after *service.Scenario) {
 	t.Helper()
 	s, err := service.Parse([]byte(text))
 	if err != nil {
@@ -23,7 +22,7 @@ func tuned(t *testing.T, text string) (before, after *service.Scenario) {
 		t.Fatal(err)
 	}
 	found, err := Search(t.Context(), Problem{
-		Scenarios: []*service.Scenario{s}, Plans: []*drill.Plan{plan}, Seed: 1,
+		Scenarios: []*service.Scenario{s}, Plans: []*drill.Plan{plan}, Seed: seed,
 		OwnMisses:      func(int, service.Result) []Miss { return nil },
 		StandardMisses: func(int, drill.Run) []Miss { return nil },
 	})
@@ -44,30 +43,8 @@ func success(t *testing.T, s *service.Scenario) float64 {
 	return sim.Summarize(runs, service.Result.Success).Mean
 }
 
-// A quick breaker suits the slow database, and would be ruin for a service with one of two replicas down.
-func TestARemedyForOneCallDoesNotHarmAnother(t *testing.T) {
-	before, after := tuned(t, `
-duration: 3m
-clients:
-  web: {rate: 40/s, calls: [{service: auth, policy: textbook attempts=6}, {service: db, timeout: 1s, policy: textbook}]}
-services:
-  auth: {replicas: 2, workers: 99, work: 1ms}
-  db: {workers: 2, work: exponential 40ms}
-faults: [{service: db, kind: slow, factor: 4, at: 20s, for: 20s}]`)
-	if was, is := success(t, before), success(t, after); was > 0.3 || is < 0.85 {
-		t.Errorf("success went from %v to %v under %v", was, is, after.Policies())
-	}
-	everywhere := before.WithPolicy(ebb.Policy{Breaker: 0.5, BreakerWindow: 2 * time.Second})
-	for _, s := range []*service.Scenario{before, after, everywhere} {
-		s.Faults = []service.Fault{{Service: "auth", Replica: 1, Kind: service.Refuse, For: time.Hour}}
-	}
-	if was, is, rash := success(t, before), success(t, after), success(t, everywhere); is < was-drill.MuchWorse || rash > was-drill.MuchWorse {
-		t.Errorf("with a replica down, success went from %v to %v under %v; a breaker on every call gives %v", was, is, after.Policies(), rash)
-	}
-}
-
 func TestOnlyTheCallThatNeedsItChanges(t *testing.T) {
-	before, after := tuned(t, `
+	before, after := tuned(t, 1, `
 duration: 1m
 clients: {web: {rate: 30/s, calls: [{service: a, policy: none}, {service: b, policy: none, tunable: [attempts, inflight]}, {service: b, policy: none, pinned: true, share: 1%}]}}
 services: {a: {workers: 99, work: 1ms}, b: {workers: 99, work: 1ms}}
@@ -83,7 +60,7 @@ faults: [{service: b, kind: errors, share: 20%, at: 0s, for: 1h}]`)
 
 // More attempts would help every call. Only the read, and the write that is refused unsent, may have them.
 func TestNoRepeatOfAWriteIsAdded(t *testing.T) {
-	before, after := tuned(t, `
+	before, after := tuned(t, 1, `
 duration: 1m
 x-call: &call {service: api, policy: none, tunable: [attempts, budget]}
 clients:

@@ -228,3 +228,10 @@ func TestBadRequirements(t *testing.T) {
 		}
 	}
 }
+
+func TestWrapKeepsARouteOnOneLine(t *testing.T) {
+	got := report.Terminal{Width: 24}.Wrap("retries of web[GET /a/:id].db,  and [an unclosed bracket that goes on")
+	if want := "retries of\nweb[GET /a/:id].db, and\n[an unclosed bracket\nthat goes on\n"; got != want {
+		t.Errorf("got %q", got)
+	}
+}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/guptarohit/asciigraph"
 	"github.com/rivo/uniseg"
+
+	"github.com/ebbretry/ebb/internal/lazy"
 )
 
 // Terminal is what is known of the place that text goes to.
@@ -161,11 +163,15 @@ func (t Terminal) paint(text string, color asciigraph.AnsiColor) string {
 	return color.String() + text + asciigraph.Default.String()
 }
 
+// unbroken matches a word. A space in a short pair of brackets does not end one,
+// so that a name such as orders[GET /orders] can be read, and copied, from one line.
+var unbroken = lazy.Regexp(`(?:\[[^\[\]]{1,40}\]|[^\s\p{Z}])+`)
+
 // Wrap breaks a paragraph into lines that fit.
 func (t Terminal) Wrap(paragraph string) string {
 	var text strings.Builder
 	used := 0
-	for word := range strings.FieldsSeq(Printable(paragraph)) {
+	for _, word := range unbroken().FindAllString(Printable(paragraph), -1) {
 		width := uniseg.StringWidth(word)
 		if used > 0 && used+1+width > t.Width {
 			text.WriteByte('\n')

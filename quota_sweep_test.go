@@ -24,8 +24,8 @@ func TestSweepNoBatchLosesACall(t *testing.T) {
 						if got.lost > 0 {
 							t.Errorf("%s, %s, %d workers: %d calls were lost", name, hint, workers, got.lost)
 						}
-						// A quota of 100 a second lets the batch through in 19 to 20 s.
-						if name != "bucket of 1" && (got.refused >= 0.1 || got.took > 25*sec) {
+						// A quota of 100 a second lets the batch through in 19 to 20 s. A small bucket takes some more to find.
+						if name != "bucket of 1" && (got.refused >= 0.1 || got.took > 26*sec) {
 							t.Errorf("%s, %s, %d workers: %+v", name, hint, workers, got)
 						}
 						least, most, refused = min(least, got.took.Seconds()), max(most, got.took.Seconds()), max(refused, got.refused)

@@ -104,6 +104,16 @@ func runBatch(ctx context.Context, r *ebb.Retrier, calls, workers int, latency t
 	return batchResult{time.Since(began), int(lost.Load()), float64(refused) / float64(max(1, sent))}
 }
 
+// Few workers spread the first burst over several round trips, in which the server refills.
+func TestASlowFirstBurstIsNotTakenForALargeBucket(t *testing.T) {
+	inBubble(t, "8 workers", func(t *testing.T) {
+		got := runBatch(t.Context(), underQuota(t, "rate=adaptive"), 2000, 8, 30*ms, bucket(100, 10), hints["whole seconds"])
+		if got.lost > 0 || got.took > 26*sec {
+			t.Errorf("%+v", got)
+		}
+	})
+}
+
 // The least time is what the calls beyond a first burst take at the quota.
 func TestABatchFindsTheQuota(t *testing.T) {
 	servers := map[string]struct {

@@ -137,6 +137,7 @@ func (q *quota) accept(started time.Duration) {
 		return
 	}
 	q.pace.burst++
+	q.pace.burstTime = max(q.pace.burstTime, started-q.pace.since)
 	if q.pacing && q.queue.stopped {
 		q.pace.plan(q.until, q.hold)
 	}

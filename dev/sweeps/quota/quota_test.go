@@ -39,9 +39,11 @@ var servers = []struct {
 	}},
 }
 
-// This guards the hold and the pace: they must spare the server a third of its refusals, and serve nearly as much.
+// This guards the hold and the pace. They must serve nearly as much as plain retries, be refused less by every kind of
+// server, and be refused half as much over all.
 func TestSweepAnAdaptiveRateSparesTheServerAndUsesItsQuota(t *testing.T) {
 	var misses sweep.Misses
+	var allRefused, allPlainRefused float64
 	for _, server := range servers {
 		var ratios []float64
 		var sum, refused, plainRefused float64
@@ -59,9 +61,14 @@ func TestSweepAnAdaptiveRateSparesTheServerAndUsesItsQuota(t *testing.T) {
 		n := float64(len(ratios))
 		t.Logf("%s: served %.2f on average and %.2f at worst; refused %.0f%% against %.0f%%",
 			server.name, sum/n, slices.Min(ratios), 100*refused/n, 100*plainRefused/n)
-		if refused > plainRefused*2/3 {
-			t.Errorf("%s refused over two thirds as much as it did with plain retries", server.name)
+		if refused >= plainRefused {
+			t.Errorf("%s refused as much as it did with plain retries", server.name)
 		}
+		allRefused += refused
+		allPlainRefused += plainRefused
+	}
+	if allRefused > allPlainRefused/2 {
+		t.Errorf("the servers refused %.2f as much as they did with plain retries", allRefused/allPlainRefused)
 	}
 	misses.AtMost(t, 0.1)
 }

@@ -46,6 +46,18 @@ func ExampleTransport_quota() {
 	// Output: 200 OK
 }
 
+// Pings find an HTTP/2 connection that has gone silent, even if the policy has no timeout.
+func ExampleTransport_pings() {
+	server := flakyServer(http.StatusServiceUnavailable)
+	defer server.Close()
+
+	base := http.DefaultTransport.(*http.Transport).Clone()
+	base.HTTP2 = &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 5 * time.Second}
+	client := &http.Client{Transport: &ebbhttp.Transport{Base: base}}
+	printStatus(client.Get(server.URL))
+	// Output: 200 OK
+}
+
 func ExampleTransport_key() {
 	server := flakyServer(http.StatusServiceUnavailable)
 	defer server.Close()

@@ -60,7 +60,7 @@ func keepToOneRate(t *testing.T) (miss error) {
 }
 
 func TestOneRefusalHoldsEveryProcess(t *testing.T) {
-	for _, policy := range []string{"default", "rate=200/s"} {
+	for _, policy := range []string{"rate=adaptive", "rate=200/s"} {
 		t.Run(policy, func(t *testing.T) { timed(t, func(t *testing.T) error { return holdEveryProcess(t, policy) }) })
 	}
 }

@@ -258,7 +258,7 @@ func startFleet(t *testing.T, store *server, policy string, members []traffic) (
 		_, from := a.between(time.Time{}, time.Now())
 		return len(slices.Compact(slices.Sorted(slices.Values(from)))) == len(members)
 	})
-	if client := store.client(); strings.Contains(policy, "rate=") {
+	if client := store.client(); strings.Contains(policy, "/s") { // Only a fixed rate needs a census.
 		eventually(t, "the census", func() bool { return client.ZCard(t.Context(), "ebb:v1:{test}:members").Val() == int64(len(members)) })
 	}
 	time.Sleep(2 * time.Second) // for one that was slow to connect, and began alone

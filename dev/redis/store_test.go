@@ -110,17 +110,20 @@ func TestKeysExpireAndHoldNothingOfARequest(t *testing.T) {
 
 var errLimited = ebb.After(errors.New("limited"), time.Minute)
 
+// holding is a policy under which a refusal holds the other calls.
+var holding = ebb.Policy{Rate: ebb.AdaptiveRate, Attempts: 1, Within: time.Second}
+
 // wantHoldShared has one store's Retrier refused, and another's hear of it.
 func wantHoldShared(t *testing.T, one, other *ebbredis.Store) {
 	t.Helper()
-	listening := &ebb.Retrier{Shared: other}
+	listening := &ebb.Retrier{Shared: other, Policy: holding}
 	must(t, listening.Do(t.Context(), succeed))
 	refuse(t, one)
 	eventually(t, "the hold", func() bool { return listening.State().HeldFor > 0 })
 }
 
 func refuse(t *testing.T, store *ebbredis.Store) {
-	refused := &ebb.Retrier{Shared: store, Policy: ebb.Policy{Attempts: 1}, Classify: func(error) ebb.Class { return ebb.ClassRateLimited }}
+	refused := &ebb.Retrier{Shared: store, Policy: holding, Classify: func(error) ebb.Class { return ebb.ClassRateLimited }}
 	_ = refused.Do(t.Context(), func(context.Context) error { return errLimited })
 	must(t, store.Close())
 	runtime.KeepAlive(refused)
@@ -163,7 +166,10 @@ func TestNamesAndDatabasesAreApart(t *testing.T) {
 	s := valkey(t)
 	otherDatabase := redis.NewClient(&redis.Options{Addr: s.address, DB: 1})
 	defer otherDatabase.Close()
-	apart := []*ebb.Retrier{{Shared: patient(t, s.client(), "other")}, {Shared: patient(t, otherDatabase, "test")}}
+	apart := []*ebb.Retrier{
+		{Shared: patient(t, s.client(), "other"), Policy: holding},
+		{Shared: patient(t, otherDatabase, "test"), Policy: holding},
+	}
 	for _, r := range apart {
 		must(t, r.Do(t.Context(), succeed))
 	}
@@ -177,7 +183,7 @@ func TestNamesAndDatabasesAreApart(t *testing.T) {
 
 func TestAnIdleProcessLearnsOfAHoldThatItMissed(t *testing.T) {
 	s := valkey(t)
-	idle := &ebb.Retrier{Shared: patient(t, s.client(), "test"), Policy: ebb.Policy{Within: time.Second}}
+	idle := &ebb.Retrier{Shared: patient(t, s.client(), "test"), Policy: holding}
 	must(t, idle.Do(t.Context(), succeed))
 	s.kill()
 	s.start()

@@ -11,6 +11,8 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/check/audit"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/format"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/check/reader"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/check/scan"
 )
 
@@ -34,6 +36,9 @@ func (tt readerCase) check(t *testing.T) {
 	}
 	for _, f := range r.Findings {
 		findings, words = append(findings, fmt.Sprint(f.Line, " ", f.Rule)), append(words, f.Reason, f.Fix)
+		if f.Rule == audit.RuleNoLimit && f.Fix == "" {
+			t.Errorf("line %d has no fix: set the draft's Limit.Fix, or call SuggestFewerAttempts", f.Line)
+		}
 	}
 	if got := policyLines(r); !slices.Equal(got, tt.policies) {
 		t.Errorf("policies are\n%q, want\n%q", got, tt.policies)
@@ -64,6 +69,17 @@ func allCases() []readerCase {
 		grpcCases, envoyCases, istioCases, gatewayCases, envoyGatewayCases, contourCases, linkerdCases, traefikCases,
 		nginxCases, ingressCases, haproxyCases, resilience4jCases, springCases, containerCases,
 	)
+}
+
+// Keywords are sought in folded text, where one with a capital, a dash or an underscore would never be found.
+func TestKeywordsAreFolded(t *testing.T) {
+	for _, f := range format.All() {
+		for _, word := range f.Keywords {
+			if folded := reader.Fold(word); word != folded {
+				t.Errorf("%s: write the keyword %q as %q", f.Title, word, folded)
+			}
+		}
+	}
 }
 
 func TestReaders(t *testing.T) {

@@ -23,8 +23,9 @@ import (
 type Format struct {
 	// Title names the format to users. It is empty for a format that holds no policies, and only informs others.
 	Title string
-	// Keywords are folded words (see Fold), one of which is in any file of the format. A file that has one is
-	// parsed, and is reported if it does not parse.
+	// Keywords are words, one of which is in any file of the format. Write them in lower case with no dash or
+	// underscore, as Fold does: "proxypass" finds proxy_pass.
+	// A file that has one is parsed, and is reported if it does not parse.
 	Keywords []string
 	// Read is offered every document of every format, and reports whether it found something of its own.
 	Read func(doc Value) bool

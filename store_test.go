@@ -505,6 +505,7 @@ func TestAFrozenStoreCostsACallLittle(t *testing.T) {
 					r := store.member(t, policy)
 					if joined {
 						repeat(t, r, 1, succeed)
+						time.Sleep(sec) // With no rate, it joins in the background.
 					}
 					store.frozen.Store(true)
 					for _, most := range []time.Duration{storeTimeout, 0} {

@@ -51,7 +51,7 @@ var chaosBytes = func() []byte {
 	return all
 }()
 
-func contentOf(id int) []byte { return chaosBytes[id : id+[]int{0, 10, 5000, 200_000}[id%4]] }
+func contentOf(id int) []byte { return chaosBytes[id : id+[]int{0, 10, 5000, 70_000}[id%4]] }
 
 func (c *chaos) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c.handlers.Add(1)

@@ -3,6 +3,7 @@ package ebb_test
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -140,9 +141,9 @@ func TestCallsThatWaitForATokenEndSoonInAnOutage(t *testing.T) {
 
 // What a refusal says must come true: the calls, or the time, that it names bring retries back.
 func TestARefusalSaysWhatWasSeenAndWhenRetriesResume(t *testing.T) {
-	const want = "the last 20 retries failed, so the retry budget holds retries back until 91 calls succeed, or for 4m0s at most"
+	const want = "the last 100 calls failed, so the retry budget skips retries until a call succeeds, or for 4m0s at most"
 	for name, heal := range map[string]func(*testing.T, *ebb.Retrier){
-		"calls": func(t *testing.T, r *ebb.Retrier) { repeat(t, r, 91, taking(sec, nil)) },
+		"calls": func(t *testing.T, r *ebb.Retrier) { repeat(t, r, 1, taking(sec, nil)) },
 		"time":  func(t *testing.T, r *ebb.Retrier) { repeat(t, r, 24, taking(10*sec, errDown)) },
 	} {
 		inBubble(t, name, func(t *testing.T) {
@@ -160,33 +161,108 @@ func TestARefusalSaysWhatWasSeenAndWhenRetriesResume(t *testing.T) {
 	}
 }
 
-func TestRetriesStopWhenTheyGrowSlow(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := fresh(t, "curve=none")
-		repeat(t, r, 100, firstAttempt(fail, taking(10*ms, nil)))
-		if attempts := repeat(t, r, 8, firstAttempt(fail, taking(200*ms, nil))); attempts != 16 {
-			t.Errorf("eight calls made %d attempts", attempts)
+// The worst case of the default policy's waits is 750 ms.
+func TestTheBudgetAddsAtMostASecondToACall(t *testing.T) {
+	for _, retryTakes := range []time.Duration{0, 3 * sec, time.Hour} {
+		inEveryState(t, retryTakes.String(), "", func(t *testing.T, r *ebb.Retrier) {
+			var group sync.WaitGroup
+			for range 100 {
+				group.Go(func() {
+					p := play(t.Context(), r, firstAttempt(fail, taking(retryTakes, errDown)))
+					if waited := p.took - time.Duration(len(p.starts)-1)*retryTakes; waited > 1750*ms {
+						t.Errorf("a call waited for %v", waited)
+					}
+				})
+			}
+			group.Wait()
+		})
+	}
+}
+
+func TestAConsumerLosesNoGoodMessageToThePoisonBesideIt(t *testing.T) {
+	for _, workers := range []int{1, 16} {
+		for _, runLength := range []int{1, 100} {
+			inBubble(t, fmt.Sprint(workers, " ", runLength), func(t *testing.T) {
+				r, random := fresh(t, "attempts=5"), rand.New(rand.NewPCG(1, 2))
+				messages := make(chan func(context.Context) error)
+				var group sync.WaitGroup
+				var failed atomic.Int64
+				for range workers {
+					group.Go(func() {
+						for handle := range messages {
+							if r.Do(t.Context(), handle) != nil {
+								failed.Add(1)
+							}
+						}
+					})
+				}
+				poisoned, blips := 0, 0
+				for range 5000 {
+					switch draw := random.Float64(); {
+					case draw < 0.05/float64(runLength):
+						for range runLength {
+							poisoned++
+							messages <- taking(2*sec, errDown)
+						}
+					case draw > 0.9:
+						blips++
+						messages <- firstAttempt(taking(20*ms, errDown), taking(20*ms, nil))
+					default:
+						messages <- taking(20*ms, nil)
+					}
+				}
+				close(messages)
+				group.Wait()
+				if lost := int(failed.Load()) - poisoned; lost > blips/100 {
+					t.Errorf("%d of the %d messages that fail once were lost, beside %d bad ones", lost, blips, poisoned)
+				}
+			})
 		}
-		if err := r.Do(t.Context(), fail); !strings.Contains(err.Error(), "retries grew slow") || r.State().TimeoutDebt < 200 {
-			t.Errorf("got %v, with %+v", err, r.State())
+	}
+}
+
+// Calls keep to their schedule while retries are skipped, so those that outlast the outage succeed.
+func TestAShortOutageCostsNoCallThatRetriesWouldSave(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		failed := map[string]int{}
+		for _, budget := range []string{"budget=off", "budget=20%"} {
+			r, began := used(t, "jitter=none "+budget), time.Now()
+			failed[budget] = crowd(t, r, 1000, 5*ms, func(context.Context) error {
+				if since := time.Since(began); since > sec && since < 4*sec {
+					return errDown
+				}
+				return nil
+			})
+		}
+		if failed["budget=20%"] > failed["budget=off"]+1 || failed["budget=off"] > 450 {
+			t.Errorf("the calls that failed are %v", failed)
 		}
 	})
 }
 
-func TestACallDoesNotWaitForEverBehindRetriesThatHang(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := used(t, "")
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		var hanging atomic.Int32
-		counted := func(ctx context.Context) error { hanging.Add(1); return hang(ctx) }
-		for range 100 {
-			go r.Do(ctx, firstAttempt(fail, counted)) //nolint:errcheck // they only take the tokens
-		}
-		time.Sleep(2 * time.Minute)
-		// Those that got a token hang, as they would with no budget. The others have ended.
-		if retrying := r.State().Retrying; retrying != int(hanging.Load()) || retrying < 20 || retrying > 40 {
-			t.Errorf("%d calls are still retrying, of which %d hang", retrying, hanging.Load())
+func TestLimitsNamesEachGuardThatIsLimiting(t *testing.T) {
+	for policy, want := range map[string]string{
+		"":                         "db: the last 50 calls failed, so the retry budget skips",
+		"budget.kind=plain":        "db: the retry budget is spent",
+		"none breaker=on":          "db: too many attempts failed, so the circuit breaker is open",
+		"none throttle=on":         "db: attempts are failing, so the throttle refuses",
+		"none rate=1000/s":         "",
+		"budget=off inflight=1000": "",
+	} {
+		inBubble(t, policy, func(t *testing.T) {
+			r := &ebb.Retrier{Name: "db", Policy: parse(t, policy)}
+			repeat(t, r, 50, fail)
+			limits := r.Limits()
+			if want == "" && len(limits) > 0 || want != "" && (len(limits) != 1 || !strings.HasPrefix(limits[0].String(), want)) {
+				t.Errorf("got %v", limits)
+			}
+		})
+	}
+	inBubble(t, "a rate limit", func(t *testing.T) {
+		r := fresh(t, "rate=adaptive attempts=1")
+		limitedOnce(t, r, 30*sec)
+		if got := fmt.Sprint(r.Limits()); got != "[the server's rate limit holds calls for another 30s]" {
+			t.Errorf("got %v", got)
 		}
 	})
 }

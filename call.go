@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/internal/core"
+	"github.com/ebbretry/ebb/internal/route"
 )
 
 // Call is one call in progress, for a transport or other adapter that cannot put
@@ -132,11 +133,21 @@ func (c *Call) Timeout() time.Duration { return c.decision.Timeout }
 
 // Report takes the result of the present attempt, and returns whether a retry is
 // planned. It does not wait, so the caller can release what the attempt held first.
-func (c *Call) Report(result Result) (retry bool) { return c.report(&result, false) }
+func (c *Call) Report(result Result) (retry bool) { return c.report(&result, nil, false) }
 
-// report is Report. If the caller is ready to make a retry at once, one that needs no wait is admitted here too,
-// which saves taking the lock and reading the clock again.
-func (c *Call) report(result *Result, ready bool) (retry bool) {
+// ReportRoute is Report for a dependency that has several kinds of request, whose failures the retry budget then
+// judges apart. It calls find only for a failure, or while some route has failed and not succeeded since.
+func (c *Call) ReportRoute(result Result, find func() Route) (retry bool) {
+	if c.stage != attempting || result.Err == nil && !c.client.needsRoute.Load() {
+		return c.report(&result, nil, false)
+	}
+	found := find().internal()
+	return c.report(&result, &found, false)
+}
+
+// report is Report, with the route if that is known. If the caller is ready to make a retry at once, one that needs no
+// wait is admitted here too, which saves taking the lock and reading the clock again.
+func (c *Call) report(result *Result, of *route.Route, ready bool) (retry bool) {
 	if c.stage != attempting {
 		c.endIfMisused(errNoAttempt)
 		return false
@@ -158,6 +169,9 @@ func (c *Call) report(result *Result, ready bool) (retry bool) {
 
 	c.decidedAt, c.stage = now, waiting
 	c.client.lock()
+	if of != nil {
+		c.client.guards.SetRoute(c.rules, &c.progress, *of, outcome)
+	}
 	c.decision = c.client.guards.Next(c.rules, &c.progress, c.attempt, outcome, now, deadline, random)
 	if mayAdmit && c.decision.Reason == 0 && c.decision.Wait == 0 {
 		c.admit(deadline, random)
@@ -193,7 +207,7 @@ func (c *Call) judge(result *Result) (outcome core.Outcome) {
 // will need: the evidence for its error, and the news for its Observer.
 func (c *Call) unlock() (news []Event) {
 	if reason := c.decision.Reason; reason != 0 && reason != core.Succeeded && c.stage != ended {
-		c.evidence = c.client.guards.Evidence(c.rules, reason, c.decision.Wait, c.decidedAt)
+		c.evidence = c.client.guards.Evidence(c.rules, &c.progress, reason, c.decision.Wait, c.decidedAt)
 	}
 	if c.client.member != nil {
 		c.trackStoreWait()
@@ -244,7 +258,7 @@ func (c *Call) abandon() {
 	if c.stage == attempting {
 		guards.Drop(c.rules, c.attempt)
 	} else if c.progress.HeldBy() == core.StopQuota {
-		c.evidence = guards.Evidence(c.rules, core.StopQuota, c.decision.Wait, c.decidedAt)
+		c.evidence = guards.Evidence(c.rules, &c.progress, core.StopQuota, c.decision.Wait, c.decidedAt)
 	}
 	if c.isRacing() {
 		guards.Drop(c.rules, c.hedged.hedge)

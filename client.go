@@ -17,6 +17,7 @@ type client struct {
 	// These are the guards' latest core.Shortcut, in a form that can be read without the lock.
 	shortcut      atomic.Uint64
 	shortcutUntil atomic.Int64
+	needsRoute    atomic.Bool // as core.Guards.NeedsRoute
 
 	_ [64]byte // This keeps writes to successes off the cache line that every call reads.
 	// successes counts the calls that took the shortcut, until the guards are next told.
@@ -125,6 +126,10 @@ func (c *client) unlock() {
 		c.runStoreTasks()
 	}
 	mayHaveChanged := c.member != nil || c.rules.HasOptionalGuards()
+	if needsRoute := c.guards.NeedsRoute(); needsRoute != c.needsRoute.Load() {
+		c.needsRoute.Store(needsRoute)
+		mayHaveChanged = true
+	}
 	if mayHaveChanged && !c.rules.NeedsEveryAttempt() {
 		c.publishShortcut()
 	}
@@ -148,7 +153,9 @@ func (c *client) publishShortcut() {
 	if present.Open {
 		encoded = shortcut(present.Generation) + 1
 	}
-	c.shortcutUntil.Store(int64(present.Until))
+	if present.Open && c.shortcutUntil.Load() != int64(present.Until) {
+		c.shortcutUntil.Store(int64(present.Until))
+	}
 	c.shortcut.Store(uint64(encoded))
 }
 

@@ -178,7 +178,7 @@ func TestAnOutageDoesNotFloodTheLog(t *testing.T) {
 }
 
 func TestAGuardAtItsThresholdDoesNotFlap(t *testing.T) {
-	for policy, share := range map[string]float64{"default": 0.7, "budget=off inflight=5": 0.3, "none throttle=on": 0.5} {
+	for policy, share := range map[string]float64{"default": 0.97, "budget=off inflight=5": 0.3, "none throttle=on": 0.5} {
 		inBubble(t, policy, func(t *testing.T) {
 			log := logged(t, slog.LevelWarn, policy, func(r *ebb.Retrier) { trouble(t, r, share) })
 			changes := regexp.MustCompile(`guard=.*`).FindAllString(log, -1)

@@ -16,6 +16,12 @@ import (
 //	1      0 to 250ms
 //	2      0 to 500ms, and then no more: 3 attempts, within a retry budget
 //
+// So a default call takes at most 1.75s beyond the time that three attempts take: 750ms of waits, and up to 1s in
+// which the budget has it wait to hear how other calls' retries have fared. The budget may skip a retry, but then
+// keeps the call to the same schedule. Two things can make a call longer. Nothing limits an attempt until Timeout
+// is set, or the context has a deadline. And a wait is as long as a server asks, as by Retry-After, plus up to a
+// quarter; ebbhttp and ebbgrpc heed up to two minutes.
+//
 // Each field is also a key of the text form that [ParsePolicy] reads:
 // BreakerWindow is breaker.window.
 type Policy struct {
@@ -48,9 +54,14 @@ type Policy struct {
 	// HedgeBudget is the most hedges that each success earns. The default is 0.1.
 	HedgeBudget float64
 
-	// Budget is the retries that each success earns, or NoBudget. The default is 0.2.
+	// Budget is what each success earns, or NoBudget. The default is 0.2.
+	//
+	// The budget leaves retries alone while a route's calls are getting through, and skips them while none does.
+	// After an overload, it holds back the retries of slow failures until successes have earned 1 for each call that
+	// failed. A success also earns this many retries, which matters if BudgetReserve is small or the kind is plain.
 	Budget float64
-	// BudgetReserve is the retries held at the start, or NoReserve. The default is 20.
+	// BudgetReserve is the retries with which the budget finds out whether a host is down, or NoReserve.
+	// It has them at the start, and after each success. The default is 20.
 	BudgetReserve int
 	// BudgetKind selects the budget's rules. The default is StandardBudget.
 	BudgetKind BudgetKind
@@ -132,7 +143,7 @@ func (b BudgetKind) String() string { return core.BudgetKind(b).String() }
 
 // The kinds of budget.
 const (
-	// StandardBudget keeps retries while they succeed, and holds them back when they fail or grow slow.
+	// StandardBudget leaves retries alone while a route's calls are getting through, and skips them in an outage.
 	StandardBudget = BudgetKind(core.StandardBudget)
 	// PlainBudget is a bare token bucket of size BudgetReserve, as other clients have.
 	PlainBudget = BudgetKind(core.PlainBudget)

@@ -57,7 +57,7 @@ func (r *Retrier) do(ctx context.Context, f *inForce, fn func(context.Context) e
 		return r.runAll(ctx, f, fn)
 	}
 	err := fn(ctx)
-	if err == nil && f.endsBare {
+	if err == nil && f.endsBare && f.client.presentShortcut() == taken {
 		f.client.successes.Add(1)
 		return nil
 	}
@@ -82,7 +82,7 @@ func (r *Retrier) runRest(
 	call.begin(ctx, r, f)
 	call.attempt = taken.take(&call.progress)
 	call.stage = attempting
-	call.report(&Result{Err: err}, true)
+	call.report(&Result{Err: err}, nil, true)
 	return call.run(fn)
 }
 
@@ -91,7 +91,7 @@ func (c *Call) run(fn func(context.Context) error) error {
 	defer c.Close()
 	for c.stage == attempting || c.stage == waiting && c.Next() {
 		result := try(c.Context(), c.Timeout(), fn)
-		c.report(&result, true)
+		c.report(&result, nil, true)
 	}
 	return c.Err()
 }

@@ -101,6 +101,8 @@ func logLine(e Event) (slog.Level, string) {
 		return slog.LevelDebug, "hedging"
 	case e.Kind == EventWait && e.Reason == ReasonQuota:
 		return slog.LevelInfo, "held by the server's rate limit"
+	case e.Kind == EventWait && e.Reason == ReasonBudget:
+		return slog.LevelDebug, "held by the retry budget"
 	case e.Kind == EventWait && e.Attempt == 0:
 		return slog.LevelDebug, "waiting to start"
 	case e.Kind == EventWait && e.Class == ClassNotReady:
@@ -154,6 +156,7 @@ func logAttrs(e Event, skipped int) []slog.Attr {
 		)
 	case EventGuard:
 		attrs = append(attrs, slog.String("guard", e.Reason.String()), guardAttr(e))
+		attrs = append(attrs, limitAttrs(e)...)
 	case EventGate:
 		attrs = append(attrs, slog.String("position", e.Position))
 		if e.Gate != nil {
@@ -189,4 +192,17 @@ func guardAttr(e Event) slog.Attr {
 		return slog.String("state", e.State.Breaker.String())
 	}
 	return slog.Float64("refusing", e.State.Throttled)
+}
+
+// limitAttrs says which route the budget has begun to limit, and why.
+func limitAttrs(e Event) []slog.Attr {
+	if e.Reason != ReasonBudget || e.Retrier == nil {
+		return nil
+	}
+	for _, limit := range e.Retrier.Limits() {
+		if limit.Guard == ReasonBudget && limit.Route != "" {
+			return []slog.Attr{slog.String("route", limit.Route), slog.String("why", limit.Why)}
+		}
+	}
+	return nil
 }

@@ -8,12 +8,12 @@ import (
 
 // State is a snapshot of a [Retrier]'s guards. The fields of a guard that is off are zero.
 type State struct {
-	// Tokens is how many retries the budget holds.
+	// Tokens is what is left of the budget's reserve of retries.
 	Tokens float64
-	// TimeoutDebt is how many successes it would take to end a hold on retries
-	// that timeouts, or other signs of overload, have caused.
+	// TimeoutDebt is how many successes it would take to make up for an overload, on the route that needs most.
 	TimeoutDebt float64
-	// BudgetSpent means that the budget has refused a retry, and successes have not refilled it since.
+	// BudgetSpent means that the budget has refused a retry, and its route has not recovered since.
+	// [Retrier.Limits] says which routes those are.
 	BudgetSpent bool
 	// Retrying is how many calls are past their first attempt.
 	Retrying int

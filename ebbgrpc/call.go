@@ -142,7 +142,7 @@ func (c *call) assess(f failure) verdict {
 // reportVerdict returns whether a retry is planned. If the retry needs a connection, it first waits a while for one.
 func (c *call) reportVerdict(v verdict) (retry bool) {
 	c.bareErr = v.bareErr
-	retry = c.Report(v.result)
+	retry = c.ReportRoute(v.result, c.route)
 	if v.result.Class == ebb.ClassRateLimited {
 		c.interceptor.conns.KeepWhileHeld(c.guards)
 	}
@@ -151,6 +151,9 @@ func (c *call) reportVerdict(v verdict) (retry bool) {
 	}
 	return retry
 }
+
+// route is the method, whose failures the retry budget judges apart from those of the others.
+func (c *call) route() ebb.Route { return ebb.Route{Name: c.method} }
 
 // timeToSpare is how long the call can wait for a connection. It keeps a tenth of the call's time for one more
 // attempt, so that the caller gets the connection's own error and not just a deadline.

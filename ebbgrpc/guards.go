@@ -25,6 +25,10 @@ type guards = retriers.Entry[connID, outage]
 // State returns a snapshot of the guards of conn, which are those of calls with no Key.
 func (i *Interceptor) State(conn *grpc.ClientConn) ebb.State { return i.connGuards(conn).State() }
 
+// Limits returns a snapshot of every connection, key and method that a guard is limiting now.
+// It is empty when all is well.
+func (i *Interceptor) Limits() []ebb.Limit { return i.conns.Limits() }
+
 // SetPolicy puts another policy in force for every connection, as [ebb.Retrier.SetPolicy] does.
 func (i *Interceptor) SetPolicy(policy ebb.Policy) error { return i.conns.SetPolicy(policy) }
 

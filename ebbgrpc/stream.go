@@ -294,7 +294,7 @@ func (s *stream) retryOrFail(f failure) (replaced bool) {
 func (s *stream) endCall(result ebb.Result) {
 	if !s.callEnded {
 		defer s.markCallEnded()
-		s.call.Report(result)
+		s.call.ReportRoute(result, s.call.route)
 	}
 }
 

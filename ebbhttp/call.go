@@ -62,7 +62,7 @@ func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
 			}
 		}
 
-		retry := to.report(&call, result)
+		retry := to.report(&call, req, result)
 		switch {
 		case last.resp == nil:
 			// Next says whether there is another attempt.
@@ -115,13 +115,21 @@ func withOneAttempt(policy ebb.Policy) ebb.Policy {
 	return policy
 }
 
-// report is [ebb.Call.Report]. It also keeps a rate limit's hold from being forgotten with its guards.
-func (d destination) report(call *ebb.Call, result ebb.Result) (retry bool) {
-	retry = call.Report(result)
+// report is [ebb.Call.ReportRoute]. It also keeps a rate limit's hold from being forgotten with its guards.
+func (d destination) report(call *ebb.Call, req *http.Request, result ebb.Result) (retry bool) {
+	retry = call.ReportRoute(result, func() ebb.Route { return d.routeOf(req) })
 	if result.Class == ebb.ClassRateLimited {
 		d.hosts.KeepWhileHeld(d.guards)
 	}
 	return retry
+}
+
+func (t *Transport) routeOf(req *http.Request) ebb.Route {
+	route := ebb.Route{Method: req.Method, Path: req.URL.Path}
+	if t.Route != nil {
+		route.Name = t.Route(req)
+	}
+	return route
 }
 
 func closeBody(body io.Closer) {

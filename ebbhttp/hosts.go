@@ -60,6 +60,9 @@ func (t *Transport) SetPolicy(policy ebb.Policy) error { return t.hosts.SetPolic
 // State returns a snapshot of the guards of u's host, which are those of requests with no Key.
 func (t *Transport) State(u *url.URL) ebb.State { return t.hostGuards(u).State() }
 
+// Limits returns a snapshot of every host, key and route that a guard is limiting now. It is empty when all is well.
+func (t *Transport) Limits() []ebb.Limit { return t.hosts.Limits() }
+
 // hostName is u's host in lower case, without a port that is the usual one for HTTP or HTTPS.
 func hostName(u *url.URL) string {
 	name := strings.ToLower(u.Host[:min(len(u.Host), maxHostName)])

@@ -39,7 +39,7 @@ func (d *download) resume(p []byte, cut error) (n int, err error) {
 		if call.Attempt() > 1 {
 			n, result = d.continueInto(p, &call)
 		}
-		d.from.report(&call, result)
+		d.from.report(&call, d.req, result)
 	}
 	err = call.Err()
 	if err == nil {

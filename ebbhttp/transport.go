@@ -36,8 +36,12 @@ type Transport struct {
 	// MaxRetryAfter is the longest wait that a server may ask for. A response
 	// that asks for more is returned at once. The default is two minutes.
 	MaxRetryAfter time.Duration
+	// Route, if set, names a request's route, whose failures the retry budget judges apart from the others'. The name
+	// may appear in logs and metrics. By default, and for "", it is the method and the path without its ids.
+	// It is called only for a failure, or while one of the host's routes has failed and not succeeded since.
+	Route func(*http.Request) string
 	// Key, if set, gives requests guards of their own, apart from the rest of their host's: one set
-	// for each route, say, or for each token that has a quota. "" is the host's own set. Only a
+	// for each tenant, say, or for each token that has a quota. "" is the host's own set. Only a
 	// hash of it is kept, so it may be a secret.
 	Key func(*http.Request) string
 	// Shared, if set, shares the guards of each host, and of each Key, with every Transport that

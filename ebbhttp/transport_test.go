@@ -75,7 +75,7 @@ func TestGuardStopsTheRetryOfAResponseThatWasSetAside(t *testing.T) {
 
 func TestBudgetHoldsAndRefills(t *testing.T) {
 	s := http1.serve(t, ebb.Policy{Curve: ebb.NoWait}, func(_ int, w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/down" {
+		if r.URL.RawQuery != "healed" {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	})
@@ -86,9 +86,7 @@ func TestBudgetHoldsAndRefills(t *testing.T) {
 	if sent := s.requests.Load(); sent > 120 || !s.transport.State(down.URL).BudgetSpent {
 		t.Fatalf("100 calls sent %d requests; want no more retries than the reserve of 20", sent)
 	}
-	for range 20 {
-		s.get(t).want(t, 200, "")
-	}
+	fetch(s.transport, newRequest(t, http.MethodGet, s.URL+"/down?healed", nil)).want(t, 200, "")
 	s.requests.Store(0)
 	fetch(s.transport, down)
 	s.wantRequests(t, 3)

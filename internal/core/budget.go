@@ -2,18 +2,18 @@ package core
 
 import (
 	"cmp"
-	"math"
+	"iter"
 	"time"
+
+	"github.com/ebbretry/ebb/internal/route"
 )
 
-// docs/budget.md gives the reason for each of the budget's rules, and an example.
 const (
-	// retryReward is what a retry that succeeds earns, so retries pay for themselves while half of them work.
-	retryReward = 2
-	// Tokens beyond lastingTokens fade, with the time constant tokenMemory, so that
-	// what a fleet holds follows its traffic and not its size.
-	lastingTokens = 2
-	tokenMemory   = 1500 * time.Millisecond
+	// defaultBudget has five successes make up for each call that failed in an overload. A service that has only
+	// just caught up is easily pushed back, and that is long enough for its slowest replica to catch up too.
+	defaultBudget = 0.2
+	// defaultReserve is enough retries to tell an outage from bad luck, and too few for a server to notice.
+	defaultReserve = 20
 	// slack absorbs rounding, so that five successes at 20% buy a whole retry.
 	slack = 1e-6
 )
@@ -35,56 +35,42 @@ func prepareBudget(s *Settings) *InvalidError {
 	case s.Budget > 100:
 		return invalid("budget", "budget is %.10g%%, and must be at most 10000%%; budget=off removes it", s.Budget*100)
 	}
-	s.Budget = cmp.Or(s.Budget, 0.2)
-	s.BudgetReserve = cmp.Or(s.BudgetReserve, 20)
+	s.Budget = cmp.Or(s.Budget, defaultBudget)
+	s.BudgetReserve = cmp.Or(s.BudgetReserve, defaultReserve)
 	return nil
 }
 
-// budget lends tokens to retries, and watches whether they work. A plain budget
-// only sells them, and so uses nothing from lent onwards.
+// budget is a client's retry budget for one host. It has three rules:
+//
+//  1. While a route's calls are getting through, they get all their retries. A streak of failed calls that is no
+//     longer than is usual for the route comes from bad messages or bad luck.
+//  2. A longer streak may be an outage. The host's reserve of retries goes to find out. If they fail, the route's
+//     retries are skipped until one of its calls succeeds.
+//  3. An outage of slow failures that ends in slow successes was an overload, which retries can bring back. After it,
+//     failures of that kind are retried only if they come alone, until successes have made up for the outage.
+//
+// budget_history.go has what is remembered of each route, and budget_admit.go applies the rules to it.
+// A plain budget has none of that, and is only the tokens.
 type budget struct {
-	tokens  float64
-	settled time.Duration // when tokens was last brought up to date
-	// Successes are only counted, so that they need no clock. The next failure settles them.
-	successes uint32
-	lent      int32 // retries that are planned or in flight
+	tokens     float64 // what is left of the reserve
+	streak     streak  // of all the routes together
+	usualCalls int32   // that the first rule has let retry since the last success
+	granted    uint32  // counts retries, so that a call can tell whether others have made any
 
-	unanswered    unanswered
-	hold          hold
-	slowdown      slowdown
-	failedRetries uint16 // in a row
-	trend         int8   // of the last few retries: below 0 if more failed than succeeded
-	spent         bool   // it refused a retry, and has not refilled since
+	// These are nil until they are needed.
+	unnamed *history // of the calls that have no route
+	routes  *route.Table[history]
+
+	// These sum up the histories, as they were at surveyedAt or have become since.
+	watching   bool // some route has failed, and its next success must be seen
+	spent      bool // a retry was refused, and its route has not recovered since
+	surveyedAt time.Duration
 }
-
-// retryClaim is what a call has, or still needs, of the budget for its next attempt.
-type retryClaim struct {
-	hasToken   bool // the budget has lent it a token
-	needsToken bool // it waits for one
-	needsFleet bool // it also needs one of the fleet's retries
-	afterRetry bool // the attempt that has just failed was a retry itself
-
-	// While it waits, these count the times that it has asked, and the others' failures that stand for its own.
-	askings int32
-	skipped int32
-}
-
-// isPending reports whether the call must ask again before its retry may start.
-func (c *retryClaim) isPending() bool { return c.needsToken || c.needsFleet }
-
-// budgetMarks say how an attempt was paid for.
-type budgetMarks struct {
-	onLoan   bool // it is a retry that was lent a token
-	mayLapse bool // the budget will take the token back if the retry stays unanswered
-	isHedge  bool // it was bought outright, to run beside another attempt
-}
-
-func newBudget(r *Rules, now time.Duration) budget { return budget{tokens: r.reserve(), settled: now} }
 
 func (r *Rules) reserve() float64 { return float64(max(0, r.BudgetReserve)) }
 
-// charges reports whether an outcome involves the budget. A refused connection
-// cost the server nothing, a server that names a time has agreed to the retry, and an adaptive rate paces its own.
+// charges reports whether an outcome involves the budget. A refused connection cost the server nothing,
+// a server that names a time has agreed to the retry, and an adaptive rate paces its own.
 func (r *Rules) charges(o Outcome) bool {
 	switch {
 	case r.Budget == NoBudget || o.Health == Healthy || o.Health == Unknown:
@@ -97,188 +83,147 @@ func (r *Rules) charges(o Outcome) bool {
 	return o.Health != Unreachable && (o.Health != Limiting || o.After <= 0)
 }
 
-func (b *budget) credit(r *Rules, successes uint64) {
-	b.successes = uint32(min(uint64(b.successes)+successes, math.MaxUint32))
-	if b.hold.succeed(successes) {
-		b.restore(r)
-	}
-	// More than one retry's worth, so that a budget near empty is not announced as full and spent in turn.
-	if b.spent && b.tokens+float64(b.successes)*r.Budget >= lastingTokens-slack {
-		b.spent = false
-	}
-}
+// NeedsRoute reports whether the guards must be told the route of a success, as they must that of any failure.
+func (g *Guards) NeedsRoute() bool { return g.local.budget.watching }
 
-func (b *budget) restore(r *Rules) {
-	b.hold.end()
-	b.slowdown.forget()
-	b.tokens, b.trend = max(b.tokens, min(lastingTokens, r.reserve())), 0
-}
-
-// spend marks a retry that starts with a token.
-func (b *budget) spend(r *Rules, now time.Duration) budgetMarks {
-	return budgetMarks{onLoan: true, mayLapse: r.Timeout == 0 && b.watchLoan(now)}
-}
-
-func (b *budget) record(r *Rules, a Attempt, o Outcome, now time.Duration) {
-	if a.budget.mayLapse {
-		b.unwatchLoan(a)
-	}
+// SetRoute says what kind of request the call is, before the outcome of its attempt goes to Next.
+// A driver whose calls are all of one kind need not call it.
+func (g *Guards) SetRoute(r *Rules, c *Call, of route.Route, o Outcome) {
+	b := &g.local.budget
+	var entry *route.Entry[history]
 	switch {
-	case !a.budget.onLoan && o.Health == Healthy:
-		b.credit(r, 1)
-	case !a.budget.onLoan && r.charges(o):
-		b.settle(r, now)
-		b.hold.fail(true)
-	case !a.budget.onLoan:
+	case c.retry.history != nil:
+	case r.charges(o) && r.BudgetKind == StandardBudget:
+		if b.routes == nil {
+			b.routes = new(route.Table[history])
+		}
+		entry = b.routes.Get(of)
+	case b.watching && b.routes != nil:
+		entry = b.routes.Find(of) // A route that has never failed takes up no room.
+	}
+	if entry != nil {
+		c.retry.history = &entry.State
+	}
+}
+
+func (b *budget) historyOf(c *Call) *history {
+	if c.retry.history != nil {
+		return c.retry.history
+	}
+	if b.unnamed == nil {
+		b.unnamed = new(history)
+	}
+	return b.unnamed
+}
+
+// histories yields each route's history with its entry, which is nil for the calls that have no route.
+func (b *budget) histories() iter.Seq2[*route.Entry[history], *history] {
+	return func(yield func(*route.Entry[history], *history) bool) {
+		if b.unnamed != nil && !yield(nil, b.unnamed) || b.routes == nil {
+			return
+		}
+		for entry := range b.routes.All() {
+			if !yield(entry, &entry.State) {
+				return
+			}
+		}
+	}
+}
+
+// record learns from the outcome of a call's attempt.
+func (b *budget) record(r *Rules, c *Call, a Attempt, o Outcome, now time.Duration) {
+	switch {
 	case o.Health == Healthy:
-		b.retrySucceeded(r, now-a.Started, now)
-	case r.charges(o):
-		b.retryFailed(r, o.Health == Silent || now-a.Started >= slowFailure, now)
-	default:
-		b.takeBack()
+		b.credit(r, 1)
+		if b.watching {
+			b.recordSuccess(r, b.historyOf(c), a, now)
+		}
+	case r.charges(o) && r.BudgetKind == StandardBudget:
+		b.recordFailure(r, c, a, o, now)
 	}
 }
 
-func (b *budget) retrySucceeded(r *Rules, took, now time.Duration) {
-	elapsed := now - b.settled
-	b.lent--
-	b.credit(r, 1)
-	b.settle(r, now)
-	// It ends a hold that the calls waiting for it could have sat out.
-	if b.hold.succeed(uint64(r.Attempts)) {
-		b.restore(r)
-	}
-	b.failedRetries, b.trend = 0, min(b.trend+1, 2)
-	switch {
-	case b.slowdown.found(r, took, elapsed) && !b.hold.active():
-		b.tokens = 0
-		b.hold.beginForQueue()
-	case !b.hold.active():
-		b.tokens += retryReward
-		b.hold.forgetQueue()
-	}
-}
-
-func (b *budget) retryFailed(r *Rules, slowly bool, now time.Duration) {
-	b.lent--
-	b.settle(r, now)
-	b.hold.fail(false)
-	if slowly {
-		b.slowdown.failedSlowly()
-	}
-	b.hold.slow = slowly || b.hold.slow && b.hold.active()
-	b.failedRetries, b.trend = min(b.failedRetries, math.MaxUint16-1)+1, max(b.trend-1, -2)
-	if b.lent == 0 && !b.hasToken() {
-		b.hold.begin()
-	}
-}
-
-// takeBack ends a loan for a retry that was not made, or that showed nothing.
-func (b *budget) takeBack() {
-	b.lent--
-	b.tokens++
-}
-
-func (b *budget) hasToken() bool { return b.tokens >= 1-slack }
-
-func (b *budget) settle(r *Rules, now time.Duration) {
-	successes, elapsed := b.successes, now-b.settled
-	earned := float64(successes) * r.Budget
-	b.successes, b.settled = 0, now
+// credit takes successes on any route. They show that the host is up, so it has its reserve back.
+// They also earn tokens, which matters only if the reserve is small, or the budget is plain.
+func (b *budget) credit(r *Rules, successes uint64) {
+	earned := b.tokens + float64(successes)*max(0, r.Budget)
 	if r.BudgetKind == PlainBudget {
-		b.tokens = min(b.tokens+earned, r.reserve())
+		b.tokens = min(earned, r.reserve())
+		// It takes more than one retry's worth, so that a budget near empty is not announced as spent and full in turn.
+		b.spent = b.spent && b.tokens < min(2, r.reserve())-slack
 		return
 	}
-	b.writeOff(now)
-	lasting := min(lastingTokens, r.reserve())
-	if b.hold.active() {
-		lasting = 0
-	}
-	if elapsed > 0 && b.tokens+earned > lasting {
-		b.tokens = lasting + faded(max(0, b.tokens-lasting), earned-max(0, lasting-b.tokens), elapsed)
-	} else {
-		b.tokens += earned
-	}
-	b.slowdown.age(elapsed)
-	if b.hold.age(elapsed, successes) {
-		b.restore(r)
+	b.tokens = max(r.reserve(), min(earned, defaultReserve))
+	b.streak, b.usualCalls = streak{}, 0
+}
+
+func (b *budget) recordSuccess(r *Rules, h *history, a Attempt, now time.Duration) {
+	wasInTrouble := h.inTrouble()
+	h.succeed(r, a.took(now))
+	if wasInTrouble && !h.inTrouble() || now-b.surveyedAt >= quickRest {
+		b.survey(now)
 	}
 }
 
-// faded is what remains of tokens held from the start of a span, and of those earned evenly through it.
-func faded(held, earned float64, span time.Duration) float64 {
-	x := float64(span) * (1 / float64(tokenMemory))
-	if x < 1e-4 { // the first term is exact enough, and far quicker
-		return held*(1-x) + earned*(1-x/2)
-	}
-	lost := -math.Expm1(-x)
-	return held*(1-lost) + earned*lost/x
-}
+func (b *budget) recordFailure(r *Rules, c *Call, a Attempt, o Outcome, now time.Duration) {
+	h := b.historyOf(c)
+	b.age(r, h, now)
 
-func (b *budget) retune(old, r *Rules, now time.Duration) {
-	if old.Budget != NoBudget {
-		b.settle(old, now) // what was earned, was earned at the old share
-	} else if r.Budget != NoBudget {
-		b.tokens, b.successes, b.settled = r.reserve(), 0, now
+	f := failure{took: a.took(now), timedOut: o.Health == Silent}
+	if f.took == 0 && f.timedOut {
+		f.took = r.Timeout
 	}
-	if r.Budget == NoBudget || r.BudgetKind == PlainBudget {
-		b.hold.end()
-		b.spent = b.spent && r.Budget != NoBudget
+	c.retry.failure = f
+	c.retry.recallsOverload = h.recallsOverload(f)
+	if c.retry.inStreak {
+		b.recordFailedRetry(c)
+		return
 	}
-}
-
-// allowsHedge makes hedges and retries draw on one budget, so that a client can send no more of both than of either.
-func (b *budget) allowsHedge(r *Rules, now time.Duration) bool {
-	if r.Budget == NoBudget {
-		return true
-	}
-	b.settle(r, now)
-	return b.hasToken() && !b.hold.active()
-}
-
-func (b *budget) payForHedge(r *Rules) {
-	if r.Budget != NoBudget {
-		b.tokens--
+	c.retry.inStreak = true
+	b.addCall(h, now)
+	if !h.streakIsUsual() && f.isSlow() && (h.streak.retryFailed || b.streak.retryFailed) {
+		h.addToOverload(f, now)
 	}
 }
 
-// refundHedge is for a hedge that won.
-func (b *budget) refundHedge(r *Rules) {
-	if r.Budget != NoBudget {
-		b.tokens++
+// addCall adds a call to the streaks of its route and of the host.
+func (b *budget) addCall(h *history, now time.Duration) {
+	h.streak.addCall(now)
+	b.streak.addCall(now)
+	if !b.watching {
+		b.watching, b.surveyedAt = true, now
 	}
 }
 
-// isLimiting reports whether the budget has refused a retry, and has not refilled since.
-func (b *budget) isLimiting() bool { return b.spent }
+// recordFailedRetry takes the call's last failure as that of a retry.
+func (b *budget) recordFailedRetry(c *Call) {
+	b.historyOf(c).streak.retryFails(c.retry.failure)
+	b.streak.retryFails(c.retry.failure)
+}
 
-// balance returns the tokens, and the successes that it would take to end a hold that overload caused.
-// It changes nothing.
-func (b *budget) balance(r *Rules, now time.Duration) (tokens, timeoutDebt float64) {
-	settled := *b
-	settled.settle(r, now)
-	if settled.hold.slow {
-		timeoutDebt = float64(settled.hold.successesOwed())
+// age forgets whatever of the host and of one route has grown too old to go by.
+func (b *budget) age(r *Rules, h *history, now time.Duration) {
+	if b.streak.hasLapsed(now) {
+		// Nothing has succeeded, so the next trial is only one call's retries.
+		b.streak = streak{}
+		b.tokens = max(b.tokens, min(r.reserve(), float64(r.Attempts-1)))
 	}
-	return max(0, settled.tokens), timeoutDebt
+	h.age(now)
 }
 
-// distrust is how far the budget has stopped trusting retries.
-type distrust struct {
-	successesOwed   int // before it trusts them again
-	fromOverload    bool
-	lastRetryFailed bool
+// survey brings the summary of the histories up to date.
+func (b *budget) survey(now time.Duration) {
+	b.watching, b.spent, b.surveyedAt = false, false, now
+	for _, h := range b.histories() {
+		h.age(now)
+		b.watching = b.watching || h.inTrouble()
+		b.spent = b.spent || h.refused
+	}
 }
 
-func (b *budget) distrust() distrust {
-	return distrust{b.hold.successesOwed(), b.hold.slow, b.failedRetries > 0}
-}
-
-// noteRefusal says that a retry was refused on the budget's behalf.
-func (b *budget) noteRefusal() { b.spent = true }
-
-// noteFailuresElsewhere makes the budget distrust retries because other clients' have failed.
-func (b *budget) noteFailuresElsewhere(slowly bool) {
-	b.hold.slow = slowly || b.hold.slow && b.hold.active()
-	b.hold.begin()
+// retune keeps what has been learnt, unless the budget is now of another kind.
+func (b *budget) retune(old, r *Rules) {
+	if old.Budget == NoBudget || r.Budget == NoBudget || old.BudgetKind != r.BudgetKind {
+		*b = budget{tokens: r.reserve()}
+	}
 }

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// Call is the progress of one call. It contains no pointer, so that a simulator can keep millions cheaply.
+// Call is the progress of one call. It is small, so that a simulator can keep millions.
 type Call struct {
 	// Began is when the call began. Only Rules.Within reads it.
 	Began time.Duration
@@ -44,7 +44,10 @@ func (c *Call) countAttempt() {
 }
 
 // counted is the number of attempts that count against Rules.Attempts.
-func (c *Call) counted() int { return int(c.attempts - c.excused) }
+func (c *Call) counted() int { return int(c.attempts-c.excused) + int(c.retry.skipped) }
+
+// skipAttempt uses up an attempt without making it.
+func (c *Call) skipAttempt() { c.retry.skipped = min(c.retry.skipped, math.MaxInt32-1) + 1 }
 
 // drawWait draws the backoff before a retry, where the first retry is 1.
 func (c *Call) drawWait(r *Rules, retry int, random uint64) time.Duration {

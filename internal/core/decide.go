@@ -86,6 +86,7 @@ func (g *Guards) ask(r *Rules, c *Call, q request) (guard Reason, d Decision) {
 // Next records an attempt's outcome, and decides whether and when to try again.
 func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline time.Duration, random uint64) Decision {
 	g.finish(r, c, a, o, now, random)
+	g.local.budget.record(r, c, a, o, now)
 	switch {
 	case o.Repeat == Needless:
 		return g.end(c, Succeeded)
@@ -108,7 +109,7 @@ func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline tim
 		return g.end(c, limit)
 	}
 
-	c.heldBy = g.planRetry(r, c, a, o, now, wait)
+	c.heldBy = g.planRetry(r, c, o, now, wait)
 	if c.heldBy == 0 {
 		return Decision{Wait: wait}
 	}
@@ -133,7 +134,7 @@ func (g *Guards) finish(r *Rules, c *Call, a Attempt, o Outcome, now time.Durati
 
 // planRetry returns the guard that forbids a retry after the wait, or 0 if none does.
 // Asking now spares the call a wait that would end in a refusal.
-func (g *Guards) planRetry(r *Rules, c *Call, failed Attempt, o Outcome, now, wait time.Duration) Reason {
+func (g *Guards) planRetry(r *Rules, c *Call, o Outcome, now, wait time.Duration) Reason {
 	if r.Breaker > 0 && !c.first && g.breaker.isOpenAt(Later(now, wait)) {
 		return StopBreaker
 	}
@@ -143,7 +144,6 @@ func (g *Guards) planRetry(r *Rules, c *Call, failed Attempt, o Outcome, now, wa
 	if !r.charges(o) {
 		return 0
 	}
-	c.retry.afterRetry = failed.number > 1
 	var goesOn bool
 	*c, goesOn = g.limits().planRetry(r, *c, now)
 	if !goesOn {

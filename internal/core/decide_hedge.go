@@ -47,7 +47,7 @@ func (g *Guards) Race(r *Rules, c *Call, a, rival Attempt, o Outcome, now time.D
 	case o.Repeat == Needless:
 		// The hedge has won. The first attempt would have taken at least as long as it has.
 		g.hedging.measure(r, now-rival.Started)
-		g.local.budget.refundHedge(r)
+		g.local.budget.payForHedge(r, -1)
 	}
 	g.Drop(r, rival)
 	return true

@@ -52,45 +52,43 @@ const (
 // Its calls then take no Shortcut, since it tries the store only while it knows that it has calls.
 func (g *Guards) outOfTouch() bool { return g.member != nil && g.member.standing != joined }
 
+// record notes what the fleet should hear of an attempt.
 func (m *member) record(r *Rules, a Attempt, o Outcome, now time.Duration) {
-	m.local.record(r, a, o, now)
 	m.active = true
 	if r.HasRate() && o.Health == Limiting && o.After > 0 {
 		m.holdUntil = max(m.holdUntil, now+min(o.After, longestSharedHold))
 	}
-	m.retries.timedOut = o.Health == Silent
-	if a.budget.onLoan && m.standing != alone {
+	if a.budget.fromFleet && m.standing != alone {
 		m.retries.record(r, o, now-a.Started)
 	}
 }
 
 func (m *member) admitHedge(r *Rules, now time.Duration) bool {
-	if m.retries.isSpent(now) || !m.local.budget.allowsHedge(r, now) {
+	if m.retries.isSpent(now) || !m.local.budget.allowsHedge(r) {
 		return false
 	}
 	if r.FixedRate() && !m.turns.takeSpare(now) {
 		return false
 	}
-	m.local.budget.payForHedge(r)
+	m.local.budget.payForHedge(r, 1)
 	return true
 }
 
-func (m *member) release(c Call) {
-	m.local.release(c)
-	hasFleetsRetry := c.retry.hasToken && !c.retry.needsFleet
-	if hasFleetsRetry && m.standing != alone {
+// release takes back what was set aside for a call that will make no more attempts.
+func (m *member) release(c *Call) {
+	if c.retry.hasFleets && m.standing != alone {
 		m.retries.earned++
 	}
 	if c.atStore {
-		m.waiters.remove(&c)
+		m.waiters.remove(c)
 	}
 }
 
-func (m *member) refusal(r *Rules) fmt.Stringer {
+func (m *member) refusal(r *Rules, c Call, now time.Duration) fmt.Stringer {
 	if m.retries.refused && r.BudgetKind == StandardBudget {
 		return fleetRefusal{failed: m.retries.fleetFailed}
 	}
-	return m.local.refusal(r)
+	return m.local.refusal(r, c, now)
 }
 
 // await leaves the call waiting for the store. The wait that it returns is only a limit. That is half of the

@@ -9,17 +9,17 @@ import (
 // calls wait for the retries that are under way, unless many have failed. The Ledger adds a free one now and then,
 // which probes whether the service is back.
 const (
-	// fleetReward is what a retry that succeeds pays back. It is more than retryReward, since a whole fleet has so
-	// few to spare. Where half of its retries work, it must not run short by chance.
-	fleetReward       = 3
-	leastFleetReserve = 20
-	// A member heeds its own budget too once that would take firmDistrust successes to trust retries again.
-	// Less may be chance.
-	firmDistrust = 10
+	// fleetReward is what a retry that succeeds pays back.
+	// A whole fleet has few to spare, and where half of them work it must not run short by chance.
+	fleetReward = 3
+	// A member heeds its own budget too once a route has had firmStreak calls fail. Fewer may be chance.
+	firmStreak = 10
 	// A member that was told of no retry left, after failures, asks for none for spentMemory.
 	spentMemory = 250 * time.Millisecond
-	// fleetPatience is about the longest that a call waits for retries that do not report, beyond their timeout.
+	// Retries that say nothing for fleetPatience, beyond their timeout, are taken to be working, as long jobs do.
 	fleetPatience = 15 * time.Second
+	// nearTimeout is the share of its timeout past which a retry has met a queue, even if it succeeds.
+	nearTimeout = 0.6
 )
 
 // fleetRetries is what a member knows of its fleet's retries.
@@ -28,13 +28,16 @@ type fleetRetries struct {
 
 	fleetFailed int           // how many of the fleet's have failed since retries last helped
 	reportedAt  time.Duration // when that number was last seen to change
-	spentUntil  time.Duration // until when the fleet is taken to have none left
 	probeAt     time.Duration // when the member may next offer a probe against its own budget
-	timedOut    bool          // whether the member's last attempt did
-	refused     bool          // whether it was the fleet that ended the last call to end for the budget
+	spentUntil  time.Duration // until when the fleet is taken to have none left
+	refused     bool          // whether it was the fleet that last refused one of the member's retries
 }
 
-func (r *Rules) fleetReserve() int { return max(r.BudgetReserve, leastFleetReserve) }
+func (r *Rules) fleetReserve() int { return max(r.BudgetReserve, defaultReserve) }
+
+func (r *Rules) nearlyTimedOut(took time.Duration) bool {
+	return r.Timeout > 0 && float64(took) > nearTimeout*float64(r.Timeout)
+}
 
 // record takes the outcome of a retry.
 func (f *fleetRetries) record(r *Rules, o Outcome, took time.Duration) {
@@ -66,23 +69,17 @@ func (f *fleetRetries) isSpent(now time.Duration) bool { return now < f.spentUnt
 func (f *fleetRetries) areFailing(r *Rules) bool { return f.fleetFailed >= r.fleetReserve()/2 }
 
 // areHopeless reports whether a call that finds no retry left should end. One that has more attempts than have
-// failed would have outlasted them, so it waits on.
+// failed would have outlasted them, so it goes on with its schedule.
 func (f *fleetRetries) areHopeless(r *Rules) bool {
 	return f.areFailing(r) && f.fleetFailed >= r.Attempts
 }
 
-// areOverdue reports whether a call has waited long enough for retries that say nothing, as long jobs do once they
-// work. After failures those retries are the probes, so the call also waits for the next of them.
-func (f *fleetRetries) areOverdue(r *Rules, c *Call, now time.Duration) bool {
-	patience := fleetPatience + 2*min(r.Timeout, time.Minute)
-	if time.Duration(c.retry.askings) <= patience/max(r.Base, slowestAsking) {
-		return false
-	}
-	if !f.areFailing(r) {
-		return true
-	}
+// saysNothing reports whether the fleet's failures are no reason to refuse a call. They may all be its own.
+// Or the probes that have gone since the last of them may be running well.
+func (f *fleetRetries) saysNothing(r *Rules, c *Call, now time.Duration) bool {
 	nextProbe := time.Duration(probeGaps(f.fleetFailed, r.fleetReserve())) * ProbeGap
-	return now-f.reportedAt > patience+nextProbe
+	patience := fleetPatience + 2*min(r.Timeout, time.Minute) + nextProbe
+	return f.areFailing(r) && (f.fleetFailed < c.Attempts() || now-f.reportedAt > patience)
 }
 
 // planRetry ends the call only if the answer is already plain. Otherwise the store is asked when the retry is due.
@@ -92,46 +89,47 @@ func (m *member) planRetry(r *Rules, c Call, now time.Duration) (Call, bool) {
 		return m.local.planRetry(r, c, now)
 	}
 	if m.retries.isSpent(now) && m.retries.areHopeless(r) {
-		m.refuseRetry(r)
+		m.refuseRetry(r, &c)
 		return c, false
 	}
-	if m.heedsOwnBudget(now) && !m.local.budget.ask(r, &c) {
+	if m.heedsOwnBudget(&c, now) && !m.local.budget.plan(r, &c) {
 		return c, false
 	}
 	c.retry.needsFleet = true
-	c.retry.askings = 0
 	return c, true
 }
 
-// heedsOwnBudget keeps a busy member as wary after overload as it would be alone. After quick failures it still
-// offers the fleet a probe now and then, and goes on retrying for as long as its retries succeed.
-func (m *member) heedsOwnBudget(now time.Duration) bool {
-	own := m.local.budget.distrust()
+// heedsOwnBudget keeps a member that has seen enough for itself as wary as it would be alone.
+// After quick failures it still offers the fleet a probe now and then.
+func (m *member) heedsOwnBudget(c *Call, now time.Duration) bool {
+	own := m.local.budget.historyOf(c)
 	switch {
-	case own.successesOwed < firmDistrust:
-		return false
-	case own.fromOverload:
+	case own.owed >= firmStreak:
 		return true
+	case own.streak.calls < firmStreak:
+		return false
 	case now >= m.retries.probeAt:
 		m.retries.probeAt = now + ProbeGap
 		return false
 	}
-	return own.lastRetryFailed
+	return true
 }
 
-// refuseRetry notes that the fleet has ended a call. The member's own budget learns from the fleet's failures as if
-// they were its own, so that it is no bolder if the store is then lost.
-func (m *member) refuseRetry(r *Rules) {
+// refuseRetry notes that the fleet has refused a retry. The member's own budget takes the fleet's failures as its own,
+// so that it is no bolder if the store is then lost.
+func (m *member) refuseRetry(r *Rules, c *Call) {
 	m.retries.refused = true
-	m.local.budget.noteRefusal()
+	own := &m.local.budget
+	own.noteRefusal(c)
 	if m.retries.areFailing(r) {
-		m.local.budget.noteFailuresElsewhere(m.retries.timedOut)
+		own.recordFailedRetry(c)
 	}
 }
 
 func (m *member) admitRetry(r *Rules, c Call, q request) (Call, Decision) {
 	var d Decision
-	if c.retry.needsToken {
+	if c.retry.needsOwn {
+		m.retries.refused = false
 		c, d = m.local.admitRetry(r, c, q)
 	}
 	switch {
@@ -149,40 +147,29 @@ func (m *member) admitRetry(r *Rules, c Call, q request) (Call, Decision) {
 
 // takeRetry acts on the store's answer to a call that asked for a retry.
 func (m *member) takeRetry(r *Rules, c *Call, a answer, q request) Decision {
-	m.retries.refused = false
-	if a == denied && !m.retries.areOverdue(r, c, q.now) {
-		return m.waitForRetries(r, c, q)
-	}
-
-	c.retry.needsFleet = false
-	if c.retry.hasToken {
+	switch {
+	case a == granted:
+		c.retry.needsFleet, c.retry.hasFleets = false, true
 		return Decision{}
-	}
-	if a == granted {
-		m.local.budget.grant(r, c, true)
-		return Decision{}
+	case a == denied && m.retries.areHopeless(r):
+		m.refuseRetry(r, c)
+		return Decision{Reason: StopBudget}
+	case a == denied && m.retries.saysNothing(r, c, q.now):
+	case a == denied && m.retries.areFailing(r):
+		m.refuseRetry(r, c)
+		return r.skipAttempt(c, q)
+	case a == denied:
+		if wait := r.waitForNews(c, q); wait > 0 {
+			return Decision{Wait: wait}
+		}
 	}
 	// The fleet has not said, so the member's own budget decides.
-	c.retry.afterRetry = c.attempts > 1
-	if !m.local.budget.ask(r, c) {
+	m.retries.refused = false
+	c.retry.needsFleet = false
+	if !m.local.budget.plan(r, c) {
 		return r.refuse(StopBudget, 0, q)
 	}
-	if c.retry.needsToken {
-		return Decision{Wait: 1} // Admit then goes on as it does with no fleet.
-	}
-	return Decision{}
-}
-
-// waitForRetries is for a call that found no retry left. It asks again later, unless that is in vain.
-func (m *member) waitForRetries(r *Rules, c *Call, q request) Decision {
-	wait := r.askingWait(c, q.random)
-	c.retry.askings++
-	askedEnough := c.retry.askings > mostAskings && m.retries.areFailing(r) && r.Attempts != Unlimited
-	if m.retries.areHopeless(r) || askedEnough || wait > q.room {
-		m.refuseRetry(r)
-		return Decision{Reason: StopBudget}
-	}
-	return Decision{Wait: wait}
+	return m.local.budget.admit(r, c, q)
 }
 
 // fleetRefusal is what a member knew when the fleet's budget ended a call.

@@ -24,7 +24,7 @@ type Guards struct {
 
 // NewGuards returns the guards of a client that starts now.
 func (r *Rules) NewGuards(now time.Duration) Guards {
-	g := Guards{local: localLimits{budget: newBudget(r, now)}}
+	g := Guards{local: localLimits{budget: budget{tokens: r.reserve()}}}
 	g.build(r, now)
 	return g
 }
@@ -66,10 +66,8 @@ func (g *Guards) start(r *Rules, c *Call, now time.Duration) (a Attempt, timeout
 	c.countAttempt()
 	c.wasQueued = false
 	a = Attempt{Started: now, number: c.attempts}
-	if c.retry.hasToken {
-		c.retry.hasToken = false
-		a.budget = g.local.budget.spend(r, now)
-	}
+	a.budget.isTimed = c.attempts > 1 || g.closesShortcut(r)
+	a.budget.fromFleet, c.retry.hasFleets = c.retry.hasFleets, false
 	if !r.optional {
 		return a, r.Timeout
 	}
@@ -85,7 +83,9 @@ func (g *Guards) start(r *Rules, c *Call, now time.Duration) (a Attempt, timeout
 
 // record tells the guards how an attempt ended. They hear this once for each attempt that started.
 func (g *Guards) record(r *Rules, a Attempt, o Outcome, now time.Duration, random uint64) {
-	g.limits().record(r, a, o, now)
+	if g.member != nil {
+		g.member.record(r, a, o, now)
+	}
 	if !r.optional {
 		return
 	}
@@ -116,12 +116,12 @@ func (g *Guards) Drop(r *Rules, a Attempt) {
 // It does nothing for a call that has ended.
 func (g *Guards) Abandon(c *Call) {
 	g.inflight.leave(c)
-	if c.retry.hasToken || c.atStore {
-		g.limits().release(*c)
+	if c.retry.hasFleets || c.atStore {
+		g.member.release(c)
 	}
 	if c.inQueue {
 		g.quota.leave(c)
 	}
-	c.retry = retryClaim{}
+	c.retry.needsOwn, c.retry.needsFleet, c.retry.hasFleets = false, false, false
 	c.first, c.wasQueued, c.awaitsTurn, c.atStore = false, false, false, false
 }

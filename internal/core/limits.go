@@ -19,12 +19,8 @@ type limits interface {
 	takeTurn(r *Rules, c Call, q request) (Call, Decision)
 	// admitHedge takes a token and a turn, and reports false unless both can be spared at once.
 	admitHedge(r *Rules, now time.Duration) bool
-	// record learns from an attempt's outcome.
-	record(r *Rules, a Attempt, o Outcome, now time.Duration)
-	// release takes back what was set aside for a call that will make no more attempts.
-	release(c Call)
 	// refusal explains why the budget has just ended a call.
-	refusal(r *Rules) fmt.Stringer
+	refusal(r *Rules, c Call, now time.Duration) fmt.Stringer
 }
 
 // limits returns the form that is in use.
@@ -42,16 +38,13 @@ type localLimits struct {
 }
 
 func (l *localLimits) planRetry(r *Rules, c Call, _ time.Duration) (Call, bool) {
-	goesOn := l.budget.ask(r, &c)
+	goesOn := l.budget.plan(r, &c)
 	return c, goesOn
 }
 
 func (l *localLimits) admitRetry(r *Rules, c Call, q request) (Call, Decision) {
-	wait, goesOn := l.budget.askAgain(r, &c, q.now, q.random)
-	if !goesOn || wait > q.room {
-		return c, Decision{Reason: StopBudget}
-	}
-	return c, Decision{Wait: wait}
+	d := l.budget.admit(r, &c, q)
+	return c, d
 }
 
 func (l *localLimits) takeTurn(r *Rules, c Call, q request) (Call, Decision) {
@@ -65,30 +58,22 @@ func (l *localLimits) takeTurn(r *Rules, c Call, q request) (Call, Decision) {
 }
 
 func (l *localLimits) admitHedge(r *Rules, now time.Duration) bool {
-	if !l.budget.allowsHedge(r, now) {
+	if !l.budget.allowsHedge(r) {
 		return false
 	}
 	if r.FixedRate() && !l.rate.reserve(now, 0).Admitted() {
 		return false
 	}
-	l.budget.payForHedge(r)
+	l.budget.payForHedge(r, 1)
 	return true
 }
 
-func (l *localLimits) record(r *Rules, a Attempt, o Outcome, now time.Duration) {
-	l.budget.record(r, a, o, now)
+func (l *localLimits) refusal(r *Rules, c Call, now time.Duration) fmt.Stringer {
+	return l.budget.refusal(r, &c, now)
 }
-
-func (l *localLimits) release(c Call) {
-	if c.retry.hasToken {
-		l.budget.takeBack()
-	}
-}
-
-func (l *localLimits) refusal(r *Rules) fmt.Stringer { return l.budget.refusal(r) }
 
 func (l *localLimits) retune(old, r *Rules, now time.Duration) {
-	l.budget.retune(old, r, now)
+	l.budget.retune(old, r)
 	if r.FixedRate() {
 		l.rate.retune(r, now)
 	}

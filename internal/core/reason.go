@@ -63,10 +63,10 @@ func Explain(r Reason) string {
 // still to wait. Evidence returns nil if the guard has nothing to add to Explain.
 //
 // The result is a snapshot, which is put into words only if someone reads it.
-func (g *Guards) Evidence(r *Rules, guard Reason, wait, now time.Duration) fmt.Stringer {
+func (g *Guards) Evidence(r *Rules, c *Call, guard Reason, wait, now time.Duration) fmt.Stringer {
 	switch guard {
 	case StopBudget:
-		return g.limits().refusal(r)
+		return g.limits().refusal(r, *c, now)
 	case StopQuota:
 		return g.quota.evidence(wait, now)
 	case StopRate:

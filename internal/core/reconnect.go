@@ -35,8 +35,9 @@ func (r *Rules) Disconnected(
 	}
 	c.Began = now
 	c.heldBy = 0
+	c.retry = retryClaim{skipped: c.retry.skipped} // To the budget, what follows is a new call.
 	if lasted >= min(lastingConnection, r.Cap) {
-		c.attempts, c.excused, c.lastWait = 1, 0, 0
+		c.attempts, c.excused, c.retry.skipped, c.lastWait = 1, 0, 0, 0
 	}
 	room, limit := r.room(c, now, deadline)
 	wait := max(c.drawWait(r, c.counted(), random), r.hintedWait(o.After, room, random))

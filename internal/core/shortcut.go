@@ -14,15 +14,20 @@ type Shortcut struct {
 }
 
 // Shortcut says whether first attempts may take the shortcut now.
-// The answer can change only with the rules, under an optional guard, or in a fleet.
 func (g *Guards) Shortcut(r *Rules) Shortcut {
 	switch {
-	case r.everyAttempt || g.outOfTouch():
+	case g.closesShortcut(r):
 		return Shortcut{}
 	case r.Breaker > 0:
 		return g.breaker.shortcut()
 	}
 	return Shortcut{Open: true, Until: Never}
+}
+
+// closesShortcut reports whether some guard must see every attempt for now.
+// The budget must while it waits for a success on a route that has failed.
+func (g *Guards) closesShortcut(r *Rules) bool {
+	return r.everyAttempt || g.NeedsRoute() || g.outOfTouch()
 }
 
 // TakeShortcut takes the place of Admit for a first attempt, while the Shortcut is open.

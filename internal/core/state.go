@@ -1,6 +1,9 @@
 package core
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // State has the fields of ebb.State, which documents them.
 type State struct {
@@ -16,12 +19,11 @@ type State struct {
 	Pace        float64
 }
 
-// State is the guards as a call would find them now. It changes nothing.
+// State is the guards as a call would find them now.
 func (g *Guards) State(r *Rules, now time.Duration) State {
 	s := State{Timeout: r.Timeout, Retrying: g.inflight.retrying}
 	if r.Budget != NoBudget {
-		s.Tokens, s.TimeoutDebt = g.local.budget.balance(r, now)
-		s.BudgetSpent = g.local.budget.isLimiting()
+		g.local.budget.state(r, &s, now)
 	}
 	if r.HasRate() {
 		s.HeldFor, s.Pace = g.quota.heldFor(now), g.quota.paceAt(now)
@@ -39,4 +41,37 @@ func (g *Guards) State(r *Rules, now time.Duration) State {
 		s.Hedge = g.hedging.delay(r)
 	}
 	return s
+}
+
+// Limit is one guard that is limiting. It has those fields of ebb.Limit that the guards know.
+type Limit struct {
+	Guard      Reason
+	Route      string
+	Why        string
+	Failed     int
+	FailingFor time.Duration
+}
+
+// Limits lists the guards that are limiting now, with the budget once for each route that it limits.
+func (g *Guards) Limits(r *Rules, now time.Duration) []Limit {
+	limits := g.local.budget.limits(r, now)
+	s := g.State(r, now)
+	add := func(guard Reason, format string, values ...any) {
+		limits = append(limits, Limit{Guard: guard, Why: fmt.Sprintf(format, values...)})
+	}
+	if g.inflight.isFull(r) {
+		add(StopInflight, "%d calls are retrying, which is as many as inflight allows", s.Retrying)
+	}
+	if s.Breaker != BreakerClosed {
+		add(StopBreaker, "too many attempts failed, so the circuit breaker is %v", s.Breaker)
+	}
+	if s.Throttled > 0 {
+		add(StopThrottle, "attempts are failing, so the throttle refuses %.0f%% of them", 100*s.Throttled)
+	}
+	if s.HeldFor > 0 {
+		add(StopQuota, "the server's rate limit holds calls for another %v", roughly(s.HeldFor))
+	} else if s.Pace > 0 {
+		add(StopQuota, "the server's rate limit has slowed calls to %.1f a second", s.Pace)
+	}
+	return limits
 }

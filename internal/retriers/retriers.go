@@ -7,13 +7,15 @@ package retriers
 
 import (
 	"cmp"
-	"hash/maphash"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/internal/fleet/scoped"
+	"github.com/ebbretry/ebb/internal/keyid"
 )
 
 // Config is what an adapter's user has set. It must be the same in every call on one Set.
@@ -49,10 +51,8 @@ type Entry[D comparable, X any] struct {
 // An id has only a hash of a key, which may be long, or a secret.
 type id[D comparable] struct {
 	dependency D
-	keyHash    uint64 // 0 for the dependency's own entry
+	keyHash    keyid.ID // 0 for the dependency's own entry
 }
-
-var keySeed = maphash.MakeSeed()
 
 // Find returns a dependency's entry, or nil if it has none.
 func (s *Set[D, X]) Find(dependency D) *Entry[D, X] { return s.find(id[D]{dependency: dependency}) }
@@ -67,7 +67,7 @@ func (s *Set[D, X]) Keyed(c Config, dependency *Entry[D, X], key string) *Entry[
 	if key == "" {
 		return dependency
 	}
-	keyed := id[D]{dependency: dependency.id.dependency, keyHash: maphash.String(keySeed, key) | 1}
+	keyed := id[D]{dependency: dependency.id.dependency, keyHash: keyid.Of(key)}
 	if e := s.find(keyed); e != nil {
 		return e
 	}
@@ -176,10 +176,36 @@ func (s *Set[D, X]) SetPolicy(policy ebb.Policy) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.policy.Store(&policy)
-	for _, entries := range []map[id[D]]*Entry[D, X]{s.dependencies.entries, s.keys.entries, s.held} {
-		for _, e := range entries {
-			_ = e.SetPolicy(policy) // The policy is valid.
-		}
+	for _, e := range s.all() {
+		_ = e.SetPolicy(policy) // The policy is valid.
 	}
 	return nil
+}
+
+// all returns every entry that is kept. The caller has the lock.
+func (s *Set[D, X]) all() map[id[D]]*Entry[D, X] {
+	all := map[id[D]]*Entry[D, X]{}
+	maps.Copy(all, s.dependencies.entries)
+	maps.Copy(all, s.keys.entries)
+	maps.Copy(all, s.held)
+	return all
+}
+
+// Limits returns those of every entry, in order of name, key and route.
+func (s *Set[D, X]) Limits() []ebb.Limit {
+	s.mu.RLock()
+	all := s.all()
+	s.mu.RUnlock()
+
+	var limits []ebb.Limit
+	for i, e := range all {
+		for _, limit := range e.Limits() {
+			limit.Key = i.keyHash.String()
+			limits = append(limits, limit)
+		}
+	}
+	slices.SortStableFunc(limits, func(a, b ebb.Limit) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Route, b.Route))
+	})
+	return limits
 }

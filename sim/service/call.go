@@ -9,7 +9,7 @@ import (
 )
 
 // call is a job's use of an edge, from its first attempt to its last. Millions may be open at once,
-// so it refers to other records by number: with no pointer in it, the garbage collector need not scan it.
+// so it refers to other records by number, which takes less room.
 type call struct {
 	id, job, edge int32
 	instance      int32 // of the caller

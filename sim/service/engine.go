@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/internal/core"
+	routes "github.com/ebbretry/ebb/internal/route"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/internal/wire"
 	"github.com/ebbretry/ebb/sim/simlimit"
@@ -34,6 +35,7 @@ type engine struct {
 // transport stands in for the retrying client and the network of one edge.
 type transport struct {
 	edge   *edge
+	route  routes.Route // zero for a service that has none
 	rules  *core.Rules
 	guards []core.Guards // one set for each instance
 	hedges bool
@@ -54,7 +56,7 @@ func newEngine(s *Scenario, seed sim.Seed) *engine {
 
 // newTransport makes the edge's guards, unless it shares those of an earlier edge.
 func (e *engine) newTransport(edge *edge) transport {
-	t := transport{edge: edge}
+	t := transport{edge: edge, route: routes.Named(edge.route.Name)}
 	if edge.guardsOwner == edge {
 		t.addGuards()
 	} else {
@@ -224,6 +226,9 @@ func (e *engine) finishAttempt(c *call, reply wire.Reply) {
 	}
 	if goesOn {
 		deadline := e.callDeadline(t.edge, c)
+		if t.route.Key() != 0 {
+			t.guards[c.instance].SetRoute(t.rules, &c.progress, t.route, outcome)
+		}
 		d := t.guards[c.instance].Next(t.rules, &c.progress, c.admitted, outcome, e.now, deadline, e.jitter.Uint64())
 		e.waitOrEnd(t, c, d)
 	}

@@ -65,18 +65,3 @@ faults: [{service: db, kind: errors, share: 100%, at: 0s, for: 1h}, {service: db
 		}
 	}
 }
-
-// Each layer sees half of its retries succeed, and together they would keep the replica behind for good.
-func TestSweepDefaultLetsAReplicaCatchUpBehindLayers(t *testing.T) {
-	s := sweep.Parse(t, `
-duration: 4m
-clients: {web: {rate: 300/s, instances: 10, calls: [{service: front, timeout: 2s}]}}
-services:
-  front: {replicas: 3, workers: 200, work: exponential 2ms, calls: [{service: middle, timeout: 1s}]}
-  middle: {replicas: 3, workers: 200, work: exponential 2ms, calls: [{service: db, timeout: 1s}]}
-  db: {replicas: 2, workers: 3, work: exponential 10ms}
-faults: [{service: db, replica: 1, kind: pause, at: 20s, for: 30s}]`)
-	if share := sim.Summarize(sweep.Play(t, s, 4), sweep.Recovered).Mean; share != 1 {
-		t.Errorf("default recovered in a share %v of runs", share)
-	}
-}

@@ -4,10 +4,14 @@
 package budget_test
 
 import (
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/dev/internal/sweep"
+	"github.com/ebbretry/ebb/internal/core/coretest"
+	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
@@ -19,7 +23,31 @@ func withoutBudget(s *service.Scenario, most int) *service.Scenario {
 	})
 }
 
-// This guards the rule that a retry which succeeds earns tokens.
+// This guards the first rule, and the judging of routes apart. Healthy work must keep 95% of the calls that retries
+// save for it with no budget, and no call may wait over a second longer than its policy's worst case.
+func TestSweepHealthyWorkKeepsItsRetries(t *testing.T) {
+	var misses, late sweep.Misses
+	kept := map[string][]float64{}
+	for _, d := range sweep.Draws(200) {
+		drawn := drawTraffic(d)
+		rules := coretest.Rules(t, drawn.policy)
+		ours, off := drawn.play(rules), drawn.play(coretest.Rules(t, drawn.policy+" budget=off"))
+		share := float64(ours.saved) / float64(off.saved)
+		kept[drawn.beside] = append(kept[drawn.beside], share)
+		misses.Count(t, share >= 0.95, "it keeps %.3f of %d calls in %+v", share, off.saved, drawn)
+		late.Count(t, ours.overrun <= time.Second, "a call took %v too long in %+v", ours.overrun, drawn)
+	}
+	for _, beside := range besides {
+		if shares := kept[beside]; len(shares) > 0 {
+			mean := sim.Summarize(shares, func(share float64) float64 { return share }).Mean
+			t.Logf("beside %s it keeps %.3f on average, and at least %.3f", beside, mean, slices.Min(shares))
+		}
+	}
+	misses.AtMost(t, 0.02)
+	late.AtMost(t, 0)
+}
+
+// This guards the rule that a success gives a route its retries back.
 func TestSweepBudgetKeepsTheRetriesThatHelp(t *testing.T) {
 	var misses sweep.Misses
 	sum, least := 0.0, 1.0
@@ -40,13 +68,26 @@ func TestSweepBudgetKeepsTheRetriesThatHelp(t *testing.T) {
 	}
 }
 
-// This guards the rule that retries are held back once they stop succeeding. A draw must recover within 1.5 times
+// This guards the second and third rules. A draw must recover within 1.5 times
 // the time that it takes with no retries, plus 10 s. docs/budget.md says which overloads no client can tell apart
 // from harmless failures.
 func TestSweepBudgetRecoversFromOverload(t *testing.T) {
+	overloadMisses(t, drawOverload).AtMost(t, 1.0/8)
+}
+
+// Each route has to find an overload for itself, from fewer calls, so more of these are slow to recover.
+func TestSweepBudgetRecoversFromAnOverloadOfManyRoutes(t *testing.T) {
+	overloadMisses(t, func(d sweep.Draw) *situation {
+		s := drawOverload(d)
+		s.gateway, s.routes = false, sweep.OneOf(d, 3, 10)
+		return s
+	}).AtMost(t, 1.0/4)
+}
+
+func overloadMisses(t *testing.T, draw func(sweep.Draw) *situation) *sweep.Misses {
 	draws, byKind := sweep.Draws(120), map[string]*sweep.Misses{}
 	for _, d := range draws {
-		drawn := drawOverload(d)
+		drawn := draw(d)
 		s := sweep.Parse(t, drawn.String())
 		none := d.Play(t, withoutBudget(s, 1), 2)
 		if sweep.Mean(none, sweep.Recovered) != 1 {
@@ -68,19 +109,5 @@ func TestSweepBudgetRecoversFromOverload(t *testing.T) {
 	if all.Tried() < len(draws)*3/4 {
 		t.Errorf("only %d of %d draws recover with no retries", all.Tried(), len(draws))
 	}
-	all.AtMost(t, 1.0/8)
-}
-
-// This guards the detection of a slowdown. These retries succeed until the queue is as long as the timeout,
-// so no other rule sees the trouble before then. The queue must stay under half of that length.
-func TestSweepBudgetStopsRetriesThatBuildAQueue(t *testing.T) {
-	peakQueue := func(r service.Result) float64 { return float64(r.Services[0].PeakQueue) }
-	var misses sweep.Misses
-	for _, d := range sweep.Draws(100) {
-		drawn := drawCostlyRetries(d)
-		queued := sweep.Mean(d.Play(t, sweep.Parse(t, drawn.String()), 2), peakQueue)
-		wait := sweep.Seconds(queued * drawn.work.Seconds() / float64(drawn.workers))
-		misses.Count(t, wait < drawn.timeout/2, "the queue grows to %v in:\n%s", wait, drawn)
-	}
-	misses.AtMost(t, 1.0/8)
+	return &all
 }

@@ -20,6 +20,7 @@ type situation struct {
 	timeout   time.Duration
 	gateway   bool // it has the timeout, and answers with a plain error
 
+	routes            int // if set, the calls are spread over so many, and there is no gateway
 	replicas, workers int
 	shape             string
 	work              time.Duration
@@ -110,21 +111,13 @@ func drawOverload(d sweep.Draw) *situation {
 	return s
 }
 
-// drawCostlyRetries has a busy service fail some requests, with room for the calls but not for their retries.
-// Its timeout is long, so the retries go on succeeding while the queue that they make grows.
-func drawCostlyRetries(d sweep.Draw) *situation {
-	s := drawSystem(d)
-	s.instances = sweep.OneOf(d, 1, 2, 5, 10)
-	s.work = sweep.Seconds(d.Spread(0.005, 0.2))
-	s.shape = sweep.OneOf(d, "constant %v", "exponential %v")
-	s.timeout = sweep.Seconds(d.Between(15, 30))
-	s.replicas = 1
-	s.workers = max(1, int(d.Spread(100, 300)*s.work.Seconds()))
-	load := d.Between(0.85, 0.92)
-	s.rate = load * float64(s.workers) / s.work.Seconds()
-	s.fault = fmt.Sprintf("service: db, kind: errors, share: %.2f, at: 1m, for: 2m", d.Between(0.25, 0.35))
-	s.duration = 4 * time.Minute
-	return s
+// forRoutes fills in a pattern with each route's number, and joins the results.
+func (s *situation) forRoutes(pattern string) string {
+	parts := make([]string, s.routes)
+	for i := range parts {
+		parts[i] = fmt.Sprintf(pattern, i)
+	}
+	return strings.Join(parts, ", ")
 }
 
 // String writes the situation as a scenario file.
@@ -139,14 +132,21 @@ func (s *situation) String() string {
 	}
 	call := fmt.Sprintf("service: db, timeout: %v", s.timeout)
 	fmt.Fprintf(&text, "duration: %v\nservices:\n", s.duration)
-	fmt.Fprintf(&text, "  db: {replicas: %d, workers: %d, work: "+s.shape+"%s}\n",
-		s.replicas, s.workers, s.work, s.more)
+	work := "work: " + fmt.Sprintf(s.shape, s.work)
+	if s.routes > 1 {
+		work = "routes: {" + s.forRoutes("r%d: {"+work+"}") + "}"
+	}
+	fmt.Fprintf(&text, "  db: {replicas: %d, workers: %d, %s%s}\n", s.replicas, s.workers, work, s.more)
 	if s.gateway {
 		fmt.Fprintf(&text, "  gateway: {workers: 100000, work: 100us, calls: [{%s, policy: none, pinned: true}]}\n", call)
 		call = "service: gateway"
 	}
-	fmt.Fprintf(&text, "clients:\n  web: {%s, instances: %d, calls: [{%s, policy: attempts=%d}]}\n",
-		traffic, s.instances, call, s.attempts)
+	call = fmt.Sprintf("%s, policy: attempts=%d", call, s.attempts)
+	calls := "{" + call + "}"
+	if s.routes > 1 {
+		calls = s.forRoutes(fmt.Sprintf("{%s, share: %.4f, route: r%%d}", call, 1/float64(s.routes)))
+	}
+	fmt.Fprintf(&text, "clients:\n  web: {%s, instances: %d, calls: [%s]}\n", traffic, s.instances, calls)
 	fmt.Fprintf(&text, "faults: [{%s}]\n", s.fault)
 	return text.String()
 }

@@ -27,7 +27,14 @@ type caller struct {
 
 func newCaller(network *loopback, host string, policy ebb.Policy, store ebb.Store) *caller {
 	c := &caller{network: network, address: &url.URL{Scheme: "http", Host: host}}
-	c.retrying = &ebbhttp.Transport{Policy: policy, Base: c, Classify: classify, Observer: noteEnding, Shared: store}
+	c.retrying = &ebbhttp.Transport{
+		Policy:   policy,
+		Base:     c,
+		Classify: classify,
+		Observer: noteEnding,
+		Shared:   store,
+		Route:    func(req *http.Request) string { return stateOf(req.Context()).Route },
+	}
 	return c
 }
 

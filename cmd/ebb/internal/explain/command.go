@@ -37,7 +37,7 @@ A policy is an optional preset name, then key=value words:
   base      the ceiling of the first wait       factor    how fast it grows
   cap       the highest ceiling                 jitter    full, equal, none, a share, or decorrelated
   attempts  the first included, or unlimited    within    the latest that a retry may start
-  timeout   for one attempt, or adaptive        budget    retries earned by each success, or off
+  timeout   for one attempt, or adaptive        budget    what each success earns, or off
   inflight, breaker, throttle, rate             more guards, off unless set
   hedge     when a slow attempt gets a second beside it: a time, or p95
 

@@ -105,9 +105,8 @@ func budgetWords(r *core.Rules) string {
 		return fmt.Sprintf("Retries come from a token bucket that holds %d. Each success puts back %.3g.",
 			reserve, r.Budget)
 	}
-	return fmt.Sprintf("A retry budget starts with %d retries, and each success earns %.3g more. "+
-		"Retries that succeed pay for themselves, and retries are held back when they keep failing or grow slow.",
-		reserve, r.Budget)
+	return fmt.Sprintf("A retry budget skips a route's retries while none of its calls succeeds, "+
+		"after a trial of up to %d. A call may wait 1s more to hear how that trial went.", reserve)
 }
 
 func inflightWords(r *core.Rules) string {
@@ -175,7 +174,7 @@ func rateWords(r *core.Rules) string {
 func unlimitedWords(r *core.Rules) string {
 	guarded := r.Budget != core.NoBudget || r.Inflight > 0 || r.Breaker > 0 || r.Throttle > 0
 	if r.Attempts == core.Unlimited && guarded {
-		return "A guard that would stop a call makes it wait at the cap instead."
+		return "A guard that would stop a call makes it wait instead."
 	}
 	return ""
 }

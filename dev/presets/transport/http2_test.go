@@ -1,3 +1,4 @@
+//nolint:staticcheck // x/net's transport is deprecated, but programs still use it
 package transport
 
 import (

@@ -69,6 +69,32 @@ func ExampleTransport_key() {
 	// Output: 200 OK
 }
 
+// A debug page shows which hosts, keys and routes are being limited, and why.
+func ExampleTransport_Limits() {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	defer server.Close()
+	transport := &ebbhttp.Transport{Policy: ebb.Policy{Base: time.Millisecond}}
+	for id := range 30 {
+		if resp, err := (&http.Client{Transport: transport}).Get(fmt.Sprint(server.URL, "/orders/", id)); err == nil {
+			resp.Body.Close()
+		}
+	}
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("/debug/ebb", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		for _, limit := range transport.Limits() {
+			fmt.Fprintln(w, limit)
+		}
+	})
+
+	limit := transport.Limits()[0]
+	fmt.Println(limit.Route, limit.Guard, limit.Failed)
+	// Output: GET /orders/* budget 30
+}
+
 func ExampleTransport_policyText() {
 	server := flakyServer(http.StatusServiceUnavailable)
 	defer server.Close()

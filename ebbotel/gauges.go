@@ -73,13 +73,13 @@ func hasBudget(g guards) bool { return g.policy.Budget != ebb.NoBudget }
 var guardGauges = []gauge[guards]{
 	{
 		name: "ebb.budget.tokens", unit: "{retry}",
-		description: "Retries that the budget holds.",
+		description: "What is left of the budget's reserve of retries.",
 		read:        func(g guards) float64 { return g.state.Tokens },
 		applies:     hasBudget,
 	},
 	{
 		name: "ebb.budget.spent", unit: "{state}",
-		description: "1 from when the budget refuses a retry until it has refilled, else 0.",
+		description: "1 from when the budget refuses a retry until its route has recovered, else 0.",
 		read:        func(g guards) float64 { return oneIf(g.state.BudgetSpent) },
 		applies:     hasBudget,
 	},

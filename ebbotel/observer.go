@@ -28,6 +28,7 @@ const scope = "github.com/ebbretry/ebb/ebbotel"
 // These are the labels of metrics. Span events use them too.
 const (
 	nameKey    = attribute.Key("ebb.name")
+	routeKey   = attribute.Key("ebb.route")
 	classKey   = attribute.Key("ebb.class")
 	retryKey   = attribute.Key("ebb.retry")
 	reasonKey  = attribute.Key("ebb.reason")
@@ -63,6 +64,7 @@ func NewObserver(config Config) (ebb.Observer, error) {
 	err := errors.Join(
 		o.makeInstruments(meter),
 		registerGuardGauges(meter, o.retriers),
+		registerBudgetRoutes(meter, o.retriers),
 		registerGateGauges(meter, o.gates),
 	)
 	if err != nil {

@@ -118,6 +118,31 @@ func TestMetricsOfOneRetry(t *testing.T) {
 	})
 }
 
+func TestARouteHasASeriesWhileItsRetriesAreHeldBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const series = "ebb.budget.failing name=db route=report"
+		observer, collect := newObserver(t, 0)
+		db := &ebb.Retrier{Name: "db", Observer: observer}
+		report := func(err error) {
+			call := db.Begin(t.Context())
+			for call.Next() {
+				call.ReportRoute(ebb.Result{Err: err}, func() ebb.Route { return ebb.Route{Name: "report"} })
+			}
+		}
+		for range 50 {
+			report(context.DeadlineExceeded)
+		}
+		wantSeries(t, collect(), map[string]float64{series: 50})
+		for range 300 {
+			report(nil)
+		}
+		if _, found := collect()[series]; found {
+			t.Error("the series outlasts the trouble")
+		}
+		runtime.KeepAlive(db)
+	})
+}
+
 func TestCallsWhoseContextEndedAreCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		observer, collect := newObserver(t, 0)

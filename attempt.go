@@ -29,7 +29,7 @@ func (a *attemptContext) Value(key any) any {
 // Context is the call's context, carrying the number of the present attempt for [Attempt].
 func (c *Call) Context() context.Context {
 	number := c.Attempt()
-	if Attempt(c.ctx) == number {
+	if number == 1 && Attempt(c.ctx) == 1 {
 		return c.ctx
 	}
 	// One allocation serves two retries. None is reused, since fn may keep its context.

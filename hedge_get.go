@@ -36,7 +36,7 @@ type hedgedGetter[T any] struct {
 }
 
 func (g *hedgedGetter[T]) send(ctx context.Context, timeout time.Duration) (value *T, result Result) {
-	result = try(ctx, timeout, func(ctx context.Context) error {
+	result.expired, result.Err = try(ctx, timeout, func(ctx context.Context) error {
 		got, err := g.fn(ctx)
 		if err != nil {
 			return err

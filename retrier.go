@@ -90,21 +90,22 @@ func (r *Retrier) runRest(
 func (c *Call) run(fn func(context.Context) error) error {
 	defer c.Close()
 	for c.stage == attempting || c.stage == waiting && c.Next() {
-		result := try(c.Context(), c.Timeout(), fn)
+		var result Result
+		result.expired, result.Err = try(c.Context(), c.Timeout(), fn)
 		c.report(&result, nil, true)
 	}
 	return c.Err()
 }
 
-// try runs fn once, within the timeout if that is not 0.
-func try(ctx context.Context, timeout time.Duration, fn func(context.Context) error) Result {
+// try runs fn once, within the timeout if that is not 0. It reports whether its time ran out.
+func try(ctx context.Context, timeout time.Duration, fn func(context.Context) error) (expired bool, err error) {
 	if timeout == 0 {
-		return Result{Err: fn(ctx)}
+		return false, fn(ctx)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err := fn(ctx)
-	return Result{Err: err, expired: ctx.Err() != nil}
+	err = fn(ctx)
+	return ctx.Err() != nil, err
 }
 
 // Get is [Retrier.Do] for a function that returns a value. With an error it returns the zero value.
@@ -144,7 +145,8 @@ func (r *Retrier) Poll(ctx context.Context, done func(context.Context) (bool, er
 	defer call.Close()
 	for call.Next() {
 		var holds bool
-		result := try(call.Context(), call.Timeout(), func(ctx context.Context) (err error) {
+		var result Result
+		result.expired, result.Err = try(call.Context(), call.Timeout(), func(ctx context.Context) (err error) {
 			holds, err = done(ctx)
 			return err
 		})

@@ -27,11 +27,11 @@ func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
 
 	ctx, host := req.Context(), t.hostGuards(req.URL)
 	to := destination{Transport: t, guards: t.requestGuards(host, req), conns: &host.Extra}
-	var call ebb.Call
+	call := to.guards.Begin(ctx) // A Call is large, so the usual case makes it in place.
 	if isRetry(req.Header) {
 		call = to.guards.BeginWith(ctx, withOneAttempt(to.policy(ctx)))
-	} else {
-		to.begin(ctx, &call)
+	} else if policy, ok := ctx.Value(policyKey{}).(*ebb.Policy); ok {
+		call = to.guards.BeginWith(ctx, *policy)
 	}
 	defer call.Close()
 
@@ -86,15 +86,6 @@ func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
 	unclaimed = nil
 	takeBack(last.resp)
 	return handOver(last.resp, req, &call), nil
-}
-
-// begin starts a call, under the context's own policy if it has one.
-func (d destination) begin(ctx context.Context, call *ebb.Call) {
-	if policy, ok := ctx.Value(policyKey{}).(*ebb.Policy); ok {
-		*call = d.guards.BeginWith(ctx, *policy)
-	} else {
-		*call = d.guards.Begin(ctx)
-	}
 }
 
 // policy returns the one whose waits, attempts and time limits apply to a request with this context.

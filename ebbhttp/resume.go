@@ -31,8 +31,7 @@ func (d *download) resume(p []byte, cut error) (n int, err error) {
 		ctx = WithPolicy(ctx, reportOnly)
 	}
 
-	var call ebb.Call
-	d.from.begin(ctx, &call)
+	call := d.from.guards.BeginWith(ctx, d.from.policy(ctx))
 	defer call.Close()
 	for call.Next() {
 		result := ebb.Result{Err: redact(cut, d.req.URL), Final: !resumable}

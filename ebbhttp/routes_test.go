@@ -149,7 +149,7 @@ func TestLimitsListsEachHostKeyAndRoute(t *testing.T) {
 				return 500, time.Millisecond
 			}),
 		}
-		callAll := func(n int) {
+		callAll := func(int) {
 			for _, call := range [][2]string{
 				{"http://b.test/orders/48213", ""},
 				{"http://b.test/health", ""},

@@ -43,7 +43,7 @@ func (g *Guards) ask(r *Rules, c *Call, q request) (guard Reason, d Decision) {
 		return StopInflight, r.refuse(StopInflight, 0, q)
 	}
 	if c.retry.isPending() {
-		*c, d = g.limits().admitRetry(r, *c, q)
+		d = g.admitRetry(r, c, q)
 		if !d.Admitted() {
 			return StopBudget, d
 		}
@@ -144,9 +144,7 @@ func (g *Guards) planRetry(r *Rules, c *Call, o Outcome, now, wait time.Duration
 	if !r.charges(o) {
 		return 0
 	}
-	var goesOn bool
-	*c, goesOn = g.limits().planRetry(r, *c, now)
-	if !goesOn {
+	if !g.planWithBudget(r, c, now) {
 		return StopBudget
 	}
 	return 0

@@ -11,10 +11,6 @@ import (
 // The methods take a Call by value, and return it changed. A pointer that passed through an interface would move
 // every driver's Call to the heap.
 type limits interface {
-	// planRetry reports whether a call whose attempt has just failed may go on to wait for its retry.
-	planRetry(r *Rules, c Call, now time.Duration) (Call, bool)
-	// admitRetry decides a retry that is due, but that the budget has yet to grant.
-	admitRetry(r *Rules, c Call, q request) (Call, Decision)
 	// takeTurn gets the call a turn at the send rate. If the call must wait, it is asked again afterwards.
 	takeTurn(r *Rules, c Call, q request) (Call, Decision)
 	// admitHedge takes a token and a turn, and reports false unless both can be spared at once.
@@ -29,6 +25,25 @@ func (g *Guards) limits() limits {
 		return g.member
 	}
 	return &g.local
+}
+
+// planWithBudget reports whether a call whose attempt has just failed may go on to wait for its retry.
+// It and admitRetry are not in the interface, since copying the Call would take a sixth of the time of every retry.
+func (g *Guards) planWithBudget(r *Rules, c *Call, now time.Duration) (goesOn bool) {
+	if g.member == nil {
+		return g.local.budget.plan(r, c)
+	}
+	*c, goesOn = g.member.planRetry(r, *c, now)
+	return goesOn
+}
+
+// admitRetry decides a retry that is due, but that the budget has yet to grant.
+func (g *Guards) admitRetry(r *Rules, c *Call, q request) (d Decision) {
+	if g.member == nil {
+		return g.local.budget.admit(r, c, q)
+	}
+	*c, d = g.member.admitRetry(r, *c, q)
+	return d
 }
 
 // localLimits are a client's own retry budget and send rate.

@@ -33,8 +33,8 @@ type Set[D comparable, X any] struct {
 	policy atomic.Pointer[ebb.Policy] // nil until SetPolicy
 
 	mu           sync.RWMutex
-	dependencies table[D, X]
-	keys         table[D, X]
+	dependencies table[D, D, X] // A plain key is far quicker to look up than an id.
+	keys         table[id[D], D, X]
 	held         map[id[D]]*Entry[D, X]
 }
 
@@ -74,16 +74,17 @@ func (s *Set[D, X]) Keyed(c Config, dependency *Entry[D, X], key string) *Entry[
 	return s.add(c, keyed, dependency.Name, key)
 }
 
-func (s *Set[D, X]) tableOf(i id[D]) *table[D, X] {
+// inTable returns the entry that a table has for an id, or nil. The caller has the lock.
+func (s *Set[D, X]) inTable(i id[D]) *Entry[D, X] {
 	if i.keyHash == 0 {
-		return &s.dependencies
+		return s.dependencies.entries[i.dependency]
 	}
-	return &s.keys
+	return s.keys.entries[i]
 }
 
 func (s *Set[D, X]) find(i id[D]) *Entry[D, X] {
 	s.mu.RLock()
-	e := s.tableOf(i).entries[i]
+	e := s.inTable(i)
 	s.mu.RUnlock()
 	if e != nil && !e.used.Load() {
 		e.used.Store(true)
@@ -94,8 +95,7 @@ func (s *Set[D, X]) find(i id[D]) *Entry[D, X] {
 func (s *Set[D, X]) add(c Config, i id[D], name, key string) *Entry[D, X] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t := s.tableOf(i)
-	if earlier := t.entries[i]; earlier != nil {
+	if earlier := s.inTable(i); earlier != nil {
 		return earlier
 	}
 	e := s.held[i]
@@ -105,9 +105,9 @@ func (s *Set[D, X]) add(c Config, i id[D], name, key string) *Entry[D, X] {
 		e.Shared = scoped.Store(c.Shared, name, key)
 	}
 	if i.keyHash == 0 {
-		t.add(e, c.MaxDependencies)
+		s.dependencies.add(i.dependency, e, c.MaxDependencies)
 	} else {
-		t.add(e, c.MaxKeys)
+		s.keys.add(i, e, c.MaxKeys)
 	}
 	return e
 }
@@ -116,7 +116,7 @@ func (s *Set[D, X]) add(c Config, i id[D], name, key string) *Entry[D, X] {
 func (s *Set[D, X]) Forget(dependency D) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.dependencies.entries, id[D]{dependency: dependency})
+	delete(s.dependencies.entries, dependency)
 	for i := range s.keys.entries {
 		if i.dependency == dependency {
 			delete(s.keys.entries, i)
@@ -146,8 +146,12 @@ func (s *Set[D, X]) KeepWhileHeld(e *Entry[D, X]) {
 	if policy := s.policy.Load(); policy != nil && *policy != e.CurrentPolicy() {
 		_ = e.SetPolicy(*policy) // The policy is valid.
 	}
-	if t := s.tableOf(e.id); t.entries[e.id] != nil {
-		t.entries[e.id] = e
+	switch {
+	case s.inTable(e.id) == nil:
+	case e.id.keyHash == 0:
+		s.dependencies.entries[e.id.dependency] = e
+	default:
+		s.keys.entries[e.id] = e
 	}
 }
 
@@ -185,7 +189,9 @@ func (s *Set[D, X]) SetPolicy(policy ebb.Policy) error {
 // all returns every entry that is kept. The caller has the lock.
 func (s *Set[D, X]) all() map[id[D]]*Entry[D, X] {
 	all := map[id[D]]*Entry[D, X]{}
-	maps.Copy(all, s.dependencies.entries)
+	for _, e := range s.dependencies.entries {
+		all[e.id] = e
+	}
 	maps.Copy(all, s.keys.entries)
 	maps.Copy(all, s.held)
 	return all

@@ -133,6 +133,7 @@ func (b *budget) histories() iter.Seq2[*route.Entry[history], *history] {
 // record learns from the outcome of a call's attempt.
 func (b *budget) record(r *Rules, c *Call, a Attempt, o Outcome, now time.Duration) {
 	switch {
+	case r.Budget == NoBudget:
 	case o.Health == Healthy:
 		b.credit(r, 1)
 		if b.watching {
@@ -153,7 +154,10 @@ func (b *budget) credit(r *Rules, successes uint64) {
 		b.spent = b.spent && b.tokens < min(2, r.reserve())-slack
 		return
 	}
-	b.tokens = max(r.reserve(), min(earned, defaultReserve))
+	b.tokens = r.reserve()
+	if r.BudgetReserve < defaultReserve {
+		b.tokens = max(b.tokens, min(earned, defaultReserve))
+	}
 	b.streak, b.usualCalls = streak{}, 0
 }
 

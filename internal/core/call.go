@@ -84,3 +84,19 @@ type Decision struct {
 
 // Admitted reports whether Admit let the attempt start.
 func (d Decision) Admitted() bool { return d.Reason == 0 && d.Wait == 0 }
+
+// Place is how far a call has got in its schedule. Under rules from ForOneCall that have no optional guard, that is all
+// that decides its future, so a simulator can keep it in place of the Call, at a quarter of the size.
+type Place struct {
+	began, lastWait time.Duration
+	attempts        int32
+}
+
+// Place returns how far the call has got.
+func (c *Call) Place() Place { return Place{c.Began, c.lastWait, c.attempts} }
+
+// MoveTo puts the call at a place in its schedule.
+func (c *Call) MoveTo(p Place) { c.Began, c.lastWait, c.attempts = p.began, p.lastWait, p.attempts }
+
+// Attempts is the number of attempts admitted so far.
+func (p Place) Attempts() int { return int(p.attempts) }

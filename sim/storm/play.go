@@ -13,25 +13,38 @@ import (
 // the wait, which each draws for itself. A crowd starts as one group, and breaks
 // up as its waits differ. Under rules that are not in lockstep, every group is one client.
 type group struct {
-	call    core.Call
+	place   core.Place
 	attempt core.Attempt
 	due     int64 // the tick at which it next acts
 	size    int32
-	guards  int32 // its place in storm.guards
+	client  int32 // its index in storm.clients
+}
+
+// client is the guards of one group, and its call. If the rules have no optional guard, all groups take turns with one.
+type client struct {
+	guards core.Guards
+	call   core.Call
+}
+
+// clientOf returns the group's client, with its call at the group's place.
+func (s *storm) clientOf(g *group) *client {
+	c := &s.clients[g.client]
+	c.call.MoveTo(g.place)
+	return c
 }
 
 // gather puts the whole crowd down for tick 0.
 func (s *storm) gather(lockstep bool) {
-	s.guards = []core.Guards{s.rules.NewGuards(0)}
+	s.clients = []client{{guards: s.rules.NewGuards(0)}}
 	if lockstep {
 		s.wheel.add(&group{size: int32(s.Clients)})
 		return
 	}
 	s.wheel.reserve(s.Clients)
 	for range s.Clients {
-		s.wheel.add(&group{size: 1, guards: int32(len(s.guards) - 1)})
+		s.wheel.add(&group{size: 1, client: int32(len(s.clients) - 1)})
 		if s.rules.HasOptionalGuards() {
-			s.guards = append(s.guards, s.rules.NewGuards(0))
+			s.clients = append(s.clients, client{guards: s.rules.NewGuards(0)})
 		}
 	}
 }
@@ -64,7 +77,9 @@ func (s *storm) send(p *page, now time.Duration) (requests int) {
 	for i := 0; i < p.used; {
 		g := &p.groups[i]
 		var d core.Decision
-		g.attempt, d = s.guards[g.guards].Admit(s.rules, &g.call, now, core.Never, s.jitter.Uint64())
+		c := s.clientOf(g)
+		g.attempt, d = c.guards.Admit(s.rules, &c.call, now, core.Never, s.jitter.Uint64())
+		g.place = c.call.Place()
 		if d.Admitted() {
 			requests += int(g.size)
 			i++
@@ -96,7 +111,9 @@ func (s *storm) answer(p *page, now time.Duration, places *lottery) {
 }
 
 func (s *storm) tell(g *group, class core.Class, now time.Duration) {
-	d := s.guards[g.guards].Next(s.rules, &g.call, g.attempt, class.Outcome(), now, core.Never, s.jitter.Uint64())
+	c := s.clientOf(g)
+	d := c.guards.Next(s.rules, &c.call, g.attempt, class.Outcome(), now, core.Never, s.jitter.Uint64())
+	g.place = c.call.Place()
 	s.follow(d, g)
 }
 
@@ -118,7 +135,7 @@ func (s *storm) scatter(g *group) {
 	var seen [len(s.tally)]uint8
 	distinct := seen[:0]
 	for range g.size {
-		ticks := schedule.Slots(s.rules.Wait(g.call.Attempts(), 0, s.jitter.Uint64()), s.Tick)
+		ticks := schedule.Slots(s.rules.Wait(g.place.Attempts(), 0, s.jitter.Uint64()), s.Tick)
 		if ticks >= int64(len(s.tally)) {
 			s.schedule(g, ticks, 1)
 			continue

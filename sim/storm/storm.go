@@ -76,13 +76,13 @@ func (c Config) validate(rules *core.Rules) error {
 
 type storm struct {
 	Config
-	rules  *core.Rules
-	guards []core.Guards // one for all, unless each client needs its own
-	wheel  timingWheel
-	server *sim.Random
-	jitter *sim.Random
-	result Result
-	tally  [256]int32 // scratch for scatter, by ticks of wait
+	rules   *core.Rules
+	clients []client // one for all, unless each client needs its own
+	wheel   timingWheel
+	server  *sim.Random
+	jitter  *sim.Random
+	result  Result
+	tally   [256]int32 // scratch for scatter, by ticks of wait
 }
 
 // Run plays one storm to its end.

@@ -203,7 +203,7 @@ func TestMemoryForEachClient(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		run(t, c, 0)
 		runtime.ReadMemStats(&after)
-		if each := (after.TotalAlloc - before.TotalAlloc) / uint64(c.Clients); each >= 200 {
+		if each := (after.TotalAlloc - before.TotalAlloc) / uint64(c.Clients); each >= 100 {
 			t.Errorf("%q with ticks of %v: %d bytes are allocated for each client", policy, tick, each)
 		}
 	}

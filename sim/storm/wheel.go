@@ -27,7 +27,7 @@ type list struct{ first, last *page }
 type page struct {
 	next   *page
 	used   int
-	groups [72]group // fills an allocation of 4 KiB
+	groups [63]group // fills an allocation of 4 KiB
 }
 
 // reserve allocates at one go the pages for so many groups, which spares the collector many cycles.

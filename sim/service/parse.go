@@ -106,6 +106,7 @@ func readClient(name string, v value) Client {
 		optional("batch", into(&c.Batch, aboveZero(units.Count))),
 		optional("deadline", into(&c.Deadline, aboveZero(units.Duration))),
 		optional("instances", into(&c.Instances, aboveZero(units.Count))),
+		optional("background", into(&c.Background, asBool)),
 		required("calls", func(v value) { c.Calls = readCalls(v) }),
 	)
 	return c
@@ -119,6 +120,7 @@ func readService(name string, v value) Service {
 		optional("routes", func(v value) { s.Routes = readRoutes(v) }),
 		optional("write", into(&s.Write, asBool)),
 		optional("assumed", into(&s.Assumed, asBool)),
+		optional("busiest", into(&s.Busiest, aboveZero(units.Count))),
 		optional("queue", into(&s.Queue, asQueue)),
 		optional("queue_timeout", into(&s.QueueTimeout, aboveZero(units.Duration))),
 		optional("order", into(&s.Order, asWord[Order])),

@@ -47,6 +47,7 @@ func readCall(v value, group int) Call {
 		optional("retry_on", func(v value) { c.RetryOn = readRetryOn(v) }),
 		optional("policy", into(&c.Policy, asPolicy)),
 		optional("pinned", into(&c.Pinned, asBool)),
+		optional("assumed", into(&c.Assumed, asBool)),
 		optional("shared", into(&c.Shared, asBool)),
 		optional("tunable", func(v value) { c.Tunable = readTunable(v) }),
 		optional("timeout", into(&c.Timeout, aboveZero(units.Duration))),

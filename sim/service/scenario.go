@@ -25,6 +25,9 @@ type Client struct {
 	Deadline  time.Duration // if set, ends the whole call
 	Instances int           // each has its own guards; 0 means 1
 	Calls     []Call        // made in order; the first to fail ends them
+
+	// Background traffic, such as health checks, adds its load but has no say in whether the system has recovered.
+	Background bool
 }
 
 // Service is a pool of workers behind a queue. A worker does a request's own work, then makes
@@ -33,6 +36,7 @@ type Service struct {
 	Name        string
 	Workers     int  // in each replica
 	Assumed     bool // its capacity is a guess, which a run ignores and a report must say
+	Busiest     int  // if Assumed, the most requests that were seen at once on a replica, or 0
 	Work        Distribution
 	Queue       *int // places in each replica's queue; nil is unbounded
 	Order       Order
@@ -86,6 +90,7 @@ type Call struct {
 	Policy  ebb.Policy
 	RetryOn *RetryOn      // nil means what ebbhttp would retry on that route
 	Pinned  bool          // WithPolicy leaves it alone
+	Assumed bool          // its policy and timeout are guesses, which a run ignores and a report must say
 	Tunable string        // if set, a platform or the keys that tuning may change
 	Timeout time.Duration // used if Policy sets none
 	Latency time.Duration // one way

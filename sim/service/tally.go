@@ -239,7 +239,7 @@ func (c *clientTally) result(duration time.Duration) ClientResult {
 		Latency:     c.latencies.summary(),
 		Verdict:     noVerdict(),
 	}
-	if c.history != nil {
+	if c.history != nil && !c.history.client.Background {
 		r.Verdict = c.history.judge(c.begun - c.ended)
 	}
 	return r

@@ -64,7 +64,7 @@ func standardCases(s *service.Scenario, t Timing) []Case {
 		}
 	}
 	for _, c := range s.Clients {
-		if c.Rate > 0 || c.Think.Mean > 0 {
+		if !c.Background && (c.Rate > 0 || c.Think.Mean > 0) {
 			add(c.Name, "surge", t.Fault, service.Fault{Client: c.Name, Kind: service.Surge, Factor: surgeFactor})
 		}
 	}

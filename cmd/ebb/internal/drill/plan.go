@@ -16,7 +16,7 @@ import (
 
 // ErrNoSteadyTraffic is why a scenario of batches has no plan.
 var ErrNoSteadyTraffic = errors.New(
-	"a drill needs steady traffic, and every client is a batch; give one a rate or users")
+	"a drill needs steady traffic, and every client is a batch or in the background; give one a rate or users")
 
 // Timing is the course of every run of a drill. It does not depend on the traffic, so that systems and loads compare.
 type Timing struct {
@@ -58,7 +58,7 @@ const (
 
 // NewPlan fits the drill to the scenario. A watch of 0 leaves that to the plan too.
 func NewPlan(s *service.Scenario, watch time.Duration) (*Plan, error) {
-	if !slices.ContainsFunc(s.Clients, func(c service.Client) bool { return c.Batch == 0 }) {
+	if !slices.ContainsFunc(s.Clients, isJudged) {
 		return nil, ErrNoSteadyTraffic
 	}
 	p := &Plan{requestRate: requestRate(s), nodes: len(s.Services) + len(scenario.Routes(s)) + len(s.Clients)}

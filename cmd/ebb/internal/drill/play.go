@@ -171,10 +171,13 @@ func ailing(s *service.Scenario, r service.Result) []service.ClientResult {
 	return clients
 }
 
+// isJudged reports whether a client's health counts: it is steady, and is more than background.
+func isJudged(c service.Client) bool { return c.Batch == 0 && !c.Background }
+
 // isAiling reports whether a steady client's success is under healthySuccess by more than chance.
 func isAiling(client service.Client, r service.ClientResult) bool {
 	chance := 3 * math.Sqrt(healthySuccess*(1-healthySuccess)/float64(r.Calls))
-	return client.Batch == 0 && (r.Success < healthySuccess-chance || r.Success == 0)
+	return isJudged(client) && (r.Success < healthySuccess-chance || r.Success == 0)
 }
 
 // isStuck reports whether a system is down and not improving.

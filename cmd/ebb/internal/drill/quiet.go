@@ -31,11 +31,11 @@ func callRate(c service.Client) float64 {
 	return c.Rate
 }
 
-// leadIns returns the time that each client needs before the fault, rounded down to 10 s. A batch needs none.
+// leadIns returns the time that each client needs before the fault, rounded down to 10 s. One that is not judged needs none.
 func leadIns(s *service.Scenario, requestRate float64) []time.Duration {
 	needs := make([]time.Duration, len(s.Clients))
 	for i, c := range s.Clients {
-		if c.Batch == 0 {
+		if isJudged(c) {
 			seconds := min(enoughCalls/callRate(c), leadInRequests/requestRate, longestLeadIn.Seconds())
 			needs[i] = time.Duration(seconds/10) * 10 * time.Second
 		}

@@ -119,7 +119,7 @@ func (d drilled) unjudged() string {
 	for i, client := range d.Scenario.Clients {
 		seenToRecover := func(r Run) bool { return r.Watched.Clients[i].Recovered == 1 }
 		passedUnseen := func(c Cell) bool { return c.Passed() && !slices.ContainsFunc(c.Runs, seenToRecover) }
-		if slices.ContainsFunc(d.cells, passedUnseen) {
+		if !client.Background && slices.ContainsFunc(d.cells, passedUnseen) {
 			names = append(names, client.Name)
 		}
 	}

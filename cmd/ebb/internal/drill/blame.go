@@ -90,9 +90,9 @@ func fewest(likely, all []service.NamedCall, suffice callsTest) ([]service.Named
 	return nil, nil
 }
 
-// dropNeedless takes calls that suffice, and drops in turn each one that
+// dropNeedless takes calls, or guesses, that suffice, and drops in turn each one that
 // the rest suffice without. While calls prove needless, it drops more at a time.
-func dropNeedless(calls []service.NamedCall, suffice callsTest) ([]service.NamedCall, error) {
+func dropNeedless[T any](calls []T, suffice func([]T) (bool, error)) ([]T, error) {
 	needed := 0  // this many of the first calls cannot be spared
 	dropped := 0 // since the last try that failed
 	for needed < len(calls) {

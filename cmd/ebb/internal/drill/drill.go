@@ -6,6 +6,7 @@
 // [Cell] of the grid. For the cells that did not recover, the drill plays variations of the system to find the calls
 // whose retries keep it down (blame.go), a remedy (remedy.go), and the highest load that is safe (load.go).
 // It also names the routes that a fault starves (starved.go).
+// A verdict stands only if it also holds (doubt.go) with the scenario's guesses at their hardest (guess.go).
 package drill
 
 import (
@@ -31,7 +32,8 @@ to fail, has one replica dead and one hung, and has its caches flushed; each cli
 surges. For each fault that the system does not recover from, it names the calls whose
 retries keep it down, and tries gates as a remedy. It also finds the highest load at
 which everything recovers. If the system is not healthy with no fault, it says so,
-and stops.
+and stops. A verdict that changes with values marked as assumed is "not known", and
+the report asks for the few that decide it.
 
 Each --require must hold under every fault, so 'recovered=1' makes it a check for CI.
 With no scenario, it drills the example "shop".`,
@@ -44,6 +46,9 @@ With no scenario, it drills the example "shop".`,
 
 // gridsOfWork is the size of a drill. Blame and the search for the highest load each take about as long as the grid.
 const gridsOfWork = 3
+
+// gridsForGuesses is two hard grids, each with a search for what decides it or for its highest load.
+const gridsForGuesses = 4
 
 type simulation struct {
 	load  float64
@@ -79,17 +84,28 @@ func (s *simulation) Run(ctx context.Context, j *study.Job) (*report.Report, err
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", j.Files[0].Name, err)
 	}
-	runs := j.ChooseRuns(plan.UsualRuns()) * len(variants)
-	if err := plan.CheckSize(j, system, Work{Kept: runs, Played: runs * gridsOfWork}); err != nil {
+	asWritten, err := scenario.Parse(j.Files[0])
+	if err != nil {
 		return nil, err
 	}
-	plan.Played = j.ProgressCounter(runs * gridsOfWork * len(plan.Cases))
+	runs := j.ChooseRuns(plan.UsualRuns()) * len(variants)
+	played := runs * gridsOfWork
+	if hasGuesses(system) {
+		played += runs * gridsForGuesses
+	}
+	if err := plan.CheckSize(j, system, Work{Kept: runs, Played: played}); err != nil {
+		return nil, err
+	}
+	plan.Played = j.ProgressCounter(played * len(plan.Cases))
 
 	var drills []drilled
 	var unmet []string
 	for _, v := range variants {
 		found, err := plan.investigate(ctx, v.Scenario, j.Seeds(j.Runs))
 		if err != nil {
+			return nil, fmt.Errorf("%s: %w", v.Name, err)
+		}
+		if err := plan.testGuesses(ctx, v.Scenario, asWritten, &found, j.Seeds(j.Runs)); err != nil {
 			return nil, fmt.Errorf("%s: %w", v.Name, err)
 		}
 		// The report gives loads as multiples of the file's.

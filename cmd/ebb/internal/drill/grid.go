@@ -20,6 +20,8 @@ type Cell struct {
 	// those without whose retries the first failed run recovers, if there are any such.
 	traced bool
 	blamed []service.NamedCall
+	// notKnown is set if the verdict changes with the scenario's guesses.
+	notKnown bool
 }
 
 func failed(r Run) bool { return !r.Passed }
@@ -39,6 +41,10 @@ func (c Cell) success() float64 { return sim.Summarize(c.Runs, Run.Success).Mean
 // recovery returns the mean seconds to recover, over the runs that did.
 func (c Cell) recovery() float64 {
 	return sim.Summarize(c.Runs, func(r Run) float64 { return r.Watched.Recovery }).Mean
+}
+
+func worstFirst(a, b Cell) int {
+	return cmp.Or(cmp.Compare(b.Failures(), a.Failures()), cmp.Compare(a.success(), b.success()))
 }
 
 // Grid plays each of the cases on every seed. The cells are in the order of the cases.
@@ -83,6 +89,7 @@ type findings struct {
 	starved   []starvation
 	headroom  headroom
 	remedies  remedies
+	doubts    doubts
 }
 
 // chartedCells returns the worst few cells, which keep the timelines of their shown run.
@@ -103,9 +110,7 @@ func (p *Plan) investigate(ctx context.Context, s *service.Scenario, seeds []sim
 		}
 		cells = append(cells, faulty...)
 	}
-	slices.SortStableFunc(cells, func(a, b Cell) int {
-		return cmp.Or(cmp.Compare(b.Failures(), a.Failures()), cmp.Compare(a.success(), b.success()))
-	})
+	slices.SortStableFunc(cells, worstFirst)
 	found := findings{unhealthy: !calm.Passed(), cells: cells, starved: starvations(s, cells)}
 	if err := p.blameWorst(ctx, s, cells, calm, seeds); err != nil {
 		return findings{}, err

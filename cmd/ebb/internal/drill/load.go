@@ -53,10 +53,7 @@ func (p *Plan) findHeadroom(
 	slices.SortStableFunc(cells, func(a, b Cell) int {
 		return cmp.Or(cmp.Compare(b.Failures(), a.Failures()), cmp.Compare(b.recovery(), a.recovery()))
 	})
-	search := loadSearch{plan: p, scenario: s, seeds: seeds}
-	for _, cell := range cells {
-		search.cases = append(search.cases, cell.Case)
-	}
+	search := loadSearch{plan: p, scenario: s, seeds: seeds, cases: casesOf(cells)}
 	own := slices.Index(loads, 1)
 	if cells[0].Passed() {
 		search.safe, search.unsafe = own, p.affordableLoads(len(seeds))

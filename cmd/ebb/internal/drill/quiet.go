@@ -31,7 +31,7 @@ func callRate(c service.Client) float64 {
 	return c.Rate
 }
 
-// leadIns returns the time that each client needs before the fault, rounded down to 10 s. One that is not judged needs none.
+// leadIns returns the time that each client that is judged needs before the fault, rounded down to 10 s.
 func leadIns(s *service.Scenario, requestRate float64) []time.Duration {
 	needs := make([]time.Duration, len(s.Clients))
 	for i, c := range s.Clients {

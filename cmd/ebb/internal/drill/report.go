@@ -58,6 +58,8 @@ func (d drilled) headline() report.Headline {
 	switch {
 	case d.unhealthy:
 		text = d.unhealthyText()
+	case len(d.unknownCells()) > 0:
+		return report.Headline{Text: d.Name + ": " + d.notKnownText(), Lines: d.questions(), Failed: true}
 	case failures > 0:
 		text = fmt.Sprintf("did not recover from %d of %d faults. %s%s",
 			failures, faults, d.headroomText(), d.unjudged())
@@ -69,8 +71,10 @@ func (d drilled) headline() report.Headline {
 	return report.Headline{Text: d.Name + ": " + text, Failed: failures > 0}
 }
 
-// failedCells returns those that did not recover, worst first.
-func (d drilled) failedCells() []Cell { return slices.DeleteFunc(slices.Clone(d.cells), Cell.Passed) }
+// failedCells returns those that are known not to recover, worst first.
+func (d drilled) failedCells() []Cell {
+	return slices.DeleteFunc(slices.Clone(d.cells), func(c Cell) bool { return c.Passed() || c.notKnown })
+}
 
 // notHealthy is why a drill stopped at its calm case.
 const notHealthy = "even with no fault, it is not healthy"
@@ -165,16 +169,23 @@ func (d drilled) gridCell(c Cell) report.Cell {
 	default:
 		cell.Text += fmt.Sprintf(" DOWN %d/%d", c.Failures(), len(c.Runs))
 	}
+	if c.notKnown {
+		cell.Text += " ?"
+		cell.Failed = true
+	}
 	return cell
 }
 
 // story tells in full what happened in one cell.
 func (d drilled) story(c Cell) string {
-	starved := d.starvedIn(c)
-	if len(starved) == 0 {
-		return d.outcome(c)
+	outcome, starved := d.outcome(c), d.starvedIn(c)
+	if c.notKnown {
+		outcome = "not known; if the guesses are right, " + outcome
 	}
-	return strings.TrimSuffix(d.outcome(c), ".") + ". Starved: " + report.FirstFew(starved, ", ") + "."
+	if len(starved) == 0 {
+		return outcome
+	}
+	return strings.TrimSuffix(outcome, ".") + ". Starved: " + report.FirstFew(starved, ", ") + "."
 }
 
 // outcome says whether a cell recovered, and if not, why.
@@ -237,6 +248,9 @@ func legend(j *study.Job, plan *Plan, drills []drilled) string {
 		"replica dead or hung, or %d times a client's traffic. A flush empties the caches. Each had %s.",
 		format(plan.Length), down, format(plan.Pause), format(plan.Fault),
 		slowFactor, units.FormatShare(errorShare), surgeFactor, report.Plural(j.Runs, "run"))
+	if slices.ContainsFunc(drills, func(d drilled) bool { return d.doubts.played }) {
+		text += guessesText
+	}
 	if slices.ContainsFunc(drills, drilled.hasLongerRun) {
 		text += " Where a quiet client's few calls left a doubt, the verdict is from a longer run."
 	}
@@ -273,8 +287,8 @@ func (d drilled) charts() []report.Chart {
 // rows has a result for each cell, for JSON, CSV and the requirements.
 func (d drilled) rows() []report.Result {
 	measures, maxLoad := Measures(d.Scenario), d.headroom.safe
-	if d.unhealthy {
-		maxLoad = math.NaN() // no fault was tried at any load
+	if d.unhealthy || len(d.unknownCells()) > 0 {
+		maxLoad = math.NaN() // no load is known to be safe
 	}
 	hasRoutes := len(scenario.Routes(d.Scenario)) > 0
 	separator := " "
@@ -286,6 +300,11 @@ func (d drilled) rows() []report.Result {
 		row := d.Row()
 		row.Point = []report.Setting{{Name: "target", Value: c.Target}, {Name: "fault", Value: c.Name}}
 		row.Figures = report.Figures(measures, c.Runs)
+		for key := range row.Figures {
+			if c.notKnown && scenario.IsRecovery(key) {
+				row.Figures[key] = sim.Estimate{Mean: math.NaN()}
+			}
+		}
 		row.Figures[maxLoadColumn.Key] = sim.Estimate{Mean: maxLoad}
 		row.Findings = []report.Setting{
 			{Name: "sustained_by", Value: c.sustainedBy(separator)},
@@ -318,6 +337,9 @@ func (d drilled) unmet(required []report.Requirement) []string {
 		case d.unhealthy:
 			lines = append(lines, notMet+": "+notHealthy)
 		case len(faults) == 0:
+		case len(d.unknownCells()) > 0 && (q.Key == maxLoadColumn.Key || scenario.IsRecovery(q.Key)):
+			lines = append(lines, notMet+": the verdict is not known; it needs "+
+				report.FirstFew(names(d.doubts.deciders), ", "))
 		case q.Key != maxLoadColumn.Key:
 			lines = append(lines, notMet+" under: "+report.FirstFew(faults, ", "))
 		case math.IsNaN(d.headroom.safe):

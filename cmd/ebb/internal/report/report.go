@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/ebbretry/ebb/sim"
 )
@@ -34,13 +35,15 @@ type Report struct {
 type Headline struct {
 	Text   string `json:"text"`
 	Failed bool   `json:"failed"`
+	// Lines, if there are any, follow the text as they are, for the user to copy.
+	Lines string `json:"lines,omitempty"`
 }
 
 // paragraphs returns all the report's prose, in the order in which it is read.
 func (r *Report) paragraphs() []string {
 	paragraphs := []string{}
 	for _, headline := range r.Headlines {
-		paragraphs = append(paragraphs, headline.Text)
+		paragraphs = append(paragraphs, strings.TrimSpace(headline.Text+"\n"+headline.Lines))
 	}
 	early, late := r.placeCaveats()
 	paragraphs = append(paragraphs, early...)

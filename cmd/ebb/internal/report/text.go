@@ -57,7 +57,7 @@ func (t Terminal) headline(h Headline) string {
 	if h.Failed {
 		color = asciigraph.Red
 	}
-	return t.paint(strings.TrimSuffix(t.Wrap(h.Text), "\n"), color) + "\n"
+	return t.paint(strings.TrimSuffix(t.Wrap(h.Text), "\n"), color) + "\n" + indented(h.Lines)
 }
 
 // table has a row for each result or, if that takes fewer parts to fit, a column.
@@ -124,10 +124,12 @@ func (r *Report) verdicts(t Terminal) string {
 }
 
 // file keeps the lines as they are, so that they can be copied.
-func (t Terminal) file(f File) string {
+func (t Terminal) file(f File) string { return t.Wrap(f.Name+", with the changes:") + indented(f.Text) }
+
+// indented sets off lines that must not be wrapped.
+func indented(lines string) string {
 	var text strings.Builder
-	text.WriteString(t.Wrap(f.Name + ", with the changes:"))
-	for line := range strings.Lines(f.Text) {
+	for line := range strings.Lines(lines) {
 		text.WriteString(strings.TrimRight("    "+Printable(line), " ") + "\n")
 	}
 	return text.String()

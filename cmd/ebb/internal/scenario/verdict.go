@@ -181,23 +181,40 @@ func queues(runs []service.Result) []string {
 	return texts
 }
 
-// NoteAssumed names every service whose capacity is a guess, in a caveat and in each of the report's results.
+// NoteAssumed names every service whose capacity is a guess, and every call whose policy is.
+// It does so in a caveat, and in each of the report's results.
 func NoteAssumed(r *report.Report, scenarios ...*service.Scenario) {
-	var names []string
+	var services, calls []string
+	add := func(names *[]string, name string) {
+		if !slices.Contains(*names, name) {
+			*names = append(*names, name)
+		}
+	}
 	for _, s := range scenarios {
 		for _, each := range s.Services {
-			if each.Assumed && !slices.Contains(names, each.Name) {
-				names = append(names, each.Name)
+			if each.Assumed {
+				add(&services, each.Name)
+			}
+		}
+		for _, call := range s.Calls() {
+			if call.Assumed {
+				add(&calls, call.Caller+"."+call.Service)
 			}
 		}
 	}
-	if len(names) == 0 {
-		return
+	note := func(key string, names []string, caveat string) {
+		if len(names) == 0 {
+			return
+		}
+		finding := report.Setting{Name: key, Value: strings.Join(names, ", ")}
+		for i := range r.Results {
+			r.Results[i].Findings = append(r.Results[i].Findings, finding)
+		}
+		r.Caveats = append(r.Caveats, caveat)
 	}
-	list := strings.Join(names, ", ")
-	for i := range r.Results {
-		r.Results[i].Findings = append(r.Results[i].Findings, report.Setting{Name: "assumed_capacity", Value: list})
-	}
-	r.Caveats = append(r.Caveats, "This verdict rests on an assumed capacity for: "+list+". With fewer workers than "+
-		"assumed, the system may do worse. Give each its real workers, and remove its assumed key.")
+	note("assumed_capacity", services, "This verdict rests on an assumed capacity for: "+strings.Join(services, ", ")+
+		". With fewer workers than assumed, the system may do worse. "+
+		"Give each its real workers, and remove its assumed key.")
+	note("assumed_policy", calls, "The retries and timeouts of these calls are assumed: "+report.FirstFew(calls, ", ")+
+		". With real ones, the system may do worse. Give each its policy and timeout, and remove its assumed key.")
 }

@@ -32,7 +32,10 @@ export function verdicts(view) {
  * @param {View} view
  */
 export function headlines(view) {
-  return view.headlines.map(({ text, failed }) => h("p", { class: failed ? "headline failed" : "headline" }, text));
+  return view.headlines.flatMap(({ text, failed, lines }) => [
+    h("p", { class: failed ? "headline failed" : "headline" }, text),
+    ...(lines ? [h("pre", {}, lines)] : []),
+  ]);
 }
 
 /**

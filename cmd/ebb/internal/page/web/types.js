@@ -6,7 +6,7 @@
  * @property {string} title
  * @property {string} command
  * @property {Setting[]} settings
- * @property {{text: string, failed: boolean}[]} headlines the answer in brief, if the study gives one
+ * @property {{text: string, failed: boolean, lines?: string}[]} headlines the answer in brief, if the study gives one
  * @property {Column[]} columns
  * @property {Result[]} results
  * @property {Strip[]} strips

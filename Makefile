@@ -23,10 +23,18 @@ testWith = packages=$$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.Import
 	packages=$$(echo "$$packages" | $(1) || true) && \
 	{ [ -z "$$packages" ] || go test $(2) -vet off -count 1 -timeout 30m $$packages; }
 
-test: export GORACE := atexit_sleep_ms=0
+# A small module leaves cores idle, so the modules are tested side by side.
+TESTS := $(addprefix race/,$(PRODUCT)) $(addprefix plain/,$(PRODUCT))
+.PHONY: $(TESTS)
+
 test:
-	$(call in,$(PRODUCT),$(call testWith,grep -E '$(CONCURRENT)',-race))
-	$(call in,$(PRODUCT),$(call testWith,grep -vE '$(CONCURRENT)'))
+	@$(MAKE) --no-print-directory -j 2 $(TESTS)
+
+$(filter race/%,$(TESTS)): race/%:
+	$(call in,$*,export GORACE=atexit_sleep_ms=0 && $(call testWith,grep -E '$(CONCURRENT)',-race))
+
+$(filter plain/%,$(TESTS)): plain/%:
+	$(call in,$*,$(call testWith,grep -vE '$(CONCURRENT)'))
 
 # Browsers, peers, baselines, real programs and the manual.
 test-all:

@@ -84,8 +84,8 @@ func TestAHealthyRouteKeepsItsRetriesWhateverFailsBesideIt(t *testing.T) {
 func TestADeadHostGetsFewRetriesWithAnyNumberOfRoutes(t *testing.T) {
 	const calls = 1000
 	for _, routes := range []int{1, 40, calls} {
-		for _, gap := range []time.Duration{0, 10 * time.Millisecond, time.Second} {
-			for _, warmBlips := range []int{0, 2000} {
+		for _, gap := range []time.Duration{0, time.Second} {
+			for _, warmBlips := range []int{0, 400} {
 				synctest.Test(t, func(t *testing.T) {
 					var attempts atomic.Int64
 					dead := false

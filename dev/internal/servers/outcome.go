@@ -37,19 +37,19 @@ func (s *Server) Harm(gated, ungated Outcomes) (share float64, description strin
 	return share, description
 }
 
-// Goodput is the share of an overloaded pool's time that went on requests that were served, from the onset to the end.
-// With several such pools it is the least.
-func (s *Server) Goodput(outcomes Outcomes) float64 {
+// Goodput is the share of an overloaded pool's time that went on requests that were served, from a time to the end.
+// With several such pools it is the least, and with none it is infinite.
+func (s *Server) Goodput(outcomes Outcomes, from float64) float64 {
 	useful := map[*Pool]float64{}
 	for i, req := range s.Requests {
 		if o := outcomes[i]; o.Served && !req.Hit {
-			useful[req.Route.Pool] += max(0, min(o.Ended, s.End)-max(o.Ended-req.Work, s.Onset))
+			useful[req.Route.Pool] += max(0, min(o.Ended, s.End)-max(o.Ended-req.Work, from))
 		}
 	}
 	least := math.Inf(1)
 	for _, p := range s.Pools {
 		if p.Overloaded {
-			least = min(least, useful[p]/float64(p.Workers)/(s.End-s.Onset))
+			least = min(least, useful[p]/float64(p.Workers)/(s.End-from))
 		}
 	}
 	return least

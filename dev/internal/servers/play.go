@@ -24,7 +24,7 @@ func (s *Server) Play(t *testing.T, middleware func(http.Handler) http.Handler) 
 		}
 		p.handler = middleware(http.HandlerFunc(p.serve))
 		for i := range s.Requests {
-			time.Sleep(Duration(s.Requests[i].At - p.now()))
+			time.Sleep(duration(s.Requests[i].At - p.now()))
 			p.goroutines.Go(func() { outcomes[i] = p.call(i) })
 		}
 		p.goroutines.Wait()
@@ -42,8 +42,8 @@ type player struct {
 
 func (p *player) now() float64 { return time.Since(p.began).Seconds() }
 
-// Path is the path of the request with that index. It has a new id, or new words.
-func (s *Server) Path(index int) string {
+// path is the path of the request with that index. It has a new id, or new words.
+func (s *Server) path(index int) string {
 	random := rand.New(rand.NewPCG(uint64(index), 1))
 	path := strings.Replace(s.Requests[index].Route.Path, "%d", fmt.Sprint(random.IntN(100_000)), 1)
 	for strings.Contains(path, "%s") {
@@ -56,8 +56,8 @@ func (s *Server) Path(index int) string {
 	return path
 }
 
-// Backoff is a textbook client's wait after so many attempts of the request with that index.
-func Backoff(index, attempts int) float64 {
+// backoff is a textbook client's wait after so many attempts of the request with that index.
+func backoff(index, attempts int) float64 {
 	return 0.05 * float64(int(1)<<attempts) * rand.New(rand.NewPCG(uint64(index), uint64(attempts))).Float64()
 }
 
@@ -66,7 +66,7 @@ func (p *player) call(index int) Outcome {
 		if served := p.attempt(index); served || attempts == p.Attempts {
 			return Outcome{Served: served, Ended: p.now()}
 		}
-		time.Sleep(Duration(Backoff(index, attempts)))
+		time.Sleep(duration(backoff(index, attempts)))
 	}
 }
 
@@ -78,9 +78,9 @@ func (p *player) attempt(index int) (served bool) {
 	ctx, leave := context.WithCancel(context.WithValue(context.Background(), requestKey{}, request))
 	defer leave()
 	if timeout := request.Route.Timeout; timeout > 0 {
-		defer time.AfterFunc(Duration(timeout), leave).Stop()
+		defer time.AfterFunc(duration(timeout), leave).Stop()
 	}
-	req := (&http.Request{Method: http.MethodGet, URL: &url.URL{Path: p.Path(index)}}).WithContext(ctx)
+	req := (&http.Request{Method: http.MethodGet, URL: &url.URL{Path: p.path(index)}}).WithContext(ctx)
 	answered := make(chan bool, 1)
 	p.goroutines.Go(func() {
 		var w answer
@@ -109,16 +109,16 @@ func (p *player) serve(w http.ResponseWriter, req *http.Request) {
 			return
 		}
 		defer pool.release()
-		work = pool.Finish(p.now(), work) - p.now()
+		work = pool.finish(p.now(), work) - p.now()
 	}
 	select {
-	case <-time.After(Duration(work)):
+	case <-time.After(duration(work)):
 	case <-left:
 	}
 }
 
-// Finish is when work ends that a worker begins now.
-func (p *Pool) Finish(now, work float64) float64 {
+// finish is when work ends that a worker begins now.
+func (p *Pool) finish(now, work float64) float64 {
 	if now < p.ResumedAt && now+work > p.PausedAt {
 		return p.ResumedAt + work - max(0, p.PausedAt-now)
 	}

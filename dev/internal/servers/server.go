@@ -75,8 +75,7 @@ func (s *Server) note(format string, values ...any) {
 
 func (s *Server) String() string { return strings.Join(s.notes, "; ") }
 
-// Duration converts seconds.
-func Duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
+func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
 
 // builder draws one server.
 type builder struct {

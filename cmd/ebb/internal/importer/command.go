@@ -1,10 +1,12 @@
 // Package importer is ebb import, which makes a scenario from traces.
 //
-// Package traces reads the spans from files, and package infer finds the services in them and writes the scenario. The
-// command prints that, plays it once, and shows how near the simulation comes to the traces.
+// Package traces reads the spans from files, package otlp adds protobuf and a receiver, and package infer finds the
+// services in the spans and writes the scenario.
+// The command prints that, plays it once, and shows how near the simulation comes to the traces.
 package importer
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -16,6 +18,7 @@ import (
 	"github.com/ebbretry/ebb/cmd/ebb/internal/check/scan"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/cmdline"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/infer"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/otlp"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/internal/units"
@@ -25,21 +28,24 @@ import (
 type options struct {
 	infer.Options
 	config []string
+	listen listening
 }
 
 // Command returns ebb import.
 func Command() *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
-		Use:   "import PATH...",
+		Use:   "import {PATH... | --listen ADDR}",
 		Short: "Make a scenario from traces",
-		Long: `Make a scenario from traces in OTLP, Tempo, Jaeger or Zipkin v2 JSON.
+		Long: `Make a scenario from traces in OTLP, Tempo, Jaeger or Zipkin v2 JSON, or OTLP
+protobuf. With --listen, ebb receives them from an OpenTelemetry SDK or collector.
 
 PATH is a file, a folder, or - for standard input, and may be gzipped. The scenario
 goes to standard output, with a comment on each value: measured, or assumed. It is
 then played, and traced and simulated latency go side by side to standard error.`,
 		Example: `  ebb import traces.json > shop.yaml
   ebb drill shop.yaml
+  ebb import --listen 127.0.0.1:4318 --for 2m > shop.yaml
   ebb import traces/ --sampled 1% --config deploy/ > shop.yaml
   curl -s 'localhost:16686/api/traces?service=frontend&limit=2000' | ebb import -`,
 		Args: cobra.ArbitraryArgs,
@@ -47,6 +53,7 @@ then played, and traced and simulated latency go side by side to standard error.
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
+	o.listen.addFlags(flags)
 	flags.Func("sampled", "the `SHARE` of traces that were recorded, such as 1%", o.setSampled)
 	flags.Func("rate", "the real `RATE` of requests over all entry points, such as 200/s", o.setRate)
 	flags.StringArrayVar(&o.config, "config", nil,
@@ -73,8 +80,12 @@ func (o *options) setRate(text string) (err error) {
 // run prints the scenario, and then on standard error the notes and the fit.
 func (o *options) run(cmd *cobra.Command, paths []string) error {
 	switch {
-	case len(paths) == 0:
-		return errors.New("import needs a file, a folder, or - for standard input, " +
+	case o.listen.address != "" && len(paths) > 0:
+		return errors.New("--listen takes the place of files; choose one")
+	case o.listen.address == "" && o.listen.length > 0:
+		return errors.New("--for needs --listen, as in: ebb import --listen 4318 --for 2m > shop.yaml")
+	case o.listen.address == "" && len(paths) == 0:
+		return errors.New("import needs a file, a folder, - for standard input, or --listen, " +
 			"as in: ebb import traces.json > shop.yaml")
 	case o.Sampled > 0 && o.Rate > 0:
 		return errors.New("--sampled and --rate both set the rate; choose one")
@@ -85,7 +96,7 @@ func (o *options) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	result, err := o.infer(paths)
+	result, err := o.infer(cmd.Context(), paths)
 	if err != nil {
 		return err
 	}
@@ -129,12 +140,19 @@ func (o *options) readConfig() (notes []string, err error) {
 }
 
 // infer reads the traces, with a progress bar, and makes the scenario.
-func (o *options) infer(paths []string) (*infer.Result, error) {
+func (o *options) infer(ctx context.Context, paths []string) (*infer.Result, error) {
 	// Nearly all that is allocated stays in use, so the usual headroom would be wasted.
 	defer debug.SetGCPercent(debug.SetGCPercent(25))
+	if o.listen.address != "" {
+		set, err := o.listen.receive(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return infer.Scenario(set, o.Options)
+	}
 	bar := cmdline.NewProgress()
 	defer bar.Clear()
-	set, err := traces.Read(paths, os.Stdin, func(done, total int64) {
+	set, err := traces.NewRecorder().ReadFiles(otlp.ReadFile, paths, os.Stdin, func(done, total int64) {
 		// In megabytes. The last tenth stands for the work after reading.
 		bar.Update(int(done>>20), int((total+total/10)>>20)+1)
 	})

@@ -16,6 +16,9 @@ import (
 // A span that claims more than longestSpan has a broken clock.
 const longestSpan = 24 * time.Hour
 
+// latest bounds a time in nanoseconds, so that two can be added.
+const latest = math.MaxInt64 / 2
+
 var errZipkinV1 = errors.New("this is Zipkin's v1 format; ask Zipkin for /api/v2/traces")
 
 // decoder reads every format with one walk. Their keys do not clash, so it never has to decide which it has.
@@ -182,6 +185,10 @@ func (d *decoder) id() uint64 {
 			id = hex.AppendEncode(nil, raw)
 		}
 	}
+	return d.hexID(id)
+}
+
+func (d *decoder) hexID(id []byte) uint64 {
 	d.scratch = d.scratch[:0]
 	for _, b := range bytes.TrimLeft(id, "0") {
 		d.scratch = append(d.scratch, b|0x20) // in lower case
@@ -191,7 +198,6 @@ func (d *decoder) id() uint64 {
 
 // time reads a time that is counted in the unit. It is negative if the value is no time.
 func (d *decoder) time(unit time.Duration) time.Duration {
-	const latest = math.MaxInt64 / 2
 	text := d.text()
 	if n, err := strconv.ParseInt(string(text), 10, 64); err == nil && n >= 0 && n < latest/int64(unit) {
 		return time.Duration(n) * unit
@@ -266,12 +272,7 @@ func (d *decoder) finishSpan(process Name) {
 				d.own.set(which, d.attributes[which])
 			}
 		}
-		own := d.ownProcess()
-		if d.ownProcesses[own] == 0 {
-			d.ownProcesses[own] = d.set.newProcess()
-			d.set.processes[d.ownProcesses[own]] = own
-		}
-		process = d.ownProcesses[own]
+		process = d.processName(d.ownProcess())
 	}
 	s.Service = cmp.Or(s.Service, process)
 	d.applyAttributes()

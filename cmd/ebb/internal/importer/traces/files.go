@@ -1,6 +1,7 @@
 package traces
 
 import (
+	"bufio"
 	"bytes"
 	"compress/gzip"
 	"errors"
@@ -12,12 +13,14 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // ErrNoTrace is the fault of a file in which no span was found.
-var ErrNoTrace = errors.New("this is no trace; ebb import reads OTLP, Tempo, Jaeger and Zipkin v2, as JSON")
+var ErrNoTrace = errors.New("this is no trace; ebb reads OTLP, Tempo, Jaeger and Zipkin v2 as JSON, " +
+	"and ebb import also reads OTLP as protobuf")
+
+// headSize is how much of a file with no trace is searched for the marks of a vendor's format.
+const headSize = 16 << 10
 
 // file is one input. One that the user did not name may hold anything.
 type file struct {
@@ -32,37 +35,48 @@ type NamedReader struct {
 	io.Reader
 }
 
-// Read takes files, folders, and - for stdin. It tells progress the bytes read, and their total as far as it is known.
+// Format adds the spans of one file, and returns how many batches it read whole. [Recorder.ReadJSON] is one.
+// If the file ends within a batch, its error is [io.ErrUnexpectedEOF].
+type Format func(into *Recorder, file io.Reader) (batches int, err error)
+
+// Read takes files of JSON, folders, and - for stdin.
+// It tells progress the bytes read, and their total as far as it is known.
 func Read(paths []string, stdin io.Reader, progress func(done, total int64)) (*Set, error) {
 	return read(paths, stdin, progress, MostSpans)
 }
 
 func read(paths []string, stdin io.Reader, progress func(done, total int64), mostSpans int) (*Set, error) {
+	return newRecorder(mostSpans).ReadFiles((*Recorder).ReadJSON, paths, stdin, progress)
+}
+
+// ReadFiles is [Read] for any format. It ends the recording.
+func (r *Recorder) ReadFiles(
+	format Format, paths []string, stdin io.Reader, progress func(done, total int64),
+) (*Set, error) {
 	files, err := listFiles(paths)
 	if err != nil {
 		return nil, err
 	}
-	set, meter := &Set{Kept: 1, mostSpans: mostSpans}, &meter{progress: progress}
+	meter := &meter{progress: progress}
 	for _, f := range files {
 		meter.total += f.size
 	}
-	d := newDecoder(set)
+	noTrace := fmt.Errorf("%s: %w", strings.Join(paths, ", "), ErrNoTrace)
 	for _, f := range files {
-		if err := d.readFile(f, stdin, meter); errors.Is(err, ErrNoTrace) && !f.named {
-			set.Skipped++
+		err := r.readFile(format, f, stdin, meter)
+		if errors.As(err, new(*VendorError)) {
+			noTrace = err
+		}
+		if errors.Is(err, ErrNoTrace) && !f.named {
+			r.d.set.Skipped++
 		} else if err != nil {
 			return nil, err
 		}
 	}
-	switch {
-	case set.Read == 0:
-		return nil, fmt.Errorf("%s: %w", strings.Join(paths, ", "), ErrNoTrace)
-	case len(set.Spans) == 0:
-		return nil, fmt.Errorf("one trace has over %d spans, which is the most that can be held", mostSpans)
+	if r.Count() == 0 {
+		return nil, noTrace
 	}
-	set.resolveProcesses()
-	set.hideVariableWords()
-	return set, nil
+	return r.Set()
 }
 
 // listFiles expands each folder to the regular files in it, at any depth.
@@ -109,7 +123,8 @@ func (m *meter) Read(p []byte) (int, error) {
 }
 
 // readFile adds one file's spans to the set. Its errors name the file, and never quote it.
-func (d *decoder) readFile(f file, stdin io.Reader, m *meter) error {
+func (r *Recorder) readFile(format Format, f file, stdin io.Reader, m *meter) error {
+	d := r.d
 	name := "standard input"
 	if named, ok := stdin.(NamedReader); ok {
 		name = named.Name
@@ -123,20 +138,19 @@ func (d *decoder) readFile(f file, stdin io.Reader, m *meter) error {
 		defer opened.Close()
 		name, m.source = f.path, opened
 	}
-	timed := func() int { return d.set.Read - d.set.Untimed }
-	readBefore, untimedBefore, timedBefore := d.set.Read, d.set.Untimed, timed()
-	values, err := d.readStream(m)
+	readBefore, untimedBefore, timedBefore := d.set.Read, d.set.Untimed, r.Count()
+	head, values, err := r.readStream(format, m)
 	var syntax *jsontext.SyntacticError
 	switch cutShort := errors.Is(err, io.ErrUnexpectedEOF); {
 	case errors.Is(err, errZipkinV1):
 	case errors.Is(err, errLongValue):
 		err = errLongValue
-	case timed() == timedBefore && (err == nil || errors.As(err, &syntax)):
-		d.set.Read, d.set.Untimed, err = readBefore, untimedBefore, ErrNoTrace
+	case r.Count() == timedBefore && (err == nil || errors.As(err, &syntax)):
+		d.set.Read, d.set.Untimed, err = readBefore, untimedBefore, whyNoTrace(head)
 	case cutShort && values > 0: // as a file is while a collector writes it
 		d.set.Truncated, err = append(d.set.Truncated, name), nil
 	case cutShort:
-		err = errors.New("it ends in the middle of its JSON; was it cut short?")
+		err = errors.New("it ends in the middle of its first batch; was it cut short?")
 	case errors.As(err, &syntax): // whose own text may quote the file
 		err = fmt.Errorf("the JSON is broken at byte %d", syntax.ByteOffset)
 	}
@@ -146,15 +160,22 @@ func (d *decoder) readFile(f file, stdin io.Reader, m *meter) error {
 	return nil
 }
 
-// readStream returns the number of JSON values that it read whole.
-func (d *decoder) readStream(source io.Reader) (values int, err error) {
-	d.buffer.Reset(source)
-	source = d.buffer
-	if magic, _ := d.buffer.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
-		source, err = gzip.NewReader(source)
+// readStream returns the start of the file, unzipped, and the number of batches that it read whole.
+func (r *Recorder) readStream(format Format, source io.Reader) (head []byte, batches int, err error) {
+	buffer := r.d.buffer
+	buffer.Reset(source)
+	if magic, _ := buffer.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
+		unzipped, err := gzip.NewReader(buffer)
 		if err != nil {
-			return 0, err
+			return nil, 0, err
 		}
+		buffer = bufio.NewReaderSize(unzipped, headSize)
 	}
-	return d.decode(transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
+	head, err = buffer.Peek(headSize)
+	head = bytes.Clone(head)
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, 0, err
+	}
+	batches, err = format(r, buffer)
+	return head, batches, err
 }

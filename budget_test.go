@@ -77,6 +77,77 @@ func TestCallsWaitOutAStartUp(t *testing.T) {
 	}
 }
 
+// Every worker is waiting, so no new call comes to show that the outage is over.
+func TestAPoolOfWorkersFindsOutThatAnOutageHasEnded(t *testing.T) {
+	for _, took := range []time.Duration{10 * ms, sec} {
+		inEveryState(t, took.String(), "curve=constant base=1s attempts=20 jitter=none", func(t *testing.T, r *ebb.Retrier) {
+			repeat(t, r, 1, succeed) // The very first call is spared in any case.
+			ready := time.Now().Add(8 * sec)
+			failed := crowd(t, r, 50, 0, func(ctx context.Context) error {
+				if time.Now().Before(ready) {
+					return taking(took, errDown)(ctx)
+				}
+				return nil
+			})
+			if failed > 0 {
+				t.Errorf("%d calls failed", failed)
+			}
+		})
+	}
+}
+
+// Each call has time for its retry, but not for that of another before it.
+func TestWaitingForOthersRetriesLeavesACallTimeForItsOwn(t *testing.T) {
+	for _, took := range []time.Duration{400 * ms, 2 * sec} {
+		inEveryState(t, took.String(), "jitter=none", func(t *testing.T, r *ebb.Retrier) {
+			ctx, cancel := context.WithTimeout(t.Context(), 250*ms+took*9/4)
+			defer cancel()
+			var group sync.WaitGroup
+			var failed atomic.Int64
+			for range 200 {
+				group.Go(func() {
+					if r.Do(ctx, firstAttempt(taking(took, errDown), taking(took, nil))) != nil {
+						failed.Add(1)
+					}
+				})
+			}
+			group.Wait()
+			if failed.Load() > 0 {
+				t.Errorf("%d calls failed", failed.Load())
+			}
+		})
+	}
+}
+
+func TestTurningTheBudgetOffCostsCallsUnderWayNothing(t *testing.T) {
+	inEveryState(t, "their retries", "", func(t *testing.T, r *ebb.Retrier) {
+		time.AfterFunc(10*ms, func() { set(t, r, "budget=off") })
+		if failed := crowd(t, r, 10, 0, firstAttempt(taking(50*ms, errDown), succeed)); failed > 0 {
+			t.Errorf("%d calls failed", failed)
+		}
+	})
+	inBubble(t, "and it limits no more", func(t *testing.T) {
+		r := used(t, "")
+		repeat(t, r, 50, taking(sec, errDown))
+		set(t, r, "budget=off")
+		if limits := r.Limits(); len(limits) > 0 {
+			t.Errorf("got %v", limits)
+		}
+		repeat(t, r, 1, taking(sec, nil))
+		call := r.Begin(t.Context())
+		call.Next()
+		call.ReportRoute(ebb.Result{}, func() ebb.Route { t.Error("a success looked for its route"); return ebb.Route{} })
+	})
+}
+
+func TestWithNoReserveARefusalPromisesNoTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		if err := used(t, "budget.reserve=0").Do(t.Context(), fail); !strings.Contains(err.Error(), "until a call succeeds (") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
 func TestALoneCallGetsEveryAttempt(t *testing.T) {
 	for name, fn := range map[string]func(context.Context) error{"errors": fail, "timeouts": hang} {
 		inEveryState(t, name, "attempts=60 timeout=1s", func(t *testing.T, r *ebb.Retrier) {

@@ -28,7 +28,7 @@
 //
 // Backoff and jitter spread retries out, but do not reduce their number, so they
 // cannot end an overload that new calls keep feeding. The calls of one Retrier
-// therefore share a retry budget, which stops retries that do not work. A policy can add
+// therefore share a retry budget, which skips retries in an outage. A policy can add
 // a limit on calls retrying at once, a circuit breaker, an adaptive throttle and a send
 // rate. Without those, a first attempt is never delayed or refused.
 // No guard stops the first call on a fresh Retrier, and one that would stop

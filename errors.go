@@ -21,7 +21,7 @@ const (
 	ReasonDeadline  = Reason(core.StopDeadline)  // the context's deadline passed, or would before a retry
 	ReasonCanceled  = Reason(core.StopCanceled)  // the caller gave up
 	ReasonPermanent = Reason(core.StopPermanent) // the error is permanent, or the attempt is not safe to repeat
-	ReasonBudget    = Reason(core.StopBudget)    // the retry budget is spent
+	ReasonBudget    = Reason(core.StopBudget)    // the retry budget held back its retries
 	ReasonInflight  = Reason(core.StopInflight)  // too many calls are retrying
 	ReasonBreaker   = Reason(core.StopBreaker)   // the circuit breaker is open
 	ReasonThrottle  = Reason(core.StopThrottle)  // the adaptive throttle refused the attempt

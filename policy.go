@@ -132,7 +132,7 @@ const (
 	AdaptiveTimeout = core.AdaptiveTimeout // Timeout: follow measured round trips, as an Estimator does
 	AdaptiveRate    = core.AdaptiveRate    // Rate: find the server's quota from its refusals
 	NoBudget        = core.NoBudget        // Budget: retry whatever other calls have seen
-	NoReserve       = core.NoReserve       // BudgetReserve: every retry must be earned
+	NoReserve       = core.NoReserve       // BudgetReserve: successes must earn the retries of a trial
 )
 
 // BudgetKind selects the rules of the retry budget.

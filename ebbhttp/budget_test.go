@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -83,6 +86,83 @@ func TestBatchThatFailsOnceEachSucceeds(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// Each name is a route of its own at first, which has no history but the call's.
+func TestACallOnANewRouteOfAHealthyHostGetsEveryAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		transport := &ebbhttp.Transport{Base: answering(300*time.Millisecond, 0, func(req *http.Request) int {
+			if req.URL.Path != "/good" && ebb.Attempt(req.Context()) < 3 {
+				return http.StatusServiceUnavailable
+			}
+			return http.StatusOK
+		})}
+		transport.Policy.Jitter = ebb.NoJitter
+		steadily(1000, 20*time.Millisecond, func(n int) {
+			path := "/good"
+			if n%10 == 9 {
+				path = fmt.Sprintf("/users/%c%c", 'g'+n/100, 'g'+n/10%10)
+			}
+			fetch(transport, newRequest(t, http.MethodGet, "http://service.test"+path, nil)).want(t, 200, path)
+		})
+	})
+}
+
+func TestABrokenRouteDoesNotCostTheOthersTheirHedges(t *testing.T) {
+	for _, failsAfter := range []time.Duration{time.Millisecond, 150 * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			var stalls atomic.Bool
+			transport := &ebbhttp.Transport{Base: byPath(func(req *http.Request) (int, time.Duration) {
+				switch {
+				case req.URL.Path == "/bad":
+					return http.StatusInternalServerError, failsAfter
+				case stalls.Swap(false):
+					return http.StatusOK, time.Minute
+				}
+				return http.StatusOK, time.Millisecond
+			})}
+			transport.Policy.Hedge = 200 * time.Millisecond
+			get := func(path string) { fetch(transport, newRequest(t, http.MethodGet, "http://service.test"+path, nil)) }
+			for range 20 {
+				get("/bad")
+				get("/good")
+			}
+			stalls.Store(true)
+			began := time.Now()
+			get("/good")
+			if took := time.Since(began); took > time.Second || len(transport.Limits()) != 1 {
+				t.Errorf("the call took %v, beside %v", took, transport.Limits())
+			}
+			time.Sleep(time.Minute) // The attempt that lost must end within the bubble.
+		})
+	}
+}
+
+func TestADownloadOutlastsARiseInItsRoundTrip(t *testing.T) {
+	const part = 1000
+	for _, parts := range []int{1, 50, 150} {
+		synctest.Test(t, func(t *testing.T) {
+			transport := &ebbhttp.Transport{Base: baseFunc(func(req *http.Request) (*http.Response, error) {
+				var offset int
+				_, _ = fmt.Sscanf(req.Header.Get("Range"), "bytes=%d-", &offset)
+				roundTrip := 20 * time.Millisecond
+				if offset >= parts*part {
+					roundTrip = 150 * time.Millisecond
+				}
+				time.Sleep(roundTrip)
+
+				recorded := httptest.NewRecorder()
+				recorded.Header().Set("Etag", `"1"`)
+				http.ServeContent(recorded, req, "", time.Time{}, strings.NewReader(content))
+				resp := recorded.Result()
+				if offset+part < len(content) {
+					resp.Body = io.NopCloser(io.MultiReader(io.LimitReader(resp.Body, part), iotest.ErrReader(io.ErrUnexpectedEOF)))
+				}
+				return resp, nil
+			})}
+			fetch(transport, newRequest(t, http.MethodGet, "http://service.test/file", nil)).want(t, http.StatusOK, content)
+		})
 	}
 }
 

@@ -35,7 +35,7 @@ func (p position) name(guard Reason) string {
 type positions [Reasons]position
 
 func (g *Guards) positions(r *Rules) (p positions) {
-	p[StopBudget] = limitingIf(g.local.budget.spent)
+	p[StopBudget] = limitingIf(g.local.budget.spent && r.Budget != NoBudget)
 	p[StopInflight] = limitingIf(g.inflight.isFull(r))
 	if r.HasRate() {
 		p[StopQuota] = limitingIf(g.quota.isPacing())

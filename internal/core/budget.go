@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"iter"
+	"math"
 	"time"
 
 	"github.com/ebbretry/ebb/internal/route"
@@ -64,6 +65,7 @@ type budget struct {
 	// These sum up the histories, as they were at surveyedAt or have become since.
 	watching   bool // some route has failed, and its next success must be seen
 	spent      bool // a retry was refused, and its route has not recovered since
+	recovering bool // some route is making up for an overload
 	surveyedAt time.Duration
 }
 
@@ -164,6 +166,7 @@ func (b *budget) credit(r *Rules, successes uint64) {
 func (b *budget) recordSuccess(r *Rules, h *history, a Attempt, now time.Duration) {
 	wasInTrouble := h.inTrouble()
 	h.succeed(r, a.took(now))
+	b.recovering = b.recovering || h.isRecovering()
 	if wasInTrouble && !h.inTrouble() || now-b.surveyedAt >= quickRest {
 		b.survey(now)
 	}
@@ -179,25 +182,28 @@ func (b *budget) recordFailure(r *Rules, c *Call, a Attempt, o Outcome, now time
 	}
 	c.retry.failure = f
 	c.retry.recallsOverload = h.recallsOverload(f)
-	if c.retry.inStreak {
+	if c.retry.place > 0 {
 		b.recordFailedRetry(c)
 		return
 	}
-	c.retry.inStreak = true
-	b.addCall(h, now)
+	b.addCall(c, h, now)
 	if !h.streakIsUsual() && f.isSlow() && (h.streak.retryFailed || b.streak.retryFailed) {
 		h.addToOverload(f, now)
 	}
 }
 
 // addCall adds a call to the streaks of its route and of the host.
-func (b *budget) addCall(h *history, now time.Duration) {
+func (b *budget) addCall(c *Call, h *history, now time.Duration) {
 	h.streak.addCall(now)
 	b.streak.addCall(now)
+	c.retry.place = uint16(min(b.failedInARow(h), math.MaxUint16))
 	if !b.watching {
 		b.watching, b.surveyedAt = true, now
 	}
 }
+
+// failedInARow is the length of the route's streak or of the host's, whichever is longer.
+func (b *budget) failedInARow(h *history) int { return int(max(h.streak.calls, b.streak.calls)) }
 
 // recordFailedRetry takes the call's last failure as that of a retry.
 func (b *budget) recordFailedRetry(c *Call) {
@@ -217,17 +223,20 @@ func (b *budget) age(r *Rules, h *history, now time.Duration) {
 
 // survey brings the summary of the histories up to date.
 func (b *budget) survey(now time.Duration) {
-	b.watching, b.spent, b.surveyedAt = false, false, now
+	b.watching, b.spent, b.recovering = false, false, false
+	b.surveyedAt = now
 	for _, h := range b.histories() {
 		h.age(now)
 		b.watching = b.watching || h.inTrouble()
 		b.spent = b.spent || h.refused
+		b.recovering = b.recovering || h.isRecovering()
 	}
 }
 
-// retune keeps what has been learnt, unless the budget is now of another kind.
+// retune keeps what has been learnt, unless the budget was off or is now of another kind.
+// One that is turned off stays as it is, for the calls under way.
 func (b *budget) retune(old, r *Rules) {
-	if old.Budget == NoBudget || r.Budget == NoBudget || old.BudgetKind != r.BudgetKind {
+	if r.Budget != NoBudget && (old.Budget == NoBudget || old.BudgetKind != r.BudgetKind) {
 		*b = budget{tokens: r.reserve()}
 	}
 }

@@ -8,6 +8,8 @@ const (
 	quickTrial = 3 * time.Second
 	// longestDelay is the most that the budget adds to a call, while that waits to hear how others' retries fare.
 	longestDelay = time.Second
+	// sparedRoom has it wait for at most a tenth of the time to its deadline, since the retry may need the rest.
+	sparedRoom = 10
 	// askingGap is how soon such a call asks again.
 	askingGap = 100 * time.Millisecond
 )
@@ -20,8 +22,8 @@ type retryClaim struct {
 	waited  time.Duration // in all, to hear of others' retries
 	skipped int32         // attempts that it did not make, but that count against Rules.Attempts
 	seen    uint32        // budget.granted, when it began its present wait
+	place   uint16        // in the streak that it joined, from 1, or 0 if it has joined none
 
-	inStreak        bool // it has been counted in its route's streak
 	wasUsual        bool // it has had a retry by the first rule
 	recallsOverload bool // its last failure did; see history.recallsOverload
 	gaveUpAttempt   bool // it has paid an attempt for a wait beyond longestDelay
@@ -75,9 +77,9 @@ func (b *budget) admit(r *Rules, c *Call, q request) Decision {
 	h := b.historyOf(c)
 	b.age(r, h, q.now)
 	if h.streak.followsLapse && h.streak.calls == 0 {
-		b.addCall(h, q.now) // It has outlasted its streak, and begins the next.
+		b.addCall(c, h, q.now) // It has outlasted its streak, and begins the next.
 	}
-	if !b.grantUsual(c, h) && !b.grantTrial(h, q.now) && !c.first && !b.isLoneCall(r, c, h) {
+	if !b.grantUsual(c, h) && !b.grantTrial(h, q.now) && !c.first && !b.isLoneCall(r, c, h, q.now) {
 		// Retries are out, and none has failed. If they stay silent, the call goes ahead.
 		awaitsNews := b.streak.onTrial && !b.streak.retryFailed && !h.streak.retryFailed
 		if !awaitsNews {
@@ -110,16 +112,17 @@ func (b *budget) grantUsual(c *Call, h *history) bool {
 	return true
 }
 
-// grantTrial is the second rule.
+// grantTrial is the second rule. One call is no outage, however often it fails.
 func (b *budget) grantTrial(h *history, now time.Duration) bool {
-	isOutage := h.streak.retryFailed && (h.streak.isSlow || now-h.streak.began >= quickTrial)
+	trialIsOver := h.streak.retryFailed && (h.streak.isSlow || now-h.streak.began >= quickTrial)
+	isOutage := trialIsOver && b.failedInARow(h) > 1
 	return !isOutage && b.takeToken()
 }
 
 // isLoneCall reports whether no other call has retried in this one's place, so that it has to find out for itself.
 // That ends once nearly as many calls have failed as it has attempts. A slow failure is costly to repeat, so only a
 // call that is retrying already may. A call that never gives up always may, or it might never try again.
-func (b *budget) isLoneCall(r *Rules, c *Call, h *history) bool {
+func (b *budget) isLoneCall(r *Rules, c *Call, h *history, now time.Duration) bool {
 	switch {
 	case c.retry.seen != b.granted:
 		return false
@@ -128,7 +131,12 @@ func (b *budget) isLoneCall(r *Rules, c *Call, h *history) bool {
 	case r.reserve() == 0, h.streak.isSlow && c.attempts == 1:
 		return false
 	}
-	return int(max(h.streak.calls, b.streak.calls)) < r.Attempts-1
+	failed := b.failedInARow(h)
+	// New calls show when an outage ends. If none come, as when a whole pool of workers waits, its first calls must.
+	if now-max(h.streak.latest, b.streak.latest) >= Later(c.retry.failure.took, longestDelay) {
+		failed = min(failed, int(c.retry.place))
+	}
+	return failed < r.Attempts-1
 }
 
 func (b *budget) takeToken() bool {
@@ -167,8 +175,9 @@ func (r *Rules) waitForNews(c *Call, q request) time.Duration {
 	if claim.gaveUpAttempt || c.counted()+1 < r.Attempts {
 		patience = Later(patience, claim.failure.took)
 	}
+	patience = min(patience, q.room/sparedRoom)
 	wait := min(max(askingGap, claim.waited/4), patience-claim.waited)
-	if wait <= 0 || wait > q.room {
+	if wait <= 0 {
 		return 0
 	}
 	claim.waited += wait
@@ -179,9 +188,10 @@ func (r *Rules) waitForNews(c *Call, q request) time.Duration {
 	return wait
 }
 
-// allowsHedge reports whether a hedge may add to the load. It may not while any route's retries are held back.
+// allowsHedge reports whether a hedge may add to the load. It may not in an outage of the whole host, or while a
+// route is making up for an overload. A route that only ever fails says nothing of the others' queues.
 func (b *budget) allowsHedge(r *Rules) bool {
-	return r.Budget == NoBudget || b.tokens >= 1-slack && !b.spent && !b.streak.retryFailed
+	return r.Budget == NoBudget || b.tokens >= 1-slack && !b.recovering && !b.streak.retryFailed
 }
 
 // payForHedge makes hedges and retries draw on the same tokens. A hedge that wins pays -1.

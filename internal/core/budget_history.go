@@ -105,6 +105,9 @@ type history struct {
 
 func (h *history) inTrouble() bool { return h.streak.calls > 0 || h.owed > 0 }
 
+// isRecovering reports whether something is owed for an overload that a success has ended.
+func (h *history) isRecovering() bool { return h.owed > float64(h.streak.slowCalls) }
+
 func (h *history) streakIsUsual() bool {
 	return float64(h.streak.calls) <= h.usual
 }
@@ -127,7 +130,7 @@ func (h *history) succeed(r *Rules, took time.Duration) {
 	h.streak = streak{}
 
 	h.owed -= r.Budget
-	if h.owed < slack {
+	if h.owed < slack || r.Budget == NoBudget {
 		h.owed, h.refused = 0, false
 	}
 	h.successes = min(h.successes+1, aloneAfter)

@@ -13,7 +13,7 @@ type routeLimit struct {
 	failingFor time.Duration
 	// owed is how many successes must come before failures like those of an overload are retried freely.
 	owed int
-	// left is the longest that the limit can last, unless the route fails anew.
+	// left is the longest that the limit can last, unless the route fails anew. It is 0 if only successes end it.
 	left time.Duration
 
 	ofHost bool // the calls that have failed are the whole host's
@@ -37,8 +37,10 @@ func (l routeLimit) String() string {
 		held = fmt.Sprintf("as in an overload, so the retry budget holds back the retries of such failures "+
 			"until up to %d calls succeed", l.owed)
 	}
-	left := l.left.Round(time.Second)
-	return fmt.Sprintf("%s, %s, or for %v at most (to retry regardless, set budget=off)", seen, held, left)
+	if l.left > 0 {
+		held += fmt.Sprintf(", or for %v at most", l.left.Round(time.Second))
+	}
+	return fmt.Sprintf("%s, %s (to retry regardless, set budget=off)", seen, held)
 }
 
 // successesOwed is how many successes it takes to make up for the route's last overload.
@@ -54,6 +56,9 @@ func (b *budget) limitOn(r *Rules, h *history, forOverload bool, now time.Durati
 	if s.calls > 0 {
 		l.failed, l.failingFor = int(s.calls), now-s.began
 		l.left = s.began + mostRests*s.rest() - now
+	}
+	if r.reserve() == 0 {
+		l.left = 0 // Time brings no new trial.
 	}
 	if forOverload {
 		l.owed, l.left = h.successesOwed(r), h.overloadLapsesAt()-now
@@ -78,6 +83,9 @@ func (b *budget) refusal(r *Rules, c *Call, now time.Duration) fmt.Stringer {
 
 // limits lists the routes whose retries are being held back.
 func (b *budget) limits(r *Rules, now time.Duration) (limits []Limit) {
+	if r.Budget == NoBudget {
+		return nil
+	}
 	if r.BudgetKind == PlainBudget && b.spent {
 		return []Limit{{Guard: StopBudget, Why: plainRefusal{}.String()}}
 	}

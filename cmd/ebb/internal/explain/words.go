@@ -105,8 +105,12 @@ func budgetWords(r *core.Rules) string {
 		return fmt.Sprintf("Retries come from a token bucket that holds %d. Each success puts back %.3g.",
 			reserve, r.Budget)
 	}
-	return fmt.Sprintf("A retry budget skips a route's retries while none of its calls succeeds, "+
-		"after a trial of up to %d. A call may wait 1s more to hear how that trial went.", reserve)
+	trial := fmt.Sprintf("a trial of up to %d", reserve)
+	if reserve == 0 {
+		trial = "a trial of as many as successes have earned"
+	}
+	return "A retry budget skips a route's retries while none of its calls succeeds, " +
+		"after " + trial + ". A call may wait 1s more to hear how that trial went."
 }
 
 func inflightWords(r *core.Rules) string {

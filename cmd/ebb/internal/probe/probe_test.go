@@ -502,6 +502,7 @@ func TestGuardsShowInManyCalls(t *testing.T) {
 		want       GuardKind
 	}{
 		{"budget=off", false, NoGuard},
+		{"", false, Budget},
 		{"budget.kind=plain budget.reserve=10", false, Budget},
 		{"budget=off breaker=on", false, Breaker},
 		{"budget=off", true, ""},

@@ -111,7 +111,7 @@ function keys() {
     ["attempts", "the first included, or unlimited"],
     ["within, timeout", "limits on the whole call, and on one attempt"],
     ["hedge", "when a second attempt starts, such as 30ms or p95"],
-    ["budget", "retries earned by each success, such as 20%, or off"],
+    ["budget", "what each success makes up of an overload, such as 20%, or off"],
     ["inflight, breaker, throttle, rate", "more guards, off unless set"],
   ];
   const list = h("dl", { class: "keys hint" }, ...rows.flatMap(([key, meaning]) => [h("dt", {}, h("code", {}, key)), h("dd", {}, meaning)]));

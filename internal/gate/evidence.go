@@ -110,7 +110,9 @@ func (g *Gate) isImplicated(s *routeState) bool {
 		return false
 	}
 	// A route that began in the queue has no usual latency to be late by, but it does lose its callers.
-	suffers := s.isLate(g.now) || s.lostShare > manyLost
+	// Nor has a young one whose first requests are still running: the quickest end first, and make the rest look late.
+	knowsUsual := s.first.count >= float64(min(s.admitted, few)) || g.now-s.born > memory
+	suffers := knowsUsual && s.isLate(g.now) || s.lostShare > manyLost
 	latency := s.latency(g.now)
 	if g.alarm.isStall && s.lostShare > manyLost {
 		latency = s.patience

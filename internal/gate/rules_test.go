@@ -173,6 +173,18 @@ func TestAnAlarmImplicatesRoutesThatAreDelayedAlike(t *testing.T) {
 	}
 }
 
+func TestAYoungRouteIsNotJudgedByItsQuickestRequest(t *testing.T) {
+	g := New(Settings{}, nil)
+	quickest := g.fill("a", few, 0)[0]
+	g.Done(quickest, Served, 10*ms)
+	g.now = time.Second
+	g.inspectAll()
+	g.raiseAlarm(time.Second, false)
+	if g.isImplicated(quickest.route) {
+		t.Error("it is implicated")
+	}
+}
+
 func TestALimitGivesWayUnlessItsQueueStands(t *testing.T) {
 	for _, c := range []struct {
 		limitAge, want time.Duration

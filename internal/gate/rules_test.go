@@ -75,7 +75,7 @@ func TestTheUsualLatency(t *testing.T) {
 			r, _ = g.enter("a", g.now)
 			g.Done(r, Served, g.now+latency)
 		}
-		if got := r.Work().Round(ms); got != c.want {
+		if got := r.route.usual.Round(ms); got != c.want {
 			t.Errorf("it %s: got %v, want %v", name, got, c.want)
 		}
 	}

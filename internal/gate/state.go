@@ -181,5 +181,5 @@ func (g *Gate) RetryAfter(r *Request) time.Duration {
 // Running is how many requests have a place.
 func (g *Gate) Running() int { return g.running.size }
 
-// Work is how long the requests of r's route usually take, or 0 if that is not yet known.
-func (r *Request) Work() time.Duration { return r.route.usual }
+// Work is how long the requests of r's route take on average with no queue, or 0 if that is not yet known.
+func (r *Request) Work() time.Duration { return r.route.usualMean }

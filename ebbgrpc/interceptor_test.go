@@ -7,7 +7,9 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 	"weak"
 
@@ -20,6 +22,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/ebbgrpc"
@@ -237,6 +240,35 @@ func TestBudgetHoldsAcrossGoroutines(t *testing.T) {
 		callers.Wait()
 		if calls := s.calls.Load(); calls <= 100 || calls > 122 {
 			t.Errorf("100 calls made %d attempts; want some retries, and no more than the reserve and the first call's", calls)
+		}
+	})
+}
+
+func TestABrokenMethodDoesNotCostTheOthersTheirRetries(t *testing.T) {
+	const broken = "/test.Service/Broken"
+	synctest.Test(t, func(t *testing.T) {
+		retries := &ebbgrpc.Interceptor{Idempotent: everyMethod}
+		var attempts atomic.Int64
+		s := serveInMemory(t, retries, func(_ any, stream grpc.ServerStream) error {
+			if name, _ := grpc.MethodFromServerStream(stream); name == broken || attempts.Add(1)%2 == 1 {
+				time.Sleep(time.Second)
+				return errUnavailable
+			}
+			return echo(0, stream)
+		})
+		invoke := func(name string) error {
+			return s.conn.Invoke(t.Context(), name, wrapperspb.String("a"), new(wrapperspb.StringValue))
+		}
+		for range 10 {
+			for range 30 {
+				_ = invoke(broken)
+			}
+			if err := invoke(method); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if limits := retries.Limits(); len(limits) != 1 || limits[0].Route != broken {
+			t.Errorf("got %v", limits)
 		}
 	})
 }

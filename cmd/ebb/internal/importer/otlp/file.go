@@ -97,10 +97,10 @@ func addStored(into *traces.Recorder, batch []byte, unpacker *zstd.Decoder) (err
 		_, err = addJSON(into, batch)
 		return err
 	}
-	_, err = addProtobuf(into, batch)
-	if err != nil && isOtherSignal(batch) {
+	if isOtherSignal(batch) {
 		return nil
 	}
+	_, err = addProtobuf(into, batch)
 	return err
 }
 

@@ -114,7 +114,7 @@ func TestEveryFormOfFileGivesWhatJSONGives(t *testing.T) {
 		switch {
 		case err != nil:
 			t.Errorf("%s: %v", name, err)
-		case !reflect.DeepEqual(spansOf(got), spansOf(want)) || len(got.Spans) != 4:
+		case !reflect.DeepEqual(spansOf(got), spansOf(want)) || got.Read != 4:
 			t.Errorf("%s:\n%v\nwant\n%v", name, spansOf(got), spansOf(want))
 		case (len(got.Truncated) == 1) != strings.HasPrefix(name, "cut short"):
 			t.Errorf("%s: cut short are %q", name, got.Truncated)

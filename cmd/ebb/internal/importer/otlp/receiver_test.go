@@ -43,7 +43,10 @@ func (s sent) from(body io.Reader, r *Receiver) *httptest.ResponseRecorder {
 
 func TestEveryFormOfRequestIsRecorded(t *testing.T) {
 	text, batch := []byte(twoSpans), asProtobuf(twoSpans)
+	deep := nested(nil, slices.Concat([]protowire.Number{1, 1, 1, 2}, slices.Repeat([]protowire.Number{5, 1}, 6000))...)
+	long := asProtobuf(strings.Replace(twoSpans, "?secret", "?"+strings.Repeat("x", 3<<20), 1))
 	for i, s := range []sent{
+		{body: slices.Concat(batch, deep)}, {body: long},
 		{body: batch}, {body: gzipped(batch), encoding: "gzip"}, {body: zstded(batch), encoding: "zstd"},
 		{body: text, contentType: "Application/JSON; charset=utf-8"},
 		{body: gzipped(text), contentType: jsonType, encoding: "GZIP"},
@@ -84,14 +87,12 @@ func TestUnusableSpansAreAPartialSuccess(t *testing.T) {
 
 func TestARefusalKeepsAndQuotesNothing(t *testing.T) {
 	batch, zeros := asProtobuf(twoSpans), make([]byte, largestRequest+1)
-	deep := nested(nil, slices.Concat([]protowire.Number{1, 1, 1, 2}, slices.Repeat([]protowire.Number{5, 1}, deepestMessage))...)
 	for _, c := range []struct {
 		sent
 		status int
 		reason error
 	}{
 		{sent{body: slices.Concat(batch, []byte("\nsecret"))}, 400, errProtobuf},
-		{sent{body: deep}, 400, errProtobuf},
 		{sent{body: []byte(twoSpans + "secret"), contentType: jsonType}, 400, errJSON},
 		{sent{body: []byte(twoSpans[:len(twoSpans)-1]), contentType: jsonType}, 400, errJSON},
 		{sent{body: []byte(`{"resourceSpans":"secret"}`), contentType: jsonType}, 400, errJSON},

@@ -50,6 +50,9 @@ func (r *Recorder) forgetUnusedProcesses() {
 // Attributes yields keys, and their values as text. Each is needed only until the next.
 type Attributes = iter.Seq2[string, []byte]
 
+// ReadsAttribute reports whether an attribute with this key makes any difference to a Recorder.
+func ReadsAttribute(key []byte) bool { return attributeNamed(key) != ignored }
+
 // Decoded is a span with OTLP's fields.
 type Decoded struct {
 	Trace, ID, Parent []byte

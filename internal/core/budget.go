@@ -135,7 +135,7 @@ func (b *budget) histories() iter.Seq2[*route.Entry[history], *history] {
 // record learns from the outcome of a call's attempt.
 func (b *budget) record(r *Rules, c *Call, a Attempt, o Outcome, now time.Duration) {
 	switch {
-	case r.Budget == NoBudget:
+	case r.Budget == NoBudget && !b.watching: // One that was turned off must still see its routes recover.
 	case o.Health == Healthy:
 		b.credit(r, 1)
 		if b.watching {

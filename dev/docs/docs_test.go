@@ -110,7 +110,8 @@ func checkFlags(t *testing.T, command string) {
 func TestScenariosRun(t *testing.T) {
 	eachPage(t, func(t *testing.T, _, text string) {
 		for _, block := range blocks(text, "yaml") {
-			if strings.Contains(block, "\nclients:") {
+			isKnownFile := strings.Contains(block, "\ncalls:") // a scenario has no calls at its top
+			if strings.Contains(block, "\nclients:") && !isKnownFile {
 				shell(t, t.TempDir(), fmt.Sprintf("ebb sim - --runs 1 <<'END'\n%sEND", block))
 			}
 		}

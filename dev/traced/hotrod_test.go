@@ -92,12 +92,13 @@ func predictHotROD(t *testing.T, flags []string) {
 		t.Errorf("the route calls are %+v", route)
 	}
 	// Three attempts are allowed. If no call needed them all, the number is assumed.
-	if redis := i.call("driver.redis"); redis.Policy.Attempts < 3 || redis.Policy.Attempts > 5 || redis.Times != 11 {
-		t.Errorf("the Redis calls are %+v", redis)
+	find, redis := i.call("driver.redis[FindDriverIDs]"), i.call("driver.redis[GetDriver]")
+	if redis.Policy.Attempts < 3 || redis.Policy.Attempts > 5 || redis.Times != 10 || find.Times != 1 {
+		t.Errorf("the Redis calls are %+v and %+v", find, redis)
 	}
 
 	times, calm, overloaded := tracedMillis(t, traces), i.simulate(t), i.simulate(t, "--load", "4", "--runs", "3")
-	t.Logf("%d requests at %.2f/s; limits %v; attempts=%d; simulated success %.3f", len(times), capacity/2, i.limits(), i.call("driver.redis").Policy.Attempts, calm.Success.Mean)
+	t.Logf("%d requests at %.2f/s; limits %v; attempts=%d; simulated success %.3f", len(times), capacity/2, i.limits(), redis.Policy.Attempts, calm.Success.Mean)
 	compare := func(what string, actual, simulated, tolerance float64) {
 		off := simulated/actual - 1
 		if t.Logf("%s: real %.4g, simulated %.4g (%+.1f%%)", what, actual, simulated, 100*off); !(math.Abs(off) <= tolerance) {

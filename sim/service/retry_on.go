@@ -1,6 +1,10 @@
 package service
 
-import "github.com/ebbretry/ebb/sim/internal/wire"
+import (
+	"strings"
+
+	"github.com/ebbretry/ebb/sim/internal/wire"
+)
 
 // RetryOn lists the failures that a client other than ebb's will retry. Such a client goes by this list alone:
 // it repeats a write as it does a read, and knows nothing of the headers that a gate sends.
@@ -20,6 +24,14 @@ func (r RetryOn) Words() []string {
 		}
 	}
 	return words
+}
+
+// String is the value of retry_on in a scenario file.
+func (r RetryOn) String() string {
+	if r == (RetryOn{}) {
+		return "none"
+	}
+	return "[" + strings.Join(r.Words(), ", ") + "]"
 }
 
 // failureWords has the word for each of [RetryOn.fields].

@@ -18,6 +18,7 @@ import (
 	"github.com/ebbretry/ebb/cmd/ebb/internal/check/scan"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/cmdline"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/infer"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/known"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/otlp"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
@@ -29,6 +30,7 @@ type options struct {
 	infer.Options
 	config []string
 	listen listening
+	known  string
 }
 
 // Command returns ebb import.
@@ -46,7 +48,7 @@ then played, and traced and simulated latency go side by side to standard error.
 		Example: `  ebb import traces.json > shop.yaml
   ebb drill shop.yaml
   ebb import --listen 127.0.0.1:4318 --for 2m > shop.yaml
-  ebb import traces/ --sampled 1% --config deploy/ > shop.yaml
+  ebb import traces/ --sampled 1% --config deploy/ --known known.yaml > shop.yaml
   curl -s 'localhost:16686/api/traces?service=frontend&limit=2000' | ebb import -`,
 		Args: cobra.ArbitraryArgs,
 		RunE: o.run,
@@ -58,6 +60,7 @@ then played, and traced and simulated latency go side by side to standard error.
 	flags.Func("rate", "the real `RATE` of requests over all entry points, such as 200/s", o.setRate)
 	flags.StringArrayVar(&o.config, "config", nil,
 		"take each call's policy from this `PATH`, as ebb check reads it; repeatable")
+	flags.StringVar(&o.known, "known", "", "take the facts in this `FILE` over the traces and --config")
 	return cmd
 }
 
@@ -92,6 +95,9 @@ func (o *options) run(cmd *cobra.Command, paths []string) error {
 	case slices.Contains(paths, "-") && slices.Contains(o.config, "-"):
 		return errors.New("standard input cannot be both the traces and the configuration")
 	}
+	if err := o.readKnown(); err != nil {
+		return err
+	}
 	configNotes, err := o.readConfig()
 	if err != nil {
 		return err
@@ -117,6 +123,20 @@ func printNotes(notes []string) {
 	for _, note := range notes {
 		fmt.Fprint(os.Stderr, report.Terminal{Width: cmdline.TextWidth}.Wrap(report.Printable(note)))
 	}
+}
+
+// readKnown reads the facts of --known.
+func (o *options) readKnown() error {
+	if o.known == "" {
+		return nil
+	}
+	file, err := os.Open(o.known)
+	if err != nil {
+		return fmt.Errorf("--known: %w", err)
+	}
+	defer file.Close()
+	o.Known, err = known.Read(o.known, file)
+	return err
 }
 
 // readConfig reads the policies of --config, and returns notes on what it could not.

@@ -56,6 +56,9 @@ func (r probeReport) writeText(w io.Writer, t report.Terminal) error {
 		write(reportLine{label: "  why", text: f.Reason})
 		write(reportLine{label: "  fix", text: f.Fix})
 	}
+	if lines := r.knownLines(); lines != "" {
+		text.WriteString("\nFor the file of ebb import --known, with your own names:\n" + lines)
+	}
 	_, err := io.WriteString(w, text.String())
 	return err
 }

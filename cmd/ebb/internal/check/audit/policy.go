@@ -19,6 +19,12 @@ type Policy struct {
 	SafeLoad *float64 `json:"safe_load"`
 	// Destinations are the hosts, clusters or gRPC methods that the policy is for, where the file says.
 	Destinations []string `json:"-"`
+	// Conditions are the failures that are retried, in the tool's words.
+	Conditions []string `json:"-"`
+	// TimeoutIsFinal is set if an attempt that times out is not retried.
+	TimeoutIsFinal bool `json:"-"`
+	// RepeatsWrites is set if a POST that the server may have acted on is sent again.
+	RepeatsWrites bool `json:"-"`
 	// Limit is nil if the policy makes no retries, or was not read from a file.
 	Limit *LimitStatus `json:"-"`
 }

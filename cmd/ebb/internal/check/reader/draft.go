@@ -21,6 +21,8 @@ type Draft struct {
 
 	Attempts Setting[int]      // including the first, or ebb.Unlimited
 	RetryOn  Setting[[]string] // the failures that are retried, in the tool's words
+	// RepeatsWrites is set by ReportRepeatedWrites, or for a tool that does not know a write from a read.
+	RepeatsWrites bool
 
 	// The first wait is Base, and each is Factor times the one before, up to Cap.
 	Base   Setting[time.Duration]
@@ -112,6 +114,7 @@ func (d *Draft) SuggestFewerAttempts(key string, paste func(attempts int) string
 // sent again.
 func (d *Draft) ReportRepeatedWrites(conditions []string, fix string) {
 	if d.Retries() && len(conditions) > 0 {
+		d.RepeatsWrites = true
 		reason := fmt.Sprintf("The route retries on %s, which can follow work that the server did, "+
 			"and it is not limited to idempotent methods: a POST may run twice.", FirstFew(conditions))
 		d.Report(audit.RuleNonIdempotent, audit.Warning, reason, fix)

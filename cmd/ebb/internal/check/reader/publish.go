@@ -26,6 +26,10 @@ func (d *Draft) Publish() {
 		Settings:     d.settings(),
 		Notes:        append([]string{}, d.Notes...),
 		Fit:          cmp.Or(d.Fit, audit.Close),
+
+		Conditions:     d.RetryOn.Value,
+		TimeoutIsFinal: d.TimeoutIsFinal,
+		RepeatsWrites:  d.RepeatsWrites,
 	}
 	if attempts := d.Attempts.Value; d.Attempts.Origin != audit.Assumed && attempts != ebb.Unlimited {
 		p.Attempts = &attempts

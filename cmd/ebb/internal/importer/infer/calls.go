@@ -313,5 +313,5 @@ func (s *system) trim(n *node) {
 		c.times = 1 + (c.times-1)*(mostCalls-len(calls))/(total-len(calls))
 	}
 	s.note("%s makes up to %d calls for one request. A scenario allows %d, so it has fewer there.",
-		n.name, total, mostCalls)
+		n, total, mostCalls)
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
 )
@@ -14,6 +16,8 @@ import (
 const (
 	// The fit is from about fitCalls calls, or as many as fitRequests allow.
 	fitCalls, fitRequests = 50_000, 1e6
+	// They are shared among up to mostFitRuns.
+	mostFitRuns = 9
 	// Beyond what chance allows, success may be off by successSlack, and latency by a share of latencySlack.
 	successSlack, latencySlack = 0.01, 0.15
 )
@@ -25,6 +29,8 @@ type Figures struct {
 	Success, P50, P90, P99 float64
 
 	times sample // if they were traced
+	// omitsWait is set for messages and chores, whose spans tend to begin only when a worker takes them.
+	omitsWait bool
 }
 
 func (c *client) traced() Figures {
@@ -38,10 +44,14 @@ func (c *client) traced() Figures {
 		return times.at(share).Seconds()
 	}
 	success := float64(len(succeeded)) / float64(len(c.requests))
-	return Figures{Calls: len(c.requests), Success: success, P50: at(0.5), P90: at(0.9), P99: at(0.99), times: times}
+	return Figures{
+		Calls: len(c.requests), Success: success, P50: at(0.5), P90: at(0.9), P99: at(0.99),
+		times: times, omitsWait: c.requests[0].isChore || c.requests[0].span.Kind == traces.Consumer,
+	}
 }
 
-// Simulate plays the scenario, and returns the figures of each client.
+// Simulate plays the scenario, and returns the figures of each client. They are the medians of several runs, if there
+// is time for several as long as the recording. A system near its edge is brought down by chance in one long run.
 func (r *Result) Simulate(ctx context.Context) ([]Figures, error) {
 	s := *r.Scenario
 	var rate float64
@@ -49,22 +59,46 @@ func (r *Result) Simulate(ctx context.Context) ([]Figures, error) {
 		rate += c.Rate
 	}
 	seconds := min(fitCalls/rate, fitRequests/s.Requests()*s.Duration.Seconds(), (24 * time.Hour).Seconds())
-	s.Duration, s.Faults = max(time.Millisecond, time.Duration(seconds*float64(time.Second))), nil
-	for _, f := range r.Scenario.Faults {
-		f.For = s.Duration
-		s.Faults = append(s.Faults, f)
+	runs := 1
+	if r.window > 0 {
+		runs = int(min(max(1, seconds/max(r.window, time.Minute).Seconds()), mostFitRuns))
 	}
-	played, err := service.Run(ctx, &s, sim.Seed{Base: 1})
-	if err != nil {
-		return nil, err
+	s.Duration = max(time.Millisecond, time.Duration(seconds*float64(time.Second))/time.Duration(runs))
+	s.Faults = slices.Clone(s.Faults)
+	for i := range s.Faults {
+		s.Faults[i].For = s.Duration
 	}
-	figures := make([]Figures, len(played.Clients))
-	for i, c := range played.Clients {
-		figures[i] = Figures{
-			Calls: c.Calls, Success: c.Success, P50: c.Latency.P50, P90: c.Latency.P90, P99: c.Latency.P99,
+	byClient := make([][]service.ClientResult, len(s.Clients))
+	for run := range runs {
+		played, err := service.Run(ctx, &s, sim.Seed{Base: uint64(run + 1)})
+		if err != nil {
+			return nil, err
+		}
+		for i, c := range played.Clients {
+			byClient[i] = append(byClient[i], c)
 		}
 	}
-	return figures, nil
+	return mapped(byClient, medianFigures), nil
+}
+
+func medianFigures(runs []service.ClientResult) (f Figures) {
+	runs = filter(runs, func(c service.ClientResult) bool { return c.Calls > 0 })
+	median := func(figure func(service.ClientResult) float64) float64 {
+		values := slices.DeleteFunc(mapped(runs, figure), math.IsNaN)
+		if len(values) == 0 {
+			return math.NaN()
+		}
+		slices.Sort(values)
+		return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+	}
+	for _, c := range runs {
+		f.Calls += c.Calls
+	}
+	f.Success = median(func(c service.ClientResult) float64 { return c.Success })
+	f.P50 = median(func(c service.ClientResult) float64 { return c.Latency.P50 })
+	f.P90 = median(func(c service.ClientResult) float64 { return c.Latency.P90 })
+	f.P99 = median(func(c service.ClientResult) float64 { return c.Latency.P99 })
+	return f
 }
 
 // FitTable sets the traced figures of each client over the simulated ones, under a row of headings.
@@ -108,7 +142,11 @@ func (r *Result) Misfits(simulated []Figures) (notes []string) {
 			low, high := traced.times.at(share-margin).Seconds(), traced.times.at(share+margin).Seconds()
 			return seconds < (1-latencySlack)*low || seconds > (1+latencySlack)*high
 		}
-		if len(traced.times) >= wellSeen && (isOff(0.5, played.P50) || isOff(0.9, played.P90)) {
+		mayWait := slices.ContainsFunc(r.Scenario.Services, func(s service.Service) bool {
+			return s.Name == c.Calls[0].Service && !s.Assumed
+		})
+		isComparable := len(traced.times) >= wellSeen && (!traced.omitsWait || !mayWait)
+		if isComparable && (isOff(0.5, played.P50) || isOff(0.9, played.P90)) {
 			latency = append(latency, c.Name)
 		}
 	}

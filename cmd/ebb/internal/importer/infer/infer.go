@@ -1,8 +1,10 @@
 // Package infer turns traces into a scenario, and says of each value whether it was measured or assumed.
 //
 // Spans become requests (tree.go, orphans.go), which are gathered by service and by link, the calls from one service to
-// another. Limits and retries are found there (limits.go, retries.go). Services then become the nodes of a graph with
-// no cycle (nodes.go), each with its work and its calls (work.go, calls.go), and that is written out (write.go).
+// another. Limits and retries are found there (limits.go, retries.go). Their routes then become the nodes of a graph
+// with no cycle (routes.go, nodes.go), each with its work and its calls (work.go, calls.go). The requests that begin
+// traces become clients (chores.go, load.go, clients.go). All that is written out (write.go), with what the
+// configuration and the user say in place of what was traced (config.go, facts.go).
 // [Scenario] takes these steps in order.
 //
 // A peer is a service that recorded no spans of its own, such as a database. An orphan is a span whose parent is
@@ -15,6 +17,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/check/audit"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/known"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
 	"github.com/ebbretry/ebb/sim/service"
 )
@@ -24,6 +27,7 @@ type Options struct {
 	Sampled float64 // the share of traces that were recorded; 0 means all
 	Rate    float64 // if set, the requests a second over all entry points
 	Config  []*audit.Policy
+	Known   known.File // which wins over the traces and Config
 }
 
 // Result is a scenario, and what its user should know.
@@ -34,6 +38,8 @@ type Result struct {
 	Traced []Figures
 	// Notes are a paragraph each: what was read, what was not, and what is assumed.
 	Notes []string
+
+	window time.Duration // that the traces cover, or 0
 }
 
 // tracedService is all the requests to one service.
@@ -47,7 +53,7 @@ type tracedService struct {
 	roundRobin          bool
 	workers             limit
 	queuesAhead         bool // of its spans
-	pooled              bool // a link from or to it has a pool
+	routes              []*node
 }
 
 // link is all the attempts that one service made at another.
@@ -81,7 +87,7 @@ type system struct {
 	links    map[[2]traces.Name]*link
 	nodes    []*node
 	clients  []*client
-	taken    map[string]bool // the names of nodes and clients
+	taken    map[string]bool // the names of services and clients
 	load
 	notes []string
 }
@@ -103,8 +109,11 @@ func Scenario(set *traces.Set, o Options) (*Result, error) {
 	}
 	s.gather()
 	s.markCancelled()
-	s.measureLoad()
 	s.eachLink((*link).findRetries)
+	s.nameByRoute()
+	s.settleRoutes()
+	s.setChoresAside()
+	s.measureLoad()
 	for _, each := range s.services {
 		each.countReplicas()
 	}
@@ -112,7 +121,6 @@ func Scenario(set *traces.Set, o Options) (*Result, error) {
 		s.findLimits()
 	}
 	s.eachLink((*link).measureLatency)
-	s.nameByRoute()
 	if err := s.makeNodes(); err != nil {
 		return nil, err
 	}

@@ -107,7 +107,7 @@ func TestUnlikeEntryPointsKeepTheirOwnCalls(t *testing.T) {
 			}
 		}
 	}), Options{})
-	if browse, buy := shape(i.service("front").Calls), shape(i.service("front/POST /buy").Calls); browse != "db" || buy != "db | pay" {
+	if browse, buy := shape(i.route("front", "GET /item").Calls), shape(i.route("front", "POST /buy").Calls); browse != "db" || buy != "db | pay" {
 		t.Errorf("the calls are %s, and %s", browse, buy)
 	}
 	i.near("the rate of buying", i.Scenario.Clients[1].Rate, 12.5, 0.25)
@@ -384,8 +384,8 @@ func TestCyclesKeepTheirLoad(t *testing.T) {
 	i := importOf(t, set, Options{})
 	perCall := i.Scenario.Requests() / i.Scenario.Duration.Seconds() / i.Scenario.Clients[0].Rate
 	i.near("requests for each call", perCall, float64(requests)/300, 0.03)
-	if slices.ContainsFunc(i.Scenario.Services, func(s service.Service) bool { return s.Name == "db-again" }) {
-		t.Error("db is in no cycle, and should be one service")
+	if len(i.Scenario.Services) != 5 || len(i.service("db").Routes) > 0 {
+		t.Error("a call back should be a route of its service, and db is in no cycle")
 	}
 }
 

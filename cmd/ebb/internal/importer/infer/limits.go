@@ -48,11 +48,6 @@ func (s *system) findLimits() {
 			l.findPoolBefore(func(caller *request) time.Duration { return caller.start + caller.queued })
 		}
 	}
-	s.eachLink(func(l *link) {
-		if l.pool.size > 0 {
-			l.from.pooled, l.to.pooled = true, true
-		}
-	})
 }
 
 func (t *tracedService) seenRequests() []*request {

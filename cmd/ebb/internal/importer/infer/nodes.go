@@ -6,43 +6,72 @@ import (
 	"slices"
 
 	"github.com/ebbretry/ebb/sim"
+	"github.com/ebbretry/ebb/sim/service"
 )
 
 const (
 	mostNodes = 1000 // as in a scenario
-	// Calls are followed back into a service up to mostRounds times.
+	// Calls are followed back into a route up to mostRounds times.
 	mostRounds = 8
 )
 
-// node is a service of the scenario. That has one list of calls, and cannot call itself.
-// So a traced service may be several: one for each unlike operation, and one more for each call back into it.
+// node is a route of a service in the scenario. That cannot call itself, so a traced route has one more node for each
+// call back into it.
 type node struct {
-	name     string
+	route    string // no other of its service has this name
 	of       *tracedService
 	requests []*request
 	steps    [][]call
+	isWrite  bool
 
 	original *node // of which this is the round given, or nil
 	round    int
-	isPart   bool // and not the one that has the service's name
+}
+
+// isAlone reports whether it is its service's only route, which the scenario then does not name.
+func (n *node) isAlone() bool { return len(n.of.routes) == 1 }
+
+// String is the node's name in messages.
+func (n *node) String() string {
+	if n.isAlone() {
+		return n.of.name
+	}
+	return service.RouteName(n.of.name, n.route)
 }
 
 // makeNodes gives every request a node, and fails if that takes more nodes than a scenario may have.
 func (s *system) makeNodes() error {
 	for _, t := range s.services {
 		s.taken[t.name] = true
-	}
-	for _, t := range s.services {
-		s.split(t)
+		for _, requests := range groupBy(t.requests, operationOf) {
+			n := &node{route: cmp.Or(s.set.Text(requests[0].operation), "requests"), of: t}
+			s.nodes = append(s.nodes, n)
+			for _, r := range requests {
+				r.node = n
+			}
+		}
 	}
 	if len(s.nodes) <= mostNodes {
 		s.unrollCycles()
 	}
 	if len(s.nodes) > mostNodes {
-		return fmt.Errorf("%w: the traces make %d services, and a scenario may have %d; "+
+		return fmt.Errorf("%w: the traces make %d services and routes, and a scenario may have %d; "+
 			"import those of fewer entry points", sim.ErrLimit, len(s.nodes), mostNodes)
 	}
+	for _, n := range s.nodes {
+		n.isWrite = 2*count(n.requests, (*request).writes) > len(n.requests)
+		n.of.addRoute(n)
+	}
 	return nil
+}
+
+// addRoute adds a node under its own name, or one like it that is free.
+func (t *tracedService) addRoute(n *node) {
+	base := n.route
+	for i := 2; slices.ContainsFunc(t.routes, func(other *node) bool { return other.route == n.route }); i++ {
+		n.route = fmt.Sprintf("%s %d", base, i)
+	}
+	t.routes = append(t.routes, n)
 }
 
 // unrollCycles puts the nodes in order of their usual depth. A call within a cycle that goes
@@ -63,7 +92,8 @@ func (s *system) unrollCycles() {
 		}
 	}
 	slices.SortFunc(s.nodes, func(a, b *node) int {
-		return cmp.Or(cmp.Compare(depths[a].mean, depths[b].mean), cmp.Compare(a.name, b.name))
+		byName := cmp.Or(cmp.Compare(a.of.name, b.of.name), cmp.Compare(a.route, b.route))
+		return cmp.Or(cmp.Compare(depths[a].mean, depths[b].mean), byName)
 	})
 	rank, reaches := map[*node]int{}, map[*node]map[*node]bool{}
 	for i, n := range s.nodes {
@@ -108,11 +138,11 @@ func (s *system) unrollCycles() {
 	named := map[*node]bool{}
 	for _, n := range s.nodes {
 		if first := n.original; first != nil && len(first.requests) == 0 && !named[first] {
-			n.name, n.isPart = first.name, first.isPart
+			n.route = first.route
 			n.original = nil
 			named[first] = true
 		} else if first != nil {
-			n.name = s.unique(first.name + "-again")
+			n.route = first.route + " again"
 		}
 	}
 }

@@ -49,7 +49,7 @@ func (s *system) namePeers() {
 	delete(answered, target{})
 
 	var peers []*request
-	stores := map[traces.Name][]uint32{}
+	addresses := map[traces.Name][]uint32{}
 	for _, r := range s.requests {
 		if !r.unseen {
 			continue
@@ -60,7 +60,7 @@ func (s *system) namePeers() {
 			r.service = nextAnswered(r)
 		}
 		if r.service == 0 {
-			r.service, peers = s.peerName(r.client, traced, stores), append(peers, r)
+			r.service, peers = s.peerName(r.client, traced, addresses), append(peers, r)
 		}
 	}
 	s.matchRPCNames(peers, traced)
@@ -101,27 +101,31 @@ func nextAnswered(r *request) traces.Name {
 	return 0
 }
 
-// peerName names the service that a client span called. It numbers the databases of one kind, since their addresses
-// must stay out of the file.
+// peerName names the service that a client span called. It numbers the databases of one kind, and the peers that have
+// only an address, since addresses must stay out of the file.
 func (s *system) peerName(
-	client *traces.Span, traced map[string]traces.Name, stores map[traces.Name][]uint32,
+	client *traces.Span, traced map[string]traces.Name, addresses map[traces.Name][]uint32,
 ) traces.Name {
+	numbered := func(name traces.Name) traces.Name {
+		i := slices.Index(addresses[name], client.Address)
+		if i < 0 && client.Address != 0 {
+			i = len(addresses[name])
+			if i <= mostPeers {
+				addresses[name] = append(addresses[name], client.Address)
+			}
+		}
+		if i > 0 {
+			return s.set.Intern(fmt.Sprintf("%s-%d", s.set.Text(name), i+1))
+		}
+		return name
+	}
 	name := s.set.Text(client.Peer)
 	label, _, _ := strings.Cut(name, ".")
 	switch {
 	case client.Peer == 0, client.Peer == client.Service:
-		return s.set.Intern(s.set.Text(client.Service) + "-peer")
-	case client.Store && client.Address != 0:
-		i := slices.Index(stores[client.Peer], client.Address)
-		if i < 0 {
-			i = len(stores[client.Peer])
-			if i <= mostPeers {
-				stores[client.Peer] = append(stores[client.Peer], client.Address)
-			}
-		}
-		if i > 0 {
-			return s.set.Intern(fmt.Sprintf("%s-%d", name, i+1))
-		}
+		return numbered(s.set.Intern(s.set.Text(client.Service) + "-peer"))
+	case client.Store:
+		return numbered(client.Peer)
 	case traced[name] == 0 && traced[label] != 0 && traced[label] != client.Service && strings.Contains(name, ".svc"):
 		return traced[label]
 	}

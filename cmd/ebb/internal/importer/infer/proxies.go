@@ -1,5 +1,8 @@
 package infer
 
+// An operation needs fewestForwarded requests to show that it is a proxy's.
+const fewestForwarded = 10
+
 // An operation is a proxy's if a share of mostlyForwarded of its requests make just one call.
 const mostlyForwarded = 0.9
 
@@ -22,7 +25,7 @@ func (s *system) nameByRoute() {
 		requests := waiting[e]
 		delete(waiting, e)
 		passedOn := filter(requests, func(r *request) bool { return r.forwarded() != nil })
-		if len(requests) < fewestApart || float64(len(passedOn)) < mostlyForwarded*float64(len(requests)) {
+		if len(requests) < fewestForwarded || float64(len(passedOn)) < mostlyForwarded*float64(len(requests)) {
 			return
 		}
 		for _, r := range passedOn {

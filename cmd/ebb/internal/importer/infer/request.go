@@ -20,11 +20,12 @@ type request struct {
 	retry        *request   // the next attempt
 	node         *node
 	service      traces.Name
-	operation    traces.Name // its span's, unless it is a proxy's
+	operation    traces.Name // its route: its span's name, unless that is a proxy's or does not tell
 
 	isRetry   bool
 	unseen    bool // the service recorded no span for it
 	isMended  bool // its parent span is lost, and it is a fragment or was adopted
+	isChore   bool // it begins a trace, but no user waits for it
 	failed    bool // in the caller's eyes
 	timedOut  bool
 	cancelled bool // by its caller, when another call failed
@@ -55,12 +56,20 @@ func (r *request) isAdopted() bool { return r.isMended && r.caller != nil }
 // isWhole reports whether the service's own spans show all of it.
 func (r *request) isWhole() bool { return !r.unseen && !r.isFragment() }
 
-// instance is the process that handled it, or 0.
+// instance is the replica that handled it, or 0.
 func (r *request) instance() uint32 {
 	if r.unseen {
 		return 0
 	}
 	return r.span.Instance
+}
+
+// writes reports whether it is unsafe to repeat. A proxy's request is, if the one that it passed on is.
+func (r *request) writes() bool {
+	if r.span.Writes || r.client.Writes {
+		return true
+	}
+	return r.operation != r.span.Operation && r.forwarded() != nil && r.forwarded().writes()
 }
 
 // abandoned reports whether it failed only because a caller above it gave up.

@@ -2,6 +2,7 @@ package infer
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,47 +15,50 @@ const usualDuration, usualRequests = 5 * time.Minute, 3e6
 
 // result writes the scenario, reads it back to be sure that it can be played, and notes what is assumed in it.
 func (s *system) result() (*Result, error) {
-	r := &Result{Notes: append(s.summary(), s.notes...)}
+	r := &Result{Notes: append(s.summary(), s.notes...), window: s.window}
 	duration := usualDuration
-	if fits := usualRequests / (float64(len(s.requests)) * s.perSecond); fits < duration.Seconds() {
+	if fits := usualRequests / s.rateOf(s.requests); fits < duration.Seconds() {
 		duration = max(time.Second, time.Duration(fits)*time.Second)
 	}
-	r.File = s.write(duration, r.Notes)
-	scenario, err := service.Parse(r.File)
+	w := s.newWriter()
+	file, err := w.write(duration, r.Notes)
 	if err != nil {
-		return nil, fmt.Errorf("the traces make a scenario that cannot be played: %w; "+
-			"import those of fewer entry points", err)
+		return nil, err
 	}
-	r.Scenario = scenario
+	scenario, err := service.Parse(file)
+	if err != nil {
+		return nil, w.explain(err)
+	}
+	r.File, r.Scenario = file, scenario
 	for _, c := range s.clients {
 		r.Traced = append(r.Traced, c.traced())
 	}
-	var assumed []string
-	for _, each := range r.Scenario.Services {
-		if each.Assumed {
-			assumed = append(assumed, each.Name)
-		}
-	}
-	if len(assumed) > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf(
-			"The capacity of %d of %s is assumed: %s. Set their workers before you trust a verdict.",
-			len(assumed), counted(len(s.nodes), "service"), some(assumed)))
-	}
-	unknown, timed := 0, 0
-	s.eachLink(func(l *link) {
-		if l.failures == 0 && l.configured == nil {
-			unknown++
-		}
-		if l.timeout > 0 || l.configured != nil && l.configured.Policy.Policy.Timeout != 0 {
-			timed++
-		}
-	})
-	if unknown > 0 || timed < len(s.links) {
-		r.Notes = append(r.Notes, fmt.Sprintf("Of %s between services, the retries of %d and the timeouts of %d "+
-			"are not known, and are left out. Set them in the file, or read them with --config.",
-			counted(len(s.links), "link"), unknown, len(s.links)-timed))
-	}
+	r.Notes = append(r.Notes, guesses(scenario)...)
 	return r, nil
+}
+
+// guesses lists what the scenario marks as assumed, by the names that the file of known facts takes.
+func guesses(s *service.Scenario) (notes []string) {
+	var services, calls []string
+	for _, each := range s.Services {
+		if each.Assumed {
+			services = append(services, each.Name)
+		}
+	}
+	for _, c := range s.Calls() {
+		if name := c.Caller + "." + c.Service; c.Assumed && !slices.Contains(calls, name) {
+			calls = append(calls, name)
+		}
+	}
+	if len(services) > 0 {
+		notes = append(notes, fmt.Sprintf("The capacity of %d of %s is assumed: %s. Give their workers with --known.",
+			len(services), counted(len(s.Services), "service"), some(services)))
+	}
+	if len(calls) > 0 {
+		notes = append(notes, fmt.Sprintf("The policy or the timeout of %s is assumed: %s. "+
+			"Give them with --known, or read them with --config.", counted(len(calls), "call"), some(calls)))
+	}
+	return notes
 }
 
 // summary says what was read, and what could not be.
@@ -81,7 +85,7 @@ func (s *system) summary() []string {
 	list("Left out",
 		item(set.Untimed, "span", "with no start or duration"), item(s.duplicates, "span", "read before"),
 		item(s.unreached, "span", "in a loop of parents, or too deep"),
-		item(s.tooDeep, "call", "too many times back into a service"),
+		item(s.tooDeep, "call", "too many times back into a route"),
 		item(set.Skipped, "file", "with no trace"), item(len(set.Truncated), "last line", "cut short"))
 	list("Made do with",
 		item(s.orphans, "span", "whose parent is missing"), item(len(s.rootless), "trace", "with no root"),
@@ -93,7 +97,7 @@ func (s *system) summary() []string {
 	case s.window > 0 && !s.complete():
 		notes = append(notes, fmt.Sprintf("The traces are %s of the requests, and a sample cannot show queues: "+
 			"no limit was looked for, and any wait counts as work.", shareText(s.recorded)))
-	case s.Rate == 0 && s.Sampled == 0:
+	case s.Rate == 0 && s.Sampled == 0 && s.recorded == set.Kept:
 		notes = append(notes,
 			"The rates take these to be all the traces; if they are a sample, give --sampled or --rate.")
 	}

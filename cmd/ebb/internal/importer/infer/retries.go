@@ -21,7 +21,9 @@ type retries struct {
 	timeouts int
 	failures int  // attempts
 	retried  int  // of those
-	counted  bool // the spans have resend counts
+	counted  bool // the retries have resend counts
+	// repeatsWrites is set if a write that may have run was sent again.
+	repeatsWrites bool
 }
 
 // markCancelled finds the calls that a failing request called off when another had failed. They say nothing of their
@@ -48,12 +50,17 @@ func (s *system) markCancelled() {
 // findRetries finds which of a link's attempts repeat a failed one, and then the link's timeout.
 func (l *link) findRetries() {
 	callers := l.byCaller()
-	l.counted = slices.ContainsFunc(l.attempts, func(r *request) bool { return r.client.Resend > 0 })
 	l.failures = count(l.attempts, func(r *request) bool { return r.failed && !r.cancelled })
 	for _, own := range callers {
 		l.pairRetries(own)
 	}
-	if !l.counted {
+	l.counted = l.countsResends()
+	if l.counted {
+		l.forgetRetries()
+		for _, own := range callers {
+			l.pairRetries(own)
+		}
+	} else {
 		l.endAtTheNextCall()
 	}
 	// A loop that carries on after a failure looks like a retry, but its length does not grow with the failures.
@@ -68,9 +75,7 @@ func (l *link) findRetries() {
 	}
 	if !l.counted && (attempts.variance() < calls.variance() || float64(l.retried) < rareRetries*float64(l.failures)) {
 		l.retried = 0
-		for _, r := range l.attempts {
-			r.retry, r.isRetry = nil, false
-		}
+		l.forgetRetries()
 	}
 	several, overlapping := 0, 0
 	for _, own := range callers {
@@ -83,6 +88,25 @@ func (l *link) findRetries() {
 	}
 	l.fansOut = 2*overlapping > several
 	l.findTimeout()
+	l.repeatsWrites = slices.ContainsFunc(l.attempts, func(r *request) bool {
+		mayHaveRun := !r.unseen || r.client.Answered || r.timedOut
+		return r.retry != nil && mayHaveRun && r.writes()
+	})
+}
+
+// countsResends reports whether the attempts that seem to be retries carry a resend count. That some span has one
+// shows little: it counts redirects too, and a loop in the application does not set it.
+func (l *link) countsResends() bool {
+	repeated := filter(l.attempts, func(r *request) bool { return r.retry != nil })
+	counted := count(repeated, func(r *request) bool { return r.retry.client.Resend > r.client.Resend })
+	hasCount := func(r *request) bool { return r.client.Resend > 0 }
+	return 3*counted >= len(repeated) && slices.ContainsFunc(l.attempts, hasCount)
+}
+
+func (l *link) forgetRetries() {
+	for _, r := range l.attempts {
+		r.retry, r.isRetry = nil, false
+	}
 }
 
 // inFlight is a call with its retries, less the margins within which clocks cannot tell an overlap.

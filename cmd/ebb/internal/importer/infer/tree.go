@@ -61,7 +61,19 @@ func (s *system) assemble() {
 	for _, all := range byTrace {
 		distinct := slices.Compact(all)
 		s.duplicates += len(all) - len(distinct)
+		shareWeight(distinct)
 		(&tree{system: s, spans: distinct, children: make([][]int, len(distinct))}).assemble()
+	}
+}
+
+// shareWeight gives a trace's weight to those of its spans that state none.
+func shareWeight(spans []traces.Span) {
+	var weight float32
+	for _, span := range spans {
+		weight = cmp.Or(weight, span.Weight)
+	}
+	for i := range spans {
+		spans[i].Weight = cmp.Or(spans[i].Weight, weight, 1)
 	}
 }
 

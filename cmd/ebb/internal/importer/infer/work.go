@@ -96,15 +96,16 @@ func timeText(t time.Duration) string {
 }
 
 // assumedWorkers is enough never to queue at the scenario's load, or at several times that.
-func (s *system) assumedWorkers(n *node) (workers, busiest int) {
-	var busy time.Duration
-	for _, own := range groupBy(n.requests, (*request).instance) {
+// Busiest is the most requests that were seen at once on one replica.
+func (s *system) assumedWorkers(t *tracedService) (workers, busiest int) {
+	var busy float64 // in seconds
+	for _, own := range groupBy(t.requests, (*request).instance) {
 		busiest = max(busiest, peak(mapped(own, func(r *request) interval { return interval{r.start, r.end} })))
 	}
-	for _, r := range n.requests {
-		busy += r.end - r.start
+	for _, r := range t.requests {
+		busy += (r.end - r.start).Seconds() * s.weight(r)
 	}
-	need := max(leastAssumedWorkers, 4*float64(busiest), 10*busy.Seconds()*s.perSecond/float64(n.of.replicas))
+	need := max(leastAssumedWorkers, 4*float64(busiest), 10*busy*s.perSecond/float64(t.replicas))
 	unit := math.Pow(10, math.Floor(math.Log10(need)))
 	return int(min(math.Ceil(need/unit)*unit, 1e9)), busiest
 }

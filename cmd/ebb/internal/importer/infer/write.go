@@ -1,33 +1,41 @@
 package infer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/known"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/internal/lazy"
 	"github.com/ebbretry/ebb/internal/units"
+	"github.com/ebbretry/ebb/sim/service"
 )
 
 // writer writes the scenario by hand, since its comments and their places matter as much as its values.
 type writer struct {
 	*system
 	strings.Builder
+	lines int // written so far
+
+	knownClients, knownServices, knownCalls *section
+	factLines                               map[int]int // from a line of the scenario to that of its known fact
 }
 
 // Comments line up at commentColumn where they can.
 const commentColumn = 44
 
-// line writes one line of YAML, with why, formatted with the values, as its comment.
-func (w *writer) line(indent int, text, why string, values ...any) {
+// line writes one line of YAML, with why as its comment.
+func (w *writer) line(indent int, text, why string) {
 	text = strings.Repeat("  ", indent) + text
 	if why != "" {
-		text = fmt.Sprintf("%-*s  # %s", commentColumn-2, text, fmt.Sprintf(why, values...))
+		text = fmt.Sprintf("%-*s  # %s", commentColumn-2, text, why)
 	}
 	w.WriteString(text + "\n")
+	w.lines += 1 + strings.Count(text, "\n")
 }
 
 var plainName = lazy.Regexp(`^[A-Za-z][\w./-]*( [\w./-]+)*$`)
@@ -43,170 +51,160 @@ func quoted(name string) string {
 	return strconv.Quote(name)
 }
 
-func (s *system) write(duration time.Duration, notes []string) []byte {
-	w := &writer{system: s}
+func (s *system) newWriter() *writer {
+	return &writer{
+		system:        s,
+		knownClients:  newSection("client", s.Known.Clients),
+		knownServices: newSection("service or route", s.Known.Services),
+		knownCalls:    newSection("call", s.Known.Calls),
+		factLines:     map[int]int{},
+	}
+}
+
+// write returns the scenario's file. It fails if a known fact is about nothing in it.
+func (w *writer) write(duration time.Duration, notes []string) ([]byte, error) {
 	heading := report.Terminal{Width: 110}.Wrap("Made by ebb import. " + strings.Join(notes, " "))
 	for line := range strings.Lines(heading) {
-		w.WriteString("# " + line)
+		w.line(0, "# "+strings.TrimSuffix(line, "\n"), "")
 	}
-	w.line(0, "name: "+quoted("Traces of "+s.clients[0].node().of.name), "")
+	w.line(0, "name: "+quoted("Traces of "+w.clients[0].node().of.name), "")
 	w.line(0, "duration: &run "+units.FormatDuration(duration), "assumed")
 	w.line(0, "\nclients:", "")
-	for _, c := range s.clients {
+	for _, c := range w.clients {
 		w.client(c)
 	}
 	w.line(0, "\nservices:", "")
-	for i, n := range s.nodes {
+	for i, n := range filter(w.nodes, func(n *node) bool { return n == n.of.routes[0] }) {
 		if i > 0 {
 			w.line(0, "", "")
 		}
-		w.service(n)
+		w.service(n.of)
 	}
 	w.faults()
-	return []byte(w.String())
+	return []byte(w.String()), cmp.Or(
+		w.knownClients.checkNames(&w.Known), w.knownServices.checkNames(&w.Known), w.knownCalls.checkNames(&w.Known))
 }
 
 func (w *writer) client(c *client) {
-	if c.isBackground {
-		w.line(1, quoted(c.name)+":", "work that no traced caller waits for")
-	} else {
-		w.line(1, quoted(c.name)+":", "")
-	}
-	rate := "rate: " + units.FormatNumber(rounded(float64(len(c.requests))*w.perSecond)) + "/s"
-	requests := counted(len(c.requests), "request")
+	w.line(1, quoted(c.name)+":", "")
+	var b block
+	rate, requests := units.FormatNumber(rounded(c.rate))+"/s", counted(len(c.requests), "request")
 	switch {
 	case w.Rate > 0:
-		w.line(2, rate, "from --rate, shared out by %s", requests)
+		b.set("rate", rate, "from --rate, shared out by %s", requests)
 	case w.window == 0:
-		w.line(2, rate, "assumed: too few traces to measure it")
+		b.set("rate", rate, "assumed: too few traces to measure it")
 	case w.recorded < 1:
-		w.line(2, rate, "measured from %s in %s, taken as %s of all",
-			requests, windowText(w.window), shareText(w.recorded))
+		share := float64(len(c.requests)) / c.window.Seconds() / c.rate
+		b.set("rate", rate, "measured from %s in %s, taken as %s of all",
+			requests, windowText(c.window), shareText(share))
 	default:
-		w.line(2, rate, "measured from %s in %s", requests, windowText(w.window))
+		b.set("rate", rate, "measured from %s in %s", requests, windowText(c.window))
 	}
-	if !c.isBackground {
+	// If nothing else goes on, the background is what there is to judge.
+	if c.isBackground && len(w.entries) > 0 {
+		b.set("background", true, "no user waits for it, so it only adds load")
+	}
+	ofCall, own := splitFacts(w.knownClients.about(c.names()...), "policy", "timeout", "retry_on", known.RetryOnWrites)
+	w.writeBlock(2, b, own)
+	if !c.isBackground && !hasFact(own, "deadline") {
 		w.line(2, "# deadline: 10s", "not in the traces; without one, callers wait for ever")
 	}
 	w.line(2, "calls:", "")
-	w.line(3, "- service: "+quoted(c.node().name), "")
-	switch {
-	case c.configured != nil:
-		w.configured(4, c.configured, "")
-	case c.isBackground:
-		w.line(4, "policy: none", "assumed: any retries are in the rate")
-		w.line(4, "pinned: true", "since there is no caller to give a policy")
-	default:
-		w.line(4, "policy: none", "assumed: the caller is not traced")
+	w.clientCall(c, ofCall)
+}
+
+func (w *writer) service(t *tracedService) {
+	why := ""
+	if t.seen == 0 {
+		why = "seen only in its callers' spans, so its work includes the network"
+	}
+	w.line(1, quoted(t.name)+":", why)
+	facts := w.knownServices.about(known.Any, t.name)
+	ofRoutes, own := splitFacts(facts, routeKeys...)
+	w.writeBlock(2, w.capacity(t, hasFact(own, "workers")), own)
+	if len(t.routes) == 1 {
+		w.route(2, t.routes[0], ofRoutes)
+		return
+	}
+	w.line(2, "routes:", "")
+	for _, n := range t.routes {
+		w.line(3, quoted(n.route)+":", "")
+		w.route(4, n, ofRoutes)
 	}
 }
 
-func (w *writer) service(n *node) {
-	t, name := n.of, quoted(n.name)+":"
-	switch {
-	case n.original != nil:
-		w.line(1, name, "calls back into %s, whose workers they really share", t.name)
-	case n.isPart:
-		w.line(1, name, "an operation of %s, whose workers it really shares", t.name)
-	case t.seen == 0:
-		w.line(1, name, "seen only in its callers' spans, so its work includes the network")
-	default:
-		w.line(1, name, "")
-	}
+// routeKeys, in a fact about a service, are about each of its routes.
+var routeKeys = []string{"work", "write"}
+
+func (w *writer) capacity(t *tracedService, workersAreKnown bool) (b block) {
 	if t.instances > 0 {
-		w.line(2, fmt.Sprint("replicas: ", t.replicas), "measured: %s in the spans", counted(t.instances, "instance"))
+		b.set("replicas", t.replicas, "measured: %s in the spans", counted(t.instances, "instance"))
 	} else {
-		w.line(2, "replicas: 1", "assumed: the spans name no instance")
+		b.set("replicas", 1, "assumed: the spans name no instance")
 	}
 	if t.roundRobin {
-		w.line(2, "balance: round-robin", "measured: requests seldom went to one replica twice running")
+		b.set("balance", "round-robin", "measured: requests seldom went to one replica twice running")
 	}
-	if t.workers.size > 0 && n.original == nil {
+	switch {
+	case workersAreKnown:
+	case t.workers.size > 0:
 		why := "measured: %d of %s queued for them"
 		if slices.ContainsFunc(t.requests, func(r *request) bool { return r.leadHidden }) {
 			why += "; rough, since waits for a pool hid others"
 		}
-		w.line(2, fmt.Sprint("workers: ", t.workers.size), why, t.workers.waited, counted(len(t.requests), "request"))
-	} else {
-		workers, busiest := w.assumedWorkers(n)
-		w.line(2, fmt.Sprint("workers: ", workers), "assumed: no limit shows, with up to %d seen at once", busiest)
-		w.line(2, "assumed: true", "remove this once workers is right")
-	}
-	work := n.work()
-	w.line(2, "work: "+distribution(work), "measured from %s", counted(len(work), "span"))
-	if len(n.steps) > 0 {
-		w.line(2, "calls:", "")
-	}
-	for _, step := range n.steps {
-		indent := 3
-		if step[0].atOnce && (len(step) > 1 || step[0].times > 1) {
-			w.line(3, "- parallel:", "measured: their spans overlap")
-			indent = 5
-		}
-		for _, c := range step {
-			w.call(indent, c)
-		}
-	}
-}
-
-func (w *writer) call(indent int, c call) {
-	l := c.link
-	w.line(indent, "- service: "+quoted(c.to.name), "")
-	indent++
-	if rounded(c.share) < 1 {
-		w.line(indent, "share: "+shareText(c.share), "measured from %s", counted(c.of, "request"))
-	}
-	if c.times > 1 {
-		w.line(indent, fmt.Sprint("times: ", c.times),
-			"measured from %s in %s", counted(c.calls, "call"), counted(c.made, "request"))
-	}
-	if c.optional() {
-		w.line(indent, "optional: true",
-			"measured: the caller outlived %d of %s", c.survived, counted(c.failed, "failed call"))
-	}
-	if l.pool.size > 0 {
-		why := "measured: %d of %s waited for a place"
-		if l.poolHides {
-			why += "; it may be the service's workers instead"
-		}
-		w.line(indent, fmt.Sprint("pool: ", l.pool.size), why, l.pool.waited, counted(len(l.attempts), "attempt"))
-	}
-	if l.latency >= time.Microsecond {
-		w.line(indent, "latency: "+timeText(l.latency), "measured from %s", counted(len(l.attempts), "span"))
-	}
-	if l.timeout > 0 && (l.configured == nil || l.configured.Policy.Policy.Timeout == 0) {
-		w.line(indent, "timeout: "+units.FormatDuration(l.timeout),
-			"measured: %s ended after that long", counted(l.timeouts, "attempt"))
-	}
-	switch policy, why := l.policy(); {
-	case l.configured == nil:
-		w.line(indent, "policy: "+policy, "%s", why)
-	case l.retried > 0:
-		w.configured(indent, l.configured, "; the traces show "+policy)
+		b.set("workers", t.workers.size, why, t.workers.waited, counted(len(t.requests), "request"))
 	default:
-		w.configured(indent, l.configured, "")
+		workers, busiest := w.assumedWorkers(t)
+		b.set("workers", workers, "assumed: no limit shows")
+		b.set("assumed", true, "until workers is known")
+		if w.complete() { // a sample hides most of those that ran together
+			b.set("busiest", max(1, busiest), "measured: the most seen at once on one replica")
+		}
 	}
+	return b
 }
 
-func (w *writer) configured(indent int, c *configured, aside string) {
-	w.line(indent, "policy: "+c.Policy.Policy.String(), "%s%s", c.why(), aside)
-	if platform := c.tunable(); platform != "" {
-		w.line(indent, "tunable: "+platform, "so that ebb tune advises only what it can do")
+// route writes a node's work and calls. The facts are those about all its service's routes.
+func (w *writer) route(indent int, n *node, facts []known.Fact) {
+	var b block
+	work := n.work()
+	b.set("work", distribution(work), "measured from %s", counted(len(work), "span"))
+	if isWriteByName := !n.isAlone() && (service.Route{Name: n.route}).IsWrite(); n.isWrite != isWriteByName {
+		b.set("write", n.isWrite, "measured: by its method")
 	}
+	w.writeBlock(indent, b, slices.Concat(facts, w.knownServices.about(service.RouteName(n.of.name, n.route))))
+	w.calls(indent, n)
+}
+
+// isWrite reports whether the route is unsafe to repeat, by the user's word or else by the traces.
+func (w *writer) isWrite(n *node) bool {
+	said, _ := splitFacts(w.knownServices.about(n.names()...), "write")
+	if len(said) == 0 {
+		return n.isWrite
+	}
+	return slices.Contains([]string{"true", "on", "yes"}, strings.ToLower(said[len(said)-1].Value))
 }
 
 func (w *writer) faults() {
 	heading := "\n# The failures in the traces, all through the run. ebb drill tries its own faults in their place.\n" +
-		"faults:\n"
+		"faults:"
 	for _, n := range w.nodes {
+		where := "service: " + quoted(n.of.name)
+		if !n.isAlone() {
+			where += ", route: " + quoted(n.route)
+		}
 		add := func(kind string, hit, of int) {
-			if hit > 0 {
-				w.WriteString(heading)
-				heading = ""
-				fault := fmt.Sprintf("- {service: %s, kind: %s, share: %s, at: 0s, for: *run}",
-					quoted(n.name), kind, shareText(float64(hit)/float64(of)))
-				w.line(1, fault, "measured: %d of %s", hit, counted(of, "request"))
+			if hit == 0 {
+				return
 			}
+			if heading != "" {
+				w.line(0, heading, "")
+				heading = ""
+			}
+			share := shareText(float64(hit) / float64(of))
+			w.line(1, fmt.Sprintf("- {%s, kind: %s, share: %s, at: 0s, for: *run}", where, kind, share),
+				fmt.Sprintf("measured: %d of %s", hit, counted(of, "request")))
 		}
 		errors, lost, of := n.faults()
 		add("errors", errors, of-lost)

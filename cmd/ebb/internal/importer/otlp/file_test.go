@@ -26,7 +26,7 @@ import (
 const twoSpans = `{"resourceSpans":[{"resource":{"attributes":[
 {"key":"service.name","value":{"stringValue":"api"}},{"key":"host.name","value":{"stringValue":"secret"}}]},
 "scopeSpans":[{"spans":[
-{"traceId":"AAAAAAAAAAAAAAAAAAAAqw==","spanId":"AAAAAAAAAAE=","name":"GET /cart?secret","kind":2,
+{"traceId":"AAAAAAAAAAAAAAAAAAAAqw==","spanId":"AAAAAAAAAAE=","name":"GET /cart?secret","kind":2,"traceState":"ot=th:c",
 "startTimeUnixNano":"1700000000000000000","endTimeUnixNano":"1700000000009000000",
 "attributes":[{"key":"http.response.status_code","value":{"intValue":"503"}},{"key":"x","value":{"arrayValue":{}}}]},
 {"traceId":"AAAAAAAAAAAAAAAAAAAAqw==","spanId":"AAAAAAAAAAI=","parentSpanId":"AAAAAAAAAAE=","name":"get","kind":3,

@@ -52,7 +52,7 @@ func addProtobuf(into *traces.Recorder, data []byte) (spans int, err error) {
 					Trace: span.GetTraceId(), ID: span.GetSpanId(), Parent: span.GetParentSpanId(),
 					Name: span.GetName(), Kind: int32(span.GetKind()), Status: int32(span.GetStatus().GetCode()),
 					Start: span.GetStartTimeUnixNano(), End: span.GetEndTimeUnixNano(),
-					Attributes: asText(span.GetAttributes()),
+					TraceState: span.GetTraceState(), Attributes: asText(span.GetAttributes()),
 				})
 			}
 		}

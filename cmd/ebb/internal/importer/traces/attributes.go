@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ebbretry/ebb/internal/lazy"
 )
 
 // attribute is one that matters here, whatever its name in each version of the conventions.
@@ -18,6 +20,14 @@ const (
 	errorTag
 	httpStatus
 	rpcStatus
+	storeStatus
+	httpMethod
+	httpRoute
+	urlPath
+	userAgent
+	traceState
+	samplerType
+	samplerParam
 	resendCount
 	peerService
 	remoteEndpoint
@@ -47,6 +57,22 @@ func attributeNamed(key []byte) attribute {
 		return httpStatus
 	case "rpc.status_code", "rpc.response.status_code", "rpc.grpc.status_code", "grpc.status_code":
 		return rpcStatus
+	case "db.response.status_code":
+		return storeStatus
+	case "http.request.method", "http.method":
+		return httpMethod
+	case "http.route":
+		return httpRoute
+	case "url.path", "http.target", "http.path":
+		return urlPath
+	case "user_agent.original", "http.user_agent", "user_agent":
+		return userAgent
+	case "w3c.tracestate":
+		return traceState
+	case "sampler.type":
+		return samplerType
+	case "sampler.param":
+		return samplerParam
 	case "http.request.resend_count", "http.resend_count", "http.retry_count", "previous-rpc-attempts":
 		return resendCount
 	case "service.peer.name", "peer.service":
@@ -178,6 +204,8 @@ func (d *decoder) applyAttributes() {
 	}
 	s.Resend = uint8(min(max(0, a.number(resendCount)), 255))
 	s.Failed, s.Answered = a.outcome()
+	s.Weight = d.weight()
+	d.applyRoute()
 	if s.Kind == Server || s.Kind == Consumer {
 		return
 	}
@@ -198,6 +226,9 @@ func (d *decoder) applyAttributes() {
 	if bytes.Equal(authority(a[peerService]), a[peerHost]) {
 		a.set(peerService, nil)
 	}
+	if len(a[peerHost]) == 0 && bytes.Contains(a[fullURL], []byte("://")) {
+		a.set(peerHost, authority(a[fullURL]))
+	}
 	for _, which := range []attribute{peerService, storeSystem, remoteEndpoint, peerHost, rpcService} {
 		if len(a[which]) == 0 {
 			continue
@@ -210,7 +241,17 @@ func (d *decoder) applyAttributes() {
 	}
 }
 
-// outcome gives a span's Failed and Answered. A status from HTTP or gRPC counts for more than the span's own mark.
+// storeMistakes matches the statuses with which a healthy database turns down a statement.
+var storeMistakes = lazy.Regexp(`^(` +
+	`(0[0-2]|2[1-3]|42|44|P0)[0-9A-Z]{3}|` + // SQLSTATE: no data, bad data, a constraint, syntax, a raised exception
+	`1048|1062|1064|1264|1406|1451|1452|3819|` + // MySQL's for the same
+	`515|547|2601|2627|ORA-0(0001|1400|1403|2290|2291|2292)|` + // SQL Server's and Oracle's
+	`11000|WRONGTYPE|NOSCRIPT|MOVED|ASK|` + // MongoDB's duplicate key, and Redis's
+	`2\d\d|304|400|404|409|412` + // stores that speak HTTP
+	`)$`)
+
+// outcome gives a span's Failed and Answered.
+// A status from HTTP, gRPC or a database counts for more than the span's own mark.
 func (a *attributes) outcome() (failed, answered bool) {
 	hasErrorStatus := a.enum(statusCode, "STATUS_CODE_", []string{"unset", "ok", "error"}) == 2
 	hasErrorTag := len(a[errorTag]) > 0 && string(a[errorTag]) != "false"
@@ -225,6 +266,9 @@ func (a *attributes) outcome() (failed, answered bool) {
 	if code := a.enum(rpcStatus, "", rpcCodes); code > 0 {
 		name := rpcCodes[code]
 		return !slices.Contains(callersMistakes, name), name != "cancelled" && name != "deadline_exceeded"
+	}
+	if len(a[storeStatus]) > 0 {
+		return (hasErrorStatus || hasErrorTag) && !storeMistakes().Match(a[storeStatus]), true
 	}
 	return hasErrorStatus || hasErrorTag, false
 }

@@ -37,13 +37,16 @@ type decoder struct {
 	processIDs                  map[string]Name // of the Jaeger trace that is being read
 	ownProcesses                map[process]Name
 	operations, services, peers nameCache
+	traits                      map[Name]nameTraits
+	lastState                   string // the latest trace state, which gave lastWeight
+	lastWeight                  float32
 }
 
 func newDecoder(set *Set) *decoder {
 	set.newProcess() // the one with no name
 	return &decoder{
 		set: set, buffer: bufio.NewReaderSize(nil, 1<<18), ownProcesses: map[process]Name{},
-		operations: nameCache{}, services: nameCache{}, peers: nameCache{},
+		operations: nameCache{}, services: nameCache{}, peers: nameCache{}, traits: map[Name]nameTraits{},
 	}
 }
 
@@ -121,6 +124,8 @@ func (d *decoder) spanField(key []byte) {
 		s.Operation = d.operations.name(&d.set.Names, d.text(), operationName)
 	case "kind":
 		d.attributes.set(spanKind, d.text())
+	case "traceState", "trace_state":
+		d.attributes.set(traceState, d.text())
 	case "startTimeUnixNano", "start_time_unix_nano":
 		s.Start = d.time(time.Nanosecond)
 	case "endTimeUnixNano", "end_time_unix_nano":
@@ -240,8 +245,9 @@ func (d *decoder) readProcess() {
 // ownProcess returns the process that readProcess has read.
 func (d *decoder) ownProcess() process {
 	return process{
-		service:  d.services.name(&d.set.Names, d.own[ownService], serviceName),
-		instance: uint32(hash(d.own.first(instanceID, podName, ownHost, hostAddress))),
+		service: d.services.name(&d.set.Names, d.own[ownService], serviceName),
+		// The processes of one pod or host take their requests from one queue, as gunicorn's do.
+		instance: uint32(hash(d.own.first(podName, ownHost, instanceID, hostAddress))),
 	}
 }
 

@@ -2,8 +2,6 @@ package traces
 
 import (
 	"bytes"
-	"cmp"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -102,49 +100,6 @@ func isID(segment string) bool {
 		segment = host
 	}
 	return route.IsID(segment)
-}
-
-// hideVariableWords finds the ids that are plain words, such as users' names. Routes are
-// few and recur, so a place in a path where many words appear only once holds a variable.
-func (s *Set) hideVariableWords() {
-	const manyWords, deepestPath = 20, 8
-	uses := make([]int, len(s.texts)+1)
-	for i := range s.Spans {
-		if span := &s.Spans[i]; span.Kind != Client { // a client span may have its server span's name
-			uses[span.Operation]++
-		}
-	}
-	paths := map[Name][]string{}
-	for name, n := range uses {
-		if text := s.Text(Name(name)); n > 0 && strings.Contains(text, "/") {
-			paths[Name(name)] = strings.Split(text, "/")
-		}
-	}
-	renamed := map[Name]Name{}
-	for depth := 1; depth <= deepestPath; depth++ {
-		words, once := map[[2]string]int{}, map[string]int{}
-		for name, path := range paths {
-			if depth < len(path) {
-				words[[2]string{strings.Join(path[:depth], "/"), path[depth]}] += uses[name]
-			}
-		}
-		for word, n := range words {
-			if n == 1 {
-				once[word[0]]++
-			}
-		}
-		for name, path := range paths {
-			if depth < len(path) && once[strings.Join(path[:depth], "/")] >= manyWords {
-				path[depth], renamed[name] = "{id}", 0
-			}
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(renamed)) {
-		renamed[name] = s.Intern(strings.Join(paths[name], "/"))
-	}
-	for i := range s.Spans {
-		s.Spans[i].Operation = cmp.Or(renamed[s.Spans[i].Operation], s.Spans[i].Operation)
-	}
 }
 
 // serviceName keeps only the host of a name that is a URL.

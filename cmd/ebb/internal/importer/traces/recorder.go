@@ -56,7 +56,7 @@ func ReadsAttribute(key []byte) bool { return attributeNamed(key) != ignored }
 // Decoded is a span with OTLP's fields.
 type Decoded struct {
 	Trace, ID, Parent []byte
-	Name              string
+	Name, TraceState  string
 	Kind, Status      int32
 	Start, End        uint64 // in nanoseconds since 1970
 	Attributes        Attributes
@@ -82,6 +82,7 @@ func (r *Recorder) Add(process Name, span Decoded) {
 		return
 	}
 	d.attributes.set(spanKind, []byte(strconv.Itoa(int(span.Kind))))
+	d.attributes.set(traceState, []byte(span.TraceState))
 	d.attributes.setAll(span.Attributes)
 	if span.Status != 0 {
 		d.attributes.set(statusCode, []byte(strconv.Itoa(int(span.Status))))
@@ -96,7 +97,7 @@ func (r *Recorder) Set() (*Set, error) {
 		return nil, fmt.Errorf("one trace has over %d spans, which is the most that can be held", set.mostSpans)
 	}
 	set.resolveProcesses()
-	set.hideVariableWords()
+	set.hidePaths()
 	return set, nil
 }
 

@@ -22,9 +22,11 @@ type Span struct {
 	Service           Name
 	Operation         Name
 	Peer              Name // the service that a client span says it called
-	// These are hashes, and 0 if not known: the process, the host and port that was
+	// These are hashes, and 0 if not known: the pod, host or process, the host and port that was
 	// called, and what was asked of it.
 	Instance, Address, Request uint32
+	// Weight is how many requests it stands for, if it says that it was sampled, and otherwise 0.
+	Weight float32
 
 	Kind   Kind
 	Resend uint8 // how often the request had been sent before, if the span says
@@ -35,6 +37,12 @@ type Span struct {
 	Store bool
 	// Follows is set if the span says that its parent did not wait for it.
 	Follows bool
+	// Writes is set for a POST or a PATCH.
+	Writes bool
+	// HealthCheck is set if its path or its caller is one that only checks on a server.
+	HealthCheck bool
+
+	isPattern bool // the program chose all of Operation, so that no word of it is private
 }
 
 // Duration is how long the span took.

@@ -92,6 +92,7 @@ func (r *resolver) complete(d *reader.Draft, key entryKey, config *retryConfig) 
 	}
 	exceptions = append(exceptions, config.properties["retryExceptions"].Words()...)
 	d.RetryOn = reader.Default([]string{"any exception"})
+	d.RepeatsWrites = true
 	d.RetryOn.Override(exceptions, len(exceptions) > 0)
 	if config.properties["resultPredicate"].IsSet() {
 		d.RetryOn.Value = append(d.RetryOn.Value, "result predicate")

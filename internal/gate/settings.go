@@ -10,7 +10,6 @@ type Settings struct {
 	Min, Max int
 	Queue    int
 	Wait     time.Duration
-	Observe  bool
 }
 
 const (
@@ -18,5 +17,4 @@ const (
 	NoQueue = math.MinInt32
 
 	defaultQueue = 10_000
-	unlimited    = math.MaxInt32
 )

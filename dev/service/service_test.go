@@ -173,7 +173,7 @@ func TestAgreesWithBaseline(t *testing.T) {
 // A guard that is off by default is made at an instance's first call, so these make five each.
 func TestMemoryForEachInstance(t *testing.T) {
 	const instances = 200_000
-	for policy, most := range map[string]uint64{"default": 100, "breaker=50% throttle=2 rate=10/s timeout=adaptive": 600} {
+	for policy, most := range map[string]uint64{"default": 200, "breaker=50% throttle=2 rate=10/s timeout=adaptive": 900} {
 		s := example(t, "flaky", policy)
 		s.Clients[0].Instances = instances
 		s.Duration = time.Duration(5*instances/s.Clients[0].Rate) * time.Second

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -168,8 +169,12 @@ func TestEveryKeyHasACase(t *testing.T) {
 	for _, kind := range schema.Definitions["fault"].Properties["kind"].Enum {
 		keys = append(keys, "kind."+kind)
 	}
+	// These act before a run, or on its verdict, and change nothing that is played.
+	outsideARun := []string{
+		"call.pinned", "call.tunable", "call.assumed", "service.assumed", "service.busiest", "client.background",
+	}
 	for _, key := range keys {
-		if _, ok := keyCases[key]; !ok && key != "call.pinned" && key != "call.tunable" && key != "service.assumed" { // which act outside a run
+		if _, ok := keyCases[key]; !ok && !slices.Contains(outsideARun, key) {
 			t.Errorf("%s has no case", key)
 		}
 	}

@@ -202,5 +202,6 @@ func callTags(c service.Call) tags {
 	t.add(c.Times > 1, "times", c.Times)
 	t.add(c.Shared, "shared")
 	t.add(c.Pinned, "pinned")
+	t.add(c.Assumed, "assumed")
 	return t
 }

@@ -133,7 +133,7 @@ func (b *budget) histories() iter.Seq2[*route.Entry[history], *history] {
 }
 
 // record learns from the outcome of a call's attempt.
-func (b *budget) record(r *Rules, c *Call, a Attempt, o Outcome, now time.Duration) {
+func (b *budget) record(r *Rules, c *Call, a *Attempt, o Outcome, now time.Duration) {
 	switch {
 	case r.Budget == NoBudget && !b.watching: // One that was turned off must still see its routes recover.
 	case o.Health == Healthy:
@@ -163,7 +163,7 @@ func (b *budget) credit(r *Rules, successes uint64) {
 	b.streak, b.usualCalls = streak{}, 0
 }
 
-func (b *budget) recordSuccess(r *Rules, h *history, a Attempt, now time.Duration) {
+func (b *budget) recordSuccess(r *Rules, h *history, a *Attempt, now time.Duration) {
 	wasInTrouble := h.inTrouble()
 	h.succeed(r, a.took(now))
 	b.recovering = b.recovering || h.isRecovering()
@@ -172,7 +172,7 @@ func (b *budget) recordSuccess(r *Rules, h *history, a Attempt, now time.Duratio
 	}
 }
 
-func (b *budget) recordFailure(r *Rules, c *Call, a Attempt, o Outcome, now time.Duration) {
+func (b *budget) recordFailure(r *Rules, c *Call, a *Attempt, o Outcome, now time.Duration) {
 	h := b.historyOf(c)
 	b.age(r, h, now)
 

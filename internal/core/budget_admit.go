@@ -44,7 +44,7 @@ type budgetMarks struct {
 }
 
 // took is how long the attempt has taken, or 0 if it is not timed.
-func (a Attempt) took(now time.Duration) time.Duration {
+func (a *Attempt) took(now time.Duration) time.Duration {
 	if !a.budget.isTimed {
 		return 0
 	}

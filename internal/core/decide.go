@@ -85,8 +85,8 @@ func (g *Guards) ask(r *Rules, c *Call, q request) (guard Reason, d Decision) {
 
 // Next records an attempt's outcome, and decides whether and when to try again.
 func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline time.Duration, random uint64) Decision {
-	g.finish(r, c, a, o, now, random)
-	g.local.budget.record(r, c, a, o, now)
+	g.finish(r, c, &a, o, now, random)
+	g.local.budget.record(r, c, &a, o, now)
 	switch {
 	case o.Repeat == Needless:
 		return g.end(c, Succeeded)
@@ -121,13 +121,13 @@ func (g *Guards) Next(r *Rules, c *Call, a Attempt, o Outcome, now, deadline tim
 }
 
 // finish records an attempt's outcome, in the guards and in the call.
-func (g *Guards) finish(r *Rules, c *Call, a Attempt, o Outcome, now time.Duration, random uint64) {
+func (g *Guards) finish(r *Rules, c *Call, a *Attempt, o Outcome, now time.Duration, random uint64) {
 	if !g.used {
 		g.used = true
 		c.first = true
 	}
 	g.record(r, a, o, now, random)
-	if r.Rate == AdaptiveRate && g.quota.excuses(r, c, a, o) {
+	if r.Rate == AdaptiveRate && g.quota.excuses(r, c, *a, o) {
 		c.excused++
 	}
 }

@@ -38,7 +38,7 @@ func (g *Guards) Hedge(
 // The rival then goes to Next in its own time, with its outcome joined to this one.
 func (g *Guards) Race(r *Rules, c *Call, a, rival Attempt, o Outcome, now time.Duration, random uint64) (decides bool) {
 	if o.Repeat == Allowed || o.Repeat == Forbidden && a.budget.isHedge {
-		g.finish(r, c, a, o, now, random)
+		g.finish(r, c, &a, o, now, random)
 		return false
 	}
 	switch {

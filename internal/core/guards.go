@@ -82,34 +82,34 @@ func (g *Guards) start(r *Rules, c *Call, now time.Duration) (a Attempt, timeout
 }
 
 // record tells the guards how an attempt ended. They hear this once for each attempt that started.
-func (g *Guards) record(r *Rules, a Attempt, o Outcome, now time.Duration, random uint64) {
+func (g *Guards) record(r *Rules, a *Attempt, o Outcome, now time.Duration, random uint64) {
 	if g.member != nil {
-		g.member.record(r, a, o, now)
+		g.member.record(r, *a, o, now)
 	}
 	if !r.optional {
 		return
 	}
 	g.inflight.finish(r)
 	if r.HasRate() {
-		g.quota.record(r, a, o, now)
+		g.quota.record(r, *a, o, now)
 	}
 	if r.Breaker > 0 {
-		g.breaker.record(r, a, o.Health, now, remix(random))
+		g.breaker.record(r, *a, o.Health, now, remix(random))
 	}
 	if r.Throttle > 0 {
 		g.throttle.record(r, o.Health, now)
 	}
 	if r.Timeout == AdaptiveTimeout {
-		g.timeout.record(r, a, o.Health, now)
+		g.timeout.record(r, *a, o.Health, now)
 	}
 	if r.Hedges() {
-		g.hedging.record(r, a, o.Health, now)
+		g.hedging.record(r, *a, o.Health, now)
 	}
 }
 
 // Drop takes back an attempt whose outcome will never be known. It counts against nobody.
 func (g *Guards) Drop(r *Rules, a Attempt) {
-	g.record(r, a, Outcome{Health: Unknown}, a.Started, 0)
+	g.record(r, &a, Outcome{Health: Unknown}, a.Started, 0)
 }
 
 // Abandon releases what the call has taken from the guards, apart from its attempts in flight.

@@ -36,7 +36,8 @@ func (s *simulation) measures() []report.Measure[result] {
 	}
 	list.add(single || !s.burst, "collisions", "collisions", report.Share,
 		func(r result) float64 { return r.Collisions })
-	list.add(single || !s.burst && !(link && s.saturated), "idle", "idle", report.Share,
+	neverIdle := s.burst || link && s.saturated
+	list.add(single || !neverIdle, "idle", "idle", report.Share,
 		func(r result) float64 { return r.Idle })
 	list.add(!linkSweep, "attempts", "attempts a frame", report.Ratio, result.AttemptsPerFrame)
 	list.add(single, "delivered", "delivered", report.Tenths, func(r result) float64 { return float64(r.Delivered) })

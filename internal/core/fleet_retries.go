@@ -83,20 +83,20 @@ func (f *fleetRetries) saysNothing(r *Rules, c *Call, now time.Duration) bool {
 }
 
 // planRetry ends the call only if the answer is already plain. Otherwise the store is asked when the retry is due.
-func (m *member) planRetry(r *Rules, c Call, now time.Duration) (Call, bool) {
+func (m *member) planRetry(r *Rules, c *Call, now time.Duration) bool {
 	m.retries.refused = false
 	if r.BudgetKind != StandardBudget || m.standing == alone {
-		return m.local.planRetry(r, c, now)
+		return m.local.budget.plan(r, c)
 	}
 	if m.retries.isSpent(now) && m.retries.areHopeless(r) {
-		m.refuseRetry(r, &c)
-		return c, false
+		m.refuseRetry(r, c)
+		return false
 	}
-	if m.heedsOwnBudget(&c, now) && !m.local.budget.plan(r, &c) {
-		return c, false
+	if m.heedsOwnBudget(c, now) && !m.local.budget.plan(r, c) {
+		return false
 	}
 	c.retry.needsFleet = true
-	return c, true
+	return true
 }
 
 // heedsOwnBudget keeps a member that has seen enough for itself as wary as it would be alone.
@@ -126,23 +126,23 @@ func (m *member) refuseRetry(r *Rules, c *Call) {
 	}
 }
 
-func (m *member) admitRetry(r *Rules, c Call, q request) (Call, Decision) {
+func (m *member) admitRetry(r *Rules, c *Call, q request) Decision {
 	var d Decision
 	if c.retry.needsOwn {
 		m.retries.refused = false
-		c, d = m.local.admitRetry(r, c, q)
+		d = m.local.budget.admit(r, c, q)
 	}
 	switch {
 	case !d.Admitted() || !c.retry.needsFleet:
 		// The member's own budget has decided.
 	case c.atStore:
-		d = m.takeRetry(r, &c, m.waiters.remove(&c), q)
+		d = m.takeRetry(r, c, m.waiters.remove(c), q)
 	case m.standing == alone:
-		d = m.takeRetry(r, &c, unheard, q)
+		d = m.takeRetry(r, c, unheard, q)
 	default:
-		d = m.await(&c, wantsRetry, q)
+		d = m.await(c, wantsRetry, q)
 	}
-	return c, d
+	return d
 }
 
 // takeRetry acts on the store's answer to a call that asked for a retry.

@@ -29,37 +29,25 @@ func (g *Guards) limits() limits {
 
 // planWithBudget reports whether a call whose attempt has just failed may go on to wait for its retry.
 // It and admitRetry are not in the interface, since copying the Call would take a sixth of the time of every retry.
-func (g *Guards) planWithBudget(r *Rules, c *Call, now time.Duration) (goesOn bool) {
+func (g *Guards) planWithBudget(r *Rules, c *Call, now time.Duration) bool {
 	if g.member == nil {
 		return g.local.budget.plan(r, c)
 	}
-	*c, goesOn = g.member.planRetry(r, *c, now)
-	return goesOn
+	return g.member.planRetry(r, c, now)
 }
 
 // admitRetry decides a retry that is due, but that the budget has yet to grant.
-func (g *Guards) admitRetry(r *Rules, c *Call, q request) (d Decision) {
+func (g *Guards) admitRetry(r *Rules, c *Call, q request) Decision {
 	if g.member == nil {
 		return g.local.budget.admit(r, c, q)
 	}
-	*c, d = g.member.admitRetry(r, *c, q)
-	return d
+	return g.member.admitRetry(r, c, q)
 }
 
 // localLimits are a client's own retry budget and send rate.
 type localLimits struct {
 	budget budget
 	rate   *sendRate // nil until some rules have a fixed rate
-}
-
-func (l *localLimits) planRetry(r *Rules, c Call, _ time.Duration) (Call, bool) {
-	goesOn := l.budget.plan(r, &c)
-	return c, goesOn
-}
-
-func (l *localLimits) admitRetry(r *Rules, c Call, q request) (Call, Decision) {
-	d := l.budget.admit(r, &c, q)
-	return c, d
 }
 
 func (l *localLimits) takeTurn(r *Rules, c Call, q request) (Call, Decision) {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/internal/retriers"
 )
 
 // call is what unary calls and streams share. It is an ebb.Call, with two duties added that grpc-go would carry out
@@ -47,12 +48,10 @@ func (c *call) begin(ctx context.Context, policy ebb.Policy, opts []grpc.CallOpt
 	c.within = policy.Within
 	c.takeOptions(opts)
 
-	// Retries under another layer's retries would multiply. An invalid policy is left as it is, to be reported.
 	outgoing, _ := metadata.FromOutgoingContext(ctx)
 	c.callersRetry = saysRetry(outgoing[previousAttemptsKey])
-	if c.callersRetry && policy.Validate() == nil {
-		policy.Attempts = 1
-		policy.Hedge, policy.HedgePercentile, policy.HedgeBudget = 0, 0, 0
+	if c.callersRetry {
+		policy = retriers.WithOneAttempt(policy)
 	}
 
 	conn := i.connGuards(c.conn)

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/internal/retriers"
 )
 
 // destination is where a request goes: the Transport that sends it, the guards that it counts against,
@@ -29,7 +30,7 @@ func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
 	to := destination{Transport: t, guards: t.requestGuards(host, req), conns: &host.Extra}
 	call := to.guards.Begin(ctx) // A Call is large, so the usual case makes it in place.
 	if isRetry(req.Header) {
-		call = to.guards.BeginWith(ctx, withOneAttempt(to.policy(ctx)))
+		call = to.guards.BeginWith(ctx, retriers.WithOneAttempt(to.policy(ctx)))
 	} else if policy, ok := ctx.Value(policyKey{}).(*ebb.Policy); ok {
 		call = to.guards.BeginWith(ctx, *policy)
 	}
@@ -94,16 +95,6 @@ func (d destination) policy(ctx context.Context) ebb.Policy {
 		return *policy
 	}
 	return d.guards.CurrentPolicy()
-}
-
-// withOneAttempt is the policy for a request that is already a retry. Its sender, such as an SDK, has a retry loop of
-// its own, and the two would multiply. An invalid policy stays as it is, so that it is still reported.
-func withOneAttempt(policy ebb.Policy) ebb.Policy {
-	if policy.Validate() == nil {
-		policy.Attempts = 1
-		policy.Hedge, policy.HedgePercentile, policy.HedgeBudget = 0, 0, 0
-	}
-	return policy
 }
 
 // report is [ebb.Call.ReportRoute]. It also keeps a rate limit's hold from being forgotten with its guards.

@@ -10,6 +10,9 @@ import (
 )
 
 // This logs the times of the batches in docs/validation.md.
+//
+// A batch is 2,000 calls from 8 to 2,000 workers, under a quota of 100 a second, so it needs at least 19 to 20 s. The
+// server counts in a window, or has a bucket of 100, 10 or 1.
 func TestSweepNoBatchLosesACall(t *testing.T) {
 	for name, server := range map[string]func() limiter{
 		"window": func() limiter { return fixedWindow(100, 0) }, "bucket of 100": func() limiter { return bucket(100, 100) },

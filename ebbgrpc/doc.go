@@ -40,4 +40,8 @@
 //
 // To the guards, a stream's attempt lasts until its first message. Until then a quiet stream that was retried keeps its
 // place under Policy.Inflight, and Policy.BreakerSlow counts the time. An adaptive timeout leaves streams alone.
+//
+// The guards count a healthy answer such as NOT_FOUND as a success, and INTERNAL, UNKNOWN and DATA_LOSS as failures,
+// although none of these is retried. In the first 3 s without a connection, a retry waits for one, so a quick restart
+// loses no call that had not been sent.
 package ebbgrpc

@@ -53,4 +53,20 @@
 // To follow what net/http does, the Transport attaches an httptrace.ClientTrace to a copy of the request, which costs
 // about a dozen allocations. The first attempt of a GET with no timeout needs none, if its host last answered over
 // HTTP/1.
+//
+// # HTTP/2
+//
+// All requests to a host share one connection, which the Transport replaces after two timeouts if it has gone silent.
+// It cannot do that with an http2.Transport from golang.org/x/net, so set ReadIdleTimeout there.
+//
+// net/http itself sends a request again when a server resets it with PROTOCOL_ERROR, although it may have been
+// processed. The Transport prevents that if the request has a body and Base is an *http.Transport. Otherwise it stops
+// the request after a few sends, and 16 at most.
+//
+// # Details of a call
+//
+// Each retry carries the header Retry-Attempt, and each hop of a redirect is a call of its own. Retry-After may be
+// seconds, a duration, a date or a Unix time, and jitter adds up to a quarter to it. If the attempts run out on a 409,
+// the first request may yet succeed. If a guard stops a retry after a long wait, the caller gets the earlier response,
+// and a body of over 1 MiB may then end in an error.
 package ebbhttp

@@ -127,8 +127,13 @@ func recovery(t *testing.T, bound, gate string, capacity float64) string {
 	return fmt.Sprintf("%.1f s", (time.Duration(first) * step).Seconds())
 }
 
-// TestCompare prints the rows of the table in docs/gate.md: goodput as a share of capacity, and the
+// TestCompare prints the rows of the table in docs/validation.md: goodput as a share of capacity, and the
 // p99 in milliseconds of the calls that succeeded, over the whole load and (after settling).
+//
+// Poisson arrivals with a timeout of 500 ms run for 8 s, after 2 s at half of capacity. The server has one core, and
+// its handler ignores its context. It either hashes for about 5 ms, or takes 20 ms in a pool of 8. A handler that is
+// bound by CPU queues in Go's scheduler, where the peers cannot see it. ebb's gate has each request yield once, so that
+// those behind it are counted.
 func TestCompare(t *testing.T) {
 	if !*compare {
 		t.Skip("needs -compare")

@@ -295,6 +295,9 @@ faults:
 }
 
 // All the systems run side by side, on the same arrivals. Their work is a sleep, so they take little CPU.
+//
+// The goals are recovery within 5 s, goodput within 3 points of HAProxy's, 99% on the cheap route, and a simulator
+// within 5 points. Those that the gate is known to miss fail the test only with -goals.
 func TestSweepGunicorn(t *testing.T) {
 	fronts := []string{"nothing", "haproxy", "ebb", "ebb, deaf clients"}
 	systems, simulated := map[string]*system{}, map[string]float64{}

@@ -156,6 +156,9 @@ func buildWithRaceDetector(t *testing.T) string {
 	return path
 }
 
+// The proxy runs under the race detector, with 10,000 idle connections. For 15 s, callers send bodies and leave, the
+// upstream restarts, and settings are reloaded. No byte may be wrong and no write repeated, and goroutines,
+// descriptors, places and kept bodies must return to where they began.
 func TestSweepSoak(t *testing.T) {
 	s, listener := &soak{t: t}, listen(t)
 	upstream, address := serve(t, listener, s.serve), listener.Addr().String()

@@ -11,6 +11,9 @@ import (
 )
 
 // The runs of each seed have the same arrivals on real sockets as in the simulator.
+//
+// Each figure is a mean of five runs in which the machine kept up. The test allows 3 points in success, overall and on
+// each route, and 0.1 in amplification, and needs the same verdict.
 func TestRealSocketsAgreeWithTheSimulator(t *testing.T) {
 	const repeats, mostRuns = 5, 12
 	const mostLate = 0.01    // as for the command's warning; a stall is a fault that the simulator was not told of

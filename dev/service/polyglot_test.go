@@ -53,6 +53,9 @@ func userSuccess(r service.Result) float64 {
 	return succeeded / calls
 }
 
+// The shop was written for the purpose: HAProxy before Express with axios-retry, which calls Flask under gunicorn and a
+// Node service. Its scenario has the times of 90 s of calm traces, and the programs' own workers and policies. Nothing
+// in it was fitted to the outcomes.
 func TestPolyglotFaults(t *testing.T) {
 	const lasts = 30 * time.Second
 	play := func(t *testing.T, f service.Fault) []service.Result {
@@ -96,6 +99,8 @@ func behindProxy(s *service.Scenario, proxy service.Service) *service.Scenario {
 	return s
 }
 
+// Two values of the real runs were not recorded, so this assumes ebb's default numbers for the token bucket, and a
+// pause that begins 10 s into the run.
 func TestPolyglotRemedies(t *testing.T) {
 	paused := func() *service.Scenario { return polyglot(t, inventoryPaused) }
 	plainBucket := paused().WithPolicies(func(p ebb.Policy) ebb.Policy {

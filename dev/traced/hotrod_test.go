@@ -29,6 +29,13 @@ const inNamespace = "EBB_TEST_IN_NAMESPACE"
 
 const dispatch = "http://127.0.0.1:8080/dispatch?customer=123"
 
+// HotROD is Jaeger's demo application. A request makes one database query behind a lock, about a dozen Redis calls of
+// which some are retried, and ten route calls through a pool. Its flag -D sets the query's time, -W sets the pool, and
+// -M removes the lock.
+//
+// The test measures its capacity with 16 users who never pause, traces it at half that load, and imports the traces
+// with no edits. The simulated capacity is the calls that end each second under --load 4. The test allows 10% for p50,
+// and 15% for p90 and capacity.
 func TestHotROD(t *testing.T) {
 	if os.Getenv(inNamespace) != "" {
 		predictHotROD(t, strings.Fields(*hotrodFlags))

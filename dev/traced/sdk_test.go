@@ -79,6 +79,8 @@ func caller(t *testing.T, options []otelhttp.Option, url, policy string, pool in
 	}
 }
 
+// Four services run under the OpenTelemetry SDK and otelhttp. Their workers, pool, timeout and policy must come back
+// exactly.
 func TestKnownValuesComeBackThroughTheSDK(t *testing.T) {
 	t.Parallel()
 	const workers, pool, policy, timeout = 4, 3, "base=200ms jitter=none attempts=3 budget=off", 500 * time.Millisecond

@@ -67,6 +67,10 @@ func everyFault() []fault {
 
 // TestSweepTicketShop traces one copy of a real system and drills it, while each fault is played on a copy of its own.
 // Nearly all of a copy's time is spent asleep, so they do not slow each other.
+//
+// The copy is traced for a minute by the OpenTelemetry SDKs, through --listen, and imported with its HAProxy
+// configuration and testdata/tickets/known.yaml. The import has to find catalog's two workers itself. Both the real
+// shop and the model are watched for 80 s. Nine verdicts in ten must agree, with no false pass.
 func TestSweepTicketShop(t *testing.T) {
 	faults := everyFault()
 	recording := startRecording(t, "--config", ticketsFolder+"/haproxy.cfg", "--known", ticketsFolder+"/known.yaml")

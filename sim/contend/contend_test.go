@@ -30,7 +30,8 @@ func play(t *testing.T, c Config, run int) Result {
 	return r
 }
 
-// The figures are means of 400 trials of Brooker's own simulator.
+// The figures are means of 400 trials of Brooker's own simulator (aws-samples/aws-arch-backoff-simulator, commit
+// 66cb169), ported to Python 3.
 func TestBrookersTable(t *testing.T) {
 	// So many runs make 1.5% of the calls at least three standard errors, the table's included.
 	crowds, runs := [3]int{10, 100, 190}, [3]int{1500, 60, 30}

@@ -1,6 +1,11 @@
 // Package servers draws HTTP servers and their traffic at random, and plays them on a fake clock.
 //
 // Each request's work is drawn beforehand, so a server gets the very same requests with a gate and without.
+//
+// Each server has health checks, streams, slow routes, cache hits and ids in its paths, and 1 to 200 routes on a pool
+// of 2 to 400 workers that serves 20 to 300 requests a second. Callers wait 1 to 10 s or for ever, and half of the
+// handlers ignore their context. The kinds with no overload include slow work after health checks, long polls, uploads,
+// bursts, a hung dependency, and work that slows until a third of it times out.
 package servers
 
 import (

@@ -25,6 +25,11 @@ func withoutBudget(s *service.Scenario, most int) *service.Scenario {
 
 // This guards the first rule, and the judging of routes apart. Healthy work must keep 95% of the calls that retries
 // save for it with no budget, and no call may wait over a second longer than its policy's worst case.
+//
+// The healthy calls have 1 to 40 routes, and 2 to 35% of their attempts fail by chance. Beside them is one of these:
+// nothing, with up to 200 clients; routes that always fail; poison in up to 20% of the messages; a tenant that always
+// fails, with 20 to 70% of the calls; runs of 5 to 500 bad messages; or routes, poison and runs together. The bad work
+// takes 1 ms to 30 s to fail.
 func TestSweepHealthyWorkKeepsItsRetries(t *testing.T) {
 	var misses, late sweep.Misses
 	kept := map[string][]float64{}
@@ -71,6 +76,9 @@ func TestSweepBudgetKeepsTheRetriesThatHelp(t *testing.T) {
 // This guards the second and third rules. A draw must recover within 1.5 times
 // the time that it takes with no retries, plus 10 s. docs/budget.md says which overloads no client can tell apart
 // from harmless failures.
+//
+// A draw has 1 to 200 clients, one to five replicas, two to eight attempts, and perhaps a gateway. Its overload is from
+// a pause, a slowdown, a surge, errors with no room for their retries, or a pause of one replica.
 func TestSweepBudgetRecoversFromOverload(t *testing.T) {
 	overloadMisses(t, drawOverload).AtMost(t, 1.0/8)
 }

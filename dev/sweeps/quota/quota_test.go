@@ -41,6 +41,10 @@ var servers = []struct {
 
 // This guards the hold and the pace. They must serve nearly as much as plain retries, be refused less by every kind of
 // server, and be refused half as much over all.
+//
+// Quotas run from one a minute to 500 a second, and traffic comes from 1 to 200 workers, or at a steady rate from half
+// the quota up. A shared quota has 2 to 30 separate clients. One that changes rises 2 to 10 times, or falls to between
+// a half and a tenth. Plain retries make three attempts, and heed only their own Retry-After.
 func TestSweepAnAdaptiveRateSparesTheServerAndUsesItsQuota(t *testing.T) {
 	var misses sweep.Misses
 	var allRefused, allPlainRefused float64

@@ -2,6 +2,22 @@
 // lost. A protocol says what stations do about that, and the traffic is steady, saturated or one burst. A job runs a
 // list of cases: each policy at one point, or at every point of a sweep. The report sets them beside the theory for
 // the protocol. The model is in sim/channel; this package has the settings, the runs and the report.
+//
+// # The figures in JSON and CSV
+//
+//   - throughput, collisions, idle and overhead are shares of the time. Overhead is the headers, gaps and ACKs of
+//     good frames.
+//   - theory is the throughput that theory gives, and mbps is the measured one in Mbit/s. For Wi-Fi, theory_2000 is
+//     Bianchi's formula, and theory corrects it for frozen counters, as ns-3 does.
+//   - attempts is the attempts for each frame that was delivered or dropped.
+//   - delivered and dropped are frames in a run, and drop_share is the dropped ones' share of both.
+//   - blocked is the frames that a busy backoff station turned away, and waiting is those still queued at the end.
+//   - delay_p50, delay_p90 and delay_p99 are slots from the head of the queue to delivery. Each is also given in
+//     milliseconds, as in delay_p50_ms.
+//   - fairness and fairness_short are Jain's index, from 1/N to 1, over the run and over stretches of 5N frames.
+//     Random winners score about 0.84 on the second.
+//   - longest_streak is the most frames in a row from one station.
+//   - drain_slots and drain_ms are the time until a burst is gone.
 package channel
 
 import (

@@ -3,6 +3,12 @@
 // It makes no decision of its own. A request passes through an [ebbhttp.Gate], an [httputil.ReverseProxy] and an
 // [ebbhttp.Transport], in that order. The rest is what those need in order to see the request as it is: its body
 // (body.go), the time for which the upstream works on it (exchange.go), and gRPC's errors (grpc.go).
+//
+// An http upstream gets gRPC over HTTP/2, and the rest over HTTP/1.1. The path of the upstream's URL is a prefix, and
+// its user and password sign requests that have no Authorization. X-Forwarded-For is always appended to, whatever
+// --trust says. With no --shared-name, the guards of a loopback upstream are shared only on its machine. With no
+// policy, a request that is safe to repeat is still sent again if a reused connection dies. With the gate on, the
+// upstream's own Ebb-Unprocessed is removed, since a server may have copied it from another's answer.
 package proxy
 
 import (

@@ -6,6 +6,16 @@
 // safe loads, and package accept sets aside the findings that the user has chosen to live with.
 //
 // Configuration files hold secrets. Only names and the values of retry settings may reach a Result or an error.
+//
+// # The keys of ebb check --json
+//
+//   - policies: file, line, name, format, attempts (null if unlimited or unknown), policy, settings, notes, safe_load
+//     (0 to 1) and its fit, which is close, harsher ("or more"), gentler, rough or unfitted.
+//   - findings and accepted: file, line, rule, severity, reason, fix, about, and any paste with its safe_load.
+//   - limits: file, line, name, format and summary.
+//   - safe_load: none, default and the assumptions.
+//   - files and passed_over_files: those with something known in them, and the rest.
+//   - passed_over, routes_without_retries, routes_set_elsewhere and stale_in_baseline: counts.
 package audit
 
 import (

@@ -4,6 +4,10 @@
 // format recognises a syntax of its own, and each of its documents is offered to every format. So is each file inside
 // a ConfigMap. When all the files have been offered, the readers finish their routes, and package unread searches for
 // the retry settings that none of them took. A file that is not parsed is searched as plain text.
+//
+// The walk takes every text file outside node_modules and version control's folders. A named file that cannot be read,
+// or has nothing to do with retries, is an error. A file in a folder that is too large to parse is reported as unread,
+// unless it is under 256 MiB and a search finds nothing about retries.
 package scan
 
 import (

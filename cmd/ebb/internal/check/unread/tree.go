@@ -5,6 +5,10 @@
 // the package is exceptions, for what retries something other than requests (health checks, builds, waits at start-up)
 // or only describes retries (schemas, tests). Those lists only quieten: what is missing from them gives a warning,
 // never a pass.
+//
+// In source code a setting needs a number, as in maxRetries = 5, or a well-known call or annotation. A finding is only
+// info if the setting seems to serve no traffic: in an init container, a wait at start-up, a script's own loop, or a
+// test's data. Nothing is said of CI, development tools, documents, or the code of tests and libraries.
 package unread
 
 import (

@@ -2,6 +2,22 @@
 //
 // People keep these links, so every later release must open them. A change of
 // meaning needs a new version, with a translation here from the old one.
+//
+// The tab is channel, storm, services, contention or stability. Settings are named as the command's
+// flags are, and any may be left out. A preset means what the release that opens the link means by it.
+// These settings are the lab's own:
+//
+//   selected   which policy is in the editor, from 1
+//   compare    whether the storm shows all the policies
+//   scenario   the scenario's text
+//   aside      a policy that is set aside, since it names a call that the scenario lacks
+//   at         the graph's moment, in seconds
+//   drill      "true" runs the drill
+//   cell       the drill's open cell, as in "db pause"
+//   cell-at    the moment of that cell's graph
+//   slot       the animation's place
+//   speed      the animation's slots a second
+//   sweep      one sweep's settings, separated by ";"
 
 const version = "v1";
 

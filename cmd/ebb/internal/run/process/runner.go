@@ -15,6 +15,13 @@
 // only if an argument or a variable names it, and on a terminal they do not reach a process whose parent has ended.
 // Linux reaches that one only if it has kept its environment. Windows notices that a reader has gone only when output
 // is passed on, and exits with 130 after Ctrl-C, since it has no death by signal.
+//
+// Files, pipes and arguments such as <(...) are replayed, but a terminal is not. Past 1 MiB, a stream is kept in a
+// private file in TMPDIR. Standard error shows every attempt as it runs, and so does standard output on a terminal or
+// under 2>&1. To match a pattern the command is given pipes even on a terminal, so it may drop its colours. At a
+// timeout the next attempt waits until the processes of the last have gone, but a daemon with a session of its own is
+// left alone. INT, TERM, HUP and QUIT are forwarded and end the retries, and password prompts, Ctrl-C and Ctrl-Z work
+// as they do without ebb.
 package process
 
 import (

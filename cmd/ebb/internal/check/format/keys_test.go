@@ -8,9 +8,11 @@ import (
 )
 
 // envoyFilter patches a route with a retry policy, on line 1.
-func envoyFilter(retry string) string {
+func envoyFilter(retry string) string { return routePatch("MERGE", retry) }
+
+func routePatch(operation, retry string) string {
 	return object("networking.istio.io/v1alpha3", "EnvoyFilter",
-		"spec: {configPatches: [{applyTo: HTTP_ROUTE, patch: {value: {route: {retry_policy: {"+retry+"}}}}}]}")
+		"spec: {configPatches: [{applyTo: HTTP_ROUTE, patch: {operation: "+operation+", value: {route: {retry_policy: {"+retry+"}}}}}]}")
 }
 
 // retryAndBreaker is a retry of one class on line 1, and on line 2 a breaker with these settings.
@@ -63,6 +65,18 @@ var keyCases = []readerCase{
 		text: "{name: a, lb_policy: RANDOM, typed_extension_protocol_options: {a: {retry_policy: {num_retries: 9}}}}",
 	},
 	{name: "filter takes Go's times", text: envoyFilter("retry_back_off: {base_interval: 80ms}"), policies: []string{slowerMesh}, findings: []string{"1 no-limit"}},
+	{
+		name: "filter inserts a route with Envoy's defaults", text: routePatch("INSERT_FIRST", "retry_on: connect-failure"),
+		policies: []string{envoyUsual}, findings: []string{"1 no-limit"}, mentions: "adds a route",
+	},
+	{
+		name: "filter adds a route that retries on nothing", text: routePatch("ADD", "num_retries: 9"),
+		policies: []string{"1: attempts=1 timeout=15s budget=off"}, findings: []string{"1 ignored"},
+	},
+	{name: "filter cannot replace a route", text: routePatch("REPLACE", "num_retries: 9"), findings: []string{"1 ignored"}},
+	{name: "filter removes a route", text: routePatch("REMOVE", "num_retries: 9"), findings: []string{"1 ignored"}},
+	{name: "filter with an unknown operation", text: routePatch("merge", "num_retries: 9"), findings: []string{"1 unread"}},
+	{name: "filter with no operation", text: routePatch("", ""), policies: []string{meshDefault}, findings: []string{"1 no-limit", "1 rejected"}},
 	{name: "filter drops unknown keys", text: envoyFilter("num_retrys: 9"), policies: []string{meshDefault}, findings: []string{"1 no-limit", "1 ignored"}},
 	{
 		name: "filter has no short forms", text: envoyFilter("per_try_timeout: {seconds: 1}, retriable_status_codes: 503"),

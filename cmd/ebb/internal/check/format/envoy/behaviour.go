@@ -14,6 +14,7 @@ import (
 
 // These are Envoy's defaults.
 const (
+	DefaultAttempts     = 2
 	DefaultBase         = 25 * time.Millisecond
 	DefaultRouteTimeout = 15 * time.Second
 	DefaultMaxRetries   = 3 // at once, to one cluster

@@ -40,7 +40,7 @@ func readRoute(route, host reader.Value, position int) {
 	d := &reader.Draft{
 		At:              action.Get("retryPolicy").Or(route),
 		Name:            routeName(route, host, position),
-		Attempts:        reader.Default(2),
+		Attempts:        reader.Default(DefaultAttempts),
 		TotalTimeout:    reader.Default(DefaultRouteTimeout),
 		TotalTimeoutFix: totalTimeoutFix,
 	}
@@ -74,11 +74,8 @@ func routeName(route, host reader.Value, position int) string {
 }
 
 // ReadRoutePatch merges a part of a route, in Envoy's own form, into a draft that has the defaults of the route that
-// it patches. It returns false, and does nothing, if the part has no retry policy.
-func ReadRoutePatch(d *reader.Draft, patch reader.Value) bool {
-	if !patch.Peek().Get("route").Get("retryPolicy").IsSet() {
-		return false
-	}
+// it patches. The part must have a retry policy.
+func ReadRoutePatch(d *reader.Draft, patch reader.Value) {
 	route := asEnvoy(patch, patchTool)
 	retry := route.Get("route").Get("retryPolicy")
 	d.At = retry
@@ -86,7 +83,6 @@ func ReadRoutePatch(d *reader.Draft, patch reader.Value) bool {
 	d.TotalTimeout.Override(asDuration(route.Get("route").Get("timeout")).Duration(0))
 	readRetryPolicy(d, retry, false)
 	CheckIdempotence(d, retriedMethods(route, retry), idempotenceFix)
-	return true
 }
 
 var retryPolicyKeys = reader.Keys{

@@ -7,10 +7,8 @@
 package istio
 
 import (
-	"fmt"
 	"time"
 
-	"github.com/ebbretry/ebb/cmd/ebb/internal/check/format/envoy"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/check/format/kube"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/check/reader"
 )
@@ -62,29 +60,4 @@ func readServiceEntry(entry reader.Value) {
 		entries[host] = append(entries[host], entry)
 	}
 	entry.File.Supporting = true
-}
-
-// readEnvoyFilter reads the patches that give routes a retry policy. Any other that bears on retries is left unread.
-func readEnvoyFilter(filter reader.Value) (found bool) {
-	for i, patch := range filter.Get("spec").Get("configPatches").Items() {
-		route := patch.Get("patch").Get("value")
-		d := &reader.Draft{
-			Name:         fmt.Sprintf("%s configPatches[%d]", kube.RefOf(filter), i),
-			Attempts:     reader.Default(defaultAttempts),
-			RetryOn:      reader.Default(envoy.UsualConditions()),
-			TotalTimeout: reader.Assumed(reader.Off),
-		}
-		if patch.Get("applyTo").Text() != "HTTP_ROUTE" || !envoy.ReadRoutePatch(d, route) {
-			continue
-		}
-		found = true
-		kube.GiveRetries(filter.Run, kube.AnyName)
-		d.Notef("Shown as merged into Istio's default policy. " +
-			"It also changes any VirtualService that it matches, which is shown without it.")
-		d.Limit.Doubt = "The files do not settle which routes this patch reaches, or the limits of their services."
-		d.Limit.Fix = "Set these retries in a VirtualService, or check what the proxy runs: " +
-			"pipe its /config_dump into `ebb check -`."
-		d.Publish()
-	}
-	return found
 }

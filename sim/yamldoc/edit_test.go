@@ -1,10 +1,13 @@
 package yamldoc
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 // leaves flattens a tree into each scalar's path and text, and lists the paths of the mappings.
@@ -80,6 +83,7 @@ func TestAnEditRemovesAKeyOrMakesItsPath(t *testing.T) {
 		{"a: {k: 1, b: 2}\n", Edit{[]string{"a"}, "k", ""}, "a: {b: 2}\n"},
 		{"a: {b: 2}\n", Edit{[]string{"a"}, "k", ""}, "a: {b: 2}\n"},
 		{"a: &x {k: 1}\nb: *x\n", Edit{[]string{"a"}, "k", ""}, "a: {}\nb: {k: 1}\n"},
+		{`{"a": {"k": 1}, "b": [1.5, true, null, "2"]}`, Edit{[]string{"a"}, "k", "2"}, "\"a\":\n  \"k\": 2\n\"b\":\n  - 1.5\n  - true\n  - null\n  - \"2\"\n"},
 		{"a:\n", Edit{[]string{"a", "b"}, "k", "10"}, "a:\n  b:\n    k: 10\n"},
 	} {
 		if got, err := Rewrite([]byte(c.file), []Edit{c.edit}); err != nil || string(got) != c.want {
@@ -90,4 +94,41 @@ func TestAnEditRemovesAKeyOrMakesItsPath(t *testing.T) {
 	if err == nil {
 		t.Error("a key that a merge still supplies was said to be removed")
 	}
+}
+
+// An edit that succeeds gives a file that parses, and has the new value in its place.
+func FuzzRewrite(f *testing.F) {
+	for _, tt := range readable {
+		f.Add(tt.text, "a", "b", "attempts=3")
+	}
+	f.Add("x: &x {b: 1} # why\na: *x\n", "a", "b", "2")
+	f.Add("x: &x {b: 1}\na:\n  <<: *x\n  c: 2 # why\n", "a", "GET /b", "no")
+	f.Fuzz(func(t *testing.T, text, mapping, key, value string) {
+		docs, err := Parse([]byte(text))
+		if err != nil || len(docs) != 1 || docs[0].Kind != Map || value == "" || !utf8.ValidString(mapping+" "+key+" "+value) {
+			return
+		}
+		if target := docs[0].Get(mapping); target != nil && target.Kind == List || mapping == "<<" || key == "<<" {
+			return // no caller edits those
+		}
+		edited, err := Rewrite([]byte(text), []Edit{{Path: []string{mapping}, Key: key, Value: value}})
+		if err != nil {
+			return
+		}
+		after, err := Parse(edited)
+		if err != nil {
+			t.Fatalf("%v, in:\n%s", err, edited)
+		}
+		if got := after[0].Get(mapping).Get(key); got == nil || got.Text != value {
+			t.Fatalf("the value is %v, in:\n%s", got, edited)
+		}
+		for _, field := range docs[0].Fields {
+			was, is := map[string]string{}, map[string]string{}
+			leaves(field.Value, nil, was)
+			leaves(cmp.Or(after[0].Get(field.Key), &Node{Text: "missing"}), nil, is)
+			if field.Key != mapping && !maps.Equal(was, is) {
+				t.Fatalf("%q has changed, in:\n%s", field.Key, edited)
+			}
+		}
+	})
 }

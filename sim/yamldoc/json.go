@@ -38,10 +38,10 @@ func (r *jsonReader) value() (*yaml.Node, error) {
 	end := r.decoder.InputOffset()
 	r.line += bytes.Count(r.text[r.offset:end], []byte("\n"))
 	r.offset = end
-	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Line: r.line}
+	node := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line}
 	switch token := token.(type) {
 	case nil:
-		node.Tag = "!!null"
+		node.Tag, node.Value = "!!null", "null"
 	case string:
 		node.Value, node.Style = token, yaml.DoubleQuotedStyle
 	case json.Delim:

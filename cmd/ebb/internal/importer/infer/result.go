@@ -37,9 +37,15 @@ func (s *system) result() (*Result, error) {
 	return r, nil
 }
 
-// guesses lists what the scenario marks as assumed, by the names that the file of known facts takes.
+// guesses lists what the scenario marks as assumed, and the clients that it gives no deadline, by the names that the
+// file of known facts takes.
 func guesses(s *service.Scenario) (notes []string) {
-	var services, calls []string
+	var services, calls, clients []string
+	for _, c := range s.Clients {
+		if c.Deadline == 0 && !c.Background {
+			clients = append(clients, c.Name)
+		}
+	}
 	for _, each := range s.Services {
 		if each.Assumed {
 			services = append(services, each.Name)
@@ -57,6 +63,10 @@ func guesses(s *service.Scenario) (notes []string) {
 	if len(calls) > 0 {
 		notes = append(notes, fmt.Sprintf("The policy or the timeout of %s is assumed: %s. "+
 			"Give them with --known, or read them with --config.", counted(len(calls), "call"), some(calls)))
+	}
+	if len(clients) > 0 {
+		notes = append(notes, fmt.Sprintf("The deadline of %s is assumed to be none: %s. "+
+			"Give how long users wait with --known.", counted(len(clients), "client"), some(clients)))
 	}
 	return notes
 }

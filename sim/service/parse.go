@@ -13,6 +13,16 @@ import (
 
 // Parse reads a scenario from YAML or JSON, fills in its defaults and validates it. Any error is an [*Error].
 func Parse(data []byte) (*Scenario, error) {
+	s, err := parse(data)
+	// A no-break space is the likeliest cause of any mistake, and the one that no editor shows.
+	var space *yamldoc.Error
+	if err != nil && len(data) <= simlimit.FileSize && errors.As(yamldoc.CheckSpaces(data), &space) {
+		return nil, &Error{Line: space.Line, Err: errors.New(space.Message)}
+	}
+	return s, err
+}
+
+func parse(data []byte) (*Scenario, error) {
 	root, err := onlyDocument(data)
 	if err != nil {
 		return nil, err

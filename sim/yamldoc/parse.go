@@ -171,8 +171,8 @@ func commonSlip(text []byte, errorLine int) (number int, slip string) {
 			return number, `inside { } or [ ], a path with braces needs quotes, as in "GET /orders/{id}"`
 		case strings.HasPrefix(line, "//"):
 			return number, "// does not start a comment; remove the line"
-		case strings.HasPrefix(line, "\u00a0") || strings.Contains(line, ":\u00a0"):
-			return number, "the line has a no-break space; use an ordinary one"
+		case hasNoBreakSpace(raw):
+			return number, noBreakSpace
 		}
 	}
 	return 0, ""

@@ -1,7 +1,7 @@
 package proxy
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,11 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/policytext"
 	"github.com/ebbretry/ebb/internal/suggest"
+	"github.com/ebbretry/ebb/sim/yamldoc"
 )
 
 // maxFile is far above any real file of settings.
@@ -90,35 +89,34 @@ func (from settingsSource) load() (settings, error) {
 		return settings{}, err
 	}
 	seen := map[string]bool{}
-	for entry := range slices.Chunk(entries, 2) {
-		key, value := entry[0], entry[1]
-		name := strings.ToLower(key.Value)
+	for _, entry := range entries {
+		name := strings.ToLower(entry.Key)
 		_, isFlag := from.flags[name]
 		switch {
 		case !slices.Contains(settingNames, name):
-			err = suggest.Unknown("key", key.Value, settingNames)
+			err = suggest.Unknown("key", entry.Key, settingNames)
 		case seen[name]:
 			err = fmt.Errorf("%s is set twice", name)
 		case isFlag:
 			err = fmt.Errorf("%s is also set by --%[1]s; keep one of them", name)
-		case value.Kind != yaml.ScalarNode:
+		case entry.Value.Kind == yamldoc.Map, entry.Value.Kind == yamldoc.List:
 			err = fmt.Errorf("%s must be text, as --%[1]s takes it: key=value, with spaces between", name)
 		default:
-			if err = s.set(name, value.Value); err != nil {
+			if err = s.set(name, entry.Value.Text); err != nil {
 				err = fmt.Errorf("%s: %w", name, err)
 			}
 		}
 		if err != nil {
-			return settings{}, fmt.Errorf("%s:%d: %w", from.file, key.Line, err)
+			return settings{}, fmt.Errorf("%s:%d: %w", from.file, entry.Line, err)
 		}
 		seen[name] = true
 	}
 	return s, nil
 }
 
-// readEntries returns the keys and values of a YAML file, in turn.
+// readEntries returns the keys of a YAML file, with their values.
 // It refuses an empty file, which may be one that is being written.
-func readEntries(name string) ([]*yaml.Node, error) {
+func readEntries(name string) ([]yamldoc.Field, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return nil, err
@@ -132,24 +130,17 @@ func readEntries(name string) ([]*yaml.Node, error) {
 		return nil, fmt.Errorf("%s: the file is larger than %d KiB", name, maxFile>>10)
 	}
 
-	var entries []*yaml.Node
+	documents, err := yamldoc.Parse(data)
+	if err := cmp.Or(yamldoc.CheckSpaces(data), err); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	var entries []yamldoc.Field
 	errForm := fmt.Errorf(`%s: the file must have a line such as "gate: max=50" or "policy: attempts=3"`, name)
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	for {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			break
+	for _, document := range documents {
+		if document.Kind != yamldoc.Map {
+			return nil, errForm
 		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-		for _, top := range document.Content {
-			if top.Kind != yaml.MappingNode && top.Tag != "!!null" {
-				return nil, errForm
-			}
-			entries = append(entries, top.Content...)
-		}
+		entries = append(entries, document.Fields...)
 	}
 	if len(entries) == 0 {
 		return nil, errForm

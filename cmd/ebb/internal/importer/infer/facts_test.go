@@ -104,6 +104,15 @@ calls:
 	}
 }
 
+func TestTheNotesNameEachClientWithNoDeadline(t *testing.T) {
+	for facts, want := range map[string]bool{"": true, `clients: {"*": {deadline: 5s}}`: false} {
+		notes := importOf(t, readAndWrite(t), Options{Known: knownFile(t, facts)}).Notes
+		if strings.Contains(strings.Join(notes, " "), "of 1 client is assumed to be none: front GET /.") != want {
+			t.Errorf("%s: the notes are %q", facts, notes)
+		}
+	}
+}
+
 func TestWritesMayRetryOnLess(t *testing.T) {
 	const call = "calls: {front.api: {policy: attempts=3, retry_on: [error], retry_on_writes: [refused]}}\n"
 	for facts, want := range map[string]string{call: "refused", call + `services: {"api[POST /b]": {write: false}}`: "error"} {
@@ -125,12 +134,13 @@ func TestAMistakeInTheFactsNamesItsLine(t *testing.T) {
 		"services:\n  api:\n    workers: many":        `line 3: services.api.workers`,
 		"calls:\n\n  front.api: atempts=3":            `line 3: services.front.calls[0].policy`,
 		"calls:\n  front.api: {policy: \"a\\nb: c\"}": `line 2: services.front.calls[0].policy`,
-		"service: {}":                   `line 1: unknown key "service"; did you mean "services"?`,
-		"services:\n  api: 4":           `line 2: "api" needs keys`,
-		"services:\n  api: {calls: []}": `line 2: calls comes from the traces`,
-		"calls: [a]":                    `line 1: calls must be a mapping`,
-		"- a":                           `it must be one mapping`,
-		strings.Repeat("#", 2<<20):      `over the limit`,
+		"service: {}":                            `line 1: unknown key "service"; did you mean "services"?`,
+		"services:\n  api: 4":                    `line 2: "api" needs keys`,
+		"services:\n  api: {calls: []}":          `line 2: calls comes from the traces`,
+		"calls: [a]":                             `line 1: calls must be a mapping`,
+		"services:\n  api:\n    workers:\u00a04": `line 3: the line has a no-break space`,
+		"- a":                                    `it must be one mapping`,
+		strings.Repeat("#", 2<<20):               `over the limit`,
 	} {
 		file, err := known.Read("known.yaml", strings.NewReader(facts))
 		if err == nil {

@@ -5,6 +5,7 @@
 package known
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -62,7 +63,7 @@ func Read(name string, r io.Reader) (File, error) {
 		return f, fmt.Errorf("%s: it is over the limit of 1 MiB", name)
 	}
 	documents, err := yamldoc.Parse(data)
-	switch {
+	switch err := cmp.Or(yamldoc.CheckSpaces(data), err); {
 	case err != nil:
 		return f, fmt.Errorf("%s: %w", name, err)
 	case len(documents) == 0:

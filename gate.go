@@ -60,6 +60,8 @@ const (
 // Do runs f when the gate has room, and returns its error. If f is not run, the error is [ErrBusy],
 // with the context's own if that ended first. Inside [Retrier.Do], a retry ranks below a first attempt.
 //
+// The error of f is returned as it is, so an f that has had effects should not return another gate's ErrBusy.
+//
 // All calls of Do are one route. For work of several kinds, use [Gate.DoRoute].
 func (g *Gate) Do(ctx context.Context, f func(context.Context) error) error {
 	return g.DoRoute(ctx, "", f)

@@ -20,6 +20,13 @@ import (
 // repeat even a POST. If the handler answers with a 4xx or 5xx after one of its own calls, made with the
 // request's context, has used up its retries, the answer gets "X-Should-Retry: false".
 //
+// A handler that sets X-Should-Retry itself keeps its value, but it cannot pass on another server's mark of a
+// refusal. Once a route has been shedding for a second, a refusal also has a Retry-After of 1 to 10 s. A request is
+// ranked as a retry by Retry-Attempt, X-Stainless-Retry-Count, X-Envoy-Attempt-Count or Amz-Sdk-Request.
+//
+// A request gives up its place when it first flushes, when its connection is hijacked, or when the gate finds it in
+// the middle of writing a download. Flusher, Hijacker and ResponseController work as they do without the gate.
+//
 // The zero value is ready to use. A Gate must not be changed or copied after its first use.
 type Gate struct {
 	// Name, Settings and Observer are those of [ebb.Gate].

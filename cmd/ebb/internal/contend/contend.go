@@ -1,6 +1,8 @@
 // Package contend is ebb contend, which compares policies on writers that race for one row. Every client needs one
 // write. It reads the row's version, and its write succeeds only if that version is still current. The model is in
 // sim/contend; this package has the settings, the runs and the report.
+//
+// In JSON and CSV, calls counts the writes, and time_ms runs to the last answer.
 package contend
 
 import (

@@ -3,6 +3,9 @@
 // Package traces reads the spans from files, package otlp adds protobuf and a receiver, and package infer finds the
 // services in the spans and writes the scenario.
 // The command prints that, plays it once, and shows how near the simulation comes to the traces.
+//
+// The first and last seconds of a recording hold only parts of traces, so up to 10 seconds at each end may be left out.
+// The fit earns a warning if success is off by over a point, or latency by over 15%, beyond chance.
 package importer
 
 import (

@@ -9,6 +9,12 @@
 // A gap is the time that the server sees between a failure and the next attempt. It is the client's wait, plus noise
 // from a busy machine (noise.go). Nothing is guessed: what no run showed stays nil in the [Result], and NotMeasured
 // says why.
+//
+// A request that is not failed gets 200 with the body {}, and the report has no arguments, paths, header values or
+// bodies. Attempts and faults are counted rather than timed, so they hold even for a rough policy, except for refused
+// connections and a client that hedges. The finding no-limit is a warning only if over 100 retries met no guard. The
+// lines for a known file list a fault that was not measured as retried, which is the harder case, and are left out for
+// nested loops.
 package probe
 
 import (

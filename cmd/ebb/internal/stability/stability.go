@@ -2,6 +2,10 @@
 // arrive at random, and a rule gives the chance that a station sends after so many collisions. A run cannot prove that
 // the backlog always returns to empty, so the report sets the runs beside the theorems and, for a fixed rule, beside
 // the exact Markov chain. The model is in sim/stability; this package has the settings, the runs and the report.
+//
+// In JSON and CSV, backlog is the mean backlog, and growth is frames a slot over the run's second half. For a fixed
+// rule, return_slots and drain_slots are the expected times to empty from an empty slot and from a full backlog. The
+// same paper proves a polynomial rule with a power of 1 or less unstable at any load, once there are enough stations.
 package stability
 
 import (

@@ -1,6 +1,8 @@
 // Package storm is ebb storm, which compares policies on a crowd that fails together. Every client needs one success
 // and sends at tick 0. The server fails everything while it is down, and then serves up to its capacity in each tick.
 // The model is in sim/storm; this package has the settings, the runs and the report.
+//
+// One run may have 3·10⁸ requests and 2 million active ticks, and all of a command's runs 4·10⁹ requests.
 package storm
 
 import (

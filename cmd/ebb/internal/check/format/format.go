@@ -11,6 +11,30 @@
 //
 // Nothing else needs to know. The command's help names the format, and its policies get the common checks, safe loads
 // and every form of report. Any retry setting that the reader passes over is reported as unread.
+//
+// # What is worth knowing of each tool
+//
+//   - gRPC: one bad value makes grpc-go reject the whole file.
+//   - Envoy: nothing is retried without retry_on. With budget_interval, a budget is a share of all the requests begun
+//     in that time, which limits far less.
+//   - Istio: a route with no retries makes 3 attempts. A limit counts only if it holds for every caller, port and
+//     order of rules that the files leave open.
+//   - Gateway API: the budget's interval is 10s unless it is shortened.
+//   - Envoy Gateway: its own limit is 1024 retries at once.
+//   - Contour: a count of 0 is one retry. Up to 1.33, so is -1.
+//   - Linkerd: a profile retries as often as its budget allows, and has no default timeout.
+//   - Traefik: attempts includes the first call.
+//   - ingress-nginx: its annotations do nothing for gRPC or FastCGI, which retry without limit unless a snippet sets
+//     grpc_next_upstream_tries or its like.
+//   - nginx: each address is tried once, and a name may have any number.
+//   - HAProxy: a folder's files share their defaults.
+//   - resilience4j: curve settings need a waitDuration in the same entry.
+//   - Spring Cloud Gateway: the MVC variant's attempts depend on whether spring-retry is present.
+//
+// In Spring's files, .properties wins over YAML, and application.yml lies under the other files of its folder. Each
+// profile is shown alone, and ${name:default} is read as its default.
+//
+// Hedging has no safe load. ebb's hedge stops under overload and theirs do not, so a simulation would flatter them.
 package format
 
 import (

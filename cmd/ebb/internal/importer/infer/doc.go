@@ -41,4 +41,11 @@
 // For a peer with one caller, a pool looks the same as workers, and is written as workers. A limit on one request's
 // fan-out looks like a pool unless two fan-outs overlap. With many workers, uneven work and only hundreds of requests,
 // the count may be off by one.
+//
+// # Names
+//
+// An http.route and a gRPC method are the program's own, and are kept. In any other path, a word becomes * unless the
+// path is busy and the word is a common one, such as cart, or is in one of the program's routes or service names. A
+// policy from configuration is matched by its host, Service, cluster, upstream, backend or instance name, and a gRPC
+// policy by its methods. Case, hyphens, underscores and a port are ignored.
 package infer

@@ -61,9 +61,10 @@ func ethernetBaseline(c channel.Config, random *rand.Rand) channel.Result {
 		for i := range stations {
 			s := &stations[i]
 			if now == s.to && now > 0 {
+				s.collisions++
 				if !s.jamming {
 					s.collisions = 0
-				} else if s.collisions++; s.collisions == 16 {
+				} else if s.collisions == 16 {
 					r.Dropped++
 					s.collisions = 0
 				}

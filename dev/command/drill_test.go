@@ -3,11 +3,11 @@ package command_test
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 func TestTheShopGoesFromAFailedDrillThroughTuneToAPass(t *testing.T) {
@@ -24,10 +24,7 @@ func TestTheShopGoesFromAFailedDrillThroughTuneToAPass(t *testing.T) {
 	if out := ebb(1, "drill", "shop", "--require", "recovered=1"); !strings.Contains(out, "retries of catalog.db") {
 		t.Errorf("the drill does not blame the calls to the database:\n%s", out)
 	}
-	tuned := filepath.Join(t.TempDir(), "tuned.yaml")
-	if err := os.WriteFile(tuned, []byte(ebb(0, "tune", "shop", "--require", "recovered=1", "--print")), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	tuned := rig.WriteFile(t, "tuned.yaml", ebb(0, "tune", "shop", "--require", "recovered=1", "--print"))
 	// The second seed is one that tune never saw.
 	for _, seed := range []string{"1", "2"} {
 		ebb(0, "drill", tuned, "--require", "recovered=1", "--require", "max_load>=1", "--seed", seed)

@@ -2,31 +2,25 @@ package command_test
 
 import (
 	"bufio"
-	"cmp"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/ebbretry/ebb/dev/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 // This takes the ten seconds that a user would wait.
 func TestRunSuggestsStreamForACommandThatNeverEnds(t *testing.T) {
 	need.Program(t, "tail")
-	file := filepath.Join(t.TempDir(), "log")
-	if err := os.WriteFile(file, []byte("a line\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	file := rig.WriteFile(t, "log", "a line\n")
 	cmd := exec.Command("ebb", "run", "--deadline", "5m", "--", "tail", "-f", file)
 	var stdout strings.Builder
 	cmd.Stdout = &stdout
 	stderr, err := cmd.StderrPipe()
-	if err = cmp.Or(err, cmd.Start()); err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
+	rig.Must(t, cmd.Start())
 	hint, _ := bufio.NewReader(stderr).ReadString('\n')
 	_ = cmd.Process.Signal(syscall.SIGTERM)
 	_ = cmd.Wait() // it dies by that signal

@@ -16,6 +16,8 @@ import (
 	"testing"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/dev/internal/built"
+	"github.com/ebbretry/ebb/dev/internal/need"
 	"github.com/ebbretry/ebb/ebbhttp"
 )
 
@@ -24,14 +26,11 @@ var headerPolicy = regexp.MustCompile(`\A(?:#|//) As an ebb policy, this is: (.*
 // export returns what ebb explain prints, and the policy that it says this is.
 func export(t *testing.T, policy, tool string) (code, really string) {
 	t.Helper()
-	out, err := exec.Command("ebb", "explain", policy, "--as", tool).Output()
-	if err != nil {
-		t.Fatal(err)
+	code = built.Output(t, "", "explain", policy, "--as", tool)
+	if header := headerPolicy.FindStringSubmatch(code); header != nil {
+		return code, header[1]
 	}
-	if header := headerPolicy.FindSubmatch(out); header != nil {
-		return string(out), string(header[1])
-	}
-	return string(out), policy
+	return code, policy
 }
 
 // nodeCommand runs a module that has url, which is the next argument. It uses the libraries that .ci/run installs.
@@ -41,7 +40,7 @@ func nodeCommand(t *testing.T, module string) []string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	needLibrary(t, "node", "-e", "require(process.argv[1])", filepath.Join(libraries, "axios-retry"))
+	need.Library(t, "node", "-e", "require(process.argv[1])", filepath.Join(libraries, "axios-retry"))
 	dir := t.TempDir()
 	if err := os.Symlink(libraries, filepath.Join(dir, "node_modules")); err != nil {
 		t.Fatal(err)

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/dev/internal/built"
-	"github.com/ebbretry/ebb/dev/internal/need"
 	"github.com/ebbretry/ebb/internal/core"
 	"github.com/ebbretry/ebb/internal/core/coretest"
 )
@@ -123,16 +122,5 @@ func is[T comparable](t *testing.T, what string, got *T, want T) {
 		t.Errorf("%s is not measured, want %v", what, want)
 	} else if *got != want {
 		t.Errorf("%s is %v, want %v", what, *got, want)
-	}
-}
-
-// needLibrary is need.Program for a library, which the command loads.
-func needLibrary(t *testing.T, command ...string) {
-	t.Helper()
-	need.Program(t, command[0])
-	if out, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil && os.Getenv("CI") == "true" {
-		t.Fatalf("%s", out)
-	} else if err != nil {
-		t.Skipf("%s", out)
 	}
 }

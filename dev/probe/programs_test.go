@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ebbretry/ebb/dev/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 // --retry covers a timeout and 408, 429, 500, 502, 503 and 504.
@@ -28,7 +28,7 @@ func testCurl(t *testing.T) {
 // got's defaults name these statuses, and ECONNRESET, ECONNREFUSED and ETIMEDOUT.
 func testGot(t *testing.T) {
 	node := []string{"env", "NODE_PATH=/usr/share/nodejs", "node", "-e"} // where Debian puts it
-	needLibrary(t, append(node, "require('got')")...)
+	need.Library(t, append(node, "require('got')")...)
 	r := probe(t, append(node, "require('got')(process.env.EBB_URL, {timeout: 3000})")...)
 	r.samePolicy(t, r.Policy, "got timeout=3s")
 	r.retries(t, "408 429 500 502 503 504 reset refused timeout", "")
@@ -41,23 +41,19 @@ func probeProxy(t *testing.T, config string, command []string, curlArgs ...strin
 	need.Program(t, command[0])
 	need.Program(t, "curl")
 	upstream, dir := reservePort(t), t.TempDir()
-	socket, file := filepath.Join(dir, "s"), filepath.Join(dir, "proxy.conf")
-	if err := os.WriteFile(file, []byte(strings.NewReplacer("UPSTREAM", upstream, "SOCKET", socket, "DIR", dir).Replace(config)), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	socket := filepath.Join(dir, "s")
+	config = strings.NewReplacer("UPSTREAM", upstream, "SOCKET", socket, "DIR", dir).Replace(config)
+	file := rig.WriteFile(t, "proxy.conf", config)
 	proxy := exec.CommandContext(t.Context(), command[0], append(command[1:], file)...)
 	proxy.Stderr = t.Output()
 	if err := proxy.Start(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = proxy.Wait() }) // it is killed
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		if _, err := os.Stat(socket); err == nil {
-			break
-		} else if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
+	rig.Eventually(t, "the proxy's socket exists", func() bool {
+		_, err := os.Stat(socket)
+		return err == nil
+	})
 	return probe(t, append([]string{"--addr", upstream, "curl", "-s", "--unix-socket", socket, "http://proxy/"}, curlArgs...)...)
 }
 

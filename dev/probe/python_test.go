@@ -1,12 +1,13 @@
 package probe_test
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ebbretry/ebb/dev/internal/need"
 )
 
 func probePython(t *testing.T, script string) report {
@@ -14,11 +15,11 @@ func probePython(t *testing.T, script string) report {
 	return probe(t, append(pythonCommand(t, script), "{url}")...)
 }
 
-// pythonCommand runs a script that has url, which is the next argument. PYTHON may name an interpreter that has the libraries.
+// pythonCommand runs a script that has url, which is the next argument.
 func pythonCommand(t *testing.T, script string) []string {
 	t.Helper()
-	python := cmp.Or(os.Getenv("PYTHON"), "python3")
-	needLibrary(t, python, "-c", "import boto3; from tenacity import stop_before_delay; import urllib3; urllib3.Retry(backoff_max=1)")
+	python := need.Python(t,
+		"import boto3; from tenacity import stop_before_delay; import urllib3; urllib3.Retry(backoff_max=1)")
 	// No real account, profile or metadata service may be reached.
 	return []string{"env", "-i", "AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy", "AWS_EC2_METADATA_DISABLED=true",
 		"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull, "PATH=" + os.Getenv("PATH"),

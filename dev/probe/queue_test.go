@@ -8,11 +8,12 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
 
+	"github.com/ebbretry/ebb/dev/internal/built"
 	"github.com/ebbretry/ebb/dev/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 // For this system the drill advises two requests at once, and a wait of 200 ms.
@@ -63,14 +64,11 @@ func TestHAProxyBoundsTheQueueAsTheDrillSimulated(t *testing.T) {
 // haproxyRemedy returns what ebb drill offers to paste into HAProxy.
 func haproxyRemedy(t *testing.T) string {
 	t.Helper()
-	out, err := exec.Command("ebb", "drill", writeFile(t, twoWorkers), "--runs", "1", "--json").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
+	out := built.Output(t, twoWorkers, "drill", "-", "--runs", "1", "--json")
 	var drill struct {
 		Remedies []struct{ Pastes []struct{ For, Text string } }
 	}
-	if err := json.Unmarshal(out, &drill); err != nil {
+	if err := json.Unmarshal([]byte(out), &drill); err != nil {
 		t.Fatal(err)
 	}
 	for _, remedy := range drill.Remedies {
@@ -82,15 +80,6 @@ func haproxyRemedy(t *testing.T) string {
 	}
 	t.Fatalf("nothing for HAProxy is in %v", drill)
 	return ""
-}
-
-func writeFile(t *testing.T, text string) (path string) {
-	t.Helper()
-	path = filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
 }
 
 // The option is the default in later versions, so the backend must turn it off.
@@ -120,7 +109,7 @@ func startHAProxy(t *testing.T, backend string) (get func(context.Context) int) 
 		t.Fatal(err)
 	}
 	defer socket.Close()
-	cmd := exec.CommandContext(t.Context(), "haproxy", "-db", "-dW", "-f", writeFile(t, haproxyFrontend+backend))
+	cmd := exec.CommandContext(t.Context(), "haproxy", "-db", "-dW", "-f", rig.WriteFile(t, "haproxy.cfg", haproxyFrontend+backend))
 	cmd.ExtraFiles, cmd.Stderr = []*os.File{socket}, t.Output()
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)

@@ -19,6 +19,7 @@ import (
 	testpb "google.golang.org/grpc/interop/grpc_testing"
 
 	"github.com/ebbretry/ebb/dev/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 const (
@@ -37,12 +38,12 @@ func onOneCore(command ...string) []string {
 func startPeers(b *testing.B, upstream string, isGRPC bool) map[string]*process {
 	need.Program(b, "caddy")
 	need.Program(b, "haproxy")
-	caddy, haproxy := freeAddress(b), freeAddress(b)
+	caddy, haproxy := rig.FreeAddress(b, loopback), rig.FreeAddress(b, loopback)
 	scheme, proto := "http", ""
 	if isGRPC {
 		scheme, proto = "h2c", "proto h2"
 	}
-	caddyfile := writeFile(b, "Caddyfile", fmt.Sprintf(`{
+	caddyfile := rig.WriteFile(b, "Caddyfile", fmt.Sprintf(`{
 	admin off
 	auto_https off
 	servers {
@@ -54,7 +55,7 @@ http://%s {
 	reverse_proxy %s://%s
 }
 `, caddy, scheme, upstream))
-	haproxyFile := writeFile(b, "haproxy.cfg", fmt.Sprintf(`global
+	haproxyFile := rig.WriteFile(b, "haproxy.cfg", fmt.Sprintf(`global
 	maxconn 1000
 listen bench
 	mode http
@@ -77,11 +78,11 @@ listen bench
 // cpuTime is the time that a process has had, in its own code and in the kernel.
 func (p *process) cpuTime(b *testing.B) time.Duration {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.Process.Pid))
-	must(b, err)
+	rig.Must(b, err)
 	_, afterName, _ := strings.Cut(string(stat), ") ")
 	var user, system time.Duration // in hundredths of a second
 	_, err = fmt.Sscan(strings.Join(strings.Fields(afterName)[11:13], " "), &user, &system)
-	must(b, err)
+	rig.Must(b, err)
 	return (user + system) * 10 * time.Millisecond
 }
 
@@ -112,7 +113,7 @@ func wrk(b *testing.B, url string, flags ...string) (requests int) {
 	}
 	before, _, _ := strings.Cut(string(out), " requests in")
 	requests, err = strconv.Atoi(before[strings.LastIndexByte(before, ' ')+1:])
-	must(b, err)
+	rig.Must(b, err)
 	return requests
 }
 
@@ -129,7 +130,7 @@ func BenchmarkProxy(b *testing.B) {
 		w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
 		_, _ = w.Write(answer)
 	})
-	upload := writeFile(b, "upload.lua", `wrk.method = "POST"; wrk.body = string.rep("x", 1024 * 1024)`)
+	upload := rig.WriteFile(b, "upload.lua", `wrk.method = "POST"; wrk.body = string.rep("x", 1024 * 1024)`)
 	for _, c := range []struct {
 		name, path string
 		flags      []string

@@ -18,6 +18,8 @@ import (
 	testpb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 // echoService sends each payload back, and fails if the request asks it to.
@@ -74,7 +76,7 @@ func serveGRPC(t testing.TB) (address string, service echoService) {
 
 func dialGRPC(t testing.TB, address string) *grpc.ClientConn {
 	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -95,7 +97,7 @@ func TestGRPCThroughTwoProxies(t *testing.T) {
 	t.Run("unary", func(t *testing.T) {
 		for _, size := range []int{0, 100, 3 << 20} {
 			got, err := client.UnaryCall(ctx, &testpb.SimpleRequest{Payload: payload(size)})
-			must(t, err)
+			rig.Must(t, err)
 			if !bytes.Equal(got.GetPayload().GetBody(), payload(size).Body) {
 				t.Errorf("%d bytes came back changed", size)
 			}
@@ -116,16 +118,16 @@ func TestGRPCThroughTwoProxies(t *testing.T) {
 	t.Run("a stream that the server ends while the client is sending", func(t *testing.T) {
 		for _, size := range []int{10, 400_000} {
 			stream, err := client.FullDuplexCall(ctx)
-			must(t, err)
+			rig.Must(t, err)
 			for range 5 {
-				must(t, stream.Send(&testpb.StreamingOutputCallRequest{Payload: payload(size)}))
+				rig.Must(t, stream.Send(&testpb.StreamingOutputCallRequest{Payload: payload(size)}))
 				got, err := stream.Recv()
-				must(t, err)
+				rig.Must(t, err)
 				if !bytes.Equal(got.Payload.Body, payload(size).Body) {
 					t.Errorf("%d bytes came back changed", size)
 				}
 			}
-			must(t, stream.Send(&testpb.StreamingOutputCallRequest{ResponseStatus: &testpb.EchoStatus{Code: int32(codes.Aborted)}}))
+			rig.Must(t, stream.Send(&testpb.StreamingOutputCallRequest{ResponseStatus: &testpb.EchoStatus{Code: int32(codes.Aborted)}}))
 			if _, err := stream.Recv(); status.Code(err) != codes.Aborted {
 				t.Errorf("it ended with %v", err)
 			}
@@ -136,7 +138,7 @@ func TestGRPCThroughTwoProxies(t *testing.T) {
 		holding, leave := context.WithCancel(ctx)
 		defer leave()
 		go client.EmptyCall(holding, &testpb.Empty{}) //nolint:errcheck // it is canceled
-		eventually(t, "the call begins", func() bool { return len(service.began) == 1 })
+		rig.Eventually(t, "the call begins", func() bool { return len(service.began) == 1 })
 
 		var trailer metadata.MD
 		_, err := client.UnaryCall(ctx, &testpb.SimpleRequest{}, grpc.Trailer(&trailer))
@@ -147,8 +149,8 @@ func TestGRPCThroughTwoProxies(t *testing.T) {
 			t.Errorf("the gate refused %v attempts, and the policy allows 2", refused)
 		}
 		_, err = healthpb.NewHealthClient(conn).Check(ctx, &healthpb.HealthCheckRequest{})
-		must(t, err)
+		rig.Must(t, err)
 		leave()
-		eventually(t, "the server hears of it", func() bool { return len(service.canceled) == 1 })
+		rig.Eventually(t, "the server hears of it", func() bool { return len(service.canceled) == 1 })
 	})
 }

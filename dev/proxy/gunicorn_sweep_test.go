@@ -3,7 +3,6 @@
 package proxy_test
 
 import (
-	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"os/exec"
 	"runtime"
 	"runtime/debug"
@@ -21,6 +19,8 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/dev/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 	"github.com/ebbretry/ebb/ebbhttp"
 )
 
@@ -99,11 +99,8 @@ func (f fault) draw() (calls []call) {
 }
 
 func startGunicorn(t *testing.T) *process {
-	python := cmp.Or(os.Getenv("PYTHON"), "python3")
-	if out, err := exec.Command(python, "-c", "import gunicorn, flask").CombinedOutput(); err != nil && os.Getenv("CI") != "true" {
-		t.Skipf("%s", out)
-	}
-	address := freeAddress(t)
+	python := need.Python(t, "import gunicorn, flask")
+	address := rig.FreeAddress(t, loopback)
 	p := startServer(t, address, python, "-m", "gunicorn", "--chdir", "testdata", "--bind", address,
 		"--threads", fmt.Sprint(threads), "shop:app")
 	statusOf(t, p.url()+"/stock/1?seconds=0") // It listens before its worker has started.
@@ -113,8 +110,8 @@ func startGunicorn(t *testing.T) *process {
 // startHAProxy is tuned by one who knows the server: orders get as many places as it has threads, and one more to keep
 // them busy. They wait for half of the callers' timeout. The cheap route is not held.
 func startHAProxy(t *testing.T, server *process) *process {
-	address := freeAddress(t)
-	file := writeFile(t, "haproxy.cfg", fmt.Sprintf(`global
+	address := rig.FreeAddress(t, loopback)
+	file := rig.WriteFile(t, "haproxy.cfg", fmt.Sprintf(`global
 	maxconn 2000
 	nbthread 1
 defaults
@@ -269,7 +266,7 @@ func (s *system) withRoom() float64 {
 
 // simulate returns the simulator's success for the same system.
 func (f fault) simulate(t *testing.T, gate string) float64 {
-	file := writeFile(t, "shop.yaml", fmt.Sprintf(`
+	file := rig.WriteFile(t, "shop.yaml", fmt.Sprintf(`
 duration: %vs
 clients:
   orders: {rate: %v/s, calls: [{service: shop, route: orders, policy: %s}]}

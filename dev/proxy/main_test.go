@@ -9,49 +9,28 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/ebbretry/ebb/dev/internal/built"
 	"github.com/ebbretry/ebb/dev/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
+
+const loopback = "127.0.0.1"
 
 func TestMain(m *testing.M) {
 	defer built.OnPath()()
 	m.Run()
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("it never became true that %s", what)
-		}
-	}
-}
-
 func listen(t testing.TB) net.Listener {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	listener, err := net.Listen("tcp", loopback+":0")
+	rig.Must(t, err)
 	t.Cleanup(func() { listener.Close() })
 	return listener
-}
-
-func freeAddress(t testing.TB) string {
-	listener := listen(t)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // serve runs a server of HTTP/1 and of HTTP/2 in clear.
@@ -64,12 +43,6 @@ func serve(t testing.TB, listener net.Listener, handler http.HandlerFunc) *http.
 	return server
 }
 
-func writeFile(t testing.TB, name, text string) string {
-	path := filepath.Join(t.TempDir(), name)
-	must(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
-}
-
 // process is a server that a test has started, with any children that it has.
 type process struct {
 	*exec.Cmd
@@ -80,16 +53,16 @@ type process struct {
 
 func startProcess(t testing.TB, command ...string) *process {
 	need.Program(t, command[0])
-	p := &process{Cmd: exec.Command(command[0], command[1:]...), logFile: writeFile(t, "log", "")}
+	p := &process{Cmd: exec.Command(command[0], command[1:]...), logFile: rig.WriteFile(t, "log", "")}
 	log, err := os.Create(p.logFile)
-	must(t, err)
+	rig.Must(t, err)
 	defer log.Close()
 	p.Stdout, p.Stderr = log, log
 	home := t.TempDir()
 	p.Env = append(os.Environ(), "HOME="+home, "XDG_CONFIG_HOME="+home, "XDG_DATA_HOME="+home,
 		"PYTHONDONTWRITEBYTECODE=1", "EBB_SHARED=")
 	p.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // As a daemon has, and so a signal reaches its children too.
-	must(t, p.Start())
+	rig.Must(t, p.Start())
 	t.Cleanup(func() {
 		if p.ProcessState == nil {
 			p.signal(syscall.SIGKILL)
@@ -106,10 +79,7 @@ func startProcess(t testing.TB, command ...string) *process {
 func startServer(t testing.TB, address string, command ...string) *process {
 	p := startProcess(t, command...)
 	p.address = address
-	eventually(t, command[0]+" listens", func() bool {
-		conn, err := net.Dial("tcp", address)
-		return err == nil && conn.Close() == nil
-	})
+	rig.AwaitListener(t, "tcp", address)
 	return p
 }
 
@@ -118,7 +88,7 @@ var listening = regexp.MustCompile(`listen=(\S+) admin=(\S+) `)
 // startProxy runs a command line of ebb proxy, on ports of its own choice.
 func startProxy(t testing.TB, command ...string) *process {
 	p := startProcess(t, append(command, "--listen", "0", "--admin", "0")...)
-	eventually(t, "the proxy listens", func() bool { return listening.MatchString(p.log()) })
+	rig.Eventually(t, "the proxy listens", func() bool { return listening.MatchString(p.log()) })
 	found := listening.FindStringSubmatch(p.log())
 	p.address, p.admin = found[1], found[2]
 	return p
@@ -137,10 +107,10 @@ func (p *process) url() string { return "http://" + p.address }
 
 func (p *process) adminPage(t testing.TB, path string) string {
 	resp, err := http.Get("http://" + p.admin + path)
-	must(t, err)
+	rig.Must(t, err)
 	defer resp.Body.Close()
 	page, err := io.ReadAll(resp.Body)
-	must(t, err)
+	rig.Must(t, err)
 	return string(page)
 }
 
@@ -155,6 +125,6 @@ func numberAfter(t testing.TB, label, text string) float64 {
 		t.Fatalf("no %q in:\n%s", label, text)
 	}
 	number, err := strconv.ParseFloat(found[1], 64)
-	must(t, err)
+	rig.Must(t, err)
 	return number
 }

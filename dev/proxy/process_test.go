@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/ebbretry/ebb/dev/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 func statusOf(t testing.TB, url string) int {
@@ -38,11 +39,11 @@ func TestSIGHUPReloadsAndSIGTERMDrains(t *testing.T) {
 		arrived.Add(1)
 		<-release
 	})
-	file := writeFile(t, "ebb.yaml", "gate: max=1")
+	file := rig.WriteFile(t, "ebb.yaml", "gate: max=1")
 	p := startProxy(t, "ebb", "proxy", "--to", "http://"+upstream.Addr().String(), "--config", file)
-	must(t, os.WriteFile(file, []byte("gate: max=5 wait=1m"), 0o600))
+	rig.Must(t, os.WriteFile(file, []byte("gate: max=5 wait=1m"), 0o600))
 	p.signal(syscall.SIGHUP)
-	eventually(t, "it reloads", func() bool { return strings.Contains(p.adminPage(t, "/state"), "max=5") })
+	rig.Eventually(t, "it reloads", func() bool { return strings.Contains(p.adminPage(t, "/state"), "max=5") })
 
 	var callers sync.WaitGroup
 	for range 20 {
@@ -52,16 +53,16 @@ func TestSIGHUPReloadsAndSIGTERMDrains(t *testing.T) {
 			}
 		})
 	}
-	eventually(t, "5 run and 15 wait", func() bool { return arrived.Load() == 5 && p.metric(t, "ebb_gate_waiting") == 15 })
+	rig.Eventually(t, "5 run and 15 wait", func() bool { return arrived.Load() == 5 && p.metric(t, "ebb_gate_waiting") == 15 })
 	p.signal(syscall.SIGTERM)
-	eventually(t, "it is unready", func() bool { return p.adminPage(t, "/healthz") == "draining\n" })
+	rig.Eventually(t, "it is unready", func() bool { return p.adminPage(t, "/healthz") == "draining\n" })
 	close(release)
 	callers.Wait()
-	must(t, p.Wait())
+	rig.Must(t, p.Wait())
 }
 
 func TestProxiesShareARate(t *testing.T) {
-	store := freeAddress(t)
+	store := rig.FreeAddress(t, loopback)
 	_, port, _ := net.SplitHostPort(store)
 	startServer(t, store, "valkey-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--requirepass", "hunter2")
 	var arrived atomic.Int64
@@ -81,7 +82,7 @@ func TestProxiesShareARate(t *testing.T) {
 	if status := statusOf(t, alone.url()); status != http.StatusOK {
 		t.Errorf("with no store, a request got %d", status)
 	}
-	eventually(t, "it says that the store is lost", func() bool {
+	rig.Eventually(t, "it says that the store is lost", func() bool {
 		statusOf(t, alone.url())
 		return strings.Contains(alone.log(), "WRONGPASS") && alone.metric(t, "ebb_proxy_store_lost") == 1
 	})
@@ -102,8 +103,8 @@ func TestCurlUploads(t *testing.T) {
 	})
 	p := startProxy(t, "ebb", "proxy", "--to", "http://"+upstream.Addr().String(), "--policy", "default")
 	const size = 100 << 20
-	file := writeFile(t, "zeros", "")
-	must(t, os.Truncate(file, size))
+	file := rig.WriteFile(t, "zeros", "")
+	rig.Must(t, os.Truncate(file, size))
 	for _, flags := range []string{"--http1.1", "--http2", "--http2-prior-knowledge", "-HTransfer-Encoding:chunked"} {
 		out, err := exec.Command("curl", "-qsS", "--noproxy", "*", flags, "-T", file, p.url()).CombinedOutput()
 		if err != nil || string(out) != fmt.Sprint(size) {
@@ -118,6 +119,6 @@ func TestCurlUploads(t *testing.T) {
 // peakMemory is the most bytes that have been resident.
 func (p *process) peakMemory(t testing.TB) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
-	must(t, err)
+	rig.Must(t, err)
 	return numberAfter(t, "VmHWM:", string(status)) * 1024
 }

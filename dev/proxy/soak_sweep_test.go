@@ -21,6 +21,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 const (
@@ -136,10 +138,10 @@ func (s *soak) call(client *http.Client, url string) {
 }
 
 func ping(t *testing.T, conn net.Conn) {
-	must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	rig.Must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: x\r\n\r\n")
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	must(t, err)
+	rig.Must(t, err)
 	resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
 		t.Fatalf("an idle connection got %s", resp.Status)
@@ -162,7 +164,7 @@ func buildWithRaceDetector(t *testing.T) string {
 func TestSweepSoak(t *testing.T) {
 	s, listener := &soak{t: t}, listen(t)
 	upstream, address := serve(t, listener, s.serve), listener.Addr().String()
-	file := writeFile(t, "ebb.yaml", soakSettings[0])
+	file := rig.WriteFile(t, "ebb.yaml", soakSettings[0])
 	p := startProxy(t, buildWithRaceDetector(t), "proxy", "--to", "http://"+address, "--config", file,
 		"--max-body", fmt.Sprint(soakMaxBody), "--max-bodies", fmt.Sprint(6*soakMaxBody), "--idle", "1h")
 	goroutines, files := p.metric(t, "go_goroutines"), p.metric(t, "process_open_fds")
@@ -170,7 +172,7 @@ func TestSweepSoak(t *testing.T) {
 	idle := make([]net.Conn, idleConnections)
 	for i := range idle {
 		conn, err := net.Dial("tcp", p.address)
-		must(t, err)
+		rig.Must(t, err)
 		defer conn.Close()
 		ping(t, conn)
 		idle[i] = conn
@@ -200,7 +202,7 @@ func TestSweepSoak(t *testing.T) {
 		})
 	}
 	reload := func(text string) {
-		must(t, os.WriteFile(file, []byte(text), 0o600))
+		rig.Must(t, os.WriteFile(file, []byte(text), 0o600))
 		p.signal(syscall.SIGHUP)
 	}
 	turns := 0
@@ -212,7 +214,7 @@ func TestSweepSoak(t *testing.T) {
 			upstream.Close()
 			time.Sleep(50 * time.Millisecond)
 			listener, err := net.Listen("tcp", address)
-			must(t, err)
+			rig.Must(t, err)
 			upstream = serve(t, listener, s.serve)
 		}
 	}
@@ -230,7 +232,7 @@ func TestSweepSoak(t *testing.T) {
 		conn.Close()
 	}
 	returnsTo := func(series string, level float64) {
-		eventually(t, fmt.Sprint(series, " is back at ", level), func() bool { return p.metric(t, series) <= level })
+		rig.Eventually(t, fmt.Sprint(series, " is back at ", level), func() bool { return p.metric(t, series) <= level })
 	}
 	returnsTo("ebb_proxy_requests_in_flight", 0)
 	returnsTo("ebb_proxy_kept_body_bytes", 0)
@@ -248,5 +250,5 @@ func TestSweepSoak(t *testing.T) {
 			t.Error(sign, after[:min(len(after), 5000)])
 		}
 	}
-	must(t, err)
+	rig.Must(t, err)
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 var (
@@ -31,7 +32,7 @@ func measure(b *testing.B, client *redis.Client, gap time.Duration, call func() 
 		}
 		return total
 	}
-	must(b, call())
+	rig.Must(b, call())
 	scripts, seconds := sum("commandstats", scriptCalls), sum("cpu", serverTime)
 	var took time.Duration
 	for b.Loop() {

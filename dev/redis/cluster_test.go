@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -20,6 +18,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 	"github.com/ebbretry/ebb/ebbredis"
 )
 
@@ -35,7 +34,7 @@ func clusterNode(t *testing.T, others []*server) *server {
 	node := valkey(t, "--cluster-enabled", "yes", "--cluster-port", bus, "--repl-diskless-sync-delay", "0")
 	host, port, _ := net.SplitHostPort(node.address)
 	for _, other := range others {
-		must(t, other.client().Do(t.Context(), "cluster", "meet", host, port, bus).Err())
+		rig.Must(t, other.client().Do(t.Context(), "cluster", "meet", host, port, bus).Err())
 	}
 	return node
 }
@@ -44,12 +43,12 @@ func clusterNode(t *testing.T, others []*server) *server {
 func startCluster(t *testing.T) (nodes []*server) {
 	for i := range 3 {
 		node := clusterNode(t, nodes)
-		must(t, node.client().ClusterAddSlotsRange(t.Context(), i*16384/3, (i+1)*16384/3-1).Err())
+		rig.Must(t, node.client().ClusterAddSlotsRange(t.Context(), i*16384/3, (i+1)*16384/3-1).Err())
 		nodes = append(nodes, node)
 	}
 	for _, node := range nodes {
 		client := node.client()
-		eventually(t, "the cluster", func() bool {
+		rig.Eventually(t, "the cluster", func() bool {
 			return strings.Contains(client.ClusterInfo(t.Context()).Val(), "cluster_state:ok")
 		})
 	}
@@ -65,7 +64,7 @@ func addressesOf(nodes []*server) (addresses []string) {
 
 func (s *server) nodeID() string {
 	id, err := s.client().Do(s.t.Context(), "cluster", "myid").Text()
-	must(s.t, err)
+	rig.Must(s.t, err)
 	return id
 }
 
@@ -132,7 +131,7 @@ func wantLostReply(t *testing.T, name string, client redis.UniversalClient, node
 	t.Helper()
 	defer client.Close()
 	admin := node.client()
-	must(t, admin.Del(t.Context(), counter).Err())
+	rig.Must(t, admin.Del(t.Context(), counter).Err())
 	classes, err := increment(t, client, 3)
 	runs := admin.Get(t.Context(), counter).Val()
 	if runs != wantRuns || runs == "1" && classes != "in_doubt" {
@@ -143,10 +142,9 @@ func wantLostReply(t *testing.T, name string, client redis.UniversalClient, node
 // sentinelFor starts a sentinel that knows primary as "main".
 func sentinelFor(t *testing.T, primary *server) (address string) {
 	port := freePort(t)
-	config := filepath.Join(t.TempDir(), "sentinel.conf")
 	watched := strings.Replace(primary.address, ":", " ", 1)
 	text := fmt.Sprintf("bind 127.0.0.1\nport %s\nsentinel monitor main %s 1\n", port, watched)
-	must(t, os.WriteFile(config, []byte(text), 0o600))
+	config := rig.WriteFile(t, "sentinel.conf", text)
 	s := &server{t: t, address: "127.0.0.1:" + port, args: []string{config, "--sentinel"}}
 	s.start()
 	t.Cleanup(s.kill)
@@ -193,15 +191,15 @@ func TestWritesOnACluster(t *testing.T) {
 
 	// While the slot migrates, a write gets ASK and does not run. Afterwards the same client finds the new node.
 	client := connect(-1, nil)
-	must(t, client.Del(ctx, counter).Err())
+	rig.Must(t, client.Del(ctx, counter).Err())
 	from, to := nodes[0], nodes[1]
-	must(t, to.client().Do(ctx, "cluster", "setslot", counterSlot, "importing", from.nodeID()).Err())
-	must(t, from.client().Do(ctx, "cluster", "setslot", counterSlot, "migrating", to.nodeID()).Err())
+	rig.Must(t, to.client().Do(ctx, "cluster", "setslot", counterSlot, "importing", from.nodeID()).Err())
+	rig.Must(t, from.client().Do(ctx, "cluster", "setslot", counterSlot, "migrating", to.nodeID()).Err())
 	if classes, err := increment(t, client, 2); classes != "transient transient" || !redis.HasErrorPrefix(err, "ASK") {
 		t.Errorf("during a migration, the attempts were %q: %v", classes, err)
 	}
 	for _, node := range []*server{to, from, nodes[2]} {
-		must(t, node.client().Do(ctx, "cluster", "setslot", counterSlot, "node", to.nodeID()).Err())
+		rig.Must(t, node.client().Do(ctx, "cluster", "setslot", counterSlot, "node", to.nodeID()).Err())
 	}
 	classes, err := increment(t, client, 20)
 	if runs := to.client().Get(ctx, counter).Val(); err != nil || runs != "1" {
@@ -210,8 +208,8 @@ func TestWritesOnACluster(t *testing.T) {
 
 	replica := clusterNode(t, nodes)
 	standIn, id := replica.client(), to.nodeID()
-	eventually(t, "the replica", func() bool { return standIn.ClusterReplicate(ctx, id).Err() == nil })
-	eventually(t, "its copy", func() bool { return standIn.DBSize(ctx).Val() == 1 })
+	rig.Eventually(t, "the replica", func() bool { return standIn.ClusterReplicate(ctx, id).Err() == nil })
+	rig.Eventually(t, "its copy", func() bool { return standIn.DBSize(ctx).Val() == 1 })
 
 	// The node dies once it has run the write. go-redis's own second try is refused, which proves nothing.
 	classes, err = increment(t, connect(0, losingReply(to.kill)), 3)
@@ -222,9 +220,9 @@ func TestWritesOnACluster(t *testing.T) {
 	if classes, err := increment(t, client, 2); classes != "refused refused" {
 		t.Errorf("with a dead node, the attempts were %q: %v", classes, err)
 	}
-	must(t, standIn.Do(ctx, "cluster", "failover", "takeover").Err())
+	rig.Must(t, standIn.Do(ctx, "cluster", "failover", "takeover").Err())
 	before, err := standIn.Get(ctx, counter).Int()
-	must(t, err)
+	rig.Must(t, err)
 	classes, err = increment(t, client, 20)
 	if after, _ := standIn.Get(ctx, counter).Int(); err != nil || after != before+1 {
 		t.Errorf("after a failover, INCR ran %d times, and the attempts were %q: %v", after-before, classes, err)

@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 // oneFarBusier has seven members that want about ten calls a second each.
@@ -100,7 +102,7 @@ func killFreezeAndFlush(t *testing.T) (miss error) {
 	}{
 		{"killed", store.kill, store.start},
 		{"frozen", func() { store.signal(syscall.SIGSTOP) }, func() { store.signal(syscall.SIGCONT) }},
-		{"flushed", func() { must(t, store.client().FlushAll(t.Context()).Err()) }, func() { must(t, store.client().ScriptFlush(t.Context()).Err()) }},
+		{"flushed", func() { rig.Must(t, store.client().FlushAll(t.Context()).Err()) }, func() { rig.Must(t, store.client().ScriptFlush(t.Context()).Err()) }},
 	} {
 		fault.begin()
 		began, ended := during(5 * time.Second)
@@ -157,7 +159,7 @@ func meetAServiceThatIsDown(t *testing.T) (miss error) {
 	}
 	runs.Wait()
 	attempts, err := os.ReadFile(log)
-	must(t, err)
+	rig.Must(t, err)
 	if t.Logf("%.2f attempts each", float64(len(attempts))/200); len(attempts) >= 300 || len(attempts) < 220 {
 		miss = errors.New("want under 1.5, and the fleet's 20 retries")
 	}

@@ -27,6 +27,7 @@ import (
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/dev/internal/built"
 	"github.com/ebbretry/ebb/dev/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 	"github.com/ebbretry/ebb/ebbhttp"
 	"github.com/ebbretry/ebb/ebbredis"
 )
@@ -43,22 +44,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// eventually fails the test if done does not come to hold.
-func eventually(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	waiter := &ebb.Retrier{Policy: ebb.Policy{Curve: ebb.Constant, Base: 20 * time.Millisecond, Within: 30 * time.Second}}
-	if waiter.Poll(context.Background(), func(context.Context) (bool, error) { return done(), nil }) != nil {
-		t.Fatal("gave up waiting for " + what)
-	}
-}
-
 // timed runs a trial whose figures depend on the clock. One that misses them while the machine stalled shows
 // nothing, since a stall loses turns and looks like a silent store, so it is run again. Any other miss fails the test.
 func timed(t *testing.T, trial func(*testing.T) error) {
@@ -72,7 +57,7 @@ func timed(t *testing.T, trial func(*testing.T) error) {
 			if stalled = miss != nil && (behind > mostBehind || longest > longestStall); stalled {
 				t.Skipf("%v; but the machine was behind for %.1f%% of the time, once by %v", miss, 100*behind, longest)
 			}
-			must(t, miss)
+			rig.Must(t, miss)
 		})
 		if !passed || !stalled {
 			return
@@ -113,7 +98,7 @@ type server struct {
 
 // freePort is below those that the system hands out, so that no other test takes it while its server is down.
 func freePort(t testing.TB) (port string) {
-	eventually(t, "a free port", func() bool {
+	rig.Eventually(t, "a free port", func() bool {
 		port = strconv.Itoa(20000 + rand.IntN(10000))
 		listener, err := net.Listen("tcp", "127.0.0.1:"+port)
 		return err == nil && listener.Close() == nil
@@ -133,11 +118,8 @@ func valkey(t testing.TB, args ...string) *server {
 
 func (s *server) start() {
 	s.process = exec.Command("valkey-server", s.args...)
-	must(s.t, s.process.Start())
-	eventually(s.t, "Valkey", func() bool {
-		conn, err := net.Dial("tcp", s.address)
-		return err == nil && conn.Close() == nil
-	})
+	rig.Must(s.t, s.process.Start())
+	rig.AwaitListener(s.t, "tcp", s.address)
 }
 
 func (s *server) kill() {
@@ -145,7 +127,7 @@ func (s *server) kill() {
 	_ = s.process.Wait()
 }
 
-func (s *server) signal(sig syscall.Signal) { must(s.t, s.process.Process.Signal(sig)) }
+func (s *server) signal(sig syscall.Signal) { rig.Must(s.t, s.process.Process.Signal(sig)) }
 
 func (s *server) client() *redis.Client {
 	client := redis.NewClient(&redis.Options{Addr: s.address, MaxRetries: -1})
@@ -180,9 +162,13 @@ func beMember(args []string) {
 	for range workers {
 		go func() {
 			for ; ; time.Sleep(pause) {
-				if resp, err := client.Get(url); err != nil {
+				resp, err := client.Get(url)
+				if err != nil {
 					fmt.Println("failed:", err)
-				} else if resp.Body.Close(); resp.StatusCode != http.StatusOK {
+					continue
+				}
+				resp.Body.Close()
+				if resp.StatusCode != http.StatusOK {
 					fmt.Println("failed:", resp.Status)
 				}
 			}
@@ -242,8 +228,8 @@ func startFleet(t *testing.T, store *server, policy string, members []traffic) (
 		out := new(strings.Builder)
 		cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), memberVariable+"=1"), out, out
 		input, err := cmd.StdinPipe()
-		must(t, err)
-		must(t, cmd.Start())
+		rig.Must(t, err)
+		rig.Must(t, cmd.Start())
 		stop := sync.OnceValue(func() string {
 			input.Close()
 			if err := cmd.Wait(); err != nil {
@@ -254,12 +240,12 @@ func startFleet(t *testing.T, store *server, policy string, members []traffic) (
 		t.Cleanup(func() { stop() })
 		stops = append(stops, stop)
 	}
-	eventually(t, "the members", func() bool {
+	rig.Eventually(t, "the members", func() bool {
 		_, from := a.between(time.Time{}, time.Now())
 		return len(slices.Compact(slices.Sorted(slices.Values(from)))) == len(members)
 	})
 	if client := store.client(); strings.Contains(policy, "/s") { // Only a fixed rate needs a census.
-		eventually(t, "the census", func() bool { return client.ZCard(t.Context(), "ebb:v1:{test}:members").Val() == int64(len(members)) })
+		rig.Eventually(t, "the census", func() bool { return client.ZCard(t.Context(), "ebb:v1:{test}:members").Val() == int64(len(members)) })
 	}
 	time.Sleep(2 * time.Second) // for one that was slow to connect, and began alone
 	return a, func() (printed []string) {

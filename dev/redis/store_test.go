@@ -19,6 +19,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 	"github.com/ebbretry/ebb/ebbhttp"
 	"github.com/ebbretry/ebb/ebbredis"
 	"github.com/ebbretry/ebb/internal/core"
@@ -53,7 +54,7 @@ func TestTheScriptIsTheCoresLedger(t *testing.T) {
 	for i := range 3000 {
 		if i > 0 { // time passes for a ledger whose own is set back, and the other way about
 			skip := sometimes(3e6) + sometimes(2)*sometimes(2)*sometimes(1e8) - sometimes(1e5)
-			must(t, client.HIncrBy(ctx, key, "at", -skip).Err())
+			rig.Must(t, client.HIncrBy(ctx, key, "at", -skip).Err())
 			skipped += time.Duration(skip) * time.Microsecond
 		}
 		e := core.Entry{
@@ -62,9 +63,9 @@ func TestTheScriptIsTheCoresLedger(t *testing.T) {
 			Retries:  int(sometimes(15)), Reserve: 20, Earned: int(sometimes(2) * sometimes(30)), Failed: int(sometimes(15)),
 		}
 		got, err := link.Exchange(e)
-		must(t, err)
+		rig.Must(t, err)
 		at, err := client.HGet(ctx, key, "at").Int64()
-		must(t, err)
+		rig.Must(t, err)
 		want, publish := ledger.Apply(e, time.Duration(at)*time.Microsecond+skipped)
 		if want.Members = got.Members; got != want {
 			t.Fatalf("entry %d, %+v:\n got %+v\nwant %+v", i, e, got, want)
@@ -73,7 +74,7 @@ func TestTheScriptIsTheCoresLedger(t *testing.T) {
 			published++
 		}
 	}
-	eventually(t, "the notices", func() bool { return heard.holds.Load() == published })
+	rig.Eventually(t, "the notices", func() bool { return heard.holds.Load() == published })
 }
 
 func TestKeysExpireAndHoldNothingOfARequest(t *testing.T) {
@@ -83,7 +84,7 @@ func TestKeysExpireAndHoldNothingOfARequest(t *testing.T) {
 	transport := &ebbhttp.Transport{Policy: ebb.Policy{Rate: 100}, Shared: patient(t, client, "test"), Key: func(r *http.Request) string { return r.URL.RawQuery }}
 	for _, query := range []string{"", "secret-one", "secret-two", "secret-one"} {
 		resp, err := (&http.Client{Transport: transport}).Get(service.URL + "/path?" + query)
-		must(t, err)
+		rig.Must(t, err)
 		resp.Body.Close()
 	}
 	var sets int
@@ -117,15 +118,15 @@ var holding = ebb.Policy{Rate: ebb.AdaptiveRate, Attempts: 1, Within: time.Secon
 func wantHoldShared(t *testing.T, one, other *ebbredis.Store) {
 	t.Helper()
 	listening := &ebb.Retrier{Shared: other, Policy: holding}
-	must(t, listening.Do(t.Context(), succeed))
+	rig.Must(t, listening.Do(t.Context(), succeed))
 	refuse(t, one)
-	eventually(t, "the hold", func() bool { return listening.State().HeldFor > 0 })
+	rig.Eventually(t, "the hold", func() bool { return listening.State().HeldFor > 0 })
 }
 
 func refuse(t *testing.T, store *ebbredis.Store) {
 	refused := &ebb.Retrier{Shared: store, Policy: holding, Classify: func(error) ebb.Class { return ebb.ClassRateLimited }}
 	_ = refused.Do(t.Context(), func(context.Context) error { return errLimited })
-	must(t, store.Close())
+	rig.Must(t, store.Close())
 	runtime.KeepAlive(refused)
 }
 
@@ -144,9 +145,9 @@ func TestOnAClusterAndARing(t *testing.T) {
 	for _, client := range []redis.UniversalClient{cluster, ring} {
 		for _, name := range []string{"a", "b", "c", "d", "", "} odd {name}"} {
 			link := patient(t, client, name).Join("", new(listener))
-			eventually(t, "the census", func() bool {
+			rig.Eventually(t, "the census", func() bool {
 				balance, err := link.Exchange(core.Entry{Book: 1})
-				must(t, err)
+				rig.Must(t, err)
 				return balance.Members == 1
 			})
 			wantHoldShared(t, patient(t, client, name), patient(t, client, name))
@@ -156,7 +157,7 @@ func TestOnAClusterAndARing(t *testing.T) {
 
 func TestTheManualsACLIsEnough(t *testing.T) {
 	s := valkey(t)
-	must(t, s.client().Do(t.Context(), "acl", "setuser", "fleet", "on", ">word", "+@all", "~ebb:*", "&ebb:*").Err())
+	rig.Must(t, s.client().Do(t.Context(), "acl", "setuser", "fleet", "on", ">word", "+@all", "~ebb:*", "&ebb:*").Err())
 	client := redis.NewClient(&redis.Options{Addr: s.address, Username: "fleet", Password: "word"})
 	defer client.Close()
 	wantHoldShared(t, patient(t, client, "test"), patient(t, client, "test"))
@@ -171,7 +172,7 @@ func TestNamesAndDatabasesAreApart(t *testing.T) {
 		{Shared: patient(t, otherDatabase, "test"), Policy: holding},
 	}
 	for _, r := range apart {
-		must(t, r.Do(t.Context(), succeed))
+		rig.Must(t, r.Do(t.Context(), succeed))
 	}
 	wantHoldShared(t, patient(t, s.client(), "test"), patient(t, s.client(), "test"))
 	for i, r := range apart {
@@ -184,11 +185,11 @@ func TestNamesAndDatabasesAreApart(t *testing.T) {
 func TestAnIdleProcessLearnsOfAHoldThatItMissed(t *testing.T) {
 	s := valkey(t)
 	idle := &ebb.Retrier{Shared: patient(t, s.client(), "test"), Policy: holding}
-	must(t, idle.Do(t.Context(), succeed))
+	rig.Must(t, idle.Do(t.Context(), succeed))
 	s.kill()
 	s.start()
 	refuse(t, patient(t, s.client(), "test"))
-	eventually(t, "the hold", func() bool { return idle.Do(t.Context(), succeed) != nil })
+	rig.Eventually(t, "the hold", func() bool { return idle.Do(t.Context(), succeed) != nil })
 }
 
 // As do those of a Transport, when it meets a new host or Key.
@@ -198,15 +199,15 @@ func TestNewGuardsKnowTheSizeOfTheirFleet(t *testing.T) {
 	for range 4 {
 		store = patient(t, s.client(), "test")
 		_, err := store.Join("old", new(listener)).Exchange(core.Entry{Book: 1})
-		must(t, err)
+		rig.Must(t, err)
 	}
 	heard := new(listener)
 	store.Join("old", heard)
-	eventually(t, "the census", func() bool { return heard.members.Load() == 4 })
+	rig.Eventually(t, "the census", func() bool { return heard.members.Load() == 4 })
 	s.kill()
 	r, began := &ebb.Retrier{Shared: store, Policy: ebb.Policy{Rate: 100}}, time.Now()
 	for range 11 {
-		must(t, r.Do(t.Context(), succeed))
+		rig.Must(t, r.Do(t.Context(), succeed))
 	}
 	if took := time.Since(began); took < 390*time.Millisecond {
 		t.Errorf("ten turns at a quarter of 100 a second took %v", took)
@@ -226,16 +227,16 @@ func TestNoGoroutineOutlivesItsUse(t *testing.T) {
 	} {
 		store := &ebbredis.Store{Client: s.client(), Timeout: 10 * time.Second}
 		r := &ebb.Retrier{Shared: store, Policy: ebb.Policy{Rate: 1000}}
-		if must(t, r.Do(t.Context(), succeed)); !running() {
+		if rig.Must(t, r.Do(t.Context(), succeed)); !running() {
 			t.Fatal("there is no subscription")
 		}
 		if end == nil {
 			r = nil
 		} else {
 			end(store)
-			must(t, r.Do(t.Context(), succeed))
+			rig.Must(t, r.Do(t.Context(), succeed))
 		}
-		eventually(t, "the end, once "+name, func() bool {
+		rig.Eventually(t, "the end, once "+name, func() bool {
 			runtime.GC()
 			return !running()
 		})
@@ -250,7 +251,7 @@ func TestAStoreThatRefusesFailsNoCall(t *testing.T) {
 		"WRONGTYPE": {"set", "ebb:v1:{test}:ledger:", "text"},
 	} {
 		client := valkey(t).client()
-		must(t, client.Do(t.Context(), command...).Err())
+		rig.Must(t, client.Do(t.Context(), command...).Err())
 		var told []error
 		r := &ebb.Retrier{Shared: patient(t, client, "test"), Policy: ebb.Policy{Rate: 1000}, Observer: func(_ context.Context, e ebb.Event) {
 			if e.Kind == ebb.EventStore {
@@ -258,7 +259,7 @@ func TestAStoreThatRefusesFailsNoCall(t *testing.T) {
 			}
 		}}
 		for range 20 {
-			must(t, r.Do(t.Context(), succeed))
+			rig.Must(t, r.Do(t.Context(), succeed))
 		}
 		if len(told) != 1 || !strings.Contains(told[0].Error(), want) {
 			t.Errorf("want %s once, and was told %v", want, told)
@@ -278,7 +279,7 @@ func TestClassifyRealErrors(t *testing.T) {
 		}
 	}
 	want("a miss", client.Get(ctx, "k").Err(), ebb.ClassAnswered)
-	must(t, client.Set(ctx, "k", "v", 0).Err())
+	rig.Must(t, client.Set(ctx, "k", "v", 0).Err())
 	want("a wrong type", client.LPop(ctx, "k").Err(), ebb.ClassAnswered)
 	want("a conflict", client.Watch(ctx, func(tx *redis.Tx) error {
 		want("a full pool", client.Get(ctx, "k").Err(), ebb.ClassTransient)
@@ -287,7 +288,7 @@ func TestClassifyRealErrors(t *testing.T) {
 		return err
 	}, "k"), ebb.ClassNotReady)
 	want("a wrong password", client.Do(ctx, "auth", "nobody", "x").Err(), ebb.ClassPermanent)
-	must(t, admin.ConfigSet(ctx, "maxmemory", "1").Err())
+	rig.Must(t, admin.ConfigSet(ctx, "maxmemory", "1").Err())
 	want("no memory", client.Set(ctx, "k", "v", 0).Err(), ebb.ClassTransient)
 
 	s.signal(syscall.SIGSTOP)
@@ -297,7 +298,7 @@ func TestClassifyRealErrors(t *testing.T) {
 	s.signal(syscall.SIGCONT)
 	popped := make(chan error, 1)
 	go func() { popped <- admin.BLPop(ctx, 0, "list").Err() }()
-	eventually(t, "the command", func() bool { return strings.Contains(admin.Info(ctx, "clients").Val(), "blocked_clients:1") })
+	rig.Eventually(t, "the command", func() bool { return strings.Contains(admin.Info(ctx, "clients").Val(), "blocked_clients:1") })
 	s.kill()
 	want("a lost reply", <-popped, ebb.ClassInDoubt)
 	want("no server", client.Get(ctx, "k").Err(), ebb.ClassRefused)

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/dev/internal/sweep"
 	"github.com/ebbretry/ebb/sim"
-	"github.com/ebbretry/ebb/sim/examples"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
@@ -119,16 +119,7 @@ func baseline(s *service.Scenario, random *rand.Rand) counts {
 
 func example(t testing.TB, name, policy string) *service.Scenario {
 	t.Helper()
-	data, _ := examples.Read(name)
-	s, err := service.Parse(data)
-	if err != nil {
-		t.Fatal(err)
-	}
-	p, err := ebb.ParsePolicy(policy)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return s.WithPolicy(p)
+	return sweep.Under(t, sweep.Example(t, name), policy)
 }
 
 func run(t testing.TB, s *service.Scenario, n int) service.Result {

@@ -37,7 +37,8 @@ func baseline(c storm.Config, random *rand.Rand) storm.Result {
 		}
 		for k, i := range senders {
 			one := &clients[i]
-			switch one.attempts++; {
+			one.attempts++
+			switch {
 			case k < served:
 				one.next = done
 				r.Served++

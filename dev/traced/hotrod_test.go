@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/dev/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 var (
@@ -125,11 +126,7 @@ func start(t *testing.T, url, program string, args ...string) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = cmd.Wait() })
-	for deadline := time.Now().Add(time.Minute); get(url) == nil; time.Sleep(200 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("%s does not answer", program)
-		}
-	}
+	rig.Eventually(t, program+" answers", func() bool { return get(url) != nil })
 }
 
 // measureCapacity is the answers a second to users who never pause, once they have spread out.

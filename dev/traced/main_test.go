@@ -2,19 +2,18 @@
 package traced_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"io"
 	"math"
 	"math/rand/v2"
 	"net/http"
 	"os"
-	"os/exec"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/ebbretry/ebb/dev/internal/built"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
@@ -25,32 +24,20 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func ebbCommand(t *testing.T, input []byte, args ...string) []byte {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "ebb", args...)
-	var messages bytes.Buffer
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &messages
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("ebb %v: %v\n%s", args, err, &messages)
-	}
-	return out
-}
-
 type imported struct {
-	file []byte
+	file string
 	*service.Scenario
 }
 
 func importTraces(t *testing.T, traces []byte) imported {
 	t.Helper()
-	file := ebbCommand(t, traces, "import", "-")
+	file := built.Output(t, string(traces), "import", "-")
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("%s", file)
+			t.Log(file)
 		}
 	})
-	s, err := service.Parse(file)
+	s, err := service.Parse([]byte(file))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -94,9 +81,8 @@ type figures struct {
 func (i imported) simulate(t *testing.T, flags ...string) figures {
 	t.Helper()
 	var report struct{ Results []figures }
-	if err := json.Unmarshal(ebbCommand(t, i.file, append([]string{"sim", "-", "--json"}, flags...)...), &report); err != nil {
-		t.Fatal(err)
-	}
+	out := built.Output(t, i.file, append([]string{"sim", "-", "--json"}, flags...)...)
+	rig.Must(t, json.Unmarshal([]byte(out), &report))
 	return report.Results[0]
 }
 

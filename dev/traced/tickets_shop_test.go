@@ -3,9 +3,7 @@
 package traced_test
 
 import (
-	"cmp"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/dev/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 const ticketsFolder = "testdata/tickets"
@@ -34,17 +33,16 @@ type program struct {
 // startShop runs a copy of the shop until the test ends. If collector is an address, the copy sends its spans there.
 func startShop(t *testing.T, number int, collector string) shop {
 	t.Helper()
-	python := cmp.Or(os.Getenv("PYTHON"), "python3")
-	for _, name := range []string{"haproxy", "node", python} {
-		need.Program(t, name)
-	}
+	python := need.Python(t, "import gunicorn, flask, opentelemetry.sdk")
+	need.Program(t, "haproxy")
+	need.Program(t, "node")
 	need.File(t, ticketsFolder+"/node_modules") // from npm ci
 	s := shop{}
 	env := []string{"PYTHONDONTWRITEBYTECODE=1"}
 	names := []string{"catalog", "booking", "api", "edge"}
 	for i, name := range names {
 		// On an address of its own, no other connection takes a program's port while it is dead.
-		s[name] = &program{address: freePort(t, fmt.Sprintf("127.31.%d.%d", number, i+1))}
+		s[name] = &program{address: rig.FreeAddress(t, fmt.Sprintf("127.31.%d.%d", number, i+1))}
 		env = append(env, strings.ToUpper(name)+"="+s[name].address)
 	}
 	if collector != "" {
@@ -68,16 +66,6 @@ func startShop(t *testing.T, number int, collector string) shop {
 		t.Cleanup(p.kill)
 	}
 	return s
-}
-
-func freePort(t *testing.T, host string) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", host+":0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 func (s shop) url(path string) string { return "http://" + s["edge"].address + path }

@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ebbretry/ebb/dev/internal/built"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 	"github.com/ebbretry/ebb/dev/internal/sweep"
 )
 
@@ -150,9 +152,8 @@ type prediction struct {
 func drill(t *testing.T, scenario []byte) map[fault]prediction {
 	t.Helper()
 	var report struct{ Results []prediction }
-	if err := json.Unmarshal(ebbCommand(t, scenario, "drill", "-", "--json", "--watch", watchFor.String()), &report); err != nil {
-		t.Fatal(err)
-	}
+	out := built.Output(t, string(scenario), "drill", "-", "--json", "--watch", watchFor.String())
+	rig.Must(t, json.Unmarshal([]byte(out), &report))
 	predicted := map[fault]prediction{}
 	for _, p := range report.Results {
 		predicted[p.fault] = p

@@ -5,6 +5,8 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"strings"
+	"testing"
 )
 
 // OnPath builds ebb and puts it first on PATH. It is for the TestMain of a package directly below dev.
@@ -20,4 +22,17 @@ func OnPath() (remove func()) {
 	}
 	os.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 	return func() { os.RemoveAll(bin) }
+}
+
+// Output runs ebb with the given standard input, and returns what it prints. It ends the test if ebb fails.
+func Output(t testing.TB, stdin string, args ...string) string {
+	t.Helper()
+	var stderr strings.Builder
+	cmd := exec.CommandContext(t.Context(), "ebb", args...)
+	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("ebb %q: %v\n%s\nIts input began:\n%.5000s", args, err, &stderr, stdin)
+	}
+	return string(out)
 }

@@ -2,6 +2,8 @@
 package need
 
 import (
+	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"testing"
@@ -20,6 +22,22 @@ func File(t testing.TB, path string) {
 	t.Helper()
 	_, err := os.Stat(path)
 	skipOrFail(t, err)
+}
+
+// Library is [Program] for a library. The command loads it, and so fails if it is missing.
+func Library(t testing.TB, command ...string) {
+	t.Helper()
+	if out, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
+		skipOrFail(t, fmt.Errorf("%s: %w\n%s", command[0], err, out))
+	}
+}
+
+// Python is [Library] for the imports of a script. It returns the interpreter, which the variable PYTHON may name.
+func Python(t testing.TB, imports string) string {
+	t.Helper()
+	python := cmp.Or(os.Getenv("PYTHON"), "python3")
+	Library(t, python, "-c", imports)
+	return python
 }
 
 func skipOrFail(t testing.TB, err error) {

@@ -1,6 +1,6 @@
 package format_test
 
-// These cases are about reading. The counts of attempts are checked against HAProxy itself, in dev/gate.
+// These cases are about reading. The counts of attempts are checked against HAProxy itself, in dev/check.
 var haproxyCases = []readerCase{
 	{name: "haproxy defaults", text: "backend a\n  server s a:80\nlisten stats\n  mode http", policies: []string{"4: curve=none attempts=4 budget=off"}, findings: []string{"1 no-limit"}},
 	{

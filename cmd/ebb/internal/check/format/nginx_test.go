@@ -9,7 +9,7 @@ import (
 	"github.com/ebbretry/ebb/cmd/ebb/internal/check/scan"
 )
 
-// These cases are about reading. The counts of attempts are checked against nginx itself, in dev/gate.
+// These cases are about reading. The counts of attempts are checked against nginx itself, in dev/check.
 
 func nginxWith(directives string) string {
 	return "http {\n  upstream api { server 10.0.0.1; server 10.0.0.2 backup; server 10.0.0.3; server 10.0.0.4 down; }\n" +

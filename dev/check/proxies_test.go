@@ -1,4 +1,4 @@
-package gate_test
+package check_test
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/ebbretry/ebb/dev/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 // A failingServer fails each request in the way that its path ends with, and counts those of each method and path.
@@ -92,15 +92,6 @@ func (s *failingServer) compare(t *testing.T, socket, prefix string, r report, p
 	return retried
 }
 
-func writeConfig(t *testing.T, dir, text string) string {
-	t.Helper()
-	path := filepath.Join(dir, "proxy.conf")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
 const routes = 12
 
 func nginxSettings(random *rand.Rand) string {
@@ -138,7 +129,7 @@ func TestNginxMakesTheAttemptsPredicted(t *testing.T) {
 		if len(r.Policies) != routes || r.has("unread", 0) || r.has("rejected", 0) {
 			t.Fatalf("got %+v from\n%s", r, config)
 		}
-		start(t, exec.Command("nginx", "-e", "stderr", "-c", writeConfig(t, dir, config)), socket)
+		start(t, exec.Command("nginx", "-e", "stderr", "-c", rig.WriteFile(t, "proxy.conf", config)), socket)
 		for _, p := range r.Policies {
 			if server.compare(t, socket, p.Name, r, p, map[string][]string{"503": {"http_503"}, "429": {"http_429"}, "close": {"error"}}) {
 				retried++
@@ -182,7 +173,7 @@ func TestHAProxyMakesTheAttemptsPredicted(t *testing.T) {
 		if len(r.Policies) != routes || r.has("rejected", 0) {
 			t.Fatalf("got %+v from\n%s", r, config)
 		}
-		start(t, exec.Command("haproxy", "-db", "-f", writeConfig(t, dir, config)), socket)
+		start(t, exec.Command("haproxy", "-db", "-f", rig.WriteFile(t, "proxy.conf", config)), socket)
 		for _, p := range r.Policies {
 			covering := map[string][]string{"503": {"503", "all-retryable-errors"}, "close": {"empty-response", "all-retryable-errors"}}
 			if server.compare(t, socket, "/"+strings.TrimPrefix(p.Name, "backend ")+"/", r, p, covering) {
@@ -205,7 +196,7 @@ func TestHAProxyRetriesARefusedConnection(t *testing.T) {
 		dir := t.TempDir()
 		socket := filepath.Join(dir, "socket")
 		config := fmt.Sprintf("listen a\n  mode http\n  bind %s\n  log stdout format raw daemon\n  log-format %%rc\n  timeout connect 50ms\n  %s\n  server s %s\n", socket, settings, filepath.Join(dir, "absent"))
-		cmd := exec.Command("haproxy", "-db", "-f", writeConfig(t, dir, config))
+		cmd := exec.Command("haproxy", "-db", "-f", rig.WriteFile(t, "proxy.conf", config))
 		out, err := cmd.StdoutPipe()
 		if err != nil {
 			t.Fatal(err)
@@ -232,7 +223,7 @@ func TestWhatAProxyRefusesIsRejected(t *testing.T) {
 	need.Program(t, "haproxy")
 	agree := func(config string, command ...string) {
 		t.Helper()
-		out, err := exec.Command(command[0], append(command[1:], writeConfig(t, t.TempDir(), config))...).CombinedOutput()
+		out, err := exec.Command(command[0], append(command[1:], rig.WriteFile(t, "proxy.conf", config))...).CombinedOutput()
 		if rejected := check(t, config).has("rejected", 0); rejected != (err != nil) {
 			t.Errorf("ebb's rejection is %v, for\n%s\n%s", rejected, config, out)
 		}

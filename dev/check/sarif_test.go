@@ -1,4 +1,4 @@
-package gate_test
+package check_test
 
 import (
 	"os"
@@ -10,6 +10,8 @@ import (
 
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
 	"github.com/xeipuuv/gojsonschema"
+
+	"github.com/ebbretry/ebb/dev/internal/built"
 )
 
 // sarifSchema takes the schema from go-sarif's source. Its own Validate judges its structs, and not the bytes that they came from.
@@ -36,7 +38,7 @@ func TestSARIFIsValidAgainstItsSchema(t *testing.T) {
 	for want, args := range map[int][]string{
 		0: {"--no-sim", t.TempDir()}, 4: {"."}, 5: {"--no-sim", "--write-baseline", "baseline.json", ".", "-"},
 	} {
-		log := ebb(t, "retries: 4", append([]string{"check", "--sarif"}, args...)...)
+		log := built.Output(t, "retries: 4", append([]string{"check", "--sarif"}, args...)...)
 		result, err := gojsonschema.Validate(schema, gojsonschema.NewStringLoader(log))
 		if err != nil {
 			t.Fatal(err)

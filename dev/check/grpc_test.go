@@ -1,4 +1,4 @@
-package gate_test
+package check_test
 
 import (
 	"context"
@@ -14,6 +14,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/ebbretry/ebb/dev/internal/built"
 )
 
 func newClient(config string, listener *bufconn.Listener) (*grpc.ClientConn, error) {
@@ -34,7 +36,7 @@ func TestGRPCRunsWhatExplainWrites(t *testing.T) {
 		"default": 3, "none": 1, "none timeout=1h": 1, "curve=none attempts=4": 4, "base=7ms factor=1.3 cap=off attempts=unlimited within=1h": 5,
 		"curve=linear base=1ns attempts=2 budget=off": 2, "base=1ms attempts=5 budget.reserve=2": 3, "base=1ms budget.reserve=0": 1, "base=1ms budget=500% budget.reserve=9000": 3,
 	} {
-		conn, err := newClient(ebb(t, "", "explain", policy, "--as", "grpc"), listener)
+		conn, err := newClient(built.Output(t, "", "explain", policy, "--as", "grpc"), listener)
 		if err != nil {
 			t.Fatalf("%s: %v", policy, err)
 		}

@@ -1,35 +1,21 @@
-// Package gate_test holds what ebb check says of a configuration to what the real program does with it.
-package gate_test
+// Package check_test holds what ebb check says of a configuration to what the real program does with it.
+package check_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ebbretry/ebb/dev/internal/built"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 func TestMain(m *testing.M) {
 	defer built.OnPath()()
 	m.Run()
-}
-
-func ebb(t *testing.T, stdin string, args ...string) string {
-	t.Helper()
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), "ebb", args...)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("ebb %q: %v\n%s\n%s", args, err, &stderr, stdin)
-	}
-	return string(out)
 }
 
 type policy struct {
@@ -58,7 +44,7 @@ type report struct {
 
 func check(t *testing.T, config string) (r report) {
 	t.Helper()
-	if err := json.Unmarshal([]byte(ebb(t, config, "check", "--no-sim", "--json", "-")), &r); err != nil {
+	if err := json.Unmarshal([]byte(built.Output(t, config, "check", "--no-sim", "--json", "-")), &r); err != nil {
 		t.Fatal(err)
 	}
 	return r
@@ -94,14 +80,5 @@ func start(t *testing.T, cmd *exec.Cmd, socket string) {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 	})
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-		conn, err := net.Dial("unix", socket)
-		if err == nil {
-			conn.Close()
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
+	rig.AwaitListener(t, "unix", socket)
 }

@@ -12,6 +12,7 @@ export default [
       "prefer-const": "error",
       "no-shadow": "error",
       "no-eval": "error",
+      "max-len": ["error", 120],
       "max-lines": ["error", 300],
       "no-restricted-properties": [
         "error",

@@ -11,12 +11,23 @@ function storage() {
   return { getItem: (key) => items.get(key) ?? null, setItem: (key, text) => items.set(key, text) };
 }
 
-beforeEach(() => Object.assign(globalThis, { localStorage: storage(), sessionStorage: storage(), location: { hash: "" }, history: { replaceState() {} } }));
+beforeEach(() =>
+  Object.assign(globalThis, {
+    localStorage: storage(),
+    sessionStorage: storage(),
+    location: { hash: "" },
+    history: { replaceState() {} },
+  }),
+);
 
 function open(t, address, own) {
   const closing = new AbortController();
   t.after(() => closing.abort());
-  const state = new State("storm", { policy: ["none"], selected: "1", at: null, cell: null }, readAddress(address).given);
+  const state = new State(
+    "storm",
+    { policy: ["none"], selected: "1", at: null, cell: null },
+    readAddress(address).given,
+  );
   keep(state, { sheet: newSheet(address, own), tab: "storm", closed: closing.signal, edited: false, spare: false });
   return state;
 }

@@ -30,7 +30,9 @@ export function readAddress(hash) {
   if (linkVersion === version || hash === "") {
     return { tab, given: new URLSearchParams(query) };
   }
-  const problem = linkVersion ? "This link was made by a newer ebb. Upgrade to open it." : "This is not a link to a view of the lab.";
+  const problem = linkVersion
+    ? "This link was made by a newer ebb. Upgrade to open it."
+    : "This is not a link to a view of the lab.";
   return { tab: "", given: new URLSearchParams(), problem };
 }
 
@@ -49,6 +51,8 @@ function escaped(value) {
  * @param {[string, string[]][]} [settings]
  */
 export function writeAddress(tab, settings = []) {
-  const words = settings.flatMap(([name, values]) => (values.length > 0 ? values : [""]).map((value) => `${name}=${escaped(value)}`));
+  const words = settings.flatMap(([name, values]) =>
+    (values.length > 0 ? values : [""]).map((value) => `${name}=${escaped(value)}`),
+  );
   return `#${version}/${tab}${words.length > 0 ? "?" : ""}${words.join("&")}`;
 }

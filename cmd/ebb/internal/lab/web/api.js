@@ -5,11 +5,28 @@ import * as workers from "./backend/workers.js";
 import { Fault } from "./fault.js";
 
 /** @typedef {{name: string, text: string}} Choice */
-/** @typedef {{presets: Choice[], examples: Choice[], policies: Record<string, string[]>, maxPolicies: number, maxReplay: number, maxScenario: number, maxTraces: number, maxConfig: number}} Catalog */
+/**
+ * @typedef {object} Catalog
+ * @property {Choice[]} presets
+ * @property {Choice[]} examples
+ * @property {Record<string, string[]>} policies
+ * @property {number} maxPolicies
+ * @property {number} maxReplay
+ * @property {number} maxScenario
+ * @property {number} maxTraces
+ * @property {number} maxConfig
+ */
 /** @typedef {{retry: number, min_s: number, mean_s: number, max_s: number, label: string}} Wait */
 /** @typedef {{resolved: string, go: string, waits: Wait[], more: boolean, words: string[]}} Explanation */
 /** @typedef {(done: number, total: number) => void} Progress */
-/** @typedef {(name: string, body: string, signal: AbortSignal | undefined, receive: (line: string) => void) => Promise<void>} Send */
+/**
+ * @callback Send
+ * @param {string} name
+ * @param {string} body
+ * @param {AbortSignal | undefined} signal
+ * @param {(line: string) => void} receive
+ * @returns {Promise<void>}
+ */
 
 const { send } = document.documentElement.dataset.backend === "workers" ? workers : server;
 

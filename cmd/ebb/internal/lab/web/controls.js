@@ -37,7 +37,15 @@ function input(state, name, attributes) {
  * @param {{min: number, max: number, step?: number}} range
  */
 export function slider(state, name, label, { min, max, step = 1 }) {
-  const track = h("input", { type: "range", name, min, max, step, "aria-label": label, oninput: () => state.set({ [name]: track.value }) });
+  const track = h("input", {
+    type: "range",
+    name,
+    min,
+    max,
+    step,
+    "aria-label": label,
+    oninput: () => state.set({ [name]: track.value }),
+  });
   state.watch([name], () => {
     track.value = state.get(name);
     track.style.setProperty("--filled", String((track.valueAsNumber - min) / (max - min)));
@@ -63,7 +71,11 @@ export function field(state, name, label) {
  * @param {(value: string) => void} [choose]
  */
 export function select(state, name, label, options, choose = (value) => state.set({ [name]: value })) {
-  const element = h("select", { name, onchange: () => choose(element.value) }, ...Object.entries(options).map(([value, text]) => h("option", { value }, text)));
+  const element = h(
+    "select",
+    { name, onchange: () => choose(element.value) },
+    ...Object.entries(options).map(([value, text]) => h("option", { value }, text)),
+  );
   state.watch([name], () => (element.value = state.get(name)));
   return h("label", { class: "field" }, label, element);
 }
@@ -74,7 +86,12 @@ export function select(state, name, label, options, choose = (value) => state.se
  * @param {string} label
  */
 export function toggle(state, name, label) {
-  const element = h("input", { type: "checkbox", role: "switch", name, onchange: () => state.set({ [name]: String(element.checked) }) });
+  const element = h("input", {
+    type: "checkbox",
+    role: "switch",
+    name,
+    onchange: () => state.set({ [name]: String(element.checked) }),
+  });
   state.watch([name], () => (element.checked = state.get(name) === "true"));
   return h("label", { class: "toggle" }, element, label);
 }

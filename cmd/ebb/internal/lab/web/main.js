@@ -16,7 +16,13 @@ import { addToHistory, isOwnWork, keep, newSheet, ownWork, presentSheet, sheetOf
 /** @import {Defaults} from "./state.js" */
 /** @import {Sheet} from "./workspace.js" */
 
-/** @typedef {{state: State, catalog: Catalog, closed: AbortSignal, own: boolean}} Context it is not the user's own if it came in a link */
+/**
+ * @typedef {object} Context
+ * @property {State} state
+ * @property {Catalog} catalog
+ * @property {AbortSignal} closed
+ * @property {boolean} own false if the state came in a link
+ */
 
 /**
  * @typedef {object} Tab
@@ -25,12 +31,15 @@ import { addToHistory, isOwnWork, keep, newSheet, ownWork, presentSheet, sheetOf
  * @property {string} short the title on a phone
  * @property {string} lead
  * @property {(catalog: Catalog) => Defaults} defaults every setting that it has
- * @property {(context: Context) => {controls: Node[], first: Node[], rest: Node[]}} open on a phone, first comes before the controls
+ * @property {(context: Context) => {controls: Node[], first: Node[], rest: Node[]}} open
+ *   on a phone, first comes before the controls
  */
 
 const tabs = [channel, storm, services, contention, stability];
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
-const links = tabs.map(({ id, title, short }) => h("a", { href: sheetOf(id).address }, h("span", { class: "long" }, title), h("span", { class: "short" }, short)));
+const links = tabs.map(({ id, title, short }) =>
+  h("a", { href: sheetOf(id).address }, h("span", { class: "long" }, title), h("span", { class: "short" }, short)),
+);
 document.querySelector("nav")?.append(...links);
 
 let closing = new AbortController();
@@ -78,7 +87,15 @@ function open(catalog, sheet, edited = false) {
   const { controls, first, rest } = tab.open({ state, catalog, closed: closing.signal, own: sheet.own });
   fill(
     main,
-    h("header", {}, h("h1", {}, tab.title), startOver, h("p", {}, tab.lead), problem && h("p", { class: "fault", role: "alert" }, problem), visit),
+    h(
+      "header",
+      {},
+      h("h1", {}, tab.title),
+      startOver,
+      h("p", {}, tab.lead),
+      problem && h("p", { class: "fault", role: "alert" }, problem),
+      visit,
+    ),
     h("div", { class: "stack first" }, ...first),
     h("aside", { class: "stack", "aria-label": "Settings" }, ...controls),
     h("div", { class: "stack rest" }, ...rest),
@@ -101,7 +118,13 @@ function visitBanner(tab, state, turnTo) {
     turnTo(state.address(), true);
     notify("This is now your own work in this tab.", () => turnTo(replaced, true));
   });
-  return h("div", { class: "actions visit" }, h("span", {}, "This is a link. Your own work stays as it is, and your edits here are saved only if you keep it."), back, adopt);
+  return h(
+    "div",
+    { class: "actions visit" },
+    h("span", {}, "This is a link. Your own work stays as it is, and your edits here are saved only if you keep it."),
+    back,
+    adopt,
+  );
 }
 
 /**
@@ -117,7 +140,9 @@ function unknownPart(address, tab, defaults) {
 
 /** @param {Catalog} catalog */
 function start(catalog) {
-  storageEvents.addEventListener("refusal", () => notify("This browser does not let the lab save your work. To keep a view, copy its link."));
+  storageEvents.addEventListener("refusal", () =>
+    notify("This browser does not let the lab save your work. To keep a view, copy its link."),
+  );
   links.forEach((link, i) =>
     link.addEventListener("click", (event) => {
       if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return; // for another window
@@ -133,4 +158,6 @@ function start(catalog) {
   arrive();
 }
 
-new Latest(closing.signal, start, ({ message }) => fill(main, h("p", { class: "fault", role: "alert" }, message))).ask((signal) => call("catalog", {}, signal));
+new Latest(closing.signal, start, ({ message }) => fill(main, h("p", { class: "fault", role: "alert" }, message))).ask(
+  (signal) => call("catalog", {}, signal),
+);

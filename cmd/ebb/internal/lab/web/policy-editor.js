@@ -12,7 +12,8 @@ const shownWaits = 10;
  * Edits a policy's text, and draws the range of each wait as one types.
  * @param {AbortSignal} closed
  * @param {(typed: string) => void} onEdit
- * @param {{command: () => string, verdict: HTMLElement}} view the command that reproduces it, and a place for its verdict
+ * @param {{command: () => string, verdict: HTMLElement}} view
+ *   the command that reproduces it, and a place for its verdict
  */
 export function policyEditor(closed, onEdit, { command, verdict }) {
   const typed = () => cleaned(text.value);
@@ -32,7 +33,11 @@ export function policyEditor(closed, onEdit, { command, verdict }) {
   let go = "";
   let shown = "";
   const copyGo = copyButton("Go", () => go);
-  const copies = h("div", { class: "actions", role: "group", "aria-label": "Copy the policy as" }, h("span", { class: "hint" }, "Copy as"));
+  const copies = h(
+    "div",
+    { class: "actions", role: "group", "aria-label": "Copy the policy as" },
+    h("span", { class: "hint" }, "Copy as"),
+  );
   copies.append(copyButton("Text", typed), copyGo, copyButton("Command", command));
 
   /** @param {string} problem */
@@ -57,7 +62,18 @@ export function policyEditor(closed, onEdit, { command, verdict }) {
 
   const inWords = h("details", {}, h("summary", {}, "In words"), words);
   return {
-    element: h("div", { class: "stack editor" }, text, fault, causePlace("policy", "label"), verdict, waits, copies, inWords, keys()),
+    element: h(
+      "div",
+      { class: "stack editor" },
+      text,
+      fault,
+      causePlace("policy", "label"),
+      verdict,
+      waits,
+      copies,
+      inWords,
+      keys(),
+    ),
     /**
      * Whether the policy is the one being typed, under whatever name.
      * @param {string} policy
@@ -103,6 +119,16 @@ function keys() {
     ["budget", "what each success makes up of an overload, such as 20%, or off"],
     ["inflight, breaker, throttle, rate", "more guards, off unless set"],
   ];
-  const list = h("dl", { class: "keys hint" }, ...rows.flatMap(([key, meaning]) => [h("dt", {}, h("code", {}, key)), h("dd", {}, meaning)]));
-  return h("details", {}, h("summary", {}, "What to type"), h("p", { class: "hint" }, "A preset’s name, if you like, then key=value words."), list);
+  const list = h(
+    "dl",
+    { class: "keys hint" },
+    ...rows.flatMap(([key, meaning]) => [h("dt", {}, h("code", {}, key)), h("dd", {}, meaning)]),
+  );
+  return h(
+    "details",
+    {},
+    h("summary", {}, "What to type"),
+    h("p", { class: "hint" }, "A preset’s name, if you like, then key=value words."),
+    list,
+  );
 }

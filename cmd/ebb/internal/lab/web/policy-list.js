@@ -12,14 +12,17 @@ const ownName = "mine";
  * The policies of a tab, and the editor for the selected one. Editing one that came
  * with the lab adds a copy, so that the original stays for comparison while there is room.
  * @param {Context} context
- * @param {{stock: string[], command: () => string, verdict: HTMLElement, ifEmpty?: string, readings?: Readings}} options
+ * @param {{stock: string[], command: () => string, verdict: HTMLElement, ifEmpty?: string,
+ *   readings?: Readings}} options
  */
 export function policyList(context, { stock, command, verdict, ifEmpty, readings = new Readings(context, stock) }) {
   const { state, catalog, closed } = context;
   const policies = () => state.all("policy");
-  const isStock = (/** @type {string} */ policy) => stock.includes(policy) || catalog.presets.some(({ name }) => name === policy);
+  const isStock = (/** @type {string} */ policy) =>
+    stock.includes(policy) || catalog.presets.some(({ name }) => name === policy);
   const newName = () => freeName(ownName, policies().map(readings.name));
-  const named = (/** @type {string} */ label, /** @type {string} */ source) => readings.expect(`${label}: ${source}`, { label, source });
+  const named = (/** @type {string} */ label, /** @type {string} */ source) =>
+    readings.expect(`${label}: ${source}`, { label, source });
   // The selected policy's name outlasts a colon that comes and goes in its text.
   let keptName = "";
 
@@ -40,10 +43,14 @@ export function policyList(context, { stock, command, verdict, ifEmpty, readings
     if (isStock(before) || !keptName) keptName = newName();
     const policy = typed.includes(":") ? typed : named(keptName, typed);
     // With the same label as before, it will be read in the same way.
-    if (policy === typed && split(typed).label === split(before).label) readings.expect(typed, { ...reading, ...(reading.label ? split(typed) : { source: typed }) });
+    if (policy === typed && split(typed).label === split(before).label)
+      readings.expect(typed, { ...reading, ...(reading.label ? split(typed) : { source: typed }) });
     const copied = isStock(before) && hasRoom(policies(), catalog.maxPolicies);
     put(copied ? policies().length : index, policy);
-    if (isStock(before) && !copied) notify(`The list is full, so your copy has taken the place of “${readings.name(before)}”. You can add that again.`);
+    if (isStock(before) && !copied)
+      notify(
+        `The list is full, so your copy has taken the place of “${readings.name(before)}”. You can add that again.`,
+      );
   }
 
   function rename() {
@@ -56,14 +63,26 @@ export function policyList(context, { stock, command, verdict, ifEmpty, readings
     const message = `“${readings.name(policy)}” is removed.`;
     state.set({ policy: policies().toSpliced(index, 1), selected: String(Math.max(1, index <= at ? at : at + 1)) });
     add.focus();
-    notify(message, () => state.set({ policy: policies().toSpliced(index, 0, policy), selected: String(Math.min(index, policies().length) + 1) }));
+    notify(message, () =>
+      state.set({
+        policy: policies().toSpliced(index, 0, policy),
+        selected: String(Math.min(index, policies().length) + 1),
+      }),
+    );
   }
 
   const editor = policyEditor(closed, edit, { command, verdict });
   const list = h("div", { class: "choices", role: "radiogroup", "aria-label": "Policies" });
   const scope = h("p", { class: "hint scope" });
   /** @type {HTMLInputElement} */
-  const name = h("input", { type: "text", name: "label", maxlength: 60, autocomplete: "off", oninput: rename, onblur: showSelected });
+  const name = h("input", {
+    type: "text",
+    name: "label",
+    maxlength: 60,
+    autocomplete: "off",
+    oninput: rename,
+    onblur: showSelected,
+  });
   const naming = h("label", { class: "row naming" }, "Name", name);
   const add = h("select", { name: "add", "aria-label": "Policy to add", onchange: showRoom });
   const adder = button("Add", () => put(policies().length, add.value || named(newName(), "default")));
@@ -74,10 +93,20 @@ export function policyList(context, { stock, command, verdict, ifEmpty, readings
    * @param {number} index
    */
   function row(policy, index) {
-    const radio = h("input", { type: "radio", name: "selected", value: index + 1, onchange: () => state.set({ selected: String(index + 1) }) });
+    const radio = h("input", {
+      type: "radio",
+      name: "selected",
+      value: index + 1,
+      onchange: () => state.set({ selected: String(index + 1) }),
+    });
     const title = readings.name(policy);
     const removable = policies().length > 1 || ifEmpty;
-    return h("div", {}, h("label", {}, radio, title), removable && removeButton("×", () => remove(index), { class: "remove", "aria-label": `Remove ${title}` }));
+    return h(
+      "div",
+      {},
+      h("label", {}, radio, title),
+      removable && removeButton("×", () => remove(index), { class: "remove", "aria-label": `Remove ${title}` }),
+    );
   }
 
   function showRoom() {
@@ -86,13 +115,19 @@ export function policyList(context, { stock, command, verdict, ifEmpty, readings
 
   function showList() {
     list.dataset.state = readings.busy ? "running" : "fresh";
-    const others = [...new Set([...stock, ...catalog.presets.map((preset) => preset.name)])].filter((policy) => !policies().includes(policy));
+    const others = [...new Set([...stock, ...catalog.presets.map((preset) => preset.name)])].filter(
+      (policy) => !policies().includes(policy),
+    );
     // Rows that are made again would lose the focus.
     const content = JSON.stringify([policies().map(readings.name), others]);
     if (content === listed) return;
     listed = content;
     fill(list, ...policies().map(row), policies().length === 0 && h("p", { class: "hint" }, ifEmpty));
-    fill(add, h("option", { value: "" }, "your own"), ...others.map((policy) => h("option", { value: policy }, readings.name(policy))));
+    fill(
+      add,
+      h("option", { value: "" }, "your own"),
+      ...others.map((policy) => h("option", { value: policy }, readings.name(policy))),
+    );
     showRoom();
   }
 
@@ -108,7 +143,9 @@ export function policyList(context, { stock, command, verdict, ifEmpty, readings
     }
     if (!editor.isTyping(policy)) keptName = label;
     scope.hidden = !state.get("scenario") || (!label && !forCalls && policy.includes(":"));
-    scope.textContent = forCalls ? "It goes to the calls that it names." : "It goes to every call that is not pinned. For one call, start with CALLER.SERVICE:";
+    scope.textContent = forCalls
+      ? "It goes to the calls that it names."
+      : "It goes to every call that is not pinned. For one call, start with CALLER.SERVICE:";
     if (policy !== asWritten) editor.show(policy, source);
   }
 
@@ -117,7 +154,14 @@ export function policyList(context, { stock, command, verdict, ifEmpty, readings
   readings.watch(() => (showList(), showSelected()));
   // The name comes after the text, which would otherwise jump at the first key.
   editor.element.querySelector(".waits")?.before(scope, naming);
-  return h("div", { class: "stack tight" }, list, setAside(state), h("div", { class: "adder" }, add, adder), editor.element);
+  return h(
+    "div",
+    { class: "stack tight" },
+    list,
+    setAside(state),
+    h("div", { class: "adder" }, add, adder),
+    editor.element,
+  );
 }
 
 /**
@@ -133,7 +177,12 @@ function setAside(state) {
       state.set({ aside: before.filter((other) => other !== policy) });
       notify(`“${policy}” is removed.`, () => state.set({ aside: before }));
     }
-    return h("div", {}, h("span", {}, policy), removeButton("×", remove, { class: "remove", "aria-label": `Remove ${policy}` }));
+    return h(
+      "div",
+      {},
+      h("span", {}, policy),
+      removeButton("×", remove, { class: "remove", "aria-label": `Remove ${policy}` }),
+    );
   }
   state.watch(["aside"], () => {
     element.hidden = state.all("aside").length === 0;

@@ -35,7 +35,11 @@ export class Readings {
     this.#context = context;
     this.#stock = stock;
     // While the scenario cannot be read, the last readings stand.
-    this.#latest = new Latest(closed, (/** @type {Map<string, Reading>} */ now) => this.busy || this.#take(now), () => this.#announce());
+    this.#latest = new Latest(
+      closed,
+      (/** @type {Map<string, Reading>} */ now) => this.busy || this.#take(now),
+      () => this.#announce(),
+    );
     state.watch(["policy", "aside", "scenario"], () => {
       const request = { policies: [...state.all("policy"), ...state.all("aside")], scenario: state.get("scenario") };
       this.#latest.ask(async (signal) => {
@@ -54,7 +58,8 @@ export class Readings {
    * @param {string} policy
    * @returns {Reading}
    */
-  of = (policy) => this.#known.get(policy) ?? (this.#stock.includes(policy) ? split(policy) : { label: "", source: policy });
+  of = (policy) =>
+    this.#known.get(policy) ?? (this.#stock.includes(policy) ? split(policy) : { label: "", source: policy });
 
   /** @param {string} policy */
   name = (policy) => this.of(policy).label || policy;
@@ -86,14 +91,19 @@ export class Readings {
     if (this.#scenario !== state.get("scenario")) lists = fitted(lists, this.of, now, catalog.maxPolicies);
     // Only what a link or saved work brings is repaired. What is typed gets a message.
     const arrived = this.#scenario === undefined;
-    const policies = withUniqueNames(lists, now).map((policy) => (arrived && now(policy).renamed) || keptAsName(policy, this.of(policy), now(policy)));
+    const policies = withUniqueNames(lists, now).map(
+      (policy) => (arrived && now(policy).renamed) || keptAsName(policy, this.of(policy), now(policy)),
+    );
     const renamed = policies.filter((policy) => !lists.policies.includes(policy));
     const changed = JSON.stringify(policies) !== JSON.stringify(state.all("policy"));
 
     [this.#known, this.#scenario] = [readings, state.get("scenario")];
     for (const policy of renamed) this.expect(policy, split(policy));
     if (changed) state.adjust({ policy: policies, selected: String(lists.selected + 1), aside: lists.aside });
-    if (arrived && renamed.length > 0) notify(`To tell it from a setting or from another policy, a name is now “${renamed.map(this.name).join("”, “")}”.`);
+    if (arrived && renamed.length > 0)
+      notify(
+        `To tell it from a setting or from another policy, a name is now “${renamed.map(this.name).join("”, “")}”.`,
+      );
     this.#announce();
   }
 }

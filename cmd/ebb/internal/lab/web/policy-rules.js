@@ -29,7 +29,10 @@ export function split(policy) {
 export function cleaned(typed) {
   // On one line, a # may be part of a label. Once lines are joined, it would hide all that follow.
   const bare = typed.trim().includes("\n") ? typed.replace(/#.*/g, "") : typed;
-  const line = bare.replace(/\s+/g, " ").trim().replace(/^--policy[ =]/, "");
+  const line = bare
+    .replace(/\s+/g, " ")
+    .trim()
+    .replace(/^--policy[ =]/, "");
   return (/^(['"]).*\1$/.test(line) ? line.slice(1, -1).replaceAll(`'\\''`, "'") : line) || "default";
 }
 
@@ -77,7 +80,9 @@ export function withUniqueNames({ policies, selected }, read) {
  * @param {Reading} now
  */
 export function keptAsName(policy, before, now) {
-  return before.label && now.forCalls && !now.fits ? `${before.label.replace(/[.;[\]]/g, " ").trim()}: ${before.source}` : policy;
+  return before.label && now.forCalls && !now.fits
+    ? `${before.label.replace(/[.;[\]]/g, " ").trim()}: ${before.source}`
+    : policy;
 }
 
 /**

@@ -53,7 +53,11 @@ export function takeaway(state, job, ...actions) {
   const link = copyButton("Copy link", () => new URL(state.address(), location.href).href);
   watchJob(state, job, () => fill(code, ...commandWords(command())));
   // The figures do not depend on what the file is called.
-  watchJob(state, () => ({ ...job(), file: "" }), () => (saveCSV.disabled = true));
+  watchJob(
+    state,
+    () => ({ ...job(), file: "" }),
+    () => (saveCSV.disabled = true),
+  );
   const buttons = h("div", { class: "actions" }, copyButton("Copy command", command), saveCSV, ...actions, link);
   return {
     element: card("Reproduce it", h("div", { class: "stack command" }, h("pre", {}, code), buttons)),

@@ -18,14 +18,16 @@ const quickMilliseconds = 300;
  * @param {() => void} redraw
  */
 function keepingPlace(outputs, redraw) {
-  const all = (/** @type {string} */ selector) => outputs.flatMap((part) => /** @type {HTMLDetailsElement[]} */ ([...part.querySelectorAll(selector)]));
+  const all = (/** @type {string} */ selector) =>
+    outputs.flatMap((part) => /** @type {HTMLDetailsElement[]} */ ([...part.querySelectorAll(selector)]));
   const title = (/** @type {HTMLElement} */ fold) => fold.firstElementChild?.textContent;
   const wasOpen = new Map(all("details").map((fold) => [title(fold), fold.open]));
   const focused = document.activeElement;
   const place = focused ? all(focused.localName).findIndex((element) => element === focused) : -1;
   redraw();
   for (const fold of all("details")) fold.open = wasOpen.get(title(fold)) ?? fold.open;
-  if (focused && place >= 0 && !focused.isConnected) (all(focused.localName)[place] ?? all(focused.localName).at(-1))?.focus({ preventScroll: true });
+  if (focused && place >= 0 && !focused.isConnected)
+    (all(focused.localName)[place] ?? all(focused.localName).at(-1))?.focus({ preventScroll: true });
 }
 
 /** A run's progress, or why it has no result. */
@@ -133,7 +135,11 @@ export class Runner {
     if (!quietly) this.#begin();
     this.#latest.ask((signal) => {
       this.#progress(0, 0);
-      return work(({ study, settings, scenario }) => call("run", { study, settings, scenario }, signal, this.#progress), signal, this.#progress);
+      return work(
+        ({ study, settings, scenario }) => call("run", { study, settings, scenario }, signal, this.#progress),
+        signal,
+        this.#progress,
+      );
     });
   }
 

@@ -1,7 +1,10 @@
 import { writeAddress } from "./address.js";
 
 /** @typedef {Record<string, string | string[]>} Values */
-/** @typedef {Record<string, string | string[] | null>} Defaults null is for a setting that an address has only while it is in use */
+/**
+ * @typedef {Record<string, string | string[] | null>} Defaults
+ *   null is for a setting that an address has only while it is in use
+ */
 
 /** The settings that say only where the user is looking. A change of any other is an edit. */
 export const looks = ["selected", "compare", "at", "drill", "cell", "cell-at", "slot", "speed"];
@@ -61,7 +64,9 @@ export class State {
 
   /** @param {Values} changes */
   #changed(changes) {
-    return Object.keys(changes).filter((name) => JSON.stringify(this.#values.get(name)) !== JSON.stringify([changes[name]].flat()));
+    return Object.keys(changes).filter(
+      (name) => JSON.stringify(this.#values.get(name)) !== JSON.stringify([changes[name]].flat()),
+    );
   }
 
   /**
@@ -96,6 +101,9 @@ export class State {
   }
 
   address() {
-    return writeAddress(this.#tab, [...this.#values].filter(([name]) => this.#defaults[name] !== null || this.get(name) !== ""));
+    return writeAddress(
+      this.#tab,
+      [...this.#values].filter(([name]) => this.#defaults[name] !== null || this.get(name) !== ""),
+    );
   }
 }

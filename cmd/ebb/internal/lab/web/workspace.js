@@ -50,7 +50,8 @@ export function ownWork(tab) {
  * @param {string} address
  */
 export function isOwnWork(tab, address) {
-  const edits = (/** @type {string} */ text) => JSON.stringify([...readAddress(text).given].filter(([name]) => !looks.includes(name)));
+  const edits = (/** @type {string} */ text) =>
+    JSON.stringify([...readAddress(text).given].filter(([name]) => !looks.includes(name)));
   const work = ownWork(tab);
   return work !== undefined && edits(work) === edits(address);
 }
@@ -60,7 +61,9 @@ export function isOwnWork(tab, address) {
  * @param {string} tab
  */
 export function sheetOf(tab) {
-  return savedSheet(shown.get(tab) ?? windowStore.get(`tab/${tab}`)) ?? newSheet(ownWork(tab) ?? writeAddress(tab), true);
+  return (
+    savedSheet(shown.get(tab) ?? windowStore.get(`tab/${tab}`)) ?? newSheet(ownWork(tab) ?? writeAddress(tab), true)
+  );
 }
 
 /**

@@ -6,14 +6,23 @@ import { extent, hasBars, pens, prepare } from "./plot.js";
 
 const darkTheme = matchMedia("(prefers-color-scheme: dark)");
 
-/** A plot that follows its size and the theme, and reads out, below itself, the values at the pointer or the arrow keys. */
+/**
+ * A plot that follows its size and the theme.
+ * Below itself, it reads out the values at the pointer or the arrow keys.
+ */
 class Plot extends HTMLElement {
   static #sizes = new ResizeObserver((entries) => {
-    Plot.#draw(entries.map(({ target }) => /** @type {Plot} */ (target)).filter((plot) => plot.clientWidth !== plot.#plot?.width));
+    Plot.#draw(
+      entries
+        .map(({ target }) => /** @type {Plot} */ (target))
+        .filter((plot) => plot.clientWidth !== plot.#plot?.width),
+    );
   });
 
   static {
-    darkTheme.addEventListener("change", () => Plot.#draw([...document.querySelectorAll("ebb-plot")].filter((plot) => plot instanceof Plot)));
+    darkTheme.addEventListener("change", () =>
+      Plot.#draw([...document.querySelectorAll("ebb-plot")].filter((plot) => plot instanceof Plot)),
+    );
   }
 
   /** @param {Plot[]} plots */
@@ -48,7 +57,8 @@ class Plot extends HTMLElement {
     const { title, xLabel, yLabel, series } = this.#chart;
     this.tabIndex = 0;
     this.role = "group";
-    this.ariaLabel = `Chart: ${title}. ${yLabel} by ${xLabel}, for ${series.map(({ name }) => name).join(", ")}. The arrow keys read the values.`;
+    const seriesNames = series.map(({ name }) => name).join(", ");
+    this.ariaLabel = `Chart: ${title}. ${yLabel} by ${xLabel}, for ${seriesNames}. The arrow keys read the values.`;
     Plot.#sizes.observe(this);
   }
 
@@ -63,7 +73,9 @@ class Plot extends HTMLElement {
     const { left = -1, idx } = this.#plot?.cursor ?? {};
     if (!this.#plot || left < 0) return -1;
     const at = this.#plot.posToVal(left + 0.01, "x");
-    return hasBars(this.#chart) ? this.#chart.x.findLastIndex((x) => x <= at) : Math.min(idx ?? -1, this.#chart.x.length - 1);
+    return hasBars(this.#chart)
+      ? this.#chart.x.findLastIndex((x) => x <= at)
+      : Math.min(idx ?? -1, this.#chart.x.length - 1);
   }
 
   #readOut() {
@@ -118,15 +130,29 @@ function swatch(style, pen) {
   const mark =
     style === "bars"
       ? svg("rect", { x: 4, y: 0, width: 10, height: 10, rx: 2, fill: "currentColor" })
-      : svg("path", { d: "M0 5H18", stroke: "currentColor", "stroke-width": 2, "stroke-dasharray": pen.dash.join(" ") || undefined });
+      : svg("path", {
+          d: "M0 5H18",
+          stroke: "currentColor",
+          "stroke-width": 2,
+          "stroke-dasharray": pen.dash.join(" ") || undefined,
+        });
   const dot = style === "points" && svg("circle", { cx: 9, cy: 5, r: 3.5, fill: "currentColor" });
-  return svg("svg", { class: "swatch", viewBox: "0 0 18 10", "aria-hidden": "true", style: `color: var(${pen.color})` }, mark, dot);
+  return svg(
+    "svg",
+    { class: "swatch", viewBox: "0 0 18 10", "aria-hidden": "true", style: `color: var(${pen.color})` },
+    mark,
+    dot,
+  );
 }
 
 /** @param {Chart} chart */
 export function legend(chart) {
   const inks = pens(chart);
-  return h("ul", { class: "legend" }, ...chart.series.map(({ name, style }, i) => h("li", {}, swatch(style, inks[i]), name)));
+  return h(
+    "ul",
+    { class: "legend" },
+    ...chart.series.map(({ name, style }, i) => h("li", {}, swatch(style, inks[i]), name)),
+  );
 }
 
 /**
@@ -135,7 +161,13 @@ export function legend(chart) {
  * @param {Extent} [reach]
  */
 export function plotted(chart, reach = extent([chart])) {
-  return h("div", { class: "chart" }, h("p", { class: "axis" }, chart.yLabel), new Plot(chart, reach), h("p", { class: "axis x" }, chart.xLabel));
+  return h(
+    "div",
+    { class: "chart" },
+    h("p", { class: "axis" }, chart.yLabel),
+    new Plot(chart, reach),
+    h("p", { class: "axis x" }, chart.xLabel),
+  );
 }
 
 /**
@@ -144,8 +176,14 @@ export function plotted(chart, reach = extent([chart])) {
  * @param {Result[]} [results] a chart of one result is shown with its verdict
  */
 export function chartGrid(charts, results = []) {
-  const groups = [...new Set(charts.map(({ group }) => group))].map((group) => charts.filter((chart) => chart.group === group));
-  return h("div", { class: "stack chart-groups" }, ...groups.map((peers) => (peers[0].group ? smallCharts(peers, results) : largeCharts(peers))));
+  const groups = [...new Set(charts.map(({ group }) => group))].map((group) =>
+    charts.filter((chart) => chart.group === group),
+  );
+  return h(
+    "div",
+    { class: "stack chart-groups" },
+    ...groups.map((peers) => (peers[0].group ? smallCharts(peers, results) : largeCharts(peers))),
+  );
 }
 
 /**
@@ -159,20 +197,39 @@ function smallCharts(charts, results) {
   const layout = charts.length > 1 && hasBars(charts[0]) ? "rows" : "small";
   const figures = charts.map((chart, i) => {
     const verdict = results[i]?.name === chart.title && results[i].verdict;
-    const caption = h("figcaption", {}, chart.title, chart.caveat && h("p", { class: "shortfall" }, chart.caveat), verdict && h("p", { class: "verdict" }, verdict));
+    const caption = h(
+      "figcaption",
+      {},
+      chart.title,
+      chart.caveat && h("p", { class: "shortfall" }, chart.caveat),
+      verdict && h("p", { class: "verdict" }, verdict),
+    );
     const bands = layout === "rows" && i > 0 ? chart.bands.map((band) => ({ ...band, label: "" })) : chart.bands;
     return h("figure", {}, caption, h("div", {}, plotted({ ...chart, bands }, reach), !oneLegend && legend(chart)));
   });
-  return h("div", {}, h("div", { class: `charts ${layout}`, "data-count": charts.length }, ...figures), oneLegend && legend(charts[0]));
+  return h(
+    "div",
+    {},
+    h("div", { class: `charts ${layout}`, "data-count": charts.length }, ...figures),
+    oneLegend && legend(charts[0]),
+  );
 }
 
 /** @param {Chart[]} charts */
 function largeCharts(charts) {
   const oneLegend = haveSameSeries(charts);
   // A title that names the only series leaves a legend nothing to say.
-  const key = (/** @type {Chart} */ chart) => (chart.series.length > 1 || !chart.title.toLowerCase().includes(chart.series[0]?.name)) && legend(chart);
-  const figures = charts.map((chart) => h("figure", {}, h("figcaption", {}, chart.title), h("div", {}, plotted(chart), !oneLegend && key(chart))));
-  return h("div", {}, h("div", { class: "charts", "data-count": charts.length }, ...figures), oneLegend && key(charts[0]));
+  const key = (/** @type {Chart} */ chart) =>
+    (chart.series.length > 1 || !chart.title.toLowerCase().includes(chart.series[0]?.name)) && legend(chart);
+  const figures = charts.map((chart) =>
+    h("figure", {}, h("figcaption", {}, chart.title), h("div", {}, plotted(chart), !oneLegend && key(chart))),
+  );
+  return h(
+    "div",
+    {},
+    h("div", { class: "charts", "data-count": charts.length }, ...figures),
+    oneLegend && key(charts[0]),
+  );
 }
 
 /** @param {Chart[]} charts */

@@ -26,17 +26,28 @@ export function heatMap({ title, columns, rows }, { chosen, onChoose } = {}) {
       story.textContent = cell.story;
       onChoose?.(row, column);
     };
-    const element = button(cell.text, choose, { class: cell.failed ? "failed" : undefined, style: `--heat: ${cell.heat}`, title: cell.story, value: `${row} ${column}` });
+    const element = button(cell.text, choose, {
+      class: cell.failed ? "failed" : undefined,
+      style: `--heat: ${cell.heat}`,
+      title: cell.story,
+      value: `${row} ${column}`,
+    });
     return h("td", {}, element);
   }
 
   const head = h("tr", {}, h("td"), ...columns.map((name) => h("th", { scope: "col" }, name)));
-  const body = rows.map(({ name, cells }) => h("tr", {}, h("th", { scope: "row" }, name), ...cells.map((cell, i) => tile(cell, name, columns[i]))));
+  const body = rows.map(({ name, cells }) =>
+    h("tr", {}, h("th", { scope: "row" }, name), ...cells.map((cell, i) => tile(cell, name, columns[i]))),
+  );
   const map = h("table", { class: "heat" }, h("thead", {}, head), h("tbody", {}, ...body));
   const tiles = [...map.querySelectorAll("button")];
   const worst = rows.flatMap(({ cells }) => cells.filter(({ text }) => text)).findIndex((cell) => cell.worst);
   (tiles.find(({ value }) => value === chosen) ?? tiles[worst])?.click();
   const tall = rows.length > rowsInSight;
-  const frame = h("div", { class: tall ? "scroll tall" : "scroll", tabindex: 0, role: "region", "aria-label": title }, map);
+  const frame = h(
+    "div",
+    { class: tall ? "scroll tall" : "scroll", tabindex: 0, role: "region", "aria-label": title },
+    map,
+  );
   return [frame, tall && h("p", { class: "hint" }, `The table scrolls, and has ${rows.length} rows.`), story];
 }

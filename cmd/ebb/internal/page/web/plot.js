@@ -6,7 +6,11 @@
 /** @typedef {{color: string, dash: number[]}} Pen its colour is a CSS variable's name */
 
 const seriesColors = 8;
-const referenceDashes = [[6, 4], [2, 3], [10, 3, 2, 3]];
+const referenceDashes = [
+  [6, 4],
+  [2, 3],
+  [10, 3, 2, 3],
+];
 // Bars, and a chart of goodput, show what was served and then what was not.
 const outcomeColors = ["--good", "--bad"];
 
@@ -29,7 +33,9 @@ export function pens(chart) {
     }
     return linePen(lines++);
   });
-  return chart.series.map(({ predicts }, i) => (predicts === undefined ? own[i] : { ...own[i], color: own[predicts].color }));
+  return chart.series.map(({ predicts }, i) =>
+    predicts === undefined ? own[i] : { ...own[i], color: own[predicts].color },
+  );
 }
 
 /**
@@ -46,7 +52,9 @@ function linePen(index) {
  */
 function heights(chart) {
   let floor = chart.x.map(() => 0);
-  return chart.series.map(({ style, y }) => (style === "bars" ? (floor = floor.map((below, i) => below + (y[i] ?? 0))) : y));
+  return chart.series.map(({ style, y }) =>
+    style === "bars" ? (floor = floor.map((below, i) => below + (y[i] ?? 0))) : y,
+  );
 }
 
 /** @param {Chart} chart */
@@ -102,7 +110,13 @@ export function prepare(target, chart, reach, onCursor) {
   const whole = chart.x.every(Number.isInteger);
 
   /** @type {uPlot.Axis} */
-  const axis = { font: `12px ${family}`, stroke: muted, ticks: { show: false }, gap: 6, values: (_, splits) => axisTexts(splits) };
+  const axis = {
+    font: `12px ${family}`,
+    stroke: muted,
+    ticks: { show: false },
+    gap: 6,
+    values: (_, splits) => axisTexts(splits),
+  };
   /** @type {uPlot.Options} */
   const options = {
     width: target.clientWidth,
@@ -116,7 +130,12 @@ export function prepare(target, chart, reach, onCursor) {
     },
     axes: [
       { ...axis, size: 24, space: 56, grid: { show: false }, incrs: whole ? wholeSteps : undefined },
-      { ...axis, size: (_, values) => 12 + 7.5 * Math.max(3, ...(values ?? []).map((text) => text.length)), space: 28, grid: { stroke: color("--grid"), width: 1 } },
+      {
+        ...axis,
+        size: (_, values) => 12 + 7.5 * Math.max(3, ...(values ?? []).map((text) => text.length)),
+        space: 28,
+        grid: { stroke: color("--grid"), width: 1 },
+      },
     ],
     series: [{}, ...chart.series.map((series, i) => line(series, inks[i].color, inks[i].dash))],
     hooks: {

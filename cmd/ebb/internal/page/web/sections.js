@@ -14,7 +14,9 @@ export function chartsCard(view) {
 
 /** @param {View} view */
 export function stripsCard(view) {
-  const strips = view.strips.map(({ name, slots }) => h("figure", {}, h("figcaption", { class: "hint" }, name), strip(slots)));
+  const strips = view.strips.map(({ name, slots }) =>
+    h("figure", {}, h("figcaption", { class: "hint" }, name), strip(slots)),
+  );
   return strips.length > 0 && card("The last slots", ...strips, stripLegend());
 }
 
@@ -23,8 +25,16 @@ export function stripsCard(view) {
  * @param {View} view
  */
 export function verdicts(view) {
-  const judged = view.results.filter(({ name, verdict }, i) => verdict && !(view.charts[i]?.group && view.charts[i].title === name));
-  return judged.length > 0 && definitions(judged.map(({ name, verdict }) => [name, verdict]), "verdicts");
+  const judged = view.results.filter(
+    ({ name, verdict }, i) => verdict && !(view.charts[i]?.group && view.charts[i].title === name),
+  );
+  return (
+    judged.length > 0 &&
+    definitions(
+      judged.map(({ name, verdict }) => [name, verdict]),
+      "verdicts",
+    )
+  );
 }
 
 /**
@@ -54,8 +64,16 @@ export function figures(view) {
   const policies = byPolicy(view.results);
   const details = view.columns.filter(({ detail }) => detail);
   if (policies.length > 1) {
-    const fold = (/** @type {Column} */ column) => h("details", { open: column === view.columns[0] }, h("summary", {}, column.label), sweepTable(policies, column));
-    const more = details.length > 0 && h("details", { class: "more" }, h("summary", {}, "More figures"), h("div", { class: "stack folds" }, ...details.map(fold)));
+    const fold = (/** @type {Column} */ column) =>
+      h("details", { open: column === view.columns[0] }, h("summary", {}, column.label), sweepTable(policies, column));
+    const more =
+      details.length > 0 &&
+      h(
+        "details",
+        { class: "more" },
+        h("summary", {}, "More figures"),
+        h("div", { class: "stack folds" }, ...details.map(fold)),
+      );
     return h("div", { class: "stack folds" }, ...view.columns.filter(({ detail }) => !detail).map(fold), more);
   }
   return h(
@@ -68,7 +86,12 @@ export function figures(view) {
 
 /** @param {View["files"][number]} file */
 export function fileCard({ name, text }) {
-  const actions = h("div", { class: "actions" }, copyButton("Copy", () => text), button("Download tuned.yaml", () => download("tuned.yaml", text)));
+  const actions = h(
+    "div",
+    { class: "actions" },
+    copyButton("Copy", () => text),
+    button("Download tuned.yaml", () => download("tuned.yaml", text)),
+  );
   return card(`${name}, with the changes`, h("pre", {}, text), actions);
 }
 
@@ -78,7 +101,9 @@ export function fileCard({ name, text }) {
  * @param {(remedy: Remedy) => import("./dom.js").Child} [action] what a page offers to do with one
  */
 export function remedies(list = [], action) {
-  return list.map((remedy) => h("div", { class: "stack remedy" }, prose([remedy.text]), action?.(remedy), ...pastes(remedy.pastes, remedy.best)));
+  return list.map((remedy) =>
+    h("div", { class: "stack remedy" }, prose([remedy.text]), action?.(remedy), ...pastes(remedy.pastes, remedy.best)),
+  );
 }
 
 /**
@@ -87,8 +112,17 @@ export function remedies(list = [], action) {
  */
 export function pastes(list, open) {
   return list.map((paste) => {
-    const copy = h("div", { class: "actions" }, copyButton("Copy", () => paste.text));
-    return h("details", { open }, h("summary", {}, paste.for), h("div", { class: "stack" }, h("pre", {}, paste.text), paste.note && h("p", { class: "hint" }, paste.note), copy));
+    const copy = h(
+      "div",
+      { class: "actions" },
+      copyButton("Copy", () => paste.text),
+    );
+    return h(
+      "details",
+      { open },
+      h("summary", {}, paste.for),
+      h("div", { class: "stack" }, h("pre", {}, paste.text), paste.note && h("p", { class: "hint" }, paste.note), copy),
+    );
   });
 }
 
@@ -115,6 +149,11 @@ export function commandBox({ study, command, csv }) {
     "div",
     { class: "stack command" },
     h("pre", {}, h("code", {}, ...commandWords(command))),
-    h("div", { class: "actions" }, copyButton("Copy command", () => command), saveCSV),
+    h(
+      "div",
+      { class: "actions" },
+      copyButton("Copy command", () => command),
+      saveCSV,
+    ),
   );
 }

@@ -20,6 +20,8 @@ export function strip(slots) {
 
 /** @param {...HTMLElement} more */
 export function stripLegend(...more) {
-  const entries = Object.values(kinds).map((kind) => h("li", {}, h("span", { class: "strip key" }, h("i", { class: kind })), kind));
+  const entries = Object.values(kinds).map((kind) =>
+    h("li", {}, h("span", { class: "strip key" }, h("i", { class: kind })), kind),
+  );
   return h("ul", { class: "legend" }, ...entries, ...more);
 }

@@ -12,8 +12,16 @@ const mostColumns = 6;
  */
 function cell(tag, column, result) {
   const figure = result.figures[column.key];
-  const attributes = { "data-figure": column.key, "data-result": [result.name, ...result.point.map(({ value }) => value)].join(" ") };
-  return h(tag, attributes, h("span", {}, figure?.mean ?? "–"), h("small", {}, figure?.interval && ` ${figure.interval}`));
+  const attributes = {
+    "data-figure": column.key,
+    "data-result": [result.name, ...result.point.map(({ value }) => value)].join(" "),
+  };
+  return h(
+    tag,
+    attributes,
+    h("span", {}, figure?.mean ?? "–"),
+    h("small", {}, figure?.interval && ` ${figure.interval}`),
+  );
 }
 
 /**
@@ -40,8 +48,12 @@ export function table({ results, columns: all }, columns = all.filter(({ detail 
  */
 export function byPolicy(results) {
   const place = (/** @type {Result} */ { point }) => JSON.stringify(point);
-  const length = results.findIndex((result, i) => i > 0 && result.point.length > 0 && place(result) === place(results[0]));
-  return length < 2 ? [results] : Array.from({ length: results.length / length }, (_, i) => results.slice(i * length, (i + 1) * length));
+  const length = results.findIndex(
+    (result, i) => i > 0 && result.point.length > 0 && place(result) === place(results[0]),
+  );
+  return length < 2
+    ? [results]
+    : Array.from({ length: results.length / length }, (_, i) => results.slice(i * length, (i + 1) * length));
 }
 
 /**
@@ -52,12 +64,22 @@ export function byPolicy(results) {
 export function sweepTable(policies, column) {
   const points = policies[0].map(({ point }) => h("th", {}, point.map(({ value }) => value).join(", ")));
   const first = [h("th", {}, policies[0][0].point.map(({ name }) => name).join(", ")), ...points];
-  return tableOf(transposed([first, ...policies.map((results) => [h("th", {}, results[0].name), ...results.map((result) => cell("td", column, result))])]));
+  return tableOf(
+    transposed([
+      first,
+      ...policies.map((results) => [
+        h("th", {}, results[0].name),
+        ...results.map((result) => cell("td", column, result)),
+      ]),
+    ]),
+  );
 }
 
 /** @param {string[][]} rows the first row and column are headings */
 export function textTable(rows) {
-  return tableOf(rows.map((texts, row) => texts.map((text, column) => h(row > 0 && column > 0 ? "td" : "th", {}, text))));
+  return tableOf(
+    rows.map((texts, row) => texts.map((text, column) => h(row > 0 && column > 0 ? "td" : "th", {}, text))),
+  );
 }
 
 /** @param {HTMLElement[][]} grid its first row and column are headings */
@@ -70,7 +92,11 @@ function tableOf(grid) {
   }
   for (const [head] of grid.slice(1)) head.setAttribute("scope", "row");
   const [first, ...rows] = grid.map((cells) => h("tr", {}, ...cells));
-  return h("div", { class: "scroll", tabindex: 0, role: "region", "aria-label": "Figures" }, h("table", {}, h("thead", {}, first), h("tbody", {}, ...rows)));
+  return h(
+    "div",
+    { class: "scroll", tabindex: 0, role: "region", "aria-label": "Figures" },
+    h("table", {}, h("thead", {}, first), h("tbody", {}, ...rows)),
+  );
 }
 
 /** @param {HTMLElement[][]} rows */
@@ -85,7 +111,11 @@ function transposed(rows) {
  */
 export function tiles(columns, result) {
   const shown = columns.filter(({ detail }) => !detail);
-  return h("dl", { class: "tiles" }, ...shown.map((column) => h("div", {}, h("dt", {}, column.label), cell("dd", column, result))));
+  return h(
+    "dl",
+    { class: "tiles" },
+    ...shown.map((column) => h("div", {}, h("dt", {}, column.label), cell("dd", column, result))),
+  );
 }
 
 /**
@@ -94,5 +124,9 @@ export function tiles(columns, result) {
  * @param {string} [kind] a class
  */
 export function definitions(pairs, kind = "") {
-  return h("dl", { class: `pairs ${kind}` }, ...pairs.flatMap(([name, text]) => [h("dt", {}, name), h("dd", {}, text)]));
+  return h(
+    "dl",
+    { class: `pairs ${kind}` },
+    ...pairs.flatMap(([name, text]) => [h("dt", {}, name), h("dd", {}, text)]),
+  );
 }

@@ -28,7 +28,14 @@
 /** @typedef {{key: string, label: string, detail: boolean}} Column */
 /** @typedef {{mean: string, interval: string}} Figure */
 /** @typedef {{name: string, slots: string}} Strip */
-/** @typedef {{title: string, columns: string[], rows: {name: string, cells: Cell[]}[], notes?: string[], remedies?: Remedy[]}} Grid */
+/**
+ * @typedef {object} Grid
+ * @property {string} title
+ * @property {string[]} columns
+ * @property {{name: string, cells: Cell[]}[]} rows
+ * @property {string[]} [notes]
+ * @property {Remedy[]} [remedies]
+ */
 /** @typedef {{text: string, heat: number, failed: boolean, worst: boolean, story: string}} Cell */
 /** @typedef {{label: string, from: number, to: number}} Band */
 

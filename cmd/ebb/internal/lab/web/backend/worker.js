@@ -1,8 +1,10 @@
 // A worker is sent the compiled simulators, and then calls, one at a time. For
 // each it posts the lines of the answer, and then the size of its memory.
 
+/** @typedef {(name: string, body: string, send: (line: string) => void, done: () => void) => void} Answer */
+
 /** What Go's runtime and ../../wasm/main.go put in the global scope. */
-const scope = /** @type {{Go: any, ebbAnswer: (name: string, body: string, send: (line: string) => void, done: () => void) => void}} */ (/** @type {unknown} */ (globalThis));
+const scope = /** @type {{Go: any, ebbAnswer: Answer}} */ (/** @type {unknown} */ (globalThis));
 
 /** @param {WebAssembly.Module} module */
 async function start(module) {
@@ -18,7 +20,17 @@ let started;
 
 onmessage = ({ data }) => {
   if (data instanceof WebAssembly.Module) started = start(data);
-  else started.then((memory) => scope.ebbAnswer(data.name, data.body, (line) => postMessage(line), () => postMessage({ bytes: memory.buffer.byteLength }))).catch(reportError);
+  else
+    started
+      .then((memory) =>
+        scope.ebbAnswer(
+          data.name,
+          data.body,
+          (line) => postMessage(line),
+          () => postMessage({ bytes: memory.buffer.byteLength }),
+        ),
+      )
+      .catch(reportError);
 };
 
 export {};

@@ -30,7 +30,10 @@ async function startWorker() {
     return worker;
   } catch (error) {
     compiled = undefined;
-    throw new Fault({ message: `The simulators could not be loaded (${error}).`, transient: error instanceof TypeError });
+    throw new Fault({
+      message: `The simulators could not be loaded (${error}).`,
+      transient: error instanceof TypeError,
+    });
   }
 }
 

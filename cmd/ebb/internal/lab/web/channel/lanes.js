@@ -3,7 +3,7 @@ import { strip } from "../../../page/web/strip.js";
 
 /** @import {Replay, Span} from "./replay.js" */
 
-export const shownSlots = 64;
+const shownSlots = 64;
 const widestWindow = 1024; // fills the bar, whose scale counts doublings
 
 /** The channel's last slots, over a lane for each station. */
@@ -12,7 +12,9 @@ export function lanes() {
   const heading = h("span", { class: "hint" }, "window");
   const names = h("ol", { class: "names" });
   const windows = h("ol", { class: "windows", "aria-label": "Each station’s window, in slots" });
-  const paths = Object.fromEntries(["rule", "waiting", "success", "collision", "dropped"].map((kind) => [kind, svg("path", { class: kind })]));
+  const paths = Object.fromEntries(
+    ["rule", "waiting", "success", "collision", "dropped"].map((kind) => [kind, svg("path", { class: kind })]),
+  );
   const picture = svg("svg", { preserveAspectRatio: "none", role: "img" }, ...Object.values(paths));
   const element = h("div", { class: "lanes" }, h("span"), channel, heading, names, picture, windows);
 
@@ -38,11 +40,19 @@ export function lanes() {
     let backingOff = 0;
     windows.querySelectorAll("li").forEach((row, station) => {
       for (const span of replay.spans(station, from, now)) {
-        outlines[span.kind] += outline(span.kind, Math.max(span.at, from) - from, Math.min(span.until, now) - from, station);
+        outlines[span.kind] += outline(
+          span.kind,
+          Math.max(span.at, from) - from,
+          Math.min(span.until, now) - from,
+          station,
+        );
       }
       const slots = replay.window(station, now);
       if (slots > 0) backingOff++;
-      row.style.setProperty("--width", String(slots && Math.min(1, Math.max(Math.log(slots), 0.2) / Math.log(widestWindow))));
+      row.style.setProperty(
+        "--width",
+        String(slots && Math.min(1, Math.max(Math.log(slots), 0.2) / Math.log(widestWindow))),
+      );
       row.children[1].textContent = slots > 99_999 ? slots.toExponential(0) : slots ? String(slots) : "";
     });
     for (const [kind, path] of Object.entries(outlines)) paths[kind].setAttribute("d", path);
@@ -65,6 +75,7 @@ function outline(kind, left, right, lane) {
   if (right <= left) return "";
   if (kind === "waiting") return `M${left} ${lane + 0.5}H${right}`;
   const width = Math.max(right - left - 0.18, 0.4);
-  const bar = (/** @type {number} */ top, /** @type {number} */ height) => `M${left + 0.09} ${lane + top}h${width}v${height}h${-width}z`;
+  const bar = (/** @type {number} */ top, /** @type {number} */ height) =>
+    `M${left + 0.09} ${lane + top}h${width}v${height}h${-width}z`;
   return kind === "success" ? bar(0.1, 0.8) : bar(0.1, 0.31) + bar(0.59, 0.31);
 }

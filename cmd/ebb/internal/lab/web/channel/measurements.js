@@ -43,7 +43,8 @@ export function measurements({ state, closed }, job, onResult) {
     const [before, text] = [asked(), sweepText(job().settings.filter(([name]) => name !== "load"))];
     if (before.includes(text)) return;
     state.set({ sweep: [...before, text].slice(-mostSweeps) });
-    if (before.length === mostSweeps) notify(`The chart holds ${mostSweeps} sweeps, so the oldest has gone.`, () => state.set({ sweep: before }));
+    if (before.length === mostSweeps)
+      notify(`The chart holds ${mostSweeps} sweeps, so the oldest has gone.`, () => state.set({ sweep: before }));
   });
 
   function draw() {
@@ -67,15 +68,19 @@ export function measurements({ state, closed }, job, onResult) {
     fill(verdict, view.notes[0]);
     onResult(view, current);
   });
-  const sweeper = new Runner(closed, [coming], (/** @type {{text: string, outcome: View | Fault}} */ { text, outcome }) => {
-    if (outcome instanceof Fault) {
-      notify(`That sweep cannot be run: ${outcome.message}`);
-      state.adjust({ sweep: asked().filter((other) => other !== text) });
-    } else {
-      done.set(text, outcome);
-      sweepNext();
-    }
-  });
+  const sweeper = new Runner(
+    closed,
+    [coming],
+    (/** @type {{text: string, outcome: View | Fault}} */ { text, outcome }) => {
+      if (outcome instanceof Fault) {
+        notify(`That sweep cannot be run: ${outcome.message}`);
+        state.adjust({ sweep: asked().filter((other) => other !== text) });
+      } else {
+        done.set(text, outcome);
+        sweepNext();
+      }
+    },
+  );
 
   // A sweep that stayed in the list would hold up all that are asked for later.
   sweeper.onStop = () => {
@@ -93,7 +98,10 @@ export function measurements({ state, closed }, job, onResult) {
     if (!text) return sweeper.cancel();
     sweeper.run(async (simulate) => {
       try {
-        return { text, outcome: await simulate({ study: "channel", settings: [...sweepSettings(text), ["sweep", "true"]] }) };
+        return {
+          text,
+          outcome: await simulate({ study: "channel", settings: [...sweepSettings(text), ["sweep", "true"]] }),
+        };
       } catch (error) {
         if (error instanceof Fault && !error.transient) return { text, outcome: error };
         throw error;

@@ -39,7 +39,10 @@ export function player({ state, catalog, closed }) {
   function load(quietly) {
     const wanted = quietly ? now * growth : now + firstSlots / 2;
     const slots = (asked = Math.min(Math.max(firstSlots, Math.ceil(wanted)), catalog.maxReplay));
-    runner.run(async (_, signal) => ({ next: new Replay(await call("replay", { settings, slots }, signal)), slots }), quietly);
+    runner.run(
+      async (_, signal) => ({ next: new Replay(await call("replay", { settings, slots }, signal)), slots }),
+      quietly,
+    );
   }
 
   function draw() {
@@ -49,7 +52,8 @@ export function player({ state, catalog, closed }) {
     view.draw(replay, slot);
     fill(figures, ...runningFigures(replay, slot));
     const hidden = replay.trace.stations > mostLanes ? ` Lanes show the first ${mostLanes} stations.` : "";
-    caption.textContent = `${slot >= last ? "The replay ends here." : "The channel is on top, with a lane for each station below. Time runs to the right."}${hidden}`;
+    const legend = "The channel is on top, with a lane for each station below. Time runs to the right.";
+    caption.textContent = (slot >= last ? "The replay ends here." : legend) + hidden;
   }
 
   function play() {
@@ -89,11 +93,24 @@ export function player({ state, catalog, closed }) {
 
   closed.addEventListener("abort", () => cancelAnimationFrame(frame));
   const key = (/** @type {string} */ kind) => h("li", { class: "with-memory" }, h("i", { class: `key-${kind}` }), kind);
-  fill(body, figures, view.element, h("div", { class: "stack snug" }, stripLegend(key("waiting"), key("dropped")), caption));
+  fill(
+    body,
+    figures,
+    view.element,
+    h("div", { class: "stack snug" }, stripLegend(key("waiting"), key("dropped")), caption),
+  );
   const speed = select(state, "speed", "Speed", speeds);
   speed.classList.add("bare");
   return {
-    element: card("", cardHead(h("h2", {}, "Slot by slot"), h("div", { class: "actions" }, speed, button("Reset", reset), button("Step", step), run)), runner.status(), body),
+    element: card(
+      "",
+      cardHead(
+        h("h2", {}, "Slot by slot"),
+        h("div", { class: "actions" }, speed, button("Reset", reset), button("Step", step), run),
+      ),
+      runner.status(),
+      body,
+    ),
     /** @param {[string, string][]} next */
     show(next) {
       settings = next;
@@ -117,5 +134,7 @@ function runningFigures(replay, slot) {
     idle: share(idle),
     ...(replay.trace.policy ? { dropped: String(dropped) } : { theory: share(replay.trace.theory ?? NaN) }),
   };
-  return Object.entries(tiles).map(([name, text]) => h("div", {}, h("dt", {}, name), h("dd", { "data-running": name }, text)));
+  return Object.entries(tiles).map(([name, text]) =>
+    h("div", {}, h("dt", {}, name), h("dd", { "data-running": name }, text)),
+  );
 }

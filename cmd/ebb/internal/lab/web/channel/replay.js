@@ -1,6 +1,14 @@
 // Reads a recorded run at any moment. It counts what the simulator did, and decides nothing.
 
-/** @typedef {{at: number, kind: "frame" | "send" | "wait" | "delivered" | "dropped", station: number, until?: number, collided?: boolean, window?: number}} TraceEvent */
+/**
+ * @typedef {object} TraceEvent
+ * @property {number} at
+ * @property {"frame" | "send" | "wait" | "delivered" | "dropped"} kind
+ * @property {number} station
+ * @property {number} [until]
+ * @property {boolean} [collided]
+ * @property {number} [window]
+ */
 
 /**
  * @typedef {object} Trace as study.ChannelReplay writes it
@@ -78,7 +86,13 @@ export class Replay {
    * @param {number} now
    */
   figures(now) {
-    const last = this.#periods[countUntil(this.#periods, now) - 1] ?? { at: 0, to: 0, collided: false, good: 0, lost: 0 };
+    const last = this.#periods[countUntil(this.#periods, now) - 1] ?? {
+      at: 0,
+      to: 0,
+      collided: false,
+      good: 0,
+      lost: 0,
+    };
     const part = Math.min(last.to, now) - last.at;
     const [good, lost] = [last.good + (last.collided ? 0 : part), last.lost + (last.collided ? part : 0)];
     return {
@@ -98,7 +112,9 @@ export class Replay {
    */
   spans(station, from, to) {
     const { spans } = this.#lanes[station];
-    return spans.slice(Math.max(0, countUntil(spans, from) - 1), countUntil(spans, to)).filter(({ until }) => until > from);
+    return spans
+      .slice(Math.max(0, countUntil(spans, from) - 1), countUntil(spans, to))
+      .filter(({ until }) => until > from);
   }
 
   /**

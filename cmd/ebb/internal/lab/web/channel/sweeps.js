@@ -35,9 +35,16 @@ function sweepNames(sweeps) {
   const all = sweeps.map(({ text }) => Object.fromEntries(sweepSettings(text)));
   const title = (/** @type {Record<string, string>} */ { protocol, policy = "" }) => protocolTitle(protocol, policy);
   return all.map((settings) => {
-    const differs = (/** @type {string} */ name) => all.some((other) => title(other) === title(settings) && other[name] !== settings[name]);
+    const differs = (/** @type {string} */ name) =>
+      all.some((other) => title(other) === title(settings) && other[name] !== settings[name]);
     const details = Object.keys(settings).filter((name) => name !== "stations" && differs(name));
-    return [title(settings), settings.stations && counted(settings.stations, "station"), ...details.map((name) => `${name} ${settings[name]}`)].filter(Boolean).join(", ");
+    return [
+      title(settings),
+      settings.stations && counted(settings.stations, "station"),
+      ...details.map((name) => `${name} ${settings[name]}`),
+    ]
+      .filter(Boolean)
+      .join(", ");
   });
 }
 
@@ -52,11 +59,19 @@ export function overlay(present, sweeps) {
   const [point, ...theory] = present.series;
   // A sweep brings the theory for its own number of stations, which may lie above that for infinitely many.
   const ownTheory = sweeps
-    .flatMap(({ view: { charts } }, i) => charts[0].series.slice(1).map((series) => ({ x: charts[0].x, series: { ...series, predicts: i + 1 } })))
-    .filter(({ series }, i, all) => ![...theory, ...all.slice(0, i).map((part) => part.series)].some(({ name }) => name === series.name));
+    .flatMap(({ view: { charts } }, i) =>
+      charts[0].series.slice(1).map((series) => ({ x: charts[0].x, series: { ...series, predicts: i + 1 } })),
+    )
+    .filter(
+      ({ series }, i, all) =>
+        ![...theory, ...all.slice(0, i).map((part) => part.series)].some(({ name }) => name === series.name),
+    );
   const parts = [
     { x: present.x, series: { ...point, name: "these settings" } },
-    ...sweeps.map(({ view: { charts } }, i) => ({ x: charts[0].x, series: { ...charts[0].series[0], name: names[i] } })),
+    ...sweeps.map(({ view: { charts } }, i) => ({
+      x: charts[0].x,
+      series: { ...charts[0].series[0], name: names[i] },
+    })),
     ...theory.map((series) => ({ x: present.x, series })),
     ...ownTheory,
   ];
@@ -75,6 +90,11 @@ export function overlay(present, sweeps) {
 export function sweepDetails(sweeps) {
   const names = sweepNames(sweeps);
   return sweeps.map(({ view }, i) =>
-    h("details", { class: "sweep" }, h("summary", {}, names[i]), h("div", { class: "stack" }, figures(view), prose(view.notes.slice(0, 1)), commandBox(view))),
+    h(
+      "details",
+      { class: "sweep" },
+      h("summary", {}, names[i]),
+      h("div", { class: "stack" }, figures(view), prose(view.notes.slice(0, 1)), commandBox(view)),
+    ),
   );
 }

@@ -55,5 +55,7 @@ export function deleteDraft(place, text) {
  */
 export function draftNames(texts) {
   const names = texts.map((text) => /^name:[ \t]*(\S.*)$/m.exec(text)?.[1].slice(0, 60) ?? "untitled");
-  return names.map((name, i) => (names.indexOf(name) === i ? name : `${name} (${names.slice(0, i + 1).filter((other) => other === name).length})`));
+  return names.map((name, i) =>
+    names.indexOf(name) === i ? name : `${name} (${names.slice(0, i + 1).filter((other) => other === name).length})`,
+  );
 }

@@ -13,7 +13,9 @@ import { flowView } from "./flow.js";
 /** @import {Job} from "../command.js" */
 /** @import {Graph} from "./graph.js" */
 
-const about = "A drill tries standard faults on every service, in place of the scenario’s own, under the policy that is selected. Choose a cell to see its run.";
+const about =
+  "A drill tries standard faults on every service, in place of the scenario’s own, under the policy that is " +
+  "selected. Choose a cell to see its run.";
 
 /**
  * Finished drills, by their jobs. They outlast a visit to another tab, or a look at another policy.
@@ -66,15 +68,32 @@ export function drillCard(context, job, readings, fixes) {
     if (!current) return;
     // A system that is not healthy with no fault has no grid, and the chart of its calm run shows why.
     const grid = view.grids.at(0);
-    const picture = grid ? heatMap(grid, { chosen: state.get("cell"), onChoose: openCell }) : [view.charts.length > 0 && chartGrid(view.charts)];
+    const picture = grid
+      ? heatMap(grid, { chosen: state.get("cell"), onChoose: openCell })
+      : [view.charts.length > 0 && chartGrid(view.charts)];
     // The form takes the place of the lines to fill in.
     const questions = view.headlines.flatMap((headline) => headline.questions ?? []);
     const inBrief = headlines({ ...view, headlines: view.headlines.map(({ text, failed }) => ({ text, failed })) });
-    const toRemedies = grid?.remedies && button("See the causes and remedies", () => conclusions.scrollIntoView({ block: "start" }));
-    fill(verdict, ...inBrief, questions.length > 0 && fixes.ask(questions), ...caveats(view), fixes.takeAway(view, toRemedies));
+    const toRemedies =
+      grid?.remedies && button("See the causes and remedies", () => conclusions.scrollIntoView({ block: "start" }));
+    fill(
+      verdict,
+      ...inBrief,
+      questions.length > 0 && fixes.ask(questions),
+      ...caveats(view),
+      fixes.takeAway(view, toRemedies),
+    );
     fill(map, ...picture);
     const causes = grid?.notes ? [h("hr"), prose(grid.notes)] : [];
-    fill(conclusions, ...causes, remedyStatus, ...remedies(grid?.remedies, fixes.offer), h("hr"), prose(view.notes), commandBox(view));
+    fill(
+      conclusions,
+      ...causes,
+      remedyStatus,
+      ...remedies(grid?.remedies, fixes.offer),
+      h("hr"),
+      prose(view.notes),
+      commandBox(view),
+    );
   });
 
   function showTitle() {
@@ -104,12 +123,24 @@ export function drillCard(context, job, readings, fixes) {
   state.watch([], () => {
     if (key() === shown) return;
     shown = key();
-    if (runner.busy && start.hidden) withdrawNotice = notify("The drill has stopped, because its policy or scenario has changed.");
+    if (runner.busy && start.hidden)
+      withdrawNotice = notify("The drill has stopped, because its policy or scenario has changed.");
     const drill = done.has(shown) ? "true" : "";
     if (drill === state.get("drill")) refresh();
     else state.set(drill ? { drill } : { drill, cell: "", "cell-at": "" });
   });
-  const element = card("", cardHead(title, start), h("p", { class: "hint" }, about), statuses[0], verdict, fixes.status(), map, statuses[1], cell, conclusions);
+  const element = card(
+    "",
+    cardHead(title, start),
+    h("p", { class: "hint" }, about),
+    statuses[0],
+    verdict,
+    fixes.status(),
+    map,
+    statuses[1],
+    cell,
+    conclusions,
+  );
   element.classList.add("drill");
   return { element, run };
 }

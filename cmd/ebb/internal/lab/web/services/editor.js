@@ -4,7 +4,8 @@ import { notify } from "../notice.js";
 /** @import {Fault} from "../fault.js" */
 
 /**
- * Gives the element a child for each text. It touches only those that differ, so that a key costs little in a long file.
+ * Gives the element a child for each text. It touches only those that differ, so that a key costs little in a long
+ * file.
  * @param {HTMLElement} element
  * @param {string[]} texts
  */
@@ -16,7 +17,9 @@ function updateLines(element, texts) {
   while (head + tail < shorter && old.at(-1 - tail)?.textContent === texts.at(-1 - tail)) tail++;
   const [kept, changed] = [old.slice(head, old.length - tail), texts.slice(head, texts.length - tail)];
   for (const line of kept.slice(changed.length)) line.remove();
-  changed.forEach((text, i) => ((kept[i] ?? element.insertBefore(h("div"), old[old.length - tail] ?? null)).textContent = text));
+  changed.forEach(
+    (text, i) => ((kept[i] ?? element.insertBefore(h("div"), old[old.length - tail] ?? null)).textContent = text),
+  );
 }
 
 /**
@@ -44,7 +47,10 @@ export function scenarioEditor({ state, catalog }, library) {
     replacesAll = rest.trim() === "" && !event.inputType.startsWith("history");
     if (event.data && rest.length + event.data.length > catalog.maxScenario) {
       event.preventDefault();
-      notify(`That would make the scenario too long: the lab takes up to ${catalog.maxScenario >> 10} KiB. For traces, use “Import traces…”.`);
+      notify(
+        `That would make the scenario too long: the lab takes up to ${catalog.maxScenario >> 10} KiB. ` +
+          "For traces, use “Import traces…”.",
+      );
     }
   });
 
@@ -57,7 +63,8 @@ export function scenarioEditor({ state, catalog }, library) {
     const line = lines.children.item(Math.min(faultyLine, lines.children.length) - 1);
     if (!line?.matches(".faulty")) lines.querySelector(".faulty")?.classList.remove("faulty");
     line?.classList.add("faulty");
-    // The message hangs below its line, unless that would hide the line being typed. After the last lines comes the footer, which has it too.
+    // The message hangs below its line, unless that would hide the line being typed.
+    // After the last lines comes the footer, which has it too.
     const caretLine = text.value.slice(0, text.selectionStart).split("\n").length;
     const clear = document.activeElement !== text || caretLine <= faultyLine || caretLine > faultyLine + 4;
     message.classList.toggle("at-line", Boolean(line) && clear && faultyLine < lines.children.length - 2);
@@ -66,7 +73,10 @@ export function scenarioEditor({ state, catalog }, library) {
 
   state.watch(["scenario"], () => {
     if (text.value !== state.get("scenario")) text.value = state.get("scenario");
-    updateLines(lines, text.value.split("\n").map((line) => `${line} `));
+    updateLines(
+      lines,
+      text.value.split("\n").map((line) => `${line} `),
+    );
     mark();
   });
   for (const event of ["keyup", "click"]) text.addEventListener(event, mark);

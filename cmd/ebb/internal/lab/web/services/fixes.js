@@ -55,8 +55,14 @@ export function fixes({ state, closed }, library, importer) {
     runner.run(async (_, signal) => {
       /** @type {Written} */
       const { scenario } = await call("write", { ...request(), edits }, signal);
-      const policies = state.all("policy").includes(asWritten) ? state.all("policy") : [asWritten, ...state.all("policy")];
-      return () => change(scenario, "The change is written into the scenario.", { policy: policies, selected: String(policies.indexOf(asWritten) + 1) });
+      const policies = state.all("policy").includes(asWritten)
+        ? state.all("policy")
+        : [asWritten, ...state.all("policy")];
+      return () =>
+        change(scenario, "The change is written into the scenario.", {
+          policy: policies,
+          selected: String(policies.indexOf(asWritten) + 1),
+        });
     });
   }
 
@@ -65,12 +71,18 @@ export function fixes({ state, closed }, library, importer) {
     const before = importer.known();
     runner.run(async (_, signal) => {
       /** @type {Written} */
-      const { scenario, known } = await call("facts", { scenario: state.get("scenario"), known: before, facts }, signal);
+      const { scenario, known } = await call(
+        "facts",
+        { scenario: state.get("scenario"), known: before, facts },
+        signal,
+      );
       if (known === undefined || before === undefined) return () => change(scenario, "The values are in the scenario.");
       const old = state.get("scenario");
       return () => {
         importer.learn(known, scenario);
-        change(scenario, "The values are in the scenario, and in the import’s known facts.", {}, () => importer.learn(before, old));
+        change(scenario, "The values are in the scenario, and in the import’s known facts.", {}, () =>
+          importer.learn(before, old),
+        );
       };
     });
   }
@@ -78,14 +90,20 @@ export function fixes({ state, closed }, library, importer) {
   /** The policy that the drill on screen is under, unless that is the scenario's own. */
   const drilled = () => (state.get("drill") === "true" && policy() !== asWritten ? policy() : undefined);
 
-  const saving = new Latest(closed, (/** @type {Written} */ { scenario }) => download("scenario.yaml", scenario), ({ message }) => notify(`The scenario cannot be written: ${message}`));
+  const saving = new Latest(
+    closed,
+    (/** @type {Written} */ { scenario }) => download("scenario.yaml", scenario),
+    ({ message }) => notify(`The scenario cannot be written: ${message}`),
+  );
   function save() {
     const asked = request();
     if (drilled()) saving.ask((signal) => call("write", asked, signal));
     else download("scenario.yaml", asked.scenario);
   }
 
-  const shipper = new Runner(closed, [shipping], (/** @type {Written} */ written) => fill(shipping, ...pastes(written.pastes ?? [], false)));
+  const shipper = new Runner(closed, [shipping], (/** @type {Written} */ written) =>
+    fill(shipping, ...pastes(written.pastes ?? [], false)),
+  );
 
   return {
     drilled,
@@ -103,7 +121,13 @@ export function fixes({ state, closed }, library, importer) {
     /** @param {Question[]} questions */
     ask: (questions) => questionForm(questions, answer),
     /** @param {Remedy} remedy */
-    offer: ({ helps, edits }) => helps && h("div", { class: "actions" }, button("Apply it, and drill again", () => write(edits))),
+    offer: ({ helps, edits }) =>
+      helps &&
+      h(
+        "div",
+        { class: "actions" },
+        button("Apply it, and drill again", () => write(edits)),
+      ),
     /**
      * The ways to take away what a drill has judged.
      * @param {View} view
@@ -115,7 +139,12 @@ export function fixes({ state, closed }, library, importer) {
       if (drilled() && passed) shipper.run((_, signal) => call("write", request(), signal));
       const keep = drilled() && button("Write the policy into the scenario", () => write([]));
       const hint = drilled() && h("span", { class: "hint" }, "The download has this policy written in.");
-      return h("div", { class: "stack tight ship" }, h("div", { class: "actions" }, before, button("Download scenario.yaml", save), keep, hint), shipping);
+      return h(
+        "div",
+        { class: "stack tight ship" },
+        h("div", { class: "actions" }, before, button("Download scenario.yaml", save), keep, hint),
+        shipping,
+      );
     },
   };
 }

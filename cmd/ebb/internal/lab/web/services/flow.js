@@ -16,12 +16,17 @@ function overview({ flow, step, queued, retries }) {
   const known = flow.queues[0].filter((length) => length !== null).length;
   const points = (/** @type {number[]} */ values) => {
     const top = Math.max(...values) || 1;
-    return values.slice(0, known).map((value, i) => `${i},${1 - (0.95 * value) / top}`).join(" ");
+    return values
+      .slice(0, known)
+      .map((value, i) => `${i},${1 - (0.95 * value) / top}`)
+      .join(" ");
   };
   return svg(
     "svg",
     { viewBox: `0 0 ${last} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
-    ...flow.faults.map(({ from, to }) => svg("rect", { x: from / step, width: Math.max((to - from) / step, last / 300), height: 1 })),
+    ...flow.faults.map(({ from, to }) =>
+      svg("rect", { x: from / step, width: Math.max((to - from) / step, last / 300), height: 1 }),
+    ),
     svg("polygon", { points: `0,1 ${points(queued)} ${known - 1},1` }),
     svg("polyline", { points: points(retries) }),
   );
@@ -33,22 +38,44 @@ function overview({ flow, step, queued, retries }) {
  * @param {string} setting holds the moment, in seconds; while it is empty, the worst is shown
  */
 export function flowView({ state, closed }, setting) {
-  const [picture, backdrop, legend] = [h("div", { class: "scroll tall", tabindex: 0, role: "region", "aria-label": "Call graph" }), h("div"), h("ul", { class: "legend" })];
+  const [picture, backdrop, legend] = [
+    h("div", { class: "scroll tall", tabindex: 0, role: "region", "aria-label": "Call graph" }),
+    h("div"),
+    h("ul", { class: "legend" }),
+  ];
   const clock = h("span", { class: "clock" });
   /** @type {HTMLInputElement} */
-  const slider = h("input", { type: "range", name: setting, min: 0, "aria-label": "Time", oninput: () => (pause(), seek(slider.valueAsNumber)) });
+  const slider = h("input", {
+    type: "range",
+    name: setting,
+    min: 0,
+    "aria-label": "Time",
+    oninput: () => (pause(), seek(slider.valueAsNumber)),
+  });
   const toggle = button("Play", () => (playing ? pause() : play()));
   const player = h("div", { class: "player" }, toggle, h("div", { class: "track" }, backdrop, slider), clock, legend);
-  const finders = h("div", { class: "actions finders", hidden: true }, h("span", { class: "hint" }, "Scroll to"), button("Longest queue", findQueue), button("Most retries", findRetries));
-  const sizes = new ResizeObserver(() => (finders.hidden = picture.scrollWidth <= picture.clientWidth + 1 && picture.scrollHeight <= picture.clientHeight + 1));
+  const finders = h(
+    "div",
+    { class: "actions finders", hidden: true },
+    h("span", { class: "hint" }, "Scroll to"),
+    button("Longest queue", findQueue),
+    button("Most retries", findRetries),
+  );
+  const sizes = new ResizeObserver(
+    () =>
+      (finders.hidden =
+        picture.scrollWidth <= picture.clientWidth + 1 && picture.scrollHeight <= picture.clientHeight + 1),
+  );
   /** @type {Timeline | undefined} */
   let timeline;
   /** @type {{text: string, gone: AbortController, found: boolean} & ReturnType<typeof drawGraph> | undefined} */
   let drawn;
   let playing = 0;
 
-  const position = () => (!timeline ? 0 : state.get(setting) === "" ? timeline.worst : timeline.stepAt(Number(state.get(setting)) || 0));
-  const seek = (/** @type {number} */ step) => timeline && state.set({ [setting]: String(timeline.flow.seconds[step]) });
+  const position = () =>
+    !timeline ? 0 : state.get(setting) === "" ? timeline.worst : timeline.stepAt(Number(state.get(setting)) || 0);
+  const seek = (/** @type {number} */ step) =>
+    timeline && state.set({ [setting]: String(timeline.flow.seconds[step]) });
 
   function draw() {
     const step = position();
@@ -56,7 +83,9 @@ export function flowView({ state, closed }, setting) {
     if (!timeline) return;
     slider.value = String(step);
     slider.style.setProperty("--filled", String(step / Number(slider.max) || 0));
-    clock.textContent = slider.ariaValueText = `${timeline.flow.seconds[step]} s${timeline.flow.queues[0][step] === null ? ", stopped" : ""}`;
+    const isStopped = timeline.flow.queues[0][step] === null;
+    clock.textContent = `${timeline.flow.seconds[step]} s${isStopped ? ", stopped" : ""}`;
+    slider.ariaValueText = clock.textContent;
   }
 
   /**
@@ -66,16 +95,29 @@ export function flowView({ state, closed }, setting) {
    */
   function centreHighest(places, figures = []) {
     const known = figures.map((figure) => figure ?? 0);
-    const [frame, place] = [picture.getBoundingClientRect(), places?.[known.indexOf(Math.max(...known))]?.getBoundingClientRect()];
-    if (place) picture.scrollBy(place.x + place.width / 2 - frame.x - frame.width / 2, place.y + place.height / 2 - frame.y - frame.height / 2);
+    const [frame, place] = [
+      picture.getBoundingClientRect(),
+      places?.[known.indexOf(Math.max(...known))]?.getBoundingClientRect(),
+    ];
+    if (place)
+      picture.scrollBy(
+        place.x + place.width / 2 - frame.x - frame.width / 2,
+        place.y + place.height / 2 - frame.y - frame.height / 2,
+      );
   }
 
   function findQueue() {
-    centreHighest(drawn?.places.queues, timeline?.moment(position()).queues.map(({ length }) => length));
+    centreHighest(
+      drawn?.places.queues,
+      timeline?.moment(position()).queues.map(({ length }) => length),
+    );
   }
 
   function findRetries() {
-    centreHighest(drawn?.places.calls, timeline?.moment(position()).calls.map(({ retries }) => retries));
+    centreHighest(
+      drawn?.places.calls,
+      timeline?.moment(position()).calls.map(({ retries }) => retries),
+    );
   }
 
   function play() {
@@ -116,10 +158,17 @@ export function flowView({ state, closed }, setting) {
       timeline = flow && new Timeline(flow, peers ?? [flow]);
       player.classList.toggle("idle", !timeline);
       if (timeline) {
-        const key = (/** @type {string} */ kind, /** @type {string} */ text) => h("li", {}, h("i", { class: `key-${kind}` }), text);
+        const key = (/** @type {string} */ kind, /** @type {string} */ text) =>
+          h("li", {}, h("i", { class: `key-${kind}` }), text);
         slider.max = String(timeline.flow.seconds.length - 1);
         fill(backdrop, overview(timeline));
-        fill(legend, key("attempts", "first attempts"), key("retries", `retries, at most ${amount(Math.max(...timeline.retries))}/s in all`), key("queue", `queued, at most ${amount(Math.max(...timeline.queued))} in all`), key("fault", "fault"));
+        fill(
+          legend,
+          key("attempts", "first attempts"),
+          key("retries", `retries, at most ${amount(Math.max(...timeline.retries))}/s in all`),
+          key("queue", `queued, at most ${amount(Math.max(...timeline.queued))} in all`),
+          key("fault", "fault"),
+        );
       }
       draw();
       // A graph that is larger than its frame opens where the trouble is.

@@ -19,10 +19,23 @@ const chosen = { sampled: "100%", config: /** @type {File[]} */ ([]) };
  */
 export function importInputs(catalog, changed) {
   /** @type {HTMLInputElement} */
-  const sampled = h("input", { type: "text", name: "sampled", value: chosen.sampled, autocomplete: "off", onchange: () => ((chosen.sampled = sampled.value), changed()) });
+  const sampled = h("input", {
+    type: "text",
+    name: "sampled",
+    value: chosen.sampled,
+    autocomplete: "off",
+    onchange: () => ((chosen.sampled = sampled.value), changed()),
+  });
   const files = h("div", { class: "actions files" });
   /** @type {HTMLTextAreaElement} */
-  const known = h("textarea", { name: "known", rows: 4, spellcheck: "false", autocapitalize: "off", placeholder: knownExample, oninput: () => setKnown(known.value) });
+  const known = h("textarea", {
+    name: "known",
+    rows: 4,
+    spellcheck: "false",
+    autocapitalize: "off",
+    placeholder: knownExample,
+    oninput: () => setKnown(known.value),
+  });
   known.value = browserStore.get("known") ?? "";
 
   /** @param {string} text */
@@ -39,7 +52,11 @@ export function importInputs(catalog, changed) {
   }
 
   function showConfig() {
-    const remover = (/** @type {File} */ file) => button("×", () => setConfig(chosen.config.filter((other) => other !== file)), { class: "remove", "aria-label": `Remove ${file.name}` });
+    const remover = (/** @type {File} */ file) =>
+      button("×", () => setConfig(chosen.config.filter((other) => other !== file)), {
+        class: "remove",
+        "aria-label": `Remove ${file.name}`,
+      });
     fill(files, ...chosen.config.map((file) => h("span", {}, file.name, remover(file))));
   }
 
@@ -50,18 +67,37 @@ export function importInputs(catalog, changed) {
 
   /** @param {File[]} picked */
   async function loadKnown([file]) {
-    if (file.size > catalog.maxScenario) return void notify(`${file.name} is too long: the lab takes up to ${catalog.maxScenario >> 10} KiB of facts.`);
+    if (file.size > catalog.maxScenario)
+      return void notify(`${file.name} is too long: the lab takes up to ${catalog.maxScenario >> 10} KiB of facts.`);
     const [before, text] = [known.value, await textOf(file)];
     setKnown(text);
     changed();
-    fill(restore, before.trim() !== "" && before !== known.value && button("Put back the facts that were here", () => (setKnown(before), fill(restore), changed())));
+    fill(
+      restore,
+      before.trim() !== "" &&
+        before !== known.value &&
+        button("Put back the facts that were here", () => (setKnown(before), fill(restore), changed())),
+    );
   }
 
   // It is no notice, which the import's own change of the scenario would dismiss.
   const restore = h("span");
-  const configButton = fileButton("Add configuration…", { name: "config", title: "Any files that ebb check reads", multiple: true }, addConfig);
-  const knownButton = fileButton("Load facts…", { name: "known-file", title: "A file for ebb import --known" }, loadKnown);
-  const knownActions = [button("Import again", changed), ...knownButton, button("Download known.yaml", () => download("known.yaml", known.value)), restore];
+  const configButton = fileButton(
+    "Add configuration…",
+    { name: "config", title: "Any files that ebb check reads", multiple: true },
+    addConfig,
+  );
+  const knownButton = fileButton(
+    "Load facts…",
+    { name: "known-file", title: "A file for ebb import --known" },
+    loadKnown,
+  );
+  const knownActions = [
+    button("Import again", changed),
+    ...knownButton,
+    button("Download known.yaml", () => download("known.yaml", known.value)),
+    restore,
+  ];
   showConfig();
   return {
     element: h(
@@ -70,23 +106,41 @@ export function importInputs(catalog, changed) {
       h(
         "div",
         { class: "stack tight" },
-        h("p", { class: "hint" }, "Calm traces show no retries or timeouts. Add the configuration of your mesh, proxy or library, and what else you know."),
+        h(
+          "p",
+          { class: "hint" },
+          "Calm traces show no retries or timeouts. " +
+            "Add the configuration of your mesh, proxy or library, and what else you know.",
+        ),
         h("div", { class: "actions" }, ...configButton, files),
         causePlace("config"),
         h("label", { class: "row sampled" }, "Share of traces recorded", sampled),
         causePlace("sampled"),
       ),
-      h("div", { class: "stack tight" }, h("label", { class: "field" }, "Known facts", known), causePlace("known"), h("div", { class: "actions" }, ...knownActions)),
+      h(
+        "div",
+        { class: "stack tight" },
+        h("label", { class: "field" }, "Known facts", known),
+        causePlace("known"),
+        h("div", { class: "actions" }, ...knownActions),
+      ),
     ),
     known: () => known.value,
     setKnown,
     /** Their part of a request to import. */
     async request() {
       if (chosen.config.reduce((sum, { size }) => sum + size, 0) > catalog.maxConfig) {
-        throw new Fault({ setting: "config", message: `The lab takes up to ${catalog.maxConfig >> 20} MiB of configuration. For more, use “ebb import”.` });
+        throw new Fault({
+          setting: "config",
+          message: `The lab takes up to ${catalog.maxConfig >> 20} MiB of configuration. For more, use “ebb import”.`,
+        });
       }
       const share = chosen.sampled.replace(/^[^%]*/, withDecimalPoint) || "100%";
-      return { sampled: share, known: known.value, config: await Promise.all(chosen.config.map((file) => encoded(file, "config"))) };
+      return {
+        sampled: share,
+        known: known.value,
+        config: await Promise.all(chosen.config.map((file) => encoded(file, "config"))),
+      };
     },
   };
 }

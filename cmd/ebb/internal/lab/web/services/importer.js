@@ -14,10 +14,12 @@ import { encoded, fileButton } from "./uploads.js";
 /** @typedef {{scenario: string, notes: string[], fit: string[][]}} Imported */
 /** @typedef {ReturnType<typeof importer>} Importer */
 
-const aboutFlags = "The fields above stand for the flags --config, --known and --sampled. In place of --rate, edit the scenario.";
+const aboutFlags =
+  "The fields above stand for the flags --config, --known and --sampled. In place of --rate, edit the scenario.";
 
 /**
- * The last import, which outlasts a visit to another tab. Its scenario was `made`, and the user's edits have led to `latest`.
+ * The last import, which outlasts a visit to another tab.
+ * Its scenario was `made`, and the user's edits have led to `latest`.
  * It was asked for with the facts in `known`.
  * @type {{traces: File, result?: Imported, made?: string, latest?: string, known?: string} | undefined}
  */
@@ -42,9 +44,13 @@ export function importer({ state, catalog, closed }, library, drill) {
     const [again, edited] = [following, before !== last.made];
     Object.assign(last, { result, made: result.scenario, latest: result.scenario });
     // What the traces showed comes first.
-    const others = { policy: [asWritten, ...state.all("policy").filter((policy) => policy !== asWritten)], selected: "1" };
+    const others = {
+      policy: [asWritten, ...state.all("policy").filter((policy) => policy !== asWritten)],
+      selected: "1",
+    };
     (again && !edited ? library.edit : library.open)(result.scenario, others);
-    if (again && edited) notify("This is a new import. The one that you had edited is kept under “Your own”.", () => library.open(before));
+    if (again && edited)
+      notify("This is a new import. The one that you had edited is kept under “Your own”.", () => library.open(before));
     showReport(true);
     if (drillsNext) drill();
   });
@@ -62,7 +68,10 @@ export function importer({ state, catalog, closed }, library, drill) {
     const { traces } = last;
     runner.run(async (_, signal) => {
       if (traces.size > catalog.maxTraces) {
-        throw new Fault({ setting: "traces", message: `The lab takes up to ${catalog.maxTraces >> 20} MiB of traces. Gzip the file, or use “ebb import”.` });
+        throw new Fault({
+          setting: "traces",
+          message: `The lab takes up to ${catalog.maxTraces >> 20} MiB of traces. Gzip the file, or use “ebb import”.`,
+        });
       }
       return call("import", { traces: await encoded(traces, "traces"), ...(await inputs.request()) }, signal);
     });
@@ -99,9 +108,20 @@ export function importer({ state, catalog, closed }, library, drill) {
     control[0].focus();
   }
 
-  const control = fileButton("Import traces…", { name: "traces", title: "OTLP, Tempo, Jaeger or Zipkin JSON, plain or gzipped" }, start);
+  const control = fileButton(
+    "Import traces…",
+    { name: "traces", title: "OTLP, Tempo, Jaeger or Zipkin JSON, plain or gzipped" },
+    start,
+  );
   const reopen = button("Show the import", goToReport);
-  const report = card("", cardHead(title, button("Close", close)), causePlace("traces"), inputs.element, h("div", { class: "inline" }, runner.status()), body);
+  const report = card(
+    "",
+    cardHead(title, button("Close", close)),
+    causePlace("traces"),
+    inputs.element,
+    h("div", { class: "inline" }, runner.status()),
+    body,
+  );
   report.classList.add("imported");
   showReport(following);
 

@@ -51,7 +51,8 @@ export function layOut(nodes) {
     // A column follows the order of the calls that come into it, so that few of them cross.
     const arriving = (columns.at(-1) ?? []).flatMap(({ node, gap }) => (gap ? [node] : callees[node]));
     const members = [...new Set([...arriving, ...[...depths.keys()].filter((node) => depths[node] === depth)])];
-    const pull = (/** @type {number} */ node) => (arriving.includes(node) ? arriving.indexOf(node) + arriving.lastIndexOf(node) : 2 * arriving.length);
+    const pull = (/** @type {number} */ node) =>
+      arriving.includes(node) ? arriving.indexOf(node) + arriving.lastIndexOf(node) : 2 * arriving.length;
     columns.push(members.sort((a, b) => pull(a) - pull(b)).map((node) => ({ node, gap: depths[node] > depth })));
   }
   return { columns, depths, back };

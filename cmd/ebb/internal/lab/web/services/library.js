@@ -74,7 +74,11 @@ export function scenarioLibrary({ state, catalog, own }) {
   }
 
   const ownGroup = h("optgroup", { label: "Your own" });
-  const examples = h("optgroup", { label: "Examples" }, ...catalog.examples.map(({ name }) => h("option", { value: name }, name)));
+  const examples = h(
+    "optgroup",
+    { label: "Examples" },
+    ...catalog.examples.map(({ name }) => h("option", { value: name }, name)),
+  );
   /** @type {HTMLSelectElement} */
   const list = h("select", { name: "example", onchange: choose }, ownGroup, examples);
   const deleter = removeButton("Delete", remove);

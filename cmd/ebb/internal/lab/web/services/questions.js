@@ -35,7 +35,15 @@ export function questionForm(questions, answer) {
     const fields = fieldsOf(question).map(([key, label, placeholder]) => {
       const name = `${question.target} ${key}`;
       /** @type {HTMLInputElement} */
-      const input = h("input", { type: "text", name, placeholder, value: typed.get(name), autocomplete: "off", autocapitalize: "off", oninput: () => typed.set(name, input.value) });
+      const input = h("input", {
+        type: "text",
+        name,
+        placeholder,
+        value: typed.get(name),
+        autocomplete: "off",
+        autocapitalize: "off",
+        oninput: () => typed.set(name, input.value),
+      });
       return h("label", { class: "field" }, label, input);
     });
     const legend = question.isCall ? `The calls ${question.target}` : `The service ${question.target}`;
@@ -45,11 +53,18 @@ export function questionForm(questions, answer) {
   /** @param {Event} event */
   function submit(event) {
     event.preventDefault();
-    const values = (/** @type {Question} */ question) => fieldsOf(question).map(([key]) => [key, typed.get(`${question.target} ${key}`)]);
+    const values = (/** @type {Question} */ question) =>
+      fieldsOf(question).map(([key]) => [key, typed.get(`${question.target} ${key}`)]);
     answer(questions.map((question) => ({ ...question, ...Object.fromEntries(values(question)) })));
   }
 
   const go = h("button", { type: "submit", class: "primary" }, "Use these, and drill again");
   const hint = questions.length > 1 && h("span", { class: "hint" }, "You may skip a call or a service.");
-  return h("form", { class: "stack tight questions", onsubmit: submit }, ...questions.map(part), causePlace("facts"), h("div", { class: "actions" }, go, hint));
+  return h(
+    "form",
+    { class: "stack tight questions", onsubmit: submit },
+    ...questions.map(part),
+    causePlace("facts"),
+    h("div", { class: "actions" }, go, hint),
+  );
 }

@@ -14,7 +14,8 @@ export class Timeline {
    * @param {Flow[]} peers it is drawn to the same scale as these
    */
   constructor(flow, peers) {
-    const total = (/** @type {(number | null)[][]} */ series) => flow.seconds.map((_, i) => series.reduce((sum, values) => sum + (values[i] ?? 0), 0));
+    const total = (/** @type {(number | null)[][]} */ series) =>
+      flow.seconds.map((_, i) => series.reduce((sum, values) => sum + (values[i] ?? 0), 0));
     this.flow = flow;
     this.step = flow.seconds[1] ?? 1;
     this.queued = total([...flow.queues, ...flow.calls.map(({ waiting }) => waiting)]);
@@ -59,9 +60,18 @@ export class Timeline {
     const { queues, shed, routes, routeShed, calls, faults, seconds } = this.flow;
     const [begins, ends] = [seconds[i], seconds[i + 1] ?? Infinity];
     return {
-      queues: queues.map((queue, service) => ({ length: queue[i], shed: shed[service][i], size: Math.sqrt((queue[i] ?? 0) / this.#mostQueued) })),
+      queues: queues.map((queue, service) => ({
+        length: queue[i],
+        shed: shed[service][i],
+        size: Math.sqrt((queue[i] ?? 0) / this.#mostQueued),
+      })),
       routes: routes.map((goodput, route) => ({ goodput: goodput[i], shed: routeShed[route][i] })),
-      calls: calls.map(({ attempts, retries, waiting }) => ({ attempts: attempts[i], retries: retries[i], waiting: waiting[i], size: Math.sqrt((attempts[i] ?? 0) / this.#mostAttempts) })),
+      calls: calls.map(({ attempts, retries, waiting }) => ({
+        attempts: attempts[i],
+        retries: retries[i],
+        waiting: waiting[i],
+        size: Math.sqrt((attempts[i] ?? 0) / this.#mostAttempts),
+      })),
       faults: faults.map(({ from, to }) => from < ends && (to > begins || from >= begins)),
     };
   }

@@ -30,7 +30,8 @@ export function encoded(file, setting) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve({ name: file.name, data: String(reader.result).split(",").slice(1).at(-1) ?? "" });
-    reader.onerror = () => reject(new Fault({ setting, message: `${file.name} could not be read. If it has changed, choose it again.` }));
+    reader.onerror = () =>
+      reject(new Fault({ setting, message: `${file.name} could not be read. If it has changed, choose it again.` }));
     reader.readAsDataURL(file);
   });
 }

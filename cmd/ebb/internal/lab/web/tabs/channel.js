@@ -15,7 +15,9 @@ const measured = [...replayed, "slots", "runs"];
 
 // The study says this itself of every protocol that has a policy.
 const curves =
-  "The ALOHA curves and a backoff curve answer different questions. ALOHA’s load counts every transmission, repeats included; backoff’s counts new frames only, and the policy adds the repeats.";
+  "The ALOHA curves and a backoff curve answer different questions. " +
+  "ALOHA’s load counts every transmission, repeats included; backoff’s counts new frames only, and the policy " +
+  "adds the repeats.";
 
 /** @type {import("../main.js").Tab} */
 export const channel = {
@@ -49,7 +51,10 @@ export const channel = {
     const end = takeaway(state, job);
     const measurement = measurements(context, job, end.show);
 
-    const editor = policyEditor(closed, (policy) => state.set({ policy }), { command: end.command, verdict: measurement.verdict });
+    const editor = policyEditor(closed, (policy) => state.set({ policy }), {
+      command: end.command,
+      verdict: measurement.verdict,
+    });
     const policyCard = card("Policy", editor.element);
     policyCard.classList.add("later");
     const link = fieldRow(field(state, "bitrate", "Mbit/s"), field(state, "payload", "Payload, bytes"));
@@ -60,7 +65,11 @@ export const channel = {
       policyCard.hidden = !policy;
       link.hidden = !protocol?.settings.bitrate;
       if (policy) editor.show(policy);
-      fill(note, h("h2", {}, protocolTitle(kind, policy)), prose([protocolNote(kind, policy), ...(policy ? [] : [curves])]));
+      fill(
+        note,
+        h("h2", {}, protocolTitle(kind, policy)),
+        prose([protocolNote(kind, policy), ...(policy ? [] : [curves])]),
+      );
     });
 
     return {
@@ -85,14 +94,22 @@ export const channel = {
 function protocolPicker(state) {
   /** @param {(typeof protocols)[number]["settings"]} settings */
   function choose({ protocol, policy, bitrate, payload }) {
-    const before = Object.fromEntries(["protocol", "policy", "bitrate", "payload"].map((name) => [name, state.get(name)]));
+    const before = Object.fromEntries(
+      ["protocol", "policy", "bitrate", "payload"].map((name) => [name, state.get(name)]),
+    );
     state.set({ protocol, policy, bitrate, payload });
-    if (findProtocol(before.protocol, before.policy)?.settings.policy !== before.policy) notify(`Your policy “${before.policy}” is replaced.`, () => state.set(before));
+    if (findProtocol(before.protocol, before.policy)?.settings.policy !== before.policy)
+      notify(`Your policy “${before.policy}” is replaced.`, () => state.set(before));
   }
-  const radios = protocols.map(({ title, settings }) => h("input", { type: "radio", name: "protocol", value: title, onchange: () => choose(settings) }));
+  const radios = protocols.map(({ title, settings }) =>
+    h("input", { type: "radio", name: "protocol", value: title, onchange: () => choose(settings) }),
+  );
   state.watch(["protocol", "policy"], () => {
     // With a policy of one's own none is checked, so that any of them can be chosen again.
-    protocols.forEach(({ settings }, i) => (radios[i].checked = settings.protocol === state.get("protocol") && settings.policy === state.get("policy")));
+    protocols.forEach(
+      ({ settings }, i) =>
+        (radios[i].checked = settings.protocol === state.get("protocol") && settings.policy === state.get("policy")),
+    );
   });
   const rows = protocols.map(({ title }, i) => h("div", {}, h("label", {}, radios[i], title)));
   return h("div", { class: "choices", role: "radiogroup", "aria-label": "Protocol" }, ...rows);

@@ -11,20 +11,36 @@ export const contention = {
   id: "contention",
   title: "Contention",
   short: "Contention",
-  lead: "Writers race for one row, and each round has one winner. Which way of retrying wastes the least work, and the least time?",
-  defaults: ({ policies }) => ({ sweep: "true", clients: "100", selected: "4", policy: policies.contend, runs: "10", seed: "1" }),
+  lead:
+    "Writers race for one row, and each round has one winner. " +
+    "Which way of retrying wastes the least work, and the least time?",
+  defaults: ({ policies }) => ({
+    sweep: "true",
+    clients: "100",
+    selected: "4",
+    policy: policies.contend,
+    runs: "10",
+    seed: "1",
+  }),
 
   open(context) {
     const { state, catalog, closed } = context;
     const sweeps = () => state.get("sweep") === "true";
-    const job = () => ({ study: "contend", settings: state.settings([sweeps() ? "sweep" : "clients", "policy", "runs", "seed"]) });
-    const [charts, story, verdict, end] = [output(), output(), nearbyVerdict(), takeaway(state, job)];
-    const runner = new Runner(closed, [charts, story, verdict], (/** @type {import("../../../page/web/types.js").View} */ view, current) => {
-      fill(charts, h("p", { class: "answer" }, view.notes[0]), chartGrid(view.charts));
-      fill(story, prose(view.notes.slice(1)), figures(view));
-      fill(verdict, view.notes[0]);
-      end.show(view, current);
+    const job = () => ({
+      study: "contend",
+      settings: state.settings([sweeps() ? "sweep" : "clients", "policy", "runs", "seed"]),
     });
+    const [charts, story, verdict, end] = [output(), output(), nearbyVerdict(), takeaway(state, job)];
+    const runner = new Runner(
+      closed,
+      [charts, story, verdict],
+      (/** @type {import("../../../page/web/types.js").View} */ view, current) => {
+        fill(charts, h("p", { class: "answer" }, view.notes[0]), chartGrid(view.charts));
+        fill(story, prose(view.notes.slice(1)), figures(view));
+        fill(verdict, view.notes[0]);
+        end.show(view, current);
+      },
+    );
 
     const clients = slider(state, "clients", "Clients", { min: 2, max: 200 });
     state.watch(["sweep"], () => (clients.hidden = sweeps()));

@@ -20,7 +20,8 @@ import { systemCard } from "../services/system.js";
 
 const terms =
   "Offered load is every attempt sent to the service, retries included. Goodput is the client calls that succeed. " +
-  "When offered load stays high and goodput stays low after the fault has ended, the retries themselves are the outage.";
+  "When offered load stays high and goodput stays low after the fault has ended, the retries themselves are " +
+  "the outage.";
 
 /** @type {import("../main.js").Tab} */
 export const services = {
@@ -49,30 +50,56 @@ export const services = {
      * @param {string} study
      * @param {[string, string][]} policies
      */
-    const jobOf = (study, policies) => ({ study, scenario: state.get("scenario"), settings: [...policies, ...state.settings(["runs", "seed"])] });
+    const jobOf = (study, policies) => ({
+      study,
+      scenario: state.get("scenario"),
+      settings: [...policies, ...state.settings(["runs", "seed"])],
+    });
     const job = () => jobOf("sim", state.settings(["policy"]));
     const traces = importer(context, library, () => drill.run());
     const fix = fixes(context, library, traces);
-    const drill = drillCard(context, () => jobOf("drill", state.settings(["policy"]).slice(selected(state), selected(state) + 1)), readings, fix);
+    const drill = drillCard(
+      context,
+      () => jobOf("drill", state.settings(["policy"]).slice(selected(state), selected(state) + 1)),
+      readings,
+      fix,
+    );
     const end = scenarioTakeaway(state, job, library, fix);
     const editor = scenarioEditor(context, library);
     const system = systemCard(context, editor.judge);
 
     const [charts, table, brief, verdict] = [output(), output(), output(), nearbyVerdict()];
-    const runner = new Runner(closed, [charts, table, brief, verdict, system.traffic], (/** @type {{view: View, scenario: string}} */ { view, scenario }, current) => {
-      fill(charts, h("p", { class: "hint" }, view.title), ...caveats(view), chartGrid(view.charts, view.results));
-      fill(table, figures(view), prose([terms, ...view.notes]));
-      for (const place of [brief, verdict]) fill(place, definitions(view.results.map((result) => [result.name, result.brief]), "verdicts"));
-      system.showRun(scenario, view.flows);
-      end.show(view, current);
-    });
+    const runner = new Runner(
+      closed,
+      [charts, table, brief, verdict, system.traffic],
+      (/** @type {{view: View, scenario: string}} */ { view, scenario }, current) => {
+        fill(charts, h("p", { class: "hint" }, view.title), ...caveats(view), chartGrid(view.charts, view.results));
+        fill(table, figures(view), prose([terms, ...view.notes]));
+        for (const place of [brief, verdict])
+          fill(
+            place,
+            definitions(
+              view.results.map((result) => [result.name, result.brief]),
+              "verdicts",
+            ),
+          );
+        system.showRun(scenario, view.flows);
+        end.show(view, current);
+      },
+    );
     const footer = h("div", { class: "footer inline" }, runner.status(), brief, asWrittenOffer(state));
     const first = [traces.report, card("", runner.status(), charts)];
-    watchJob(state, job, (next) => runner.run(async (simulate) => ({ view: await simulate(next), scenario: next.scenario })));
+    watchJob(state, job, (next) =>
+      runner.run(async (simulate) => ({ view: await simulate(next), scenario: next.scenario })),
+    );
 
     const ifEmpty = "Each call keeps the policy that the scenario gives it.";
     const policies = policyList(context, { stock: [asWritten], command: end.command, verdict, ifEmpty, readings });
-    const source = card("Scenario", h("p", { class: "hint" }, "Edit it, and it runs again."), h("div", {}, editor.element, footer));
+    const source = card(
+      "Scenario",
+      h("p", { class: "hint" }, "Edit it, and it runs again."),
+      h("div", {}, editor.element, footer),
+    );
     return {
       first,
       controls: [card("", library.element, traces.control, sampling(state)), card("Policies", policies)],
@@ -92,7 +119,12 @@ function scenarioTakeaway(state, job, library, fix) {
   const original = "as-written.yaml";
   const file = () => library.exampleName() ?? (fix.drilled() ? original : "scenario.yaml");
   const saveOriginal = button(`Download ${original}`, () => download(original, state.get("scenario")));
-  const end = takeaway(state, () => ({ ...job(), file: file() }), button("Download scenario.yaml", fix.save), saveOriginal);
+  const end = takeaway(
+    state,
+    () => ({ ...job(), file: file() }),
+    button("Download scenario.yaml", fix.save),
+    saveOriginal,
+  );
   const about = h("p", { class: "hint holds" });
   end.element.append(about);
   state.watch([], () => {
@@ -114,7 +146,21 @@ function asWrittenOffer(state) {
     state.set({ policy: [...state.all("policy"), asWritten], selected: String(state.all("policy").length + 1) });
     offer.parentElement?.parentElement?.querySelector("textarea")?.focus({ preventScroll: true });
   });
-  const offer = h("div", { class: "actions" }, h("span", { class: "hint" }, "The policies in the list replace the ", h("code", {}, "policy"), " of each call that is not pinned."), add);
-  state.watch(["policy"], () => (offer.hidden = state.all("policy").length === 0 || state.all("policy").includes(asWritten)));
+  const offer = h(
+    "div",
+    { class: "actions" },
+    h(
+      "span",
+      { class: "hint" },
+      "The policies in the list replace the ",
+      h("code", {}, "policy"),
+      " of each call that is not pinned.",
+    ),
+    add,
+  );
+  state.watch(
+    ["policy"],
+    () => (offer.hidden = state.all("policy").length === 0 || state.all("policy").includes(asWritten)),
+  );
   return offer;
 }

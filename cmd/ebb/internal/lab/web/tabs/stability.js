@@ -16,7 +16,10 @@ const kinds = new Map([
   ["fixed", "0.15"],
 ]);
 
-const meaning = "After b collisions, a station sends in each slot with probability 1/2ᵇ (exponential), 1/(b\u00a0+\u00a01)ᴬ (polynomial, for the power A) or always P (fixed). Under a fixed rule it holds one frame, and turns the rest away.";
+const meaning =
+  "After b collisions, a station sends in each slot with probability 1/2ᵇ (exponential), 1/(b\u00a0+\u00a01)ᴬ " +
+  "(polynomial, for the power A) or always P (fixed). " +
+  "Under a fixed rule it holds one frame, and turns the rest away.";
 
 /** @type {import("../main.js").Tab} */
 export const stability = {
@@ -24,21 +27,35 @@ export const stability = {
   title: "Stability",
   short: "Stability",
   lead: "Frames keep arriving, and queue without limit. Does the backlog return to empty, or grow for ever?",
-  defaults: () => ({ stations: "2", load: "0.75", rule: ["exponential", "polynomial:2"], slots: "100000", runs: "4", seed: "1" }),
+  defaults: () => ({
+    stations: "2",
+    load: "0.75",
+    rule: ["exponential", "polynomial:2"],
+    slots: "100000",
+    runs: "4",
+    seed: "1",
+  }),
 
   open(context) {
     const { state, closed } = context;
-    const job = () => ({ study: "stability", settings: state.settings(["stations", "load", "rule", "slots", "runs", "seed"]) });
-    const [charts, story, verdict, end] = [output(), output(), nearbyVerdict(), takeaway(state, job)];
-    const runner = new Runner(closed, [charts, story, verdict], (/** @type {import("../../../page/web/types.js").View} */ view, current) => {
-      // The backlogs have a row to themselves, and so have the two charts of each exact chain.
-      const [backlogs, ...chains] = view.charts;
-      const rows = [[backlogs], ...chains.flatMap((_, i) => (i % 2 === 0 ? [chains.slice(i, i + 2)] : []))];
-      fill(charts, verdicts(view), ...rows.map((row) => chartGrid(row)));
-      fill(story, figures(view), prose(view.notes));
-      fill(verdict, definitions(view.results.map(({ name, brief }) => [name, brief])));
-      end.show(view, current);
+    const job = () => ({
+      study: "stability",
+      settings: state.settings(["stations", "load", "rule", "slots", "runs", "seed"]),
     });
+    const [charts, story, verdict, end] = [output(), output(), nearbyVerdict(), takeaway(state, job)];
+    const runner = new Runner(
+      closed,
+      [charts, story, verdict],
+      (/** @type {import("../../../page/web/types.js").View} */ view, current) => {
+        // The backlogs have a row to themselves, and so have the two charts of each exact chain.
+        const [backlogs, ...chains] = view.charts;
+        const rows = [[backlogs], ...chains.flatMap((_, i) => (i % 2 === 0 ? [chains.slice(i, i + 2)] : []))];
+        fill(charts, verdicts(view), ...rows.map((row) => chartGrid(row)));
+        fill(story, figures(view), prose(view.notes));
+        fill(verdict, definitions(view.results.map(({ name, brief }) => [name, brief])));
+        end.show(view, current);
+      },
+    );
     watchJob(state, job, (next) => runner.run((simulate) => simulate(next)));
 
     return {
@@ -76,22 +93,44 @@ function ruleList({ state, catalog }) {
    */
   function row(rule, index, rules) {
     const [name, value = ""] = rule.split(":");
-    const save = () => state.set({ rule: state.all("rule").with(index, number.hidden ? kind.value : `${kind.value}:${withDecimalPoint(number.value)}`) });
+    const save = () =>
+      state.set({
+        rule: state
+          .all("rule")
+          .with(index, number.hidden ? kind.value : `${kind.value}:${withDecimalPoint(number.value)}`),
+      });
     /** @type {HTMLInputElement} */
-    const number = h("input", { type: "text", inputmode: "decimal", autocomplete: "off", name: "parameter", value, hidden: !kinds.get(name), "aria-label": `Number of rule ${index + 1}`, oninput: save });
+    const number = h("input", {
+      type: "text",
+      inputmode: "decimal",
+      autocomplete: "off",
+      name: "parameter",
+      value,
+      hidden: !kinds.get(name),
+      "aria-label": `Number of rule ${index + 1}`,
+      oninput: save,
+    });
     const choose = () => {
       number.value = kinds.get(kind.value) ?? "";
       number.hidden = !number.value;
       save();
     };
     /** @type {HTMLSelectElement} */
-    const kind = h("select", { name: "rule", "aria-label": `Rule ${index + 1}`, onchange: choose }, ...[...kinds.keys()].map((each) => h("option", { selected: each === name }, each)));
+    const kind = h(
+      "select",
+      { name: "rule", "aria-label": `Rule ${index + 1}`, onchange: choose },
+      ...[...kinds.keys()].map((each) => h("option", { selected: each === name }, each)),
+    );
     const drop = () => {
       const dropped = state.all("rule")[index];
       change(state.all("rule").toSpliced(index, 1));
       notify(`“${dropped}” is removed.`, () => change(state.all("rule").toSpliced(index, 0, dropped)));
     };
-    const remove = removeButton("×", drop, { class: "remove", "aria-label": `Remove rule ${index + 1}`, disabled: rules.length === 1 });
+    const remove = removeButton("×", drop, {
+      class: "remove",
+      "aria-label": `Remove rule ${index + 1}`,
+      disabled: rules.length === 1,
+    });
     return h("div", { class: "rule-row" }, kind, number, remove);
   }
 

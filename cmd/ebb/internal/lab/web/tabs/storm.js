@@ -13,11 +13,21 @@ import { Runner } from "../runner.js";
 
 /** @type {Record<string, string>} */
 const notes = {
-  "next tick": "Everyone retries at once, on every tick. The server faces the whole crowd again and again, and clients burn their attempts while it is still down.",
-  "no jitter": "The wait doubles, but it is the same for everyone, so the crowd comes back as one wave. Each wave is mostly turned away, and between waves the server sits idle.",
-  "full jitter": "Each client waits a random time between zero and a ceiling that doubles. The waves melt into a slope, and the server’s capacity gets used.",
-  "equal jitter": "Each client waits half of the ceiling, and a random part of the other half. No retry comes very early, but the waves are only partly smoothed.",
-  decorrelated: "Each wait is drawn between the base and three times the wait before it, so clients drift further apart with every retry.",
+  "next tick":
+    "Everyone retries at once, on every tick. " +
+    "The server faces the whole crowd again and again, and clients burn their attempts while it is still down.",
+  "no jitter":
+    "The wait doubles, but it is the same for everyone, so the crowd comes back as one wave. " +
+    "Each wave is mostly turned away, and between waves the server sits idle.",
+  "full jitter":
+    "Each client waits a random time between zero and a ceiling that doubles. " +
+    "The waves melt into a slope, and the server’s capacity gets used.",
+  "equal jitter":
+    "Each client waits half of the ceiling, and a random part of the other half. " +
+    "No retry comes very early, but the waves are only partly smoothed.",
+  decorrelated:
+    "Each wait is drawn between the base and three times the wait before it, so clients drift further apart with " +
+    "every retry.",
 };
 
 /** @type {import("../main.js").Tab} */
@@ -25,7 +35,9 @@ export const storm = {
   id: "storm",
   title: "Retry storm",
   short: "Storm",
-  lead: "A server goes down, and a whole crowd fails at the same moment. How they retry decides what it faces when it comes back.",
+  lead:
+    "A server goes down, and a whole crowd fails at the same moment. " +
+    "How they retry decides what it faces when it comes back.",
   defaults: (catalog) => ({
     clients: "200",
     capacity: "20",
@@ -41,10 +53,26 @@ export const storm = {
   open(context) {
     const { state, catalog, closed } = context;
     const stock = catalog.policies.storm;
-    const shown = () => (state.get("compare") === "true" ? state.settings(["policy"]) : state.settings(["policy"]).slice(selected(state), selected(state) + 1));
-    const job = () => ({ study: "storm", settings: [...state.settings(["clients", "capacity", "down", "tick"]), ...shown(), ...state.settings(["runs", "seed"])] });
+    const shown = () =>
+      state.get("compare") === "true"
+        ? state.settings(["policy"])
+        : state.settings(["policy"]).slice(selected(state), selected(state) + 1);
+    const job = () => ({
+      study: "storm",
+      settings: [
+        ...state.settings(["clients", "capacity", "down", "tick"]),
+        ...shown(),
+        ...state.settings(["runs", "seed"]),
+      ],
+    });
     const { label, source } = split(shown()[0]?.[1] ?? "");
-    const [title, charts, story, verdict, end] = [h("h2", {}, label || source), output(), output(), nearbyVerdict(), takeaway(state, job)];
+    const [title, charts, story, verdict, end] = [
+      h("h2", {}, label || source),
+      output(),
+      output(),
+      nearbyVerdict(),
+      takeaway(state, job),
+    ];
 
     const runner = new Runner(closed, [charts, story, verdict], (/** @type {View} */ view, current) => {
       const known = view.results.filter(({ name, policy }) => stock.includes(`${name}: ${policy}`) && notes[name]);

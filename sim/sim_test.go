@@ -23,14 +23,17 @@ func TestSummarize(t *testing.T) {
 		{[]float64{1, nan, 3}, 2, 12.706},
 		{[]float64{1e12 + 1, 1e12 + 3}, 1e12 + 2, 12.706},
 	} {
-		if e := sim.Summarize(test.runs, itself); !same(e.Mean, test.mean) || !same(e.CI95, test.ci95) || e.Exists() == math.IsNaN(test.mean) {
+		e := sim.Summarize(test.runs, itself)
+		if !same(e.Mean, test.mean) || !same(e.CI95, test.ci95) || e.Exists() == math.IsNaN(test.mean) {
 			t.Errorf("%v gives %v", test.runs, e)
 		}
 	}
 }
 
 func TestIntervalsUseStudentsT(t *testing.T) {
-	for freedom, want := range map[int]float64{1: 12.706, 4: 2.776, 9: 2.262, 10: 2.228, 11: 2.201, 20: 2.086, 30: 2.042, 120: 1.980} {
+	for freedom, want := range map[int]float64{
+		1: 12.706, 4: 2.776, 9: 2.262, 10: 2.228, 11: 2.201, 20: 2.086, 30: 2.042, 120: 1.980,
+	} {
 		runs := make([]float64, freedom+1)
 		runs[0] = float64(len(runs)) // which makes the standard error 1
 		if got := sim.Summarize(runs, itself).CI95; math.Abs(got-want) > 0.001 {
@@ -44,7 +47,9 @@ func TestIntervalsCoverTheTruth(t *testing.T) {
 	const trials = 10_000
 	covered := 0.0
 	for trial := range uint64(trials) {
-		e := sim.Summarize([]int{0, 1, 2, 3, 4}, func(run int) float64 { return sim.Seed{Base: trial, Run: run}.Stream(0).NormFloat64() })
+		e := sim.Summarize([]int{0, 1, 2, 3, 4}, func(run int) float64 {
+			return sim.Seed{Base: trial, Run: run}.Stream(0).NormFloat64()
+		})
 		if math.Abs(e.Mean) <= e.CI95 {
 			covered++
 		}

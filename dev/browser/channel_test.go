@@ -27,7 +27,8 @@ func (p *page) replayAgrees(command string) {
 }
 
 func (p *page) strip() string {
-	return eval[string](p, `$$(".lanes .strip i").map((i) => ({success: "#", collision: "x", idle: "."})[i.className] ?? "").join("")`)
+	return eval[string](p, `$$(".lanes .strip i").map((i) => ({success: "#", collision: "x", idle: `+
+		`"."})[i.className] ?? "").join("")`)
 }
 
 func TestChannelOnArrival(t *testing.T) {
@@ -38,7 +39,8 @@ func TestChannelOnArrival(t *testing.T) {
 	p.replayAgrees("ebb channel")
 	p.has(20, ".windows li")
 	equal(t, "slots in the strip", len(p.strip()), 64)
-	if printed := p.shell("ebb channel --runs 1 --slots " + p.text("[data-running=slot]")); !strings.Contains(printed, p.strip()) {
+	printed := p.shell("ebb channel --runs 1 --slots " + p.text("[data-running=slot]"))
+	if !strings.Contains(printed, p.strip()) {
 		t.Errorf("the strip %s is not the command's:\n%s", p.strip(), printed)
 	}
 }
@@ -67,7 +69,8 @@ func TestChannelProtocols(t *testing.T) {
 	}
 	p.looksRight() // with its sixth figure, the overhead
 	p.set("bitrate", "6", "payload", "100", "policy", "wifi attempts=2")
-	p.agrees("ebb channel --slots 4000 --runs 3 --protocol wifi --bitrate 6 --payload 100 --policy 'wifi attempts=2'" + crowd)
+	p.agrees("ebb channel --slots 4000 --runs 3 --protocol wifi --bitrate 6 --payload 100 --policy 'wifi attempts=2'" +
+		crowd)
 }
 
 func TestLessonByKeyboard(t *testing.T) {
@@ -90,7 +93,8 @@ func TestLanesShowWindowsDouble(t *testing.T) {
 	}
 	p.visit(link + "10")
 	equal(t, "strip", p.strip(), "x.x...x...")
-	equal(t, "waits", eval[string](p, `$(".lanes path.waiting").getAttribute("d")`), "M55 0.5H56M57 0.5H60M61 0.5H64M55 1.5H56M57 1.5H60M61 1.5H64")
+	equal(t, "waits", eval[string](p, `$(".lanes path.waiting").getAttribute("d")`),
+		"M55 0.5H56M57 0.5H60M61 0.5H64M55 1.5H56M57 1.5H60M61 1.5H64")
 }
 
 func TestRunPauseAndReset(t *testing.T) {
@@ -121,7 +125,8 @@ func TestEarlierSweepsStayForComparison(t *testing.T) {
 	p.click("Sweep the load")
 	p.click("Pure ALOHA")
 	p.click("Sweep the load")
-	const legend = "these settings | Binary exponential backoff, 20 stations | Pure ALOHA, 20 stations | theory: slotted ALOHA | theory: pure ALOHA"
+	const legend = "these settings | Binary exponential backoff, 20 stations | Pure ALOHA, 20 stations | theory: " +
+		"slotted ALOHA | theory: pure ALOHA"
 	for range 2 {
 		equal(t, "legend", p.text(".chart + .legend li"), legend)
 		p.figuresAgree(".sweep:first-child [data-figure]", "ebb channel --sweep --slots 2000 --runs 3")
@@ -131,7 +136,8 @@ func TestEarlierSweepsStayForComparison(t *testing.T) {
 
 	p.press("ebb-plot", kb.End)
 	last := p.results("ebb channel --sweep --slots 2000 --runs 3 --protocol pure")["pure 2"]["throughput"].(map[string]any)
-	if mean, interval, _ := strings.Cut(p.texts(".tip b")[2], " ±"); !roundsTo(last["mean"], mean) || !roundsTo(last["ci95"], interval) {
+	mean, interval, _ := strings.Cut(p.texts(".tip b")[2], " ±")
+	if !roundsTo(last["mean"], mean) || !roundsTo(last["ci95"], interval) {
 		t.Errorf("the chart has %s ±%s at load 2, and the command %v", mean, interval, last)
 	}
 
@@ -153,7 +159,8 @@ func TestStepAndSpeed(t *testing.T) {
 
 func TestChannelSaysOnlyWhatHolds(t *testing.T) {
 	p := openLab(t, "#v1/channel?slots=1000&stations=1")
-	const dashes = `$$(".chart + .legend li").filter((e) => e.textContent.endsWith("ALOHA")).map((e) => e.textContent + e.querySelector("path").getAttribute("stroke-dasharray")).join()`
+	const dashes = `$$(".chart + .legend li").filter((e) => e.textContent.endsWith("ALOHA")).map((e) => ` +
+		`e.textContent + e.querySelector("path").getAttribute("stroke-dasharray")).join()`
 	before := eval[string](p, dashes)
 	p.click("Slotted ALOHA")
 	equal(t, "the lines of theory", eval[string](p, dashes), before)

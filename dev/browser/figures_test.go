@@ -58,7 +58,8 @@ func (p *page) agreesWithItsCommand(words string) {
 
 type shownFigure struct{ Result, Figure, Mean, Interval string }
 
-const readFigure = `(e) => ({Result: e.dataset.result, Figure: e.dataset.figure, Mean: e.children[0].textContent, Interval: e.children[1].textContent})`
+const readFigure = `(e) => ({Result: e.dataset.result, Figure: e.dataset.figure, Mean: e.children[0].textContent, ` +
+	`Interval: e.children[1].textContent})`
 
 func (p *page) figuresAgree(selector, command string) {
 	p.Helper()
@@ -73,7 +74,8 @@ func (p *page) cellsAgree(cells []shownFigure, command string) {
 		shown[cell.Result+"/"+cell.Figure] = true
 		figure, exists := results[cell.Result][cell.Figure].(map[string]any)
 		interval, hasInterval := strings.CutPrefix(cell.Interval, " ±")
-		if exists != (cell.Mean != "–") || exists && !roundsTo(figure["mean"], cell.Mean) || hasInterval && !roundsTo(figure["ci95"], interval) {
+		if exists != (cell.Mean != "–") || exists && !roundsTo(figure["mean"], cell.Mean) ||
+			hasInterval && !roundsTo(figure["ci95"], interval) {
 			p.Errorf("%s: the page shows %+v, and the command gives %v", command, cell, figure)
 		}
 	}

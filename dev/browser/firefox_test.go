@@ -27,7 +27,8 @@ func startFirefox(t *testing.T) *firefox {
 	need.Program(t, "firefox-esr")
 	f, profile := &firefox{page: &page{TB: t, dir: t.TempDir()}}, t.TempDir()
 	// It picks a free port, and looks up no host.
-	const preferences = `user_pref("marionette.port", 0); user_pref("network.dns.disabled", true); user_pref("network.proxy.type", 0);`
+	const preferences = `user_pref("marionette.port", 0); user_pref("network.dns.disabled", true); ` +
+		`user_pref("network.proxy.type", 0);`
 	f.check(nil, os.WriteFile(filepath.Join(profile, "user.js"), []byte(preferences), 0o600))
 	cmd := exec.Command("firefox-esr", "--headless", "--marionette", "--no-remote", "--profile", profile)
 	cmd.Env = append(os.Environ(), "HOME="+profile)
@@ -81,14 +82,17 @@ func (f *firefox) ask(command string, parameters any) json.RawMessage {
 func (f *firefox) eval(script string) string {
 	f.Helper()
 	var result struct{ Value string }
-	f.check(nil, json.Unmarshal(f.ask("WebDriver:ExecuteScript", map[string]any{"script": "const $ = (s) => document.querySelector(s); return String(" + script + ")"}), &result))
+	f.check(nil, json.Unmarshal(f.ask("WebDriver:ExecuteScript", map[string]any{
+		"script": "const $ = (s) => document.querySelector(s); return String(" + script + ")",
+	}), &result))
 	return result.Value
 }
 
 func (f *firefox) settle() {
 	f.Helper()
 	f.await("the page to be drawn", func() bool {
-		return f.eval(`Boolean($("main > .fault") || $("main h1") && !$("[data-state=running]") && ($("[data-state=stale]") || $("ebb-plot canvas")))`) == "true"
+		return f.eval(`Boolean($("main > .fault") || $("main h1") && !$("[data-state=running]") && `+
+			`($("[data-state=stale]") || $("ebb-plot canvas")))`) == "true"
 	})
 	equal(f, "faults", f.eval(`[...document.querySelectorAll(".fault:not([hidden])")].map((e) => e.textContent)`), "")
 }
@@ -106,7 +110,8 @@ func TestFirefox(t *testing.T) {
 			f.check(nil, json.Unmarshal([]byte(f.eval(`JSON.stringify([...document.querySelectorAll("[data-figure]:not(.sweep *)")].map(`+readFigure+`))`)), &cells))
 			f.cellsAgree(cells, kept.command)
 		}
-		f.eval(`["7", "78"].map((seed) => (($("[name=seed]").value = seed), $("[name=seed]").dispatchEvent(new Event("input"))))`)
+		f.eval(`["7", "78"].map((seed) => (($("[name=seed]").value = seed), $("[name=seed]").dispatchEvent(new ` +
+			`Event("input"))))`)
 		f.ask("WebDriver:Refresh", struct{}{})
 		f.settle()
 		equal(t, "the seed, after a reload", f.eval(`$("[name=seed]").value`), "78")

@@ -41,7 +41,8 @@ func (p *page) looksRight() {
 
 	p.resize(375)
 	p.until(`$$("ebb-plot canvas").every((canvas) => canvas.clientWidth > 250 && canvas.clientWidth < 375)`)
-	equal(p, "pixels beyond a phone's edge", eval[int](p, "document.documentElement.scrollWidth - document.documentElement.clientWidth"), 0)
+	equal(p, "pixels beyond a phone's edge",
+		eval[int](p, "document.documentElement.scrollWidth - document.documentElement.clientWidth"), 0)
 	p.resize(1360)
 }
 
@@ -56,7 +57,8 @@ func TestEveryTabOnArrival(t *testing.T) {
 		p.settle()
 		p.has(0, ".fault")
 		p.looksRight()
-		equal(t, tab+": controls with no name", eval[int](p, `$$("input, select, textarea").filter((e) => !e.ariaLabel && e.labels.length === 0).length`), 0)
+		equal(t, tab+": controls with no name",
+			eval[int](p, `$$("input, select, textarea").filter((e) => !e.ariaLabel && e.labels.length === 0).length`), 0)
 	}
 }
 
@@ -88,13 +90,18 @@ func TestOnAPhoneAFaultIsByItsCause(t *testing.T) {
 
 func TestTabKeyReachesEveryControl(t *testing.T) {
 	p := newPage(t)
-	for _, link := range []string{"#v1/channel?slots=100", "#v1/storm?runs=1", servicesLink, "#v1/contention?sweep=false&runs=1", "#v1/stability?slots=100"} {
+	for _, link := range []string{
+		"#v1/channel?slots=100", "#v1/storm?runs=1", servicesLink, "#v1/contention?sweep=false&runs=1",
+		"#v1/stability?slots=100",
+	} {
 		p.visit(link)
-		controls := eval[int](p, `(window.unvisited = new Set($$("a, button, input, select, textarea, summary, ebb-plot")
+		controls := eval[int](p,
+			`(window.unvisited = new Set($$("a, button, input, select, textarea, summary, ebb-plot")
 			.filter((e) => e.checkVisibility() && !e.disabled && (e.type !== "radio" || e.checked))),
 			addEventListener("focusin", (event) => unvisited.delete(event.target)), unvisited.size)`)
 		p.do(chromedp.KeyEvent(strings.Repeat(kb.Tab, controls+5)))
-		equal(t, link+": controls that Tab passed by", eval[string](p, `[...unvisited].map((e) => e.outerHTML).join()`), "")
+		equal(t, link+": controls that Tab passed by", eval[string](p, `[...unvisited].map((e) => e.outerHTML).join()`),
+			"")
 	}
 }
 
@@ -112,7 +119,8 @@ func TestNamesStayText(t *testing.T) {
 		t.Errorf("a spreadsheet would run a cell of:\n%s", csv)
 	}
 
-	p.visit("#v1/services?runs=1&scenario=" + url.QueryEscape(strings.ReplaceAll(smallScenario, "web", `"<i>web"`)+`name: "<img src=x>"`))
+	p.visit("#v1/services?runs=1&scenario=" +
+		url.QueryEscape(strings.ReplaceAll(smallScenario, "web", `"<i>web"`)+`name: "<img src=x>"`))
 	p.shows(".graph", "<i>web")
 	p.shows(".first", "<img src=x>")
 	p.has(0, "main img")
@@ -127,7 +135,8 @@ func (p *page) openReport(command string) {
 
 func TestHTMLReports(t *testing.T) {
 	p := newPage(t)
-	p.check(nil, os.WriteFile(filepath.Join(p.dir, "mine.yaml"), []byte(smallScenario+"name: '</title><img src=x>'\n"), 0o600))
+	p.check(nil, os.WriteFile(filepath.Join(p.dir, "mine.yaml"), []byte(smallScenario+"name: '</title><img src=x>'\n"),
+		0o600))
 	for _, command := range []string{
 		"ebb storm --runs 3",
 		"ebb channel --slots 1000 --runs 2",

@@ -54,7 +54,8 @@ var labURL = sync.OnceValues(func() (string, error) {
 
 var chromium = sync.OnceValues(func() (context.Context, error) {
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true),
 		chromedp.WSURLReadTimeout(patience))...)
 	ctx, _ := chromedp.NewContext(allocator)
 	cleanups = append(cleanups, func() {

@@ -52,9 +52,14 @@ func newPage(t testing.TB) *page {
 		<-read
 	})
 	p.resize(1360)
-	p.check(chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true}))
-	p.check(chromedp.CallBrowser(ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: p.dir}))
-	p.check(chromedp.CallBrowser(ctx, browser.SetPermission, browser.SetPermissionParams{Permission: &browser.PermissionDescriptor{Name: "clipboard-read"}, Setting: "granted"}))
+	p.check(chromedp.Call(ctx, emulation.SetFocusEmulationEnabled,
+		emulation.SetFocusEmulationEnabledParams{Enabled: true}))
+	p.check(chromedp.CallBrowser(ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
+		Behavior: "allow", DownloadPath: p.dir,
+	}))
+	p.check(chromedp.CallBrowser(ctx, browser.SetPermission, browser.SetPermissionParams{
+		Permission: &browser.PermissionDescriptor{Name: "clipboard-read"}, Setting: "granted",
+	}))
 	return p
 }
 
@@ -73,7 +78,9 @@ func (p *page) visit(link string) {
 	p.check(nil, err)
 	p.do(chromedp.Navigate("about:blank"))
 	origin := strings.Join(strings.Split(url, "/")[:3], "/")
-	p.check(chromedp.Call(p.ctx, storage.ClearDataForOrigin, storage.ClearDataForOriginParams{Origin: origin, StorageTypes: "local_storage"}))
+	p.check(chromedp.Call(p.ctx, storage.ClearDataForOrigin, storage.ClearDataForOriginParams{
+		Origin: origin, StorageTypes: "local_storage",
+	}))
 	p.follow(link)
 }
 
@@ -95,7 +102,8 @@ func (p *page) reload() {
 // travel goes Back or Forward, and waits for that entry to be drawn.
 func (p *page) travel(entries int) {
 	p.Helper()
-	eval[any](p, `new Promise((resolve) => (addEventListener("popstate", () => resolve(null), {once: true}), history.go(%s)))`, entries)
+	eval[any](p, `new Promise((resolve) => (addEventListener("popstate", () => resolve(null), {once: true}), `+
+		`history.go(%s)))`, entries)
 	p.settle()
 }
 
@@ -107,7 +115,8 @@ func (p *page) value(name string) string {
 // inSight checks that the first of these elements is wholly in the window.
 func (p *page) inSight(selector string) {
 	p.Helper()
-	if !eval[bool](p, `((box) => box.height > 0 && box.top >= 0 && box.bottom <= innerHeight)($(%s).getBoundingClientRect())`, selector) {
+	if !eval[bool](p, `((box) => box.height > 0 && box.top >= 0 && box.bottom <= `+
+		`innerHeight)($(%s).getBoundingClientRect())`, selector) {
 		p.Errorf("%s is out of sight", selector)
 	}
 }
@@ -206,7 +215,8 @@ func (p *page) click(text string) {
 // enter types over what a field holds, and does not wait.
 func (p *page) enter(name, text string) {
 	p.Helper()
-	eval[any](p, `((field) => (field.focus(), field.select()))($(%s))`, fmt.Sprintf("[name=%s]:not([type=range], [hidden])", name))
+	eval[any](p, `((field) => (field.focus(), field.select()))($(%s))`,
+		fmt.Sprintf("[name=%s]:not([type=range], [hidden])", name))
 	p.check(chromedp.Call(p.ctx, input.InsertText, input.InsertTextParams{Text: text}))
 }
 
@@ -233,7 +243,8 @@ func (p *page) slide(name, keys string) {
 
 func (p *page) choose(name, value string) {
 	p.Helper()
-	eval[any](p, `((list) => ((list.value = %s), list.dispatchEvent(new Event("change"))))($(%s))`, value, "select[name="+name+"]")
+	eval[any](p, `((list) => ((list.value = %s), list.dispatchEvent(new Event("change"))))($(%s))`, value,
+		"select[name="+name+"]")
 	p.settle()
 }
 

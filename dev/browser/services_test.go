@@ -38,7 +38,8 @@ faults:
 func TestTheGraphShowsTheModelOverTime(t *testing.T) {
 	p := openLab(t, scenarioLink("policy=&at=15", fanOut))
 	equal(t, "parallel calls", p.text(".system .parallel .callee"), "→ db | → ads")
-	equal(t, "tags", p.text(".system .parallel .tags span"), "timeout 20s | pool 100 | timeout 100ms | cache 50% | optional")
+	equal(t, "tags", p.text(".system .parallel .tags span"),
+		"timeout 20s | pool 100 | timeout 100ms | cache 50% | optional")
 	p.has(1, ".system path.attempts.optional")
 	equal(t, "retries", p.text(".system .live b:not(:empty)"), "67% retries")
 	equal(t, "the fault in force", p.text(".system .faults .active"), "errors at 10s for 10s")
@@ -83,7 +84,8 @@ func TestNothingOnTheGraphCoversAnother(t *testing.T) {
 
 // A hundred services in rows of ten, of which the last but one is paused.
 func largeScenario() string {
-	text := "duration: 10s\nfaults: [{service: s98, kind: pause, at: 2s, for: 5s}]\nclients: {web: {rate: 20/s, calls: [{parallel: [s0, s1, s2, s3, s4, s5, s6, s7, s8, s9]}]}}\nservices:\n"
+	text := "duration: 10s\nfaults: [{service: s98, kind: pause, at: 2s, for: 5s}]\nclients: {web: {rate: 20/s, " +
+		"calls: [{parallel: [s0, s1, s2, s3, s4, s5, s6, s7, s8, s9]}]}}\nservices:\n"
 	for i := range 100 {
 		text += fmt.Sprintf("  s%d:\n    workers: 500\n    work: 1ms\n", i)
 		if i < 90 {
@@ -112,7 +114,8 @@ func TestALargeScenarioStaysWithinReach(t *testing.T) {
 	eval[any](p, `$("[name=scenario]").setSelectionRange(14, 14)`)
 	p.press("[name=scenario]", "#"+kb.Enter+kb.Enter+kb.Backspace)
 	text = strings.Replace(text, "\n", "\n#\n", 1)
-	equal(t, "the numbered lines", eval[string](p, `$$(".lines div").map((e) => e.textContent.slice(0, -1)).join("\n")`), text)
+	equal(t, "the numbered lines",
+		eval[string](p, `$$(".lines div").map((e) => e.textContent.slice(0, -1)).join("\n")`), text)
 
 	p.enter("scenario", strings.Repeat("x", 300_000))
 	p.shows(".notice", "the lab takes up to 256 KiB")
@@ -151,7 +154,8 @@ faults: [{service: db, kind: pause, at: 10s, for: 5s}]}`))
 }
 
 func TestACellOfTheDrillOpensItsRun(t *testing.T) {
-	const scenario = `{duration: 1s, clients: {web: {rate: 10/s, calls: [{service: db, timeout: 1s}]}}, services: {db: {workers: 1, work: 60ms}}}`
+	const scenario = `{duration: 1s, clients: {web: {rate: 10/s, calls: [{service: db, timeout: 1s}]}}, services: ` +
+		`{db: {workers: 1, work: 60ms}}}`
 	p := openLab(t, scenarioLink("policy=none&policy=textbook&selected=2", scenario))
 	p.click("Run the drill")
 	p.downloaded("Download scenario.yaml", "scenario.yaml")
@@ -165,7 +169,9 @@ func TestACellOfTheDrillOpensItsRun(t *testing.T) {
 		p.shows(".story", results["textbook db errors"]["verdict"].(string))
 		p.shows(".drill .faults", "errors at 10s for 30s")
 		p.has(2, ".drill ebb-plot")
-		equal(t, "goodput's colours", eval[string](p, `[...new Set($$(".legend li").filter((e) => e.textContent === "goodput").map((e) => e.firstChild.style.color))].join()`), "var(--good)")
+		equal(t, "goodput's colours",
+			eval[string](p, `[...new Set($$(".legend li").filter((e) => e.textContent === "goodput").map((e) => `+
+				`e.firstChild.style.color))].join()`), "var(--good)")
 		p.visit(p.address())
 	}
 
@@ -283,7 +289,8 @@ func TestAScenarioWithRoutesIsKeptWhole(t *testing.T) {
 }
 
 func TestADrillOfAnUnhealthySystemStopsAtItsVerdict(t *testing.T) {
-	const scenario = `{duration: 1s, clients: {web: {rate: 10/s, calls: [db]}}, services: {db: {workers: 1, work: 200ms}}}`
+	const scenario = `{duration: 1s, clients: {web: {rate: 10/s, calls: [db]}}, services: {db: {workers: 1, work: ` +
+		`200ms}}}`
 	p := openLab(t, scenarioLink("policy=none&drill=true", scenario))
 	p.shows(".drill .headline.failed", "even with no fault, it is not healthy")
 	p.has(0, ".drill .heat")

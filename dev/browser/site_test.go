@@ -92,7 +92,8 @@ func TestSiteAnswersDuringARun(t *testing.T) {
 func TestSiteWatchesASingleLongRun(t *testing.T) {
 	p := newSitePage(t)
 	p.visit("#v1/storm?runs=1")
-	equal(t, "the first word from the run", eval[string](p, `import("./lab/web/api.js").then(({call}) => new Promise((resolve) => {
+	equal(t, "the first word from the run",
+		eval[string](p, `import("./lab/web/api.js").then(({call}) => new Promise((resolve) => {
 		const settings = [["slots", "1e8"], ["runs", "1"], ["rule", "exponential"]], stop = new AbortController();
 		call("run", {study: "stability", settings}, stop.signal, (done) => (resolve(done + " done"), stop.abort())).then(() => resolve("its result"), (fault) => resolve(fault.message));
 	}))`), "0 done")

@@ -21,7 +21,10 @@ func TestStormControls(t *testing.T) {
 	p.agrees("ebb storm --clients 500 --capacity 22 --down 1 --tick 50ms --runs 5 --seed 7 --policy " + fullJitter)
 
 	p.set("clients", "900", "capacity", "70", "down", "25")
-	for name, note := range map[string]string{"next tick": "on every tick", "no jitter": "one wave", "full jitter": "between zero", "equal jitter": "half of the ceiling", "decorrelated": "three times"} {
+	for name, note := range map[string]string{
+		"next tick": "on every tick", "no jitter": "one wave", "full jitter": "between zero",
+		"equal jitter": "half of the ceiling", "decorrelated": "three times",
+	} {
 		p.click(name)
 		p.shows(".rest .prose", note)
 		p.agreesWithItsCommand("--clients 900 --capacity 70 --down 25 --tick 50ms --policy '" + name)
@@ -47,7 +50,8 @@ func TestChartReadsItsValuesByKeyboard(t *testing.T) {
 	p := openLab(t, "#v1/storm?selected=1&runs=1")
 	p.press("ebb-plot", strings.Repeat(kb.ArrowRight, 8))
 	equal(t, "tick 7", p.text(".tip p, .tip b"), "tick: 7 | 20 | 160 | 20")
-	equal(t, "the readout is clear of the plot", eval[bool](p, `$(".tip").getBoundingClientRect().top >= $(".u-over").getBoundingClientRect().bottom`), true)
+	equal(t, "the readout is clear of the plot",
+		eval[bool](p, `$(".tip").getBoundingClientRect().top >= $(".u-over").getBoundingClientRect().bottom`), true)
 }
 
 func TestPolicyEditor(t *testing.T) {
@@ -56,7 +60,9 @@ func TestPolicyEditor(t *testing.T) {
 
 	p.set("policy", "base=50ms jitter=equal attempts=4")
 	equal(t, "waits", p.text(".waits li span:last-child"), "25ms – 50ms | 50ms – 100ms | 100ms – 200ms")
-	equal(t, "the last bar", eval[string](p, `["from", "mean", "to"].map((part) => Number($(".waits li:last-child i").style.getPropertyValue("--" + part)).toFixed(2)).join()`), "0.50,0.75,1.00")
+	equal(t, "the last bar",
+		eval[string](p, `["from", "mean", "to"].map((part) => Number($(".waits li:last-child `+
+			`i").style.getPropertyValue("--" + part)).toFixed(2)).join()`), "0.50,0.75,1.00")
 	p.shows(".choices", "full jitter×equal jitter×decorrelated×mine×")
 	p.agrees("ebb storm --runs 3 --policy 'mine: base=50ms jitter=equal attempts=4'")
 	equal(t, "text", p.copied("Text"), "base=50ms jitter=equal attempts=4")
@@ -110,7 +116,9 @@ func TestLongRunShowsProgressAndIsCancelled(t *testing.T) {
 	for _, seed := range []string{"2", "3", "4", "5", "6"} {
 		before := eval[int](p, `performance.getEntriesByType("resource").length`)
 		p.enter("seed", seed)
-		p.await("the run to be dropped", func() bool { return eval[int](p, `performance.getEntriesByType("resource").length`) > before })
+		p.await("the run to be dropped", func() bool {
+			return eval[int](p, `performance.getEntriesByType("resource").length`) > before
+		})
 	}
 	p.set("runs", "2", "clients", "40")
 	p.has(0, ".working")

@@ -48,7 +48,9 @@ func TestServices(t *testing.T) {
 	const command = "ebb sim scenario.yaml --runs 3 --seed 2"
 	p.agrees(command + policies)
 	results := p.results(command + policies)
-	equal(t, "verdicts", p.text(".verdict"), fmt.Sprint(results["none"]["verdict"], " | ", results["textbook"]["verdict"], " | ", results["default"]["verdict"]))
+	equal(t, "verdicts", p.text(".verdict"),
+		fmt.Sprint(results["none"]["verdict"], " | ", results["textbook"]["verdict"], " | ",
+			results["default"]["verdict"]))
 
 	p.set("policy", "default attempts=5")
 	p.agrees(command + policies + " --policy 'mine: default attempts=5'")

@@ -33,7 +33,8 @@ func TestOwnScenariosAreKept(t *testing.T) {
 		func() { p.follow("#v1/services?policy=none&runs=1") },
 	} {
 		leave()
-		equal(t, "one's own", eval[string](p, `$$("[label='Your own'] option").map((e) => e.text).join()`), "untitled,first,second")
+		equal(t, "one's own", eval[string](p, `$$("[label='Your own'] option").map((e) => e.text).join()`),
+			"untitled,first,second")
 	}
 	p.choose("example", "1")
 	equal(t, "the first", p.value("scenario"), first)
@@ -144,7 +145,8 @@ func TestWhatIsTakenAwayIsWhatIsOnScreen(t *testing.T) {
 	p.set("policy", "attempts=lots")
 	equal(t, "the command, after a fault", p.copied("Copy command"), strings.Replace(command, "7", "lots", 1))
 	equal(t, "what cannot be had", p.text("button:disabled"), "Go | Download CSV")
-	equal(t, "stale verdicts", eval[int](p, `$$(".verdict, .verdicts").filter((e) => e.checkVisibility({visibilityProperty: true})).length`), 0)
+	equal(t, "stale verdicts",
+		eval[int](p, `$$(".verdict, .verdicts").filter((e) => e.checkVisibility({visibilityProperty: true})).length`), 0)
 }
 
 func TestPoliciesAreNotLost(t *testing.T) {

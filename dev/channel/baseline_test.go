@@ -35,7 +35,8 @@ func backoffBaseline(c channel.Config, random *rand.Rand) channel.Result {
 			continue
 		}
 		for _, s := range senders {
-			if s.collisions++; s.collisions == 16 {
+			s.collisions++
+			if s.collisions == 16 {
 				s.holding = false
 				r.Dropped++
 			}
@@ -125,7 +126,8 @@ func wifiBaseline(c channel.Config, random *rand.Rand) channel.Result {
 		}
 		for _, s := range senders {
 			r.Attempts++
-			if s.collisions++; len(senders) == 1 {
+			s.collisions++
+			if len(senders) == 1 {
 				s.collisions = 0
 			} else if s.collisions == 7 {
 				r.Dropped++

@@ -32,15 +32,19 @@ func TestAgreesWithBaseline(t *testing.T) {
 	}
 	ethernet := func(stations, payload int, propagation time.Duration) channel.Config {
 		return channel.Config{
-			Protocol: channel.Ethernet, Traffic: channel.Saturated, Stations: stations, Slots: 150, Policy: preset(t, "ethernet"),
-			Link: channel.Link{Bitrate: 10, Payload: payload, Propagation: propagation},
+			Protocol: channel.Ethernet, Traffic: channel.Saturated, Stations: stations, Slots: 150,
+			Policy: preset(t, "ethernet"),
+			Link:   channel.Link{Bitrate: 10, Payload: payload, Propagation: propagation},
 		}
 	}
 	for _, c := range []channel.Config{
 		{Protocol: channel.Backoff, Stations: 20, Load: 0.3, Slots: 3000, Policy: preset(t, "ethernet")},
 		{Protocol: channel.Backoff, Stations: 60, Load: 2, Slots: 6000, Policy: preset(t, "ethernet")},
 		ethernet(3, 46, 25600*time.Nanosecond), ethernet(8, 46, 10*time.Microsecond), ethernet(5, 200, 0),
-		{Protocol: channel.WiFi, Traffic: channel.Saturated, Stations: 30, Slots: 30_000, Policy: preset(t, "wifi"), Link: channel.Link{Bitrate: 54, Payload: 1500}},
+		{
+			Protocol: channel.WiFi, Traffic: channel.Saturated, Stations: 30, Slots: 30_000, Policy: preset(t, "wifi"),
+			Link: channel.Link{Bitrate: 54, Payload: 1500},
+		},
 	} {
 		var ours, plain []channel.Result
 		for run := range 60 {
@@ -48,7 +52,8 @@ func TestAgreesWithBaseline(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			ours, plain = append(ours, r), append(plain, baselines[c.Protocol](c, rand.New(rand.NewPCG(1, uint64(run)))))
+			ours, plain = append(ours, r),
+				append(plain, baselines[c.Protocol](c, rand.New(rand.NewPCG(1, uint64(run)))))
 		}
 		for name, figure := range figures {
 			a, b := sim.Summarize(ours, figure), sim.Summarize(plain, figure)
@@ -64,7 +69,9 @@ func TestAgreesWithBaseline(t *testing.T) {
 // BenchmarkChannel shows that cost follows transmissions, and not stations × slots.
 func BenchmarkChannel(b *testing.B) {
 	for _, stations := range []int{20, 1000, 2000} {
-		c := channel.Config{Protocol: channel.Backoff, Stations: stations, Load: 0.2, Slots: 200_000, Policy: preset(b, "ethernet")}
+		c := channel.Config{
+			Protocol: channel.Backoff, Stations: stations, Load: 0.2, Slots: 200_000, Policy: preset(b, "ethernet"),
+		}
 		b.Run(fmt.Sprintf("stations=%d/impl=baseline", stations), func(b *testing.B) {
 			for b.Loop() {
 				backoffBaseline(c, rand.New(rand.NewPCG(1, 2)))

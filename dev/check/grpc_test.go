@@ -19,8 +19,11 @@ import (
 )
 
 func newClient(config string, listener *bufconn.Listener) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///memory", grpc.WithDefaultServiceConfig(config), grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
+	return grpc.NewClient("passthrough:///memory", grpc.WithDefaultServiceConfig(config),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return listener.DialContext(ctx)
+		}))
 }
 
 func TestGRPCRunsWhatExplainWrites(t *testing.T) {
@@ -33,8 +36,10 @@ func TestGRPCRunsWhatExplainWrites(t *testing.T) {
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
 	for policy, want := range map[string]int64{
-		"default": 3, "none": 1, "none timeout=1h": 1, "curve=none attempts=4": 4, "base=7ms factor=1.3 cap=off attempts=unlimited within=1h": 5,
-		"curve=linear base=1ns attempts=2 budget=off": 2, "base=1ms attempts=5 budget.reserve=2": 3, "base=1ms budget.reserve=0": 1, "base=1ms budget=500% budget.reserve=9000": 3,
+		"default": 3, "none": 1, "none timeout=1h": 1, "curve=none attempts=4": 4,
+		"base=7ms factor=1.3 cap=off attempts=unlimited within=1h": 5,
+		"curve=linear base=1ns attempts=2 budget=off":              2, "base=1ms attempts=5 budget.reserve=2": 3,
+		"base=1ms budget.reserve=0": 1, "base=1ms budget=500% budget.reserve=9000": 3,
 	} {
 		conn, err := newClient(built.Output(t, "", "explain", policy, "--as", "grpc"), listener)
 		if err != nil {
@@ -42,7 +47,8 @@ func TestGRPCRunsWhatExplainWrites(t *testing.T) {
 		}
 		seen.Store(0)
 		err = conn.Invoke(t.Context(), "/shop.Orders/Get", &emptypb.Empty{}, &emptypb.Empty{})
-		if conn.Close(); status.Code(err) != codes.Unavailable || seen.Load() != want {
+		conn.Close()
+		if status.Code(err) != codes.Unavailable || seen.Load() != want {
 			t.Errorf("%s: %d attempts and %v, want %d", policy, seen.Load(), err, want)
 		}
 	}
@@ -50,8 +56,10 @@ func TestGRPCRunsWhatExplainWrites(t *testing.T) {
 
 // Each value of a valid config is replaced in turn by others.
 func TestWhatGRPCRefusesIsRejected(t *testing.T) {
-	const config = `{"methodConfig": [<{"name": <[<{"service": <"a.B">, "method": <"Get">}>]>, "timeout": <"9s">, "waitForReady": <true>, "maxRequestMessageBytes": <9>, ` +
-		`"retryPolicy": <{"maxAttempts": <3>, "initialBackoff": <"0.1s">, "maxBackoff": <"1s">, "backoffMultiplier": <2>, "retryableStatusCodes": <[<"UNAVAILABLE">]>}>}>], ` +
+	const config = `{"methodConfig": [<{"name": <[<{"service": <"a.B">, "method": <"Get">}>]>, "timeout": <"9s">, ` +
+		`"waitForReady": <true>, "maxRequestMessageBytes": <9>, ` +
+		`"retryPolicy": <{"maxAttempts": <3>, "initialBackoff": <"0.1s">, "maxBackoff": <"1s">, ` +
+		`"backoffMultiplier": <2>, "retryableStatusCodes": <[<"UNAVAILABLE">]>}>}>], ` +
 		`"retryThrottling": <{"maxTokens": <10>, "tokenRatio": <0.1>}>}`
 	marks := regexp.MustCompile(`[<>]`)
 	var open []int
@@ -65,7 +73,10 @@ func TestWhatGRPCRefusesIsRejected(t *testing.T) {
 		}
 		begin := open[len(open)-1]
 		open = open[:len(open)-1]
-		for _, other := range []string{`null`, `true`, `3`, `3.0`, `1e1`, `0`, `2000`, `"3"`, `""`, `"2s"`, `"2.s"`, `".5s"`, `"2ms"`, `" 2s"`, `[]`, `["a.B"]`, `{}`, `3,`, `'2s'`, `03`} {
+		for _, other := range []string{
+			`null`, `true`, `3`, `3.0`, `1e1`, `0`, `2000`, `"3"`, `""`, `"2s"`, `"2.s"`, `".5s"`, `"2ms"`, `" 2s"`,
+			`[]`, `["a.B"]`, `{}`, `3,`, `'2s'`, `03`,
+		} {
 			text := marks.ReplaceAllString(config[:begin]+other+config[end:], "")
 			conn, err := newClient(text, nil)
 			if err == nil {
@@ -76,7 +87,8 @@ func TestWhatGRPCRefusesIsRejected(t *testing.T) {
 			// grpc-go reads a null code as OK. The specification has no such code.
 			want := err != nil || strings.Contains(text, `"retryableStatusCodes": [null]`)
 			if rejected := check(t, text).has("rejected", 0); rejected != want {
-				t.Errorf("%s for %s: ebb's rejection is %v, and grpc-go says %v", other, config[begin:end+1], rejected, err)
+				t.Errorf("%s for %s: ebb's rejection is %v, and grpc-go says %v",
+					other, config[begin:end+1], rejected, err)
 			}
 		}
 	}

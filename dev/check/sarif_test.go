@@ -14,7 +14,8 @@ import (
 	"github.com/ebbretry/ebb/dev/internal/built"
 )
 
-// sarifSchema takes the schema from go-sarif's source. Its own Validate judges its structs, and not the bytes that they came from.
+// sarifSchema takes the schema from go-sarif's source.
+// Its own Validate judges its structs, and not the bytes that they came from.
 func sarifSchema(t *testing.T) gojsonschema.JSONLoader {
 	dir, err := exec.Command("go", "list", "-f", "{{.Dir}}", reflect.TypeFor[sarif.Report]().PkgPath()).Output()
 	if err != nil {
@@ -30,7 +31,8 @@ func sarifSchema(t *testing.T) gojsonschema.JSONLoader {
 func TestSARIFIsValidAgainstItsSchema(t *testing.T) {
 	schema := sarifSchema(t)
 	t.Chdir(t.TempDir())
-	const route = "kind: VirtualService\nmetadata: {name: a}\nspec: {http: [{route: [{destination: {host: a}}], timeout: 0s, retries: {attempts: 2, retryOn: 5xx}}]}\n" +
+	const route = "kind: VirtualService\nmetadata: {name: a}\nspec: {http: [{route: [{destination: {host: a}}], " +
+		"timeout: 0s, retries: {attempts: 2, retryOn: 5xx}}]}\n" +
 		"---\nretries: 3 # ebb:accept unread: a test\n"
 	if err := os.WriteFile("my routes#1.yaml", []byte(route), 0o600); err != nil {
 		t.Fatal(err)
@@ -46,7 +48,8 @@ func TestSARIFIsValidAgainstItsSchema(t *testing.T) {
 		if got := strings.Count(log, `"ruleId"`); !result.Valid() || got != want {
 			t.Errorf("%q: %d results, want %d; %v", args, got, want, result.Errors())
 		}
-		if result, _ := gojsonschema.Validate(schema, gojsonschema.NewStringLoader(strings.Replace(log, `"driver"`, `"diver"`, 1))); result.Valid() {
+		if result, _ := gojsonschema.Validate(schema,
+			gojsonschema.NewStringLoader(strings.Replace(log, `"driver"`, `"diver"`, 1))); result.Valid() {
 			t.Error("the schema takes anything")
 		}
 	}

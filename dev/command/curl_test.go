@@ -46,7 +46,10 @@ func TestRunCurlAgainstFlakyServer(t *testing.T) {
 	if err != nil || string(stdout) != "the whole answer" {
 		t.Fatalf("got %q, %v\n%s", stdout, err, &stderr)
 	}
-	for _, want := range []string{"attempt 1 of 5 exited with 22", "attempt 2 of 5 exited with 18; dropping 14B of output", "attempt 3 of 5 exited with 52"} {
+	for _, want := range []string{
+		"attempt 1 of 5 exited with 22", "attempt 2 of 5 exited with 18; dropping 14B of output",
+		"attempt 3 of 5 exited with 52",
+	} {
 		if !strings.Contains(stderr.String(), want) {
 			t.Errorf("standard error lacks %q:\n%s", want, &stderr)
 		}

@@ -35,22 +35,26 @@ func TestTheShopGoesFromAFailedDrillThroughTuneToAPass(t *testing.T) {
 // At a scale of 1 it has 500 calls a second.
 func tenServices(policy string, utilization float64, scale int) string {
 	callees := [10][]int{{1, 2, 3}, {4, 5}, {6, 7}, {8, 9}}
-	text := fmt.Sprintf("duration: 5m\nclients:\n  web: {rate: %d/s, instances: 20, calls: [{service: s0, timeout: 2s, policy: %s}]}\nservices:\n", 500*scale, policy)
+	text := fmt.Sprintf("duration: 5m\nclients:\n  web: {rate: %d/s, instances: 20, calls: [{service: s0, timeout: "+
+		"2s, policy: %s}]}\nservices:\n", 500*scale, policy)
 	for i, list := range callees {
 		var calls []string
 		for _, callee := range list {
 			calls = append(calls, fmt.Sprintf("{service: s%d, timeout: 1s, policy: %s}", callee, policy))
 		}
 		if len(calls) > 0 {
-			text += fmt.Sprintf("  s%d: {replicas: 3, workers: %d, work: exponential 2ms, calls: [%s]}\n", i, 200*scale, strings.Join(calls, ", "))
+			text += fmt.Sprintf("  s%d: {replicas: 3, workers: %d, work: exponential 2ms, calls: [%s]}\n",
+				i, 200*scale, strings.Join(calls, ", "))
 		} else {
-			text += fmt.Sprintf("  s%d: {replicas: 2, workers: %d, work: exponential %gms}\n", i, 4*scale, 16*utilization)
+			text += fmt.Sprintf("  s%d: {replicas: 2, workers: %d, work: exponential %gms}\n",
+				i, 4*scale, 16*utilization)
 		}
 	}
 	return text
 }
 
-// BenchmarkDrill times ten services at 500 calls a second: one system that fails most faults, and one with much headroom to find.
+// BenchmarkDrill times ten services at 500 calls a second: one system that fails most faults, and one with much
+// headroom to find.
 // The third is the second at 50,000 calls a second.
 func BenchmarkDrill(b *testing.B) {
 	for _, system := range []struct{ name, text string }{

@@ -24,7 +24,8 @@ func TestRunSuggestsStreamForACommandThatNeverEnds(t *testing.T) {
 	hint, _ := bufio.NewReader(stderr).ReadString('\n')
 	_ = cmd.Process.Signal(syscall.SIGTERM)
 	_ = cmd.Wait() // it dies by that signal
-	if !strings.Contains(hint, "held back for 10s") || !strings.Contains(hint, "--stream") || stdout.String() != "a line\n" {
+	if !strings.Contains(hint, "held back for 10s") || !strings.Contains(hint, "--stream") ||
+		stdout.String() != "a line\n" {
 		t.Errorf("got the hint %q and the output %q", hint, &stdout)
 	}
 }

@@ -78,12 +78,14 @@ func underLoad(t *testing.T, bound, gate string, capacity, load float64) string 
 	var latencies, settled []time.Duration
 	for _, c := range s.offer(load*capacity, loadTime, 1) {
 		if c.ok && c.began+c.took < loadTime {
-			if latencies = append(latencies, c.took); c.began > settling {
+			latencies = append(latencies, c.took)
+			if c.began > settling {
 				settled = append(settled, c.took)
 			}
 		}
 	}
-	return fmt.Sprintf("%.0f%%, %s (%s)", 100*float64(len(latencies))/loadTime.Seconds()/capacity, p99(latencies), p99(settled))
+	return fmt.Sprintf("%.0f%%, %s (%s)",
+		100*float64(len(latencies))/loadTime.Seconds()/capacity, p99(latencies), p99(settled))
 }
 
 func p99(latencies []time.Duration) string {
@@ -112,7 +114,8 @@ func recovery(t *testing.T, bound, gate string, capacity float64) string {
 	var begun, succeeded [afterPause / step]int
 	for _, c := range s.offer(0.8*capacity, warmUp+pause+afterPause, 3) {
 		if since := c.began - warmUp - pause; since >= 0 {
-			if begun[since/step]++; c.ok {
+			begun[since/step]++
+			if c.ok {
 				succeeded[since/step]++
 			}
 		}

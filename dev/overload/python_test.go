@@ -29,7 +29,8 @@ for path in sys.argv[2:]:
 // OpenAI's Python SDK makes three attempts, and numbers them.
 func TestPythonClientObeysTheGate(t *testing.T) {
 	python := cmp.Or(os.Getenv("PYTHON"), "python3")
-	if out, err := exec.Command(python, "-c", "import openai").CombinedOutput(); err != nil && os.Getenv("CI") != "true" {
+	if out, err := exec.Command(python, "-c", "import openai").CombinedOutput(); err != nil &&
+		os.Getenv("CI") != "true" {
 		t.Skipf("%s", out)
 	}
 
@@ -39,7 +40,8 @@ func TestPythonClientObeysTheGate(t *testing.T) {
 		full.Wrap(http.NotFoundHandler()).ServeHTTP(w, req) // the only place is this request's own
 	})))
 	mux.Handle("/exhausted/", new(ebbhttp.Gate).Wrap(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		err := (&ebb.Retrier{Policy: ebb.Policy{Base: time.Millisecond}}).Do(req.Context(), func(context.Context) error { return io.EOF })
+		err := (&ebb.Retrier{Policy: ebb.Policy{Base: time.Millisecond}}).Do(req.Context(),
+			func(context.Context) error { return io.EOF })
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	})))
 	var mu sync.Mutex
@@ -55,7 +57,8 @@ func TestPythonClientObeysTheGate(t *testing.T) {
 	cmd.Env = []string{} // no real key or proxy
 	out, err := cmd.CombinedOutput()
 	server.Close()
-	if want := []string{"/busy/models 0", "/busy/models 1", "/busy/models 2", "/exhausted/models 0"}; err != nil || !slices.Equal(seen, want) {
+	want := []string{"/busy/models 0", "/busy/models 1", "/busy/models 2", "/exhausted/models 0"}
+	if err != nil || !slices.Equal(seen, want) {
 		t.Errorf("the server saw %q, want %q; %v %s", seen, want, err, out)
 	}
 }

@@ -51,7 +51,8 @@ var routers = map[string]func(gate *ebbhttp.Gate, orders, logo http.HandlerFunc)
 	},
 }
 
-// Orders come at three times their capacity of 200 a second. A shop's name is a plain word, which no rule takes for an id.
+// Orders come at three times their capacity of 200 a second.
+// A shop's name is a plain word, which no rule takes for an id.
 func TestRoutersNeedNoSetting(t *testing.T) {
 	for name, route := range routers {
 		t.Run(name, func(t *testing.T) {
@@ -87,7 +88,8 @@ func TestRoutersNeedNoSetting(t *testing.T) {
 				}
 				calls.Wait()
 
-				if orders, logos := served["orders"].Load(), served["logo"].Load(); orders < 160*seconds || logos != 100*seconds {
+				orders, logos := served["orders"].Load(), served["logo"].Load()
+				if orders < 160*seconds || logos != 100*seconds {
 					t.Errorf("it served %d orders and %d logos", orders, logos)
 				}
 				var limited []string

@@ -91,7 +91,8 @@ type server struct {
 // start gives the server half of the processors, and leaves the rest for the load.
 func start(t *testing.T, bound, gate string) (s server, stop func()) {
 	cmd := exec.Command(os.Args[0])
-	cmd.Env = append(os.Environ(), serverVariable+"="+bound+" "+gate, fmt.Sprint("GOMAXPROCS=", max(1, runtime.NumCPU()/2)))
+	cmd.Env = append(os.Environ(), serverVariable+"="+bound+" "+gate,
+		fmt.Sprint("GOMAXPROCS=", max(1, runtime.NumCPU()/2)))
 	cmd.Stderr = os.Stderr
 	_, _ = cmd.StdinPipe()
 	out, _ := cmd.StdoutPipe()

@@ -43,7 +43,8 @@ func measureTransports(b *testing.B, method string, content []byte) {
 		{"failsafe", failsafehttp.NewRoundTripper(base, failsafehttp.NewRetryPolicyBuilder().Build())}, //nolint:bodyclose // it builds a policy, not a response
 	} {
 		b.Run("impl="+t.name, func(b *testing.B) {
-			req, err := http.NewRequestWithContext(b.Context(), method, "http://service.test/items", bytes.NewReader(content))
+			req, err := http.NewRequestWithContext(b.Context(), method, "http://service.test/items",
+				bytes.NewReader(content))
 			if err != nil {
 				b.Fatal(err)
 			}

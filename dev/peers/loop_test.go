@@ -37,10 +37,12 @@ type library struct {
 func bareLoop(ctx context.Context, op operation) error {
 	var err error
 	for range attempts {
-		if err = ctx.Err(); err != nil {
+		err = ctx.Err()
+		if err != nil {
 			return err
 		}
-		if err = op(ctx); err == nil {
+		err = op(ctx)
+		if err == nil {
 			return nil
 		}
 	}
@@ -55,10 +57,13 @@ func retriers(policy ebb.Policy) []library {
 		{"ebb", retrier.Do},
 		{"bare-loop", bareLoop},
 		{"sethvargo", func(ctx context.Context, op operation) error {
-			return sethvargo.Do(ctx, noWait, func(ctx context.Context) error { return sethvargo.RetryableError(op(ctx)) })
+			return sethvargo.Do(ctx, noWait, func(ctx context.Context) error {
+				return sethvargo.RetryableError(op(ctx))
+			})
 		}},
 		{"avast", func(ctx context.Context, op operation) error {
-			return avast.New(avast.Context(ctx), avast.Attempts(attempts), avast.Delay(0), avast.DelayType(avast.FixedDelay)).
+			return avast.New(avast.Context(ctx), avast.Attempts(attempts), avast.Delay(0),
+				avast.DelayType(avast.FixedDelay)).
 				Do(func() error { return op(ctx) })
 		}},
 		{"cenkalti", func(ctx context.Context, op operation) error {
@@ -132,7 +137,8 @@ func BenchmarkFirstTry(b *testing.B) { measure(b, retriers(ebb.Policy{}), succee
 func BenchmarkFailTwice(b *testing.B) {
 	calls := 0
 	measure(b, retriers(ebb.Policy{Curve: ebb.NoWait, Budget: attempts}), func(context.Context) error {
-		if calls++; calls%attempts != 0 {
+		calls++
+		if calls%attempts != 0 {
 			return errFlaky
 		}
 		return nil

@@ -131,7 +131,8 @@ func TestKubernetesWorkqueue(t *testing.T) {
 		waits := draw(rules.RateBurst+1, limiter.When)
 		turn := time.Duration(float64(time.Second) / rules.Rate)
 		if last, next := waits[rules.RateBurst-1], waits[rules.RateBurst]; last != rules.Base || next != turn {
-			t.Errorf("the last item of the burst waits %v and the next %v, want %v and %v", last, next, rules.Base, turn)
+			t.Errorf("the last item of the burst waits %v and the next %v, want %v and %v",
+				last, next, rules.Base, turn)
 		}
 	})
 }
@@ -169,7 +170,9 @@ func TestTemporal(t *testing.T) {
 		env.ExecuteWorkflow(func(ctx workflow.Context) error {
 			ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 				StartToCloseTimeout: time.Hour,
-				RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: retries + 1, MaximumInterval: 100 * time.Second},
+				RetryPolicy: &temporal.RetryPolicy{
+					MaximumAttempts: retries + 1, MaximumInterval: 100 * time.Second,
+				},
 			})
 			return workflow.ExecuteActivity(ctx, activity).Get(ctx, nil)
 		})

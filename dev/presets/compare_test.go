@@ -29,7 +29,8 @@ func compareWaits(t *testing.T, preset string, first, last int, waits func() []t
 		calls = calls[:1]
 	}
 	for i := range calls {
-		if calls[i] = waits(); len(calls[i]) < last {
+		calls[i] = waits()
+		if len(calls[i]) < last {
 			t.Fatalf("the client made %d retries, want %d", len(calls[i]), last)
 		}
 	}
@@ -42,8 +43,10 @@ func compareWaits(t *testing.T, preset string, first, last int, waits func() []t
 		within := func(got, want time.Duration, share float64) bool {
 			return float64((got - want).Abs()) <= share*float64(high-low)
 		}
-		if !within(least, low, endTolerance) || !within(most, high, endTolerance) || !within(mean, (low+high)/2, meanTolerance) {
-			t.Errorf("%s, retry %d: the client waits %v to %v (mean %v), and the preset %v to %v", preset, n, least, most, mean, low, high)
+		if !within(least, low, endTolerance) || !within(most, high, endTolerance) ||
+			!within(mean, (low+high)/2, meanTolerance) {
+			t.Errorf("%s, retry %d: the client waits %v to %v (mean %v), and the preset %v to %v",
+				preset, n, least, most, mean, low, high)
 		}
 	}
 }

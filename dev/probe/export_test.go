@@ -109,7 +109,8 @@ type scriptedServer struct {
 	attempts [scriptedCalls]int
 }
 
-// newScriptedServer has spells in which few attempts fail, and spells in which most do. Every server has the same script.
+// newScriptedServer has spells in which few attempts fail, and spells in which most do.
+// Every server has the same script.
 func newScriptedServer(t *testing.T) *scriptedServer {
 	s := new(scriptedServer)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -159,7 +160,8 @@ func attemptsOfEbb(t *testing.T, text string) []int {
 
 func run(t *testing.T, command []string, url string) {
 	t.Helper()
-	if out, err := exec.CommandContext(t.Context(), command[0], append(command[1:], url)...).CombinedOutput(); err != nil {
+	out, err := exec.CommandContext(t.Context(), command[0], append(command[1:], url)...).CombinedOutput()
+	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 }

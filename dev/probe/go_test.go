@@ -26,7 +26,8 @@ var goClients = map[string]func() error{
 		return drain(client.Post(os.Getenv("EBB_URL"), "text/plain", []byte("order")))
 	},
 	"grpc": func() error {
-		conn, err := grpc.NewClient("passthrough:///"+os.Getenv("EBB_ADDR"), grpc.WithTransportCredentials(insecure.NewCredentials()),
+		conn, err := grpc.NewClient("passthrough:///"+os.Getenv("EBB_ADDR"),
+			grpc.WithTransportCredentials(insecure.NewCredentials()),
 			grpc.WithDefaultServiceConfig(`{"methodConfig": [{"name": [{}], "timeout": "5s", "retryPolicy": {"maxAttempts": 4, "initialBackoff": "0.2s",
 				"maxBackoff": "10s", "backoffMultiplier": 2, "retryableStatusCodes": ["UNAVAILABLE", "ABORTED"]}}]}`))
 		if err != nil {
@@ -36,9 +37,14 @@ var goClients = map[string]func() error{
 		return conn.Invoke(context.Background(), "/shop.Stock/Count", new(emptypb.Empty), new(emptypb.Empty))
 	},
 	"ebbhttp": func() error {
-		client := http.Client{Transport: &ebbhttp.Transport{Policy: ebb.Policy{Base: 200 * time.Millisecond, Jitter: ebb.NoJitter, Timeout: 2 * time.Second}}}
+		client := http.Client{
+			Transport: &ebbhttp.Transport{
+				Policy: ebb.Policy{Base: 200 * time.Millisecond, Jitter: ebb.NoJitter, Timeout: 2 * time.Second},
+			},
+		}
 		for i := range 50 {
-			_ = drain(client.Get(os.Getenv("EBB_URL") + "/items/" + strconv.Itoa(i))) // a guard shows only if the calls go on
+			// a guard shows only if the calls go on
+			_ = drain(client.Get(os.Getenv("EBB_URL") + "/items/" + strconv.Itoa(i)))
 		}
 		return nil
 	},
@@ -66,7 +72,8 @@ func testRetryableHTTP(t *testing.T) {
 func testGRPC(t *testing.T) {
 	r := probe(t, os.Args[0], "grpc")
 	r.samePolicy(t, r.Policy, "base=240ms jitter=33.3% attempts=4 within=5s")
-	r.retries(t, "unavailable aborted reset refused?", "resource_exhausted internal unknown deadline_exceeded timeout cut")
+	r.retries(t, "unavailable aborted reset refused?",
+		"resource_exhausted internal unknown deadline_exceeded timeout cut")
 	is(t, "heeds pushback", r.HeedsRetryAfter, true)
 }
 

@@ -38,8 +38,10 @@ func TestClients(t *testing.T) {
 		name string
 		test func(*testing.T)
 	}{
-		{"boto3-dynamodb", testDynamoDB}, {"tenacity", testTenacity}, {"boto3", testBoto3}, {"curl", testCurl}, {"retryablehttp", testRetryableHTTP}, {"haproxy", testHAProxy},
-		{"got", testGot}, {"grpc", testGRPC}, {"nginx", testNginx}, {"haproxy-retry-on", testHAProxyRetryOn}, {"ebbhttp-budget", testBudget},
+		{"boto3-dynamodb", testDynamoDB}, {"tenacity", testTenacity}, {"boto3", testBoto3}, {"curl", testCurl},
+		{"retryablehttp", testRetryableHTTP}, {"haproxy", testHAProxy},
+		{"got", testGot}, {"grpc", testGRPC}, {"nginx", testNginx}, {"haproxy-retry-on", testHAProxyRetryOn},
+		{"ebbhttp-budget", testBudget},
 		{"urllib3", testURLLib3}, {"urllib3-backoff", testURLLib3Backoff}, {"nested", testNested},
 		{"as-urllib3", testAsURLLib3}, {"as-tenacity", testAsTenacity}, {"as-axios-retry", testAsAxiosRetry},
 	} {
@@ -69,7 +71,8 @@ type report struct {
 // probe allows so much time that a busy machine cuts nothing short. Each client has a timeout, so little of it is used.
 func probe(t *testing.T, args ...string) (r report) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "ebb", append([]string{"probe", "--json", "--no-sim", "--limit", "3m"}, args...)...)
+	cmd := exec.CommandContext(t.Context(), "ebb",
+		append([]string{"probe", "--json", "--no-sim", "--limit", "3m"}, args...)...)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	began := time.Now()
@@ -82,7 +85,8 @@ func probe(t *testing.T, args ...string) (r report) {
 	return r
 }
 
-// samePolicy requires the attempts exactly, each wait's ceiling and the time limits within 15%, and the jitter within 10 points.
+// samePolicy requires the attempts exactly, each wait's ceiling and the time limits within 15%, and the jitter within
+// 10 points.
 // If the probe says that the machine was too busy to time the waits, only the attempts can be required.
 func (r report) samePolicy(t *testing.T, found *string, expected string) {
 	t.Helper()

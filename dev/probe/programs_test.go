@@ -54,10 +54,13 @@ func probeProxy(t *testing.T, config string, command []string, curlArgs ...strin
 		_, err := os.Stat(socket)
 		return err == nil
 	})
-	return probe(t, append([]string{"--addr", upstream, "curl", "-s", "--unix-socket", socket, "http://proxy/"}, curlArgs...)...)
+	return probe(t, append([]string{
+		"--addr", upstream, "curl", "-s", "--unix-socket", socket, "http://proxy/",
+	}, curlArgs...)...)
 }
 
-// reservePort returns an address that nothing listens on. A connection to it keeps the system from giving its port to another test.
+// reservePort returns an address that nothing listens on.
+// A connection to it keeps the system from giving its port to another test.
 func reservePort(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -113,7 +116,8 @@ func testHAProxy(t *testing.T) {
 }
 
 func testHAProxyRetryOn(t *testing.T) {
-	r := probeProxy(t, haproxyConfig+"  retry-on all-retryable-errors\n", []string{"haproxy", "-db", "-f"}, "-d", "order")
+	r := probeProxy(t, haproxyConfig+"  retry-on all-retryable-errors\n", []string{"haproxy", "-db", "-f"}, "-d",
+		"order")
 	r.samePolicy(t, r.Policy, "haproxy curve=none timeout=2s")
 	r.retries(t, "500 502 503 504 reset refused timeout", "408 429 cut")
 	is(t, "heeds Retry-After", r.HeedsRetryAfter, false)

@@ -21,7 +21,8 @@ func pythonCommand(t *testing.T, script string) []string {
 	python := need.Python(t,
 		"import boto3; from tenacity import stop_before_delay; import urllib3; urllib3.Retry(backoff_max=1)")
 	// No real account, profile or metadata service may be reached.
-	return []string{"env", "-i", "AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy", "AWS_EC2_METADATA_DISABLED=true",
+	return []string{"env", "-i", "AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy",
+		"AWS_EC2_METADATA_DISABLED=true",
 		"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull, "PATH=" + os.Getenv("PATH"),
 		python, "-c", "import sys\nurl = sys.argv[1]\n" + script}
 }
@@ -79,7 +80,8 @@ func testNested(t *testing.T) {
 	r := probePython(t, `import tenacity, urllib3
 http = urllib3.PoolManager(timeout=3, retries=urllib3.Retry(4, backoff_factor=0.1, status_forcelist=[503]))
 tenacity.retry(stop=tenacity.stop_after_attempt(3), wait=tenacity.wait_fixed(0.5))(lambda: http.request("GET", url))()`)
-	if is(t, "attempts", r.Attempts, 15); r.Policy != nil || len(r.Nested) != 2 {
+	is(t, "attempts", r.Attempts, 15)
+	if r.Policy != nil || len(r.Nested) != 2 {
 		t.Fatal("want two loops, and no one policy")
 	}
 	r.samePolicy(t, &r.Nested[0], "curve=constant base=500ms jitter=none attempts=3")

@@ -109,7 +109,8 @@ func startHAProxy(t *testing.T, backend string) (get func(context.Context) int) 
 		t.Fatal(err)
 	}
 	defer socket.Close()
-	cmd := exec.CommandContext(t.Context(), "haproxy", "-db", "-dW", "-f", rig.WriteFile(t, "haproxy.cfg", haproxyFrontend+backend))
+	cmd := exec.CommandContext(t.Context(), "haproxy", "-db", "-dW", "-f",
+		rig.WriteFile(t, "haproxy.cfg", haproxyFrontend+backend))
 	cmd.ExtraFiles, cmd.Stderr = []*os.File{socket}, t.Output()
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)

@@ -66,7 +66,8 @@ listen bench
 	bind %s %s
 	server upstream %s %[2]s
 `, haproxy, proto, upstream))
-	// All of wrk's callers leave at the end of each turn. The gate measures every request, but must refuse none for that.
+	// All of wrk's callers leave at the end of each turn.
+	// The gate measures every request, but must refuse none for that.
 	gate := fmt.Sprint("min=", 2*connections)
 	return map[string]*process{
 		"ebb":     startProxy(b, onOneCore("ebb", "proxy", "--to", "http://"+upstream, "--gate", gate)...),
@@ -156,7 +157,8 @@ func BenchmarkProxy(b *testing.B) {
 			for range connections {
 				callers.Go(func() {
 					for ; time.Now().Before(end); calls.Add(1) {
-						if _, err := client.UnaryCall(b.Context(), &testpb.SimpleRequest{Payload: payload(100)}); err != nil {
+						if _, err := client.UnaryCall(b.Context(),
+							&testpb.SimpleRequest{Payload: payload(100)}); err != nil {
 							b.Error(err)
 							return
 						}

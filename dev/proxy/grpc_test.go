@@ -108,7 +108,8 @@ func TestGRPCThroughTwoProxies(t *testing.T) {
 		for code := codes.Canceled; code <= codes.Unauthenticated; code++ {
 			var trailer metadata.MD
 			req := &testpb.SimpleRequest{ResponseStatus: &testpb.EchoStatus{Code: int32(code), Message: "100% ☹"}}
-			_, err := client.UnaryCall(metadata.AppendToOutgoingContext(ctx, "echo-bin", "\x00\xff"), req, grpc.Trailer(&trailer))
+			_, err := client.UnaryCall(metadata.AppendToOutgoingContext(ctx, "echo-bin", "\x00\xff"), req,
+				grpc.Trailer(&trailer))
 			if s := status.Convert(err); s.Code() != code || s.Message() != "100% ☹" || len(trailer["echo-bin"]) != 1 {
 				t.Errorf("%v: got %v, with %v", code, err, trailer)
 			}
@@ -127,7 +128,9 @@ func TestGRPCThroughTwoProxies(t *testing.T) {
 					t.Errorf("%d bytes came back changed", size)
 				}
 			}
-			rig.Must(t, stream.Send(&testpb.StreamingOutputCallRequest{ResponseStatus: &testpb.EchoStatus{Code: int32(codes.Aborted)}}))
+			rig.Must(t, stream.Send(&testpb.StreamingOutputCallRequest{
+				ResponseStatus: &testpb.EchoStatus{Code: int32(codes.Aborted)},
+			}))
 			if _, err := stream.Recv(); status.Code(err) != codes.Aborted {
 				t.Errorf("it ended with %v", err)
 			}

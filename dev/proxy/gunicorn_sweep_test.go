@@ -65,7 +65,10 @@ type fault struct {
 
 var faults = []fault{
 	{"pause", 10, 1, "service: shop, kind: pause"},
-	{"overload", 25, 3 * capacity / orderRate, fmt.Sprint("client: orders, kind: surge, factor: ", 3*capacity/orderRate)},
+	{
+		"overload", 25, 3 * capacity / orderRate,
+		fmt.Sprint("client: orders, kind: surge, factor: ", 3*capacity/orderRate),
+	},
 }
 
 type call struct {
@@ -280,7 +283,8 @@ services:
       stock: {work: %vs}
 faults:
   - {%s, at: %vs, for: %vs}
-`, duration, orderRate, clientPolicy, stockRate, threads, gate, orderWorkAt(0), orderWorkAt(2.326), stockWork, f.asYAML, faultAt, f.lasts))
+`, duration, orderRate, clientPolicy, stockRate, threads, gate, orderWorkAt(0), orderWorkAt(2.326), stockWork, f.asYAML,
+		faultAt, f.lasts))
 	out, err := exec.Command("ebb", "sim", file, "--runs", "20", "--json").CombinedOutput()
 	var report struct {
 		Results []struct{ Success struct{ Mean float64 } }
@@ -330,7 +334,8 @@ func TestSweepGunicorn(t *testing.T) {
 				f.name, front, s.recovery(), s.goodput(), s.withRoom(), s.success(anyCall), s.timeline())
 			lateShare = max(lateShare, float64(s.late)/float64(len(s.calls)))
 		}
-		t.Logf("%s: simulated success %.3f with nothing, and %.3f with ebb", f.name, simulated[f.name+", nothing"], simulated[f.name+", ebb"])
+		t.Logf("%s: simulated success %.3f with nothing, and %.3f with ebb",
+			f.name, simulated[f.name+", nothing"], simulated[f.name+", ebb"])
 	}
 	if lateShare > 0.01 {
 		t.Skipf("the machine is too busy for a run in real time: %.1f%% of the calls began late", 100*lateShare)
@@ -341,7 +346,8 @@ func TestSweepGunicorn(t *testing.T) {
 			t.Errorf("%s: the server recovers by itself, so the test shows nothing", f.name)
 		}
 		for _, front := range []string{"ebb", "ebb, deaf clients"} {
-			systems[f.name+", "+front].judge(t, f.name+", "+front, systems[f.name+", nothing"], systems[f.name+", haproxy"])
+			systems[f.name+", "+front].judge(t, f.name+", "+front, systems[f.name+", nothing"],
+				systems[f.name+", haproxy"])
 		}
 	}
 	for name, model := range simulated {

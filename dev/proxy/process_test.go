@@ -53,7 +53,9 @@ func TestSIGHUPReloadsAndSIGTERMDrains(t *testing.T) {
 			}
 		})
 	}
-	rig.Eventually(t, "5 run and 15 wait", func() bool { return arrived.Load() == 5 && p.metric(t, "ebb_gate_waiting") == 15 })
+	rig.Eventually(t, "5 run and 15 wait", func() bool {
+		return arrived.Load() == 5 && p.metric(t, "ebb_gate_waiting") == 15
+	})
 	p.signal(syscall.SIGTERM)
 	rig.Eventually(t, "it is unready", func() bool { return p.adminPage(t, "/healthz") == "draining\n" })
 	close(release)
@@ -64,7 +66,8 @@ func TestSIGHUPReloadsAndSIGTERMDrains(t *testing.T) {
 func TestProxiesShareARate(t *testing.T) {
 	store := rig.FreeAddress(t, loopback)
 	_, port, _ := net.SplitHostPort(store)
-	startServer(t, store, "valkey-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--requirepass", "hunter2")
+	startServer(t, store, "valkey-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--requirepass",
+		"hunter2")
 	var arrived atomic.Int64
 	upstream := listen(t)
 	serve(t, upstream, func(http.ResponseWriter, *http.Request) { arrived.Add(1) })

@@ -232,7 +232,9 @@ func TestSweepSoak(t *testing.T) {
 		conn.Close()
 	}
 	returnsTo := func(series string, level float64) {
-		rig.Eventually(t, fmt.Sprint(series, " is back at ", level), func() bool { return p.metric(t, series) <= level })
+		rig.Eventually(t, fmt.Sprint(series, " is back at ", level), func() bool {
+			return p.metric(t, series) <= level
+		})
 	}
 	returnsTo("ebb_proxy_requests_in_flight", 0)
 	returnsTo("ebb_proxy_kept_body_bytes", 0)

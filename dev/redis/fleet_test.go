@@ -85,7 +85,8 @@ func holdEveryProcess(t *testing.T, policy string) (miss error) {
 		last = inHold[len(inHold)-1].Sub(held)
 	}
 	t.Logf("%d requests in the hold, the last %v into it", len(inHold), last)
-	if resumed := len(slices.Compact(slices.Sorted(slices.Values(after)))); last > 250*time.Millisecond || resumed != 8 {
+	resumed := len(slices.Compact(slices.Sorted(slices.Values(after))))
+	if last > 250*time.Millisecond || resumed != 8 {
 		miss = fmt.Errorf("want none after 250ms; %d members resumed", resumed)
 	}
 	return miss
@@ -95,14 +96,19 @@ func TestTheStoreIsKilledFrozenAndFlushed(t *testing.T) { timed(t, killFreezeAnd
 
 func killFreezeAndFlush(t *testing.T) (miss error) {
 	store := valkey(t)
-	a, stop := startFleet(t, store, "rate=200/s", append([]traffic{{workers: 100}}, slices.Repeat([]traffic{{workers: 2}, {1, 80 * time.Millisecond}}, 4)[:7]...))
+	a, stop := startFleet(t, store, "rate=200/s",
+		append([]traffic{{workers: 100}}, slices.Repeat([]traffic{{workers: 2}, {1, 80 * time.Millisecond}}, 4)[:7]...))
 	for _, fault := range []struct {
 		name       string
 		begin, end func()
 	}{
 		{"killed", store.kill, store.start},
 		{"frozen", func() { store.signal(syscall.SIGSTOP) }, func() { store.signal(syscall.SIGCONT) }},
-		{"flushed", func() { rig.Must(t, store.client().FlushAll(t.Context()).Err()) }, func() { rig.Must(t, store.client().ScriptFlush(t.Context()).Err()) }},
+		{
+			"flushed", func() { rig.Must(t, store.client().FlushAll(t.Context()).Err()) }, func() {
+				rig.Must(t, store.client().ScriptFlush(t.Context()).Err())
+			},
+		},
 	} {
 		fault.begin()
 		began, ended := during(5 * time.Second)
@@ -123,9 +129,11 @@ func killFreezeAndFlush(t *testing.T) (miss error) {
 			return sum
 		}
 		before, resumed := booked(), a.perSecond(from, to)
-		t.Logf("%s: %.0f a second meanwhile, from %.0f to %.0f in any one; %.1f a second from 3s after", fault.name, a.perSecond(began, ended), least, most, resumed)
+		t.Logf("%s: %.0f a second meanwhile, from %.0f to %.0f in any one; %.1f a second from 3s after",
+			fault.name, a.perSecond(began, ended), least, most, resumed)
 		if most > 400 || least < 100 || math.Abs(resumed-200) > 10 || before == 0 {
-			miss = errors.Join(miss, fmt.Errorf("%s: want from half to twice the rate, and then the rate, through the store", fault.name))
+			miss = errors.Join(miss,
+				fmt.Errorf("%s: want from half to twice the rate, and then the rate, through the store", fault.name))
 		}
 	}
 	printed := stop()
@@ -160,7 +168,8 @@ func meetAServiceThatIsDown(t *testing.T) (miss error) {
 	runs.Wait()
 	attempts, err := os.ReadFile(log)
 	rig.Must(t, err)
-	if t.Logf("%.2f attempts each", float64(len(attempts))/200); len(attempts) >= 300 || len(attempts) < 220 {
+	t.Logf("%.2f attempts each", float64(len(attempts))/200)
+	if len(attempts) >= 300 || len(attempts) < 220 {
 		miss = errors.New("want under 1.5, and the fleet's 20 retries")
 	}
 	return miss
@@ -171,7 +180,8 @@ func TestAFrozenStoreKeepsNoRunPastItsDeadline(t *testing.T) {
 		store := valkey(t)
 		store.signal(syscall.SIGSTOP)
 		began := time.Now()
-		out, err := exec.Command("ebb", "run", "--shared", "redis://"+store.address, "--deadline", "200ms", "echo", "ran").Output()
+		out, err := exec.Command("ebb", "run", "--shared", "redis://"+store.address, "--deadline", "200ms", "echo",
+			"ran").Output()
 		if took := time.Since(began); err != nil || string(out) != "ran\n" || took > 900*time.Millisecond {
 			return fmt.Errorf("after %v, it printed %q: %w", took, out, err)
 		}
@@ -184,7 +194,9 @@ func TestRunsShareARateByHost(t *testing.T) { timed(t, shareARateByHost) }
 func shareARateByHost(t *testing.T) (miss error) {
 	store := valkey(t, "--requirepass", "hunter2")
 	run := func(password string, args ...string) (string, error) {
-		out, err := exec.Command("ebb", append([]string{"run", "--shared", "valkey://:" + password + "@" + store.address, "--policy", "rate=1/h within=1m"}, args...)...).CombinedOutput()
+		out, err := exec.Command("ebb",
+			append([]string{"run", "--shared", "valkey://:" + password + "@" + store.address, "--policy",
+				"rate=1/h within=1m"}, args...)...).CombinedOutput()
 		return string(out), err
 	}
 	for _, c := range []struct {
@@ -197,11 +209,14 @@ func shareARateByHost(t *testing.T) (miss error) {
 		{[]string{"--shared-name", "deploy", "echo", "one"}, true},
 		{[]string{"--shared-name", "deploy", "echo", "two"}, false},
 	} {
-		if out, err := run("hunter2", c.args...); (err == nil) != c.turns || !c.turns && !strings.HasPrefix(out, "ebb: no attempt made: its turn at the send rate comes too late") {
+		out, err := run("hunter2", c.args...)
+		if (err == nil) != c.turns ||
+			!c.turns && !strings.HasPrefix(out, "ebb: no attempt made: its turn at the send rate comes too late") {
 			miss = errors.Join(miss, fmt.Errorf("%q: %w: %s", c.args, err, out))
 		}
 	}
-	if out, err := run("hunter3", "true"); err != nil || strings.Count(out, "WRONGPASS") != 1 || strings.Contains(out, "hunter") {
+	if out, err := run("hunter3", "true"); err != nil || strings.Count(out, "WRONGPASS") != 1 ||
+		strings.Contains(out, "hunter") {
 		miss = errors.Join(miss, fmt.Errorf("with a wrong password: %w: %s", err, out))
 	}
 	return miss

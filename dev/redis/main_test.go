@@ -54,7 +54,8 @@ func timed(t *testing.T, trial func(*testing.T) error) {
 			stop := watchClock(t)
 			miss := trial(t)
 			behind, longest := stop()
-			if stalled = miss != nil && (behind > mostBehind || longest > longestStall); stalled {
+			stalled = miss != nil && (behind > mostBehind || longest > longestStall)
+			if stalled {
 				t.Skipf("%v; but the machine was behind for %.1f%% of the time, once by %v", miss, 100*behind, longest)
 			}
 			rig.Must(t, miss)
@@ -224,7 +225,8 @@ func startFleet(t *testing.T, store *server, policy string, members []traffic) (
 	t.Cleanup(service.Close)
 	var stops []func() string
 	for i, m := range members {
-		cmd := exec.Command(os.Args[0], store.address, fmt.Sprintf("%s?%d", service.URL, i), policy, strconv.Itoa(m.workers), m.pause.String())
+		cmd := exec.Command(os.Args[0], store.address, fmt.Sprintf("%s?%d", service.URL, i), policy,
+			strconv.Itoa(m.workers), m.pause.String())
 		out := new(strings.Builder)
 		cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), memberVariable+"=1"), out, out
 		input, err := cmd.StdinPipe()
@@ -245,7 +247,9 @@ func startFleet(t *testing.T, store *server, policy string, members []traffic) (
 		return len(slices.Compact(slices.Sorted(slices.Values(from)))) == len(members)
 	})
 	if client := store.client(); strings.Contains(policy, "/s") { // Only a fixed rate needs a census.
-		rig.Eventually(t, "the census", func() bool { return client.ZCard(t.Context(), "ebb:v1:{test}:members").Val() == int64(len(members)) })
+		rig.Eventually(t, "the census", func() bool {
+			return client.ZCard(t.Context(), "ebb:v1:{test}:members").Val() == int64(len(members))
+		})
 	}
 	time.Sleep(2 * time.Second) // for one that was slow to connect, and began alone
 	return a, func() (printed []string) {

@@ -58,16 +58,19 @@ func TestTheScriptIsTheCoresLedger(t *testing.T) {
 			skipped += time.Duration(skip) * time.Microsecond
 		}
 		e := core.Entry{
-			Hold: time.Duration(sometimes(2e9)), Book: time.Duration(sometimes(9e9)), Gap: time.Duration(1 + random.Int64N(1e9)),
+			Hold: time.Duration(sometimes(2e9)), Book: time.Duration(sometimes(9e9)),
+			Gap:      time.Duration(1 + random.Int64N(1e9)),
 			Patience: []time.Duration{0, time.Second, core.Never}[random.IntN(3)],
-			Retries:  int(sometimes(15)), Reserve: 20, Earned: int(sometimes(2) * sometimes(30)), Failed: int(sometimes(15)),
+			Retries:  int(sometimes(15)), Reserve: 20, Earned: int(sometimes(2) * sometimes(30)),
+			Failed: int(sometimes(15)),
 		}
 		got, err := link.Exchange(e)
 		rig.Must(t, err)
 		at, err := client.HGet(ctx, key, "at").Int64()
 		rig.Must(t, err)
 		want, publish := ledger.Apply(e, time.Duration(at)*time.Microsecond+skipped)
-		if want.Members = got.Members; got != want {
+		want.Members = got.Members
+		if got != want {
 			t.Fatalf("entry %d, %+v:\n got %+v\nwant %+v", i, e, got, want)
 		}
 		if publish {
@@ -81,7 +84,10 @@ func TestKeysExpireAndHoldNothingOfARequest(t *testing.T) {
 	client := valkey(t).client()
 	service := httptest.NewServer(http.NotFoundHandler())
 	defer service.Close()
-	transport := &ebbhttp.Transport{Policy: ebb.Policy{Rate: 100}, Shared: patient(t, client, "test"), Key: func(r *http.Request) string { return r.URL.RawQuery }}
+	transport := &ebbhttp.Transport{
+		Policy: ebb.Policy{Rate: 100}, Shared: patient(t, client, "test"),
+		Key: func(r *http.Request) string { return r.URL.RawQuery },
+	}
 	for _, query := range []string{"", "secret-one", "secret-two", "secret-one"} {
 		resp, err := (&http.Client{Transport: transport}).Get(service.URL + "/path?" + query)
 		rig.Must(t, err)
@@ -95,7 +101,8 @@ func TestKeysExpireAndHoldNothingOfARequest(t *testing.T) {
 		} else if key == "ebb:v1:{test}:members" {
 			set, ok = "", true
 		}
-		if ttl := client.TTL(t.Context(), key).Val(); !ok || strings.Trim(set, "0123456789abcdef") != "" || ttl <= 0 || ttl > 11*time.Minute {
+		ttl := client.TTL(t.Context(), key).Val()
+		if !ok || strings.Trim(set, "0123456789abcdef") != "" || ttl <= 0 || ttl > 11*time.Minute {
 			t.Errorf("%s lasts %v", key, ttl)
 		}
 		for field, value := range client.HGetAll(t.Context(), key).Val() {
@@ -124,7 +131,9 @@ func wantHoldShared(t *testing.T, one, other *ebbredis.Store) {
 }
 
 func refuse(t *testing.T, store *ebbredis.Store) {
-	refused := &ebb.Retrier{Shared: store, Policy: holding, Classify: func(error) ebb.Class { return ebb.ClassRateLimited }}
+	refused := &ebb.Retrier{
+		Shared: store, Policy: holding, Classify: func(error) ebb.Class { return ebb.ClassRateLimited },
+	}
 	_ = refused.Do(t.Context(), func(context.Context) error { return errLimited })
 	rig.Must(t, store.Close())
 	runtime.KeepAlive(refused)
@@ -136,7 +145,8 @@ func TestOnAClusterAndARing(t *testing.T) {
 	defer cluster.Close()
 	for _, name := range []string{"a", "b", "c", "d"} {
 		url := "redis://" + addresses[0] + "?addr=" + addresses[0]
-		if out, err := exec.Command("ebb", "run", "--shared", url, "--shared-name", name, "true").CombinedOutput(); err != nil || len(out) > 0 {
+		out, err := exec.Command("ebb", "run", "--shared", url, "--shared-name", name, "true").CombinedOutput()
+		if err != nil || len(out) > 0 {
 			t.Errorf("ebb run: %v: %s", err, out)
 		}
 	}
@@ -227,7 +237,8 @@ func TestNoGoroutineOutlivesItsUse(t *testing.T) {
 	} {
 		store := &ebbredis.Store{Client: s.client(), Timeout: 10 * time.Second}
 		r := &ebb.Retrier{Shared: store, Policy: ebb.Policy{Rate: 1000}}
-		if rig.Must(t, r.Do(t.Context(), succeed)); !running() {
+		rig.Must(t, r.Do(t.Context(), succeed))
+		if !running() {
 			t.Fatal("there is no subscription")
 		}
 		if end == nil {
@@ -253,11 +264,12 @@ func TestAStoreThatRefusesFailsNoCall(t *testing.T) {
 		client := valkey(t).client()
 		rig.Must(t, client.Do(t.Context(), command...).Err())
 		var told []error
-		r := &ebb.Retrier{Shared: patient(t, client, "test"), Policy: ebb.Policy{Rate: 1000}, Observer: func(_ context.Context, e ebb.Event) {
-			if e.Kind == ebb.EventStore {
-				told = append(told, e.Err)
-			}
-		}}
+		r := &ebb.Retrier{Shared: patient(t, client, "test"), Policy: ebb.Policy{Rate: 1000},
+			Observer: func(_ context.Context, e ebb.Event) {
+				if e.Kind == ebb.EventStore {
+					told = append(told, e.Err)
+				}
+			}}
 		for range 20 {
 			rig.Must(t, r.Do(t.Context(), succeed))
 		}
@@ -269,7 +281,9 @@ func TestAStoreThatRefusesFailsNoCall(t *testing.T) {
 
 func TestClassifyRealErrors(t *testing.T) {
 	s, ctx := valkey(t), t.Context()
-	client := redis.NewClient(&redis.Options{Addr: s.address, MaxRetries: -1, PoolSize: 1, PoolTimeout: time.Millisecond, ReadTimeout: time.Minute})
+	client := redis.NewClient(&redis.Options{
+		Addr: s.address, MaxRetries: -1, PoolSize: 1, PoolTimeout: time.Millisecond, ReadTimeout: time.Minute,
+	})
 	defer client.Close()
 	admin := s.client()
 	want := func(what string, err error, class ebb.Class) {
@@ -298,7 +312,9 @@ func TestClassifyRealErrors(t *testing.T) {
 	s.signal(syscall.SIGCONT)
 	popped := make(chan error, 1)
 	go func() { popped <- admin.BLPop(ctx, 0, "list").Err() }()
-	rig.Eventually(t, "the command", func() bool { return strings.Contains(admin.Info(ctx, "clients").Val(), "blocked_clients:1") })
+	rig.Eventually(t, "the command", func() bool {
+		return strings.Contains(admin.Info(ctx, "clients").Val(), "blocked_clients:1")
+	})
 	s.kill()
 	want("a lost reply", <-popped, ebb.ClassInDoubt)
 	want("no server", client.Get(ctx, "k").Err(), ebb.ClassRefused)

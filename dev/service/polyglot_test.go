@@ -72,7 +72,8 @@ func TestPolyglotFaults(t *testing.T) {
 		}
 	})
 	t.Run("inventory fails half", func(t *testing.T) {
-		wantRecovery(t, play(t, service.Fault{Service: "inventory", Kind: service.Errors, Share: 0.5, For: lasts}), never)
+		wantRecovery(t, play(t, service.Fault{Service: "inventory", Kind: service.Errors, Share: 0.5, For: lasts}),
+			never)
 	})
 	t.Run("pricing dead", func(t *testing.T) {
 		success := sweep.Mean(play(t, service.Fault{Service: "pricing", Kind: service.Refuse, For: lasts}), userSuccess)
@@ -116,9 +117,19 @@ func TestPolyglotRemedies(t *testing.T) {
 		{"the default policy with no budget", sweep.Under(t, paused(), "default budget=off"), never, 0.12},
 		{"a plain token bucket", plainBucket, 14, 0.75},
 		{"no retries", sweep.Under(t, paused(), "none"), 10, 0.80},
-		{"a gate in a proxy", behindProxy(paused(), service.Service{Workers: 1e4, Gate: gate, InheritDeadline: true}), 4, 0.87},
-		{"which keeps the place of a caller who left", behindProxy(paused(), service.Service{Workers: 1e4, Gate: gate}), 0, 0.88},
-		{"HAProxy's queue", behindProxy(paused(), service.Service{Workers: 3, QueueTimeout: 500 * time.Millisecond}), 0, 0.93},
+		{
+			"a gate in a proxy", behindProxy(paused(), service.Service{
+				Workers: 1e4, Gate: gate, InheritDeadline: true,
+			}), 4, 0.87,
+		},
+		{
+			"which keeps the place of a caller who left",
+			behindProxy(paused(), service.Service{Workers: 1e4, Gate: gate}), 0, 0.88,
+		},
+		{
+			"HAProxy's queue", behindProxy(paused(), service.Service{Workers: 3, QueueTimeout: 500 * time.Millisecond}),
+			0, 0.93,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			wantRecovery(t, sweep.Play(t, c.scenario, polyglotRuns), c.seconds)

@@ -143,7 +143,9 @@ func manyQueues(t testing.TB, duration time.Duration) *service.Scenario {
 func TestAgreesWithBaseline(t *testing.T) {
 	lossy := example(t, "lossy", "textbook")
 	lossy.Duration, lossy.Faults[0].Share = 30*time.Second, 0.4
-	for name, s := range map[string]*service.Scenario{"lossy": lossy, "pause": example(t, "quick-pause", "textbook"), "queues": manyQueues(t, time.Second)} {
+	for name, s := range map[string]*service.Scenario{
+		"lossy": lossy, "pause": example(t, "quick-pause", "textbook"), "queues": manyQueues(t, time.Second),
+	} {
 		var ours, plain []counts
 		for n := range 16 {
 			r := run(t, s, n)
@@ -154,7 +156,8 @@ func TestAgreesWithBaseline(t *testing.T) {
 			"success":       func(c counts) float64 { return float64(c.succeeded) / float64(c.calls) },
 			"amplification": func(c counts) float64 { return float64(c.attempts) / float64(c.calls) },
 		} {
-			if a, b := sim.Summarize(ours, of), sim.Summarize(plain, of); math.Abs(a.Mean-b.Mean) > 2*math.Hypot(a.CI95, b.CI95) {
+			a, b := sim.Summarize(ours, of), sim.Summarize(plain, of)
+			if math.Abs(a.Mean-b.Mean) > 2*math.Hypot(a.CI95, b.CI95) {
 				t.Errorf("%s, %s: %v, and the baseline has %v", name, figure, a, b)
 			}
 		}
@@ -164,7 +167,9 @@ func TestAgreesWithBaseline(t *testing.T) {
 // A guard that is off by default is made at an instance's first call, so these make five each.
 func TestMemoryForEachInstance(t *testing.T) {
 	const instances = 200_000
-	for policy, most := range map[string]uint64{"default": 200, "breaker=50% throttle=2 rate=10/s timeout=adaptive": 900} {
+	for policy, most := range map[string]uint64{
+		"default": 200, "breaker=50% throttle=2 rate=10/s timeout=adaptive": 900,
+	} {
 		s := example(t, "flaky", policy)
 		s.Clients[0].Instances = instances
 		s.Duration = time.Duration(5*instances/s.Clients[0].Rate) * time.Second
@@ -173,7 +178,8 @@ func TestMemoryForEachInstance(t *testing.T) {
 		run(t, s, 0)
 		runtime.ReadMemStats(&after)
 		each := (after.TotalAlloc - before.TotalAlloc) / instances
-		if t.Logf("%s: %d bytes", policy, each); each > most {
+		t.Logf("%s: %d bytes", policy, each)
+		if each > most {
 			t.Errorf("want at most %d", most)
 		}
 	}
@@ -185,7 +191,10 @@ func BenchmarkService(b *testing.B) {
 	for _, c := range []struct {
 		name     string
 		scenario *service.Scenario
-	}{{"lossy", example(b, "lossy", "textbook")}, {"pause", example(b, "pause", "textbook")}, {"queues", manyQueues(b, 30*time.Second)}} {
+	}{
+		{"lossy", example(b, "lossy", "textbook")}, {"pause", example(b, "pause", "textbook")},
+		{"queues", manyQueues(b, 30*time.Second)},
+	} {
 		measure := func(impl string, calls func() int) {
 			b.Run("model="+c.name+"/impl="+impl, func(b *testing.B) {
 				runtime.GOMAXPROCS(1)

@@ -58,7 +58,8 @@ func TestHotROD(t *testing.T) {
 				os.Args[0], "-test.run=^TestHotROD$", "-test.v", "-hotrod="+flags, "-trace-for="+traceFor.String())
 			cmd.Env = append(os.Environ(), inNamespace+"=1")
 			out, err := cmd.CombinedOutput()
-			if t.Logf("%s\n%s", flags, out); err != nil {
+			t.Logf("%s\n%s", flags, out)
+			if err != nil {
 				t.Errorf("%s: %v", flags, err)
 			}
 		})
@@ -82,7 +83,8 @@ func predictHotROD(t *testing.T, flags []string) {
 	began := time.Now()
 	sendAtRandom(dispatch, capacity/2, *traceFor)
 	time.Sleep(3 * time.Second) // for the last spans to be sent
-	traces := get(fmt.Sprintf("http://127.0.0.1:16686/api/traces?service=frontend&limit=100000&start=%d", began.UnixMicro()))
+	traces := get(fmt.Sprintf("http://127.0.0.1:16686/api/traces?service=frontend&limit=100000&start=%d",
+		began.UnixMicro()))
 	i := importTraces(t, traces)
 
 	want := map[string]int{"frontend.route": 3}
@@ -106,10 +108,12 @@ func predictHotROD(t *testing.T, flags []string) {
 	}
 
 	times, calm, overloaded := tracedMillis(t, traces), i.simulate(t), i.simulate(t, "--load", "4", "--runs", "3")
-	t.Logf("%d requests at %.2f/s; limits %v; attempts=%d; simulated success %.3f", len(times), capacity/2, i.limits(), redis.Policy.Attempts, calm.Success.Mean)
+	t.Logf("%d requests at %.2f/s; limits %v; attempts=%d; simulated success %.3f",
+		len(times), capacity/2, i.limits(), redis.Policy.Attempts, calm.Success.Mean)
 	compare := func(what string, actual, simulated, tolerance float64) {
 		off := simulated/actual - 1
-		if t.Logf("%s: real %.4g, simulated %.4g (%+.1f%%)", what, actual, simulated, 100*off); !(math.Abs(off) <= tolerance) {
+		t.Logf("%s: real %.4g, simulated %.4g (%+.1f%%)", what, actual, simulated, 100*off)
+		if !(math.Abs(off) <= tolerance) {
 			t.Errorf("%s is off by more than %.0f%%", what, 100*tolerance)
 		}
 	}

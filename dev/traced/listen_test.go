@@ -26,7 +26,8 @@ import (
 func exportingTo(t *testing.T, address, name string, compression otlptracehttp.Compression) *sdktrace.TracerProvider {
 	t.Helper()
 	exporter, err := otlptracehttp.New(t.Context(), otlptracehttp.WithEndpointURL("http://"+address+"/v1/traces"),
-		otlptracehttp.WithCompression(compression), otlptracehttp.WithHeaders(map[string]string{"Authorization": "secret"}))
+		otlptracehttp.WithCompression(compression),
+		otlptracehttp.WithHeaders(map[string]string{"Authorization": "secret"}))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,7 +45,9 @@ type recording struct {
 
 func startRecording(t *testing.T, flags ...string) *recording {
 	t.Helper()
-	r := &recording{cmd: exec.CommandContext(t.Context(), "ebb", append([]string{"import", "--listen", "0"}, flags...)...)}
+	r := &recording{
+		cmd: exec.CommandContext(t.Context(), "ebb", append([]string{"import", "--listen", "0"}, flags...)...),
+	}
 	r.cmd.Stdout = &r.file
 	pipe, err := r.cmd.StderrPipe()
 	if err != nil || r.cmd.Start() != nil {
@@ -106,7 +109,8 @@ func TestListenTakesTheSDKsSpansUntilCtrlC(t *testing.T) {
 		t.Error(messages)
 	}
 	s, err := service.Parse(file)
-	if err != nil || len(s.Services) != 2 || !bytes.Contains(file, []byte("work: 20ms")) || !bytes.Contains(file, []byte("rate: 10/s")) {
+	if err != nil || len(s.Services) != 2 || !bytes.Contains(file, []byte("work: 20ms")) ||
+		!bytes.Contains(file, []byte("rate: 10/s")) {
 		t.Errorf("%v\n%s", err, file)
 	}
 }

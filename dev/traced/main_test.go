@@ -114,7 +114,8 @@ func atRandom(random *rand.Rand, rate float64, length time.Duration, send func()
 	defer all.Wait()
 	for at := time.Duration(0); ; {
 		for _, k := range random.Perm(run) {
-			if at -= time.Duration(math.Log((float64(k)+0.5)/run) / rate * float64(time.Second)); at > length {
+			at -= time.Duration(math.Log((float64(k)+0.5)/run) / rate * float64(time.Second))
+			if at > length {
 				return
 			}
 			time.Sleep(time.Until(began.Add(at)))

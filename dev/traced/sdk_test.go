@@ -48,9 +48,12 @@ func (c *collector) instrument(t *testing.T, service string) []otelhttp.Option {
 	if err != nil {
 		t.Fatal(err)
 	}
-	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(resource.NewSchemaless(attribute.String("service.name", service))))
+	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter),
+		sdktrace.WithResource(resource.NewSchemaless(attribute.String("service.name", service))))
 	c.providers = append(c.providers, provider)
-	return []otelhttp.Option{otelhttp.WithTracerProvider(provider), otelhttp.WithPropagators(propagation.TraceContext{})}
+	return []otelhttp.Option{
+		otelhttp.WithTracerProvider(provider), otelhttp.WithPropagators(propagation.TraceContext{}),
+	}
 }
 
 func serve(t *testing.T, options []otelhttp.Option, handler http.HandlerFunc) string {
@@ -95,21 +98,25 @@ func TestKnownValuesComeBackThroughTheSDK(t *testing.T) {
 
 	c, busy := new(collector), make(chan struct{}, workers)
 	front := c.instrument(t, "front")
-	stock := caller(t, front, serve(t, c.instrument(t, "stock"), func(http.ResponseWriter, *http.Request) { work() }), "none", pool)
+	stock := caller(t, front, serve(t, c.instrument(t, "stock"), func(http.ResponseWriter, *http.Request) { work() }),
+		"none", pool)
 	pay := caller(t, front, serve(t, c.instrument(t, "pay"), func(w http.ResponseWriter, _ *http.Request) {
 		busy <- struct{}{}
 		defer func() { <-busy }()
-		if work(); draw() < 0.3 {
+		work()
+		if draw() < 0.3 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}), policy, 0)
 	ads := caller(t, front, serve(t, c.instrument(t, "ads"), func(_ http.ResponseWriter, r *http.Request) {
-		if work(); draw() < 0.1 {
+		work()
+		if draw() < 0.1 {
 			<-r.Context().Done()
 		}
 	}), "none timeout="+timeout.String(), 0)
 	sendAtRandom(serve(t, front, func(w http.ResponseWriter, r *http.Request) {
-		if ads(r.Context()); !stock(r.Context()) || !pay(r.Context()) {
+		ads(r.Context())
+		if !stock(r.Context()) || !pay(r.Context()) {
 			w.WriteHeader(http.StatusBadGateway)
 		}
 	}), 25, 16*time.Second)

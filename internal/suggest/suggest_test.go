@@ -12,7 +12,8 @@ import (
 func TestNearest(t *testing.T) {
 	known := []string{"base", "cap", "attempts", "breaker", "breaker.window", "maxRetries"}
 	for word, want := range map[string]string{
-		"bsae": "base", "bse": "base", "basse": "base", "cab": "cap", "ATTEMPTS": "attempts", "atemps": "attempts", "att": "attempts",
+		"bsae": "base", "bse": "base", "basse": "base", "cab": "cap", "ATTEMPTS": "attempts", "atemps": "attempts",
+		"att":            "attempts",
 		"breaker_window": "breaker.window", "maxretries": "maxRetries",
 		"": "", "b": "", "xyz": "", "timeout": "", strings.Repeat("a", 1<<20): "",
 	} {
@@ -24,9 +25,12 @@ func TestNearest(t *testing.T) {
 
 func TestUnknown(t *testing.T) {
 	for want, err := range map[string]error{
-		`unknown order "fifi"; did you mean "fifo"?`:                          suggest.Unknown("order", "fifi", []string{"lifo", "fifo"}),
-		`unknown order "\x1b[2J"; use one of: fifo, lifo`:                     suggest.Unknown("order", "\x1b[2J", []string{"fifo", "lifo"}),
-		`unknown key "other"; use one of: ` + strings.Repeat("a, ", 30) + "…": suggest.Unknown("key", "other", slices.Repeat([]string{"a"}, 1000)),
+		`unknown order "fifi"; did you mean "fifo"?`: suggest.Unknown("order", "fifi",
+			[]string{"lifo", "fifo"}),
+		`unknown order "\x1b[2J"; use one of: fifo, lifo`: suggest.Unknown("order", "\x1b[2J",
+			[]string{"fifo", "lifo"}),
+		`unknown key "other"; use one of: ` + strings.Repeat("a, ", 30) +
+			"…": suggest.Unknown("key", "other", slices.Repeat([]string{"a"}, 1000)),
 	} {
 		if err.Error() != want {
 			t.Errorf("got  %v\nwant %s", err, want)
@@ -35,7 +39,8 @@ func TestUnknown(t *testing.T) {
 }
 
 func TestQuoteCutsBetweenCharacters(t *testing.T) {
-	if got := suggest.Quote(strings.Repeat("é", 1000)); got != `"`+strings.Repeat("é", 60)+`"…` || !utf8.ValidString(got) {
+	got := suggest.Quote(strings.Repeat("é", 1000))
+	if got != `"`+strings.Repeat("é", 60)+`"…` || !utf8.ValidString(got) {
 		t.Errorf("got %s", got)
 	}
 	if whole := strings.Repeat("é", 40); suggest.Quote(whole) != `"`+whole+`"` {

@@ -72,7 +72,9 @@ func TestALOHACurves(t *testing.T) {
 
 func TestALOHAPeaks(t *testing.T) {
 	t.Parallel()
-	for protocol, peak := range map[Protocol]struct{ load, throughput float64 }{Pure: {0.5, 1 / (2 * math.E)}, Slotted: {1, 1 / math.E}} {
+	for protocol, peak := range map[Protocol]struct{ load, throughput float64 }{
+		Pure: {0.5, 1 / (2 * math.E)}, Slotted: {1, 1 / math.E},
+	} {
 		c := Config{Protocol: protocol, Stations: 10_000, Load: peak.load, Slots: 600_000}
 		near(t, "the peak", protocol, play(t, c, 0).Throughput, peak.throughput, 0.002)
 		near(t, "its theory", protocol, c.Theory(), peak.throughput, 0.0001)
@@ -84,12 +86,14 @@ func TestALOHAPeaks(t *testing.T) {
 func TestBackoffTable(t *testing.T) {
 	t.Parallel()
 	for _, row := range []struct{ load, throughput, collisions, unjittered float64 }{
-		{0.1, 0.0999, 0.009, 0.040}, {0.3, 0.2779, 0.111, 0.046}, {0.5, 0.3356, 0.216, 0.045}, {1, 0.3581, 0.274, 0.037}, {2, 0.3745, 0.296, 0.040},
+		{0.1, 0.0999, 0.009, 0.040}, {0.3, 0.2779, 0.111, 0.046}, {0.5, 0.3356, 0.216, 0.045},
+		{1, 0.3581, 0.274, 0.037}, {2, 0.3745, 0.296, 0.040},
 	} {
 		c := Config{Protocol: Backoff, Stations: 20, Load: row.load, Slots: 200_000, Policy: policy(t, "ethernet")}
 		runs := []Result{play(t, c, 0), play(t, c, 1), play(t, c, 2)}
 		near(t, "throughput", row.load, sim.Summarize(runs, throughput).Mean, row.throughput, 0.002)
-		near(t, "collisions", row.load, sim.Summarize(runs, func(r Result) float64 { return r.Collisions }).Mean, row.collisions, 0.004)
+		near(t, "collisions", row.load, sim.Summarize(runs, func(r Result) float64 { return r.Collisions }).Mean,
+			row.collisions, 0.004)
 		// Single runs without jitter range from 0.03 to 0.06.
 		c.Policy = policy(t, "ethernet jitter=none")
 		near(t, "throughput without jitter", row.load, meanOf(t, c, 3, throughput), row.unjittered, 0.012)
@@ -98,7 +102,10 @@ func TestBackoffTable(t *testing.T) {
 
 func TestBurstAttemptsGrowLikeLog(t *testing.T) {
 	attempts := func(stations int) float64 {
-		c := Config{Protocol: Backoff, Traffic: Burst, Stations: stations, Policy: policy(t, "ethernet cap=off attempts=unlimited")}
+		c := Config{
+			Protocol: Backoff, Traffic: Burst, Stations: stations,
+			Policy: policy(t, "ethernet cap=off attempts=unlimited"),
+		}
 		return meanOf(t, c, 4+2000/stations, Result.AttemptsPerFrame)
 	}
 	before := attempts(16)
@@ -150,7 +157,9 @@ func TestBianchiFollowsThePolicy(t *testing.T) {
 		c := saturatedWiFi(t, wifiLink, text, 20)
 		near(t, "throughput", text, play(t, c, 0).Throughput, c.Theory(), 0.015*c.Theory())
 	}
-	for _, text := range []string{"wifi jitter=none", "wifi jitter=decorrelated", "wifi curve=none", "wifi budget=10%", "wifi within=1ms"} {
+	for _, text := range []string{
+		"wifi jitter=none", "wifi jitter=decorrelated", "wifi curve=none", "wifi budget=10%", "wifi within=1ms",
+	} {
 		if theory := saturatedWiFi(t, wifiLink, text, 20).Theory(); !math.IsNaN(theory) {
 			t.Errorf("%s is outside the model, and has a theory of %v", text, theory)
 		}
@@ -177,14 +186,20 @@ func TestOneEthernetSender(t *testing.T) {
 		{Link{Bitrate: 100, Payload: 1500}, 1500.0 / 1538},
 		{Link{Bitrate: 10, Payload: 1}, 1.0 / 84}, // padded to 64 bytes
 	} {
-		r := play(t, Config{Protocol: Ethernet, Traffic: Saturated, Stations: 1, Slots: 10_000, Link: row.link, Policy: policy(t, "ethernet")}, 0)
+		r := play(t, Config{
+			Protocol: Ethernet, Traffic: Saturated, Stations: 1, Slots: 10_000, Link: row.link,
+			Policy: policy(t, "ethernet"),
+		}, 0)
 		near(t, "throughput", row.link, r.Throughput, row.want, 1e-12)
 		near(t, "attempts", row.link, r.AttemptsPerFrame(), 1, 0)
 	}
 }
 
 func TestEthernetCapturesAndWiFiDoesNot(t *testing.T) {
-	c := Config{Protocol: Ethernet, Traffic: Saturated, Stations: 2, Slots: 500_000, Link: ethernetLink, Policy: policy(t, "ethernet")}
+	c := Config{
+		Protocol: Ethernet, Traffic: Saturated, Stations: 2, Slots: 500_000, Link: ethernetLink,
+		Policy: policy(t, "ethernet"),
+	}
 	if r := play(t, c, 0); r.LongestStreak < 100 || r.ShortFairness > 0.6 || r.Fairness < 0.95 || r.Dropped == 0 {
 		t.Errorf("Ethernet shows no capture: %+v", r)
 	}

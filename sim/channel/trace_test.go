@@ -14,7 +14,8 @@ func TestTraceAgreesWithResult(t *testing.T) {
 		c.Trace = MaxTraceSlots
 		r := play(t, c, 0)
 		trace := r.Trace
-		if r.Trace = nil; fmt.Sprint(r) != fmt.Sprint(plain) {
+		r.Trace = nil
+		if fmt.Sprint(r) != fmt.Sprint(plain) {
 			t.Errorf("tracing changed %+v to %+v", plain, r)
 		}
 		if want := min(int(math.Ceil(r.Slots)), MaxTraceSlots); trace.Slots != want || len(trace.Outcomes) != want {
@@ -25,7 +26,8 @@ func TestTraceAgreesWithResult(t *testing.T) {
 			if p.From < until || p.To <= p.From {
 				t.Fatalf("period %+v follows one that ends at %v", p, until)
 			}
-			if until = p.To; p.Collided {
+			until = p.To
+			if p.Collided {
 				bad += min(p.To, r.Slots) - p.From
 			} else {
 				good += min(p.To, r.Slots) - p.From
@@ -37,7 +39,8 @@ func TestTraceAgreesWithResult(t *testing.T) {
 		for _, e := range trace.Events {
 			counts[e.Kind]++
 		}
-		if c.Protocol.TakesPolicy() && (counts[Send] != r.Attempts || counts[Delivered] != r.Delivered || counts[Dropped] != r.Dropped) {
+		if c.Protocol.TakesPolicy() &&
+			(counts[Send] != r.Attempts || counts[Delivered] != r.Delivered || counts[Dropped] != r.Dropped) {
 			t.Errorf("the trace has %v, and the result %+v", counts, r)
 		}
 		if c.Protocol == Slotted || c.Protocol == Backoff {
@@ -84,8 +87,14 @@ func TestTraceHasThePolicysWindows(t *testing.T) {
 		protocol Protocol
 		policy   string
 		want     []int64 // by collisions
-	}{{Backoff, "ethernet", []int64{0, 2, 4, 8}}, {Ethernet, "ethernet", []int64{0, 2, 4, 8}}, {WiFi, "wifi", []int64{16, 32, 64, 128}}} {
-		c := Config{Protocol: row.protocol, Traffic: Saturated, Stations: 30, Slots: 5000, Trace: 5000, Policy: policy(t, row.policy), Link: Link{Bitrate: 54, Payload: 100}}
+	}{
+		{Backoff, "ethernet", []int64{0, 2, 4, 8}}, {Ethernet, "ethernet", []int64{0, 2, 4, 8}},
+		{WiFi, "wifi", []int64{16, 32, 64, 128}},
+	} {
+		c := Config{
+			Protocol: row.protocol, Traffic: Saturated, Stations: 30, Slots: 5000, Trace: 5000,
+			Policy: policy(t, row.policy), Link: Link{Bitrate: 54, Payload: 100},
+		}
 		got := make([]int64, len(row.want))
 		for _, e := range play(t, c, 0).Trace.Events {
 			if (e.Kind == Frame || e.Kind == Wait) && e.Collisions < len(got) {
@@ -110,8 +119,13 @@ func TestTraceIsTheStartOfALongerRun(t *testing.T) {
 }
 
 func TestCrowdedTraceEndsEarly(t *testing.T) {
-	c := Config{Protocol: Backoff, Traffic: Saturated, Stations: 500, Slots: 1000, Trace: 1000, Policy: policy(t, "ethernet curve=none")}
-	if trace := play(t, c, 0).Trace; trace.Slots >= 1000 || len(trace.Events) > maxTraceEvents+3*c.Stations || trace.Outcomes != strings.Repeat("x", trace.Slots) {
+	c := Config{
+		Protocol: Backoff, Traffic: Saturated, Stations: 500, Slots: 1000, Trace: 1000,
+		Policy: policy(t, "ethernet curve=none"),
+	}
+	trace := play(t, c, 0).Trace
+	if trace.Slots >= 1000 || len(trace.Events) > maxTraceEvents+3*c.Stations ||
+		trace.Outcomes != strings.Repeat("x", trace.Slots) {
 		t.Errorf("%d slots, %d events, outcomes %q", trace.Slots, len(trace.Events), trace.Outcomes)
 	}
 }

@@ -65,7 +65,10 @@ func TestBrookersTable(t *testing.T) {
 }
 
 func TestEveryClientEnds(t *testing.T) {
-	for _, text := range []string{"none", "default", "base=1ms attempts=50 within=200ms", "curve=none rate=5/s attempts=unlimited", "base=1ms cap=50ms breaker=50% breaker.volume=2 breaker.open=100ms attempts=unlimited"} {
+	for _, text := range []string{
+		"none", "default", "base=1ms attempts=50 within=200ms", "curve=none rate=5/s attempts=unlimited",
+		"base=1ms cap=50ms breaker=50% breaker.volume=2 breaker.open=100ms attempts=unlimited",
+	} {
 		c := config(t, 30, text)
 		c.Trace = true
 		r := play(t, c, 0)
@@ -85,7 +88,8 @@ func TestRefusals(t *testing.T) {
 		"work limit: stopped at ": config(t, 50, "base=2000000h jitter=none attempts=unlimited"),
 	} {
 		_, err := Run(t.Context(), c, sim.Seed{})
-		if err == nil || !strings.Contains(err.Error(), want) || strings.HasPrefix(want, "work limit") && !errors.Is(err, sim.ErrLimit) {
+		if err == nil || !strings.Contains(err.Error(), want) ||
+			strings.HasPrefix(want, "work limit") && !errors.Is(err, sim.ErrLimit) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

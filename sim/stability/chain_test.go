@@ -22,9 +22,11 @@ func solve(t *testing.T, stations int, load, p float64) Chain {
 func TestChainByHand(t *testing.T) {
 	c := solve(t, 2, 1, 0.5)
 	for name, pair := range map[string][2]float64{
-		"empty": {c.Stationary[0], 1.0 / 3}, "full": {c.Stationary[2], 1.0 / 3}, "backlog": {c.Backlog, 1}, "throughput": {c.Throughput, 0.5},
-		"return": {c.ReturnTime, 3}, "drain": {c.DrainTime, 8}, "drift when empty": {c.Drift[0], 0.5}, "drift when full": {c.Drift[2], -0.5},
-		"equilibrium": {c.Equilibria[0].Backlog, 1},
+		"empty": {c.Stationary[0], 1.0 / 3}, "full": {c.Stationary[2], 1.0 / 3}, "backlog": {c.Backlog, 1},
+		"throughput": {c.Throughput, 0.5},
+		"return":     {c.ReturnTime, 3}, "drain": {c.DrainTime, 8}, "drift when empty": {c.Drift[0], 0.5},
+		"drift when full": {c.Drift[2], -0.5},
+		"equilibrium":     {c.Equilibria[0].Backlog, 1},
 	} {
 		if math.Abs(pair[0]-pair[1]) > 1e-12 {
 			t.Errorf("%s is %v, want %v", name, pair[0], pair[1])
@@ -76,11 +78,14 @@ func TestChainAtTheExtremes(t *testing.T) {
 		for n, share := range chain.Stationary {
 			total, drift = total+share, drift+share*chain.Drift[n]
 		}
-		if !(math.Abs(total-1) < 1e-9 && math.Abs(drift) < 1e-9 && chain.ReturnTime >= 1 && chain.DrainTime >= float64(c.stations)) || len(chain.Equilibria)%2 == 0 {
-			t.Errorf("%+v: total %v, drift %v, times %v and %v, equilibria %v", c, total, drift, chain.ReturnTime, chain.DrainTime, chain.Equilibria)
+		if !(math.Abs(total-1) < 1e-9 && math.Abs(drift) < 1e-9 && chain.ReturnTime >= 1 &&
+			chain.DrainTime >= float64(c.stations)) || len(chain.Equilibria)%2 == 0 {
+			t.Errorf("%+v: total %v, drift %v, times %v and %v, equilibria %v",
+				c, total, drift, chain.ReturnTime, chain.DrainTime, chain.Equilibria)
 		}
 	}
-	if _, err := Solve(t.Context(), Config{Stations: MaxChainStations + 1, Load: 0.3, Rule: Rule{Fixed, 0.1}}); !errors.Is(err, sim.ErrLimit) {
+	if _, err := Solve(t.Context(),
+		Config{Stations: MaxChainStations + 1, Load: 0.3, Rule: Rule{Fixed, 0.1}}); !errors.Is(err, sim.ErrLimit) {
 		t.Errorf("too many stations: %v", err)
 	}
 }

@@ -1,6 +1,7 @@
 package stability
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -37,11 +38,11 @@ func ParseRule(text string) (Rule, error) {
 	case r.Kind != Exponential && r.Kind != Polynomial && r.Kind != Fixed:
 		return Rule{}, suggest.Unknown("rule", text, []string{"exponential", "polynomial:2", "fixed:0.1"})
 	case r.Kind == Exponential && hasValue:
-		err = fmt.Errorf("exponential takes no number: it halves the probability at each collision")
+		err = errors.New("exponential takes no number: it halves the probability at each collision")
 	case r.Kind == Polynomial && !hasValue:
-		err = fmt.Errorf("polynomial needs its power, as in polynomial:2")
+		err = errors.New("polynomial needs its power, as in polynomial:2")
 	case r.Kind == Fixed && !hasValue:
-		err = fmt.Errorf("fixed needs its probability, as in fixed:0.1")
+		err = errors.New("fixed needs its probability, as in fixed:0.1")
 	case r.Kind == Polynomial:
 		r.Value, err = units.Number(value)
 	case r.Kind == Fixed:

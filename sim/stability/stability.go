@@ -124,7 +124,8 @@ func Run(ctx context.Context, c Config, seed sim.Seed) (Result, error) {
 	var senders []int32
 	for {
 		slot := min(arrivals.At, ch.agenda.Next(), int64(c.Slots))
-		if ch.history.holdUntil(slot); slot == int64(c.Slots) {
+		ch.history.holdUntil(slot)
+		if slot == int64(c.Slots) {
 			return ch.history.result(), nil
 		}
 		senders = senders[:0]

@@ -77,7 +77,8 @@ func TestHerdCostsTheSquareOfTheCrowd(t *testing.T) {
 		c := usual(t, "curve=none attempts=unlimited")
 		c.Clients, c.Capacity = size.m, size.c
 		r := run(t, c, 0)
-		if r.Requests-r.WhileDown != size.requests || r.WhileDown != c.Down*size.m || int(r.Ticks) != c.Down+size.ticks {
+		if r.Requests-r.WhileDown != size.requests || r.WhileDown != c.Down*size.m ||
+			int(r.Ticks) != c.Down+size.ticks {
 			t.Errorf("%+v: got %+v", size, r)
 		}
 		if c.HerdRequests() != float64(size.requests) || c.FewestTicks() != size.ticks {
@@ -87,20 +88,26 @@ func TestHerdCostsTheSquareOfTheCrowd(t *testing.T) {
 }
 
 func TestDoublings(t *testing.T) {
-	if crowded, roomy := (storm.Config{Clients: 160, Capacity: 20}), (storm.Config{Clients: 1, Capacity: 20}); crowded.Doublings() != 3 || roomy.Doublings() != 0 {
+	crowded, roomy := (storm.Config{Clients: 160, Capacity: 20}), (storm.Config{Clients: 1, Capacity: 20})
+	if crowded.Doublings() != 3 || roomy.Doublings() != 0 {
 		t.Errorf("got %v and %v", crowded.Doublings(), roomy.Doublings())
 	}
 }
 
 func TestEveryStormAddsUp(t *testing.T) {
 	policies := []string{
-		"default", "none", "ethernet", "curve=none attempts=7", "attempts=unlimited", "jitter=decorrelated attempts=20 within=3s",
-		"attempts=20 rate=1/s", "attempts=9 breaker=on breaker.volume=1 throttle=on timeout=adaptive", "base=1h attempts=5",
+		"default", "none", "ethernet", "curve=none attempts=7", "attempts=unlimited",
+		"jitter=decorrelated attempts=20 within=3s",
+		"attempts=20 rate=1/s", "attempts=9 breaker=on breaker.volume=1 throttle=on timeout=adaptive",
+		"base=1h attempts=5",
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		c := usual(t, rapid.SampledFrom(policies).Draw(t, "policy"))
-		c.Clients, c.Capacity, c.Down = rapid.IntRange(1, 700).Draw(t, "clients"), rapid.IntRange(1, 50).Draw(t, "capacity"), rapid.IntRange(0, 20).Draw(t, "down")
-		c.Tick, c.Trace = rapid.SampledFrom([]time.Duration{time.Microsecond, 100 * time.Millisecond, time.Minute}).Draw(t, "tick"), true
+		c.Clients, c.Capacity, c.Down = rapid.IntRange(1, 700).Draw(t, "clients"),
+			rapid.IntRange(1, 50).Draw(t, "capacity"), rapid.IntRange(0, 20).Draw(t, "down")
+		c.Tick, c.Trace = rapid.SampledFrom([]time.Duration{
+			time.Microsecond, 100 * time.Millisecond, time.Minute,
+		}).Draw(t, "tick"), true
 		r := run(t, c, 0)
 		if !reflect.DeepEqual(r, run(t, c, 0)) {
 			t.Fatal("the same seed gives another result")
@@ -117,12 +124,14 @@ func TestEveryStormAddsUp(t *testing.T) {
 			} else {
 				room, peakAfter = c.Capacity, max(peakAfter, tick.Requests)
 			}
-			if tick.At <= last || tick.Requests == 0 || tick.Served != min(room, tick.Requests) || c.Policy.Within > 0 && time.Duration(tick.At)*c.Tick > c.Policy.Within {
+			if tick.At <= last || tick.Requests == 0 || tick.Served != min(room, tick.Requests) ||
+				c.Policy.Within > 0 && time.Duration(tick.At)*c.Tick > c.Policy.Within {
 				t.Fatalf("%+v follows tick %d", tick, last)
 			}
 			requests, served, last = requests+tick.Requests, served+tick.Served, tick.At
 		}
-		if r.Requests != requests || r.Served != served || r.WhileDown != whileDown || r.PeakAfter != peakAfter || r.Ticks != last+1 {
+		if r.Requests != requests || r.Served != served || r.WhileDown != whileDown || r.PeakAfter != peakAfter ||
+			r.Ticks != last+1 {
 			t.Fatalf("the trace does not add up to %+v", r)
 		}
 	})
@@ -130,7 +139,9 @@ func TestEveryStormAddsUp(t *testing.T) {
 
 // A limit that is never reached takes a policy out of lockstep, so that every client is played alone.
 func TestGroupsAgreeWithSingleClients(t *testing.T) {
-	for _, policy := range []string{"base=200ms attempts=4", "base=20s cap=1m jitter=equal", "curve=linear jitter=none attempts=6"} {
+	for _, policy := range []string{
+		"base=200ms attempts=4", "base=20s cap=1m jitter=equal", "curve=linear jitter=none attempts=6",
+	} {
 		var runs [2][]storm.Result
 		for i, text := range []string{policy, policy + " within=1000h"} {
 			c := usual(t, text)
@@ -146,7 +157,8 @@ func TestGroupsAgreeWithSingleClients(t *testing.T) {
 			"ticks":    func(r storm.Result) float64 { return float64(r.Ticks) },
 		} {
 			// Twice the 95% interval of the difference is four standard errors.
-			if a, b := sim.Summarize(runs[0], figure), sim.Summarize(runs[1], figure); math.Abs(a.Mean-b.Mean) > 2*math.Hypot(a.CI95, b.CI95) {
+			a, b := sim.Summarize(runs[0], figure), sim.Summarize(runs[1], figure)
+			if math.Abs(a.Mean-b.Mean) > 2*math.Hypot(a.CI95, b.CI95) {
 				t.Errorf("%s, %s: %v in groups, and %v alone", policy, name, a, b)
 			}
 		}
@@ -175,10 +187,22 @@ func TestRefusals(t *testing.T) {
 		{storm.Config{Clients: 1, Capacity: 1, Tick: 1, Down: -1}, false, "zero or more"},
 		{storm.Config{Clients: 1, Capacity: 1, Tick: 1, Policy: ebb.Policy{Base: -1}}, false, "policy: base"},
 		{storm.Config{Clients: math.MaxInt, Capacity: 1, Tick: 1}, true, "the most is"},
-		{storm.Config{Clients: storm.MaxClients, Capacity: 1, Tick: 1, Policy: guarded}, true, "the most with a breaker"},
-		{storm.Config{Clients: 10, Capacity: 1, Tick: 1, Down: forEver, Policy: endless, RequestLimit: 1000}, true, "1000 requests in one run, with 10 clients still waiting"},
+		{
+			storm.Config{Clients: storm.MaxClients, Capacity: 1, Tick: 1, Policy: guarded}, true,
+			"the most with a breaker",
+		},
+		{
+			storm.Config{Clients: 10, Capacity: 1, Tick: 1, Down: forEver, Policy: endless, RequestLimit: 1000}, true,
+			"1000 requests in one run, with 10 clients still waiting",
+		},
 		{storm.Config{Clients: 1, Capacity: 1, Tick: 1, Down: forEver, Policy: endless}, true, "busy ticks"},
-		{storm.Config{Clients: 1, Capacity: 1, Tick: 1, Down: 1, Policy: ebb.Policy{Base: 200 * 365 * 24 * time.Hour, Jitter: ebb.NoJitter}}, true, "a century"},
+		{
+			storm.Config{
+				Clients: 1, Capacity: 1, Tick: 1, Down: 1, Policy: ebb.Policy{
+					Base: 200 * 365 * 24 * time.Hour, Jitter: ebb.NoJitter,
+				},
+			}, true, "a century",
+		},
 	} {
 		_, err := storm.Run(t.Context(), test.config, sim.Seed{})
 		if err == nil || errors.Is(err, sim.ErrLimit) != test.isLimit || !strings.Contains(err.Error(), test.want) {
@@ -196,7 +220,9 @@ func TestCancellation(t *testing.T) {
 }
 
 func TestMemoryForEachClient(t *testing.T) {
-	for policy, tick := range map[string]time.Duration{"": 100 * time.Millisecond, "jitter=equal": time.Microsecond, "jitter=decorrelated": 100 * time.Millisecond} {
+	for policy, tick := range map[string]time.Duration{
+		"": 100 * time.Millisecond, "jitter=equal": time.Microsecond, "jitter=decorrelated": 100 * time.Millisecond,
+	} {
 		c := usual(t, "base=200ms cap=6.4s attempts=10 "+policy)
 		c.Clients, c.Capacity, c.Tick = 100_000, 10_000, tick
 		var before, after runtime.MemStats

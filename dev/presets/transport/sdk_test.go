@@ -64,7 +64,9 @@ type sdk struct {
 }
 
 func (s sdk) openAI() *openai.Client {
-	options := []option.RequestOption{option.WithBaseURL(s.url), option.WithAPIKey("test"), option.WithHTTPClient(s.client)}
+	options := []option.RequestOption{
+		option.WithBaseURL(s.url), option.WithAPIKey("test"), option.WithHTTPClient(s.client),
+	}
 	if !s.retries {
 		options = append(options, option.WithMaxRetries(0))
 	}
@@ -91,7 +93,9 @@ func listModels(ctx context.Context, s sdk) error {
 }
 
 func chat(ctx context.Context, s sdk) error {
-	params := openai.ChatCompletionNewParams{Model: "test", Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage("hi")}}
+	params := openai.ChatCompletionNewParams{
+		Model: "test", Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage("hi")},
+	}
 	_, err := s.openAI().Chat.Completions.New(ctx, params)
 	return err
 }
@@ -102,7 +106,9 @@ func getObject(ctx context.Context, s sdk) error {
 }
 
 func putObject(ctx context.Context, s sdk) error {
-	_, err := s.s3().PutObject(ctx, &s3.PutObjectInput{Bucket: new("bucket"), Key: new("key"), Body: strings.NewReader("text")})
+	_, err := s.s3().PutObject(ctx, &s3.PutObjectInput{
+		Bucket: new("bucket"), Key: new("key"), Body: strings.NewReader("text"),
+	})
 	return err
 }
 

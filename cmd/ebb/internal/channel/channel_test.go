@@ -13,8 +13,10 @@ import (
 
 func TestChannelTraceIsTheFirstRun(t *testing.T) {
 	for _, args := range []string{
-		"--protocol pure --load 0.5", "--protocol slotted --stations 5", "--seed 7 --load 1 --policy ethernet --policy ethernet,attempts=2",
-		"--protocol ethernet --payload 100 --propagation 0 --saturated", "--protocol wifi --phy bianchi --saturated", "--protocol wifi --load 0.6",
+		"--protocol pure --load 0.5", "--protocol slotted --stations 5",
+		"--seed 7 --load 1 --policy ethernet --policy ethernet,attempts=2",
+		"--protocol ethernet --payload 100 --propagation 0 --saturated", "--protocol wifi --phy bianchi --saturated",
+		"--protocol wifi --load 0.6",
 	} {
 		replays, err := Replays(t.Context(), studytest.NewJob(t, Study, args), 2000)
 		if err != nil {
@@ -26,14 +28,18 @@ func TestChannelTraceIsTheFirstRun(t *testing.T) {
 		}
 		for i, replay := range replays {
 			theory := rows[i].Figure("theory")
-			if replay.Name != rows[i].Name || len(replay.Outcomes) != 2000 || replay.Result.Throughput != rows[i].Figure("throughput").Mean ||
+			if replay.Name != rows[i].Name || len(replay.Outcomes) != 2000 ||
+				replay.Result.Throughput != rows[i].Figure("throughput").Mean ||
 				theory.Exists() != (replay.Theory != nil) || theory.Exists() && theory.Mean != *replay.Theory {
 				t.Errorf("%s: the replay has %+v, and the report %+v", args, replay.Result, rows[i])
 			}
 		}
 	}
-	for args, want := range map[string]string{"--sweep": "leave out --sweep", "--protocol pure --policy ethernet": "--policy does not apply"} {
-		if _, err := Replays(t.Context(), studytest.NewJob(t, Study, args), 10); err == nil || !strings.Contains(err.Error(), want) {
+	for args, want := range map[string]string{
+		"--sweep": "leave out --sweep", "--protocol pure --policy ethernet": "--policy does not apply",
+	} {
+		if _, err := Replays(t.Context(), studytest.NewJob(t, Study, args), 10); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", args, err, want)
 		}
 	}
@@ -43,7 +49,9 @@ func TestChannelChartHasALOHAAndTheMeasuredPoint(t *testing.T) {
 	r := studytest.Report(t, Study, "--load 0.33 --slots 1000")
 	chart := r.Charts[0]
 	at := slices.Index(chart.X, 0.33)
-	for i, want := range []float64{r.Results[0].Figure("throughput").Mean, model.SlottedALOHA(0.33), model.PureALOHA(0.33)} {
+	for i, want := range []float64{
+		r.Results[0].Figure("throughput").Mean, model.SlottedALOHA(0.33), model.PureALOHA(0.33),
+	} {
 		if got := chart.Series[i]; got.Y[at] != want {
 			t.Errorf("%s is %v at the load, want %v", got.Name, got.Y[at], want)
 		}
@@ -52,7 +60,8 @@ func TestChannelChartHasALOHAAndTheMeasuredPoint(t *testing.T) {
 
 func TestStripsUseTheReportsMarks(t *testing.T) {
 	for _, mark := range []rune{report.SlotSuccess, report.SlotCollision, report.SlotIdle} {
-		if strip := studytest.Report(t, Study, "--protocol slotted --load 1 --slots 100").Strips[0].Slots; !strings.ContainsRune(strip, mark) {
+		strip := studytest.Report(t, Study, "--protocol slotted --load 1 --slots 100").Strips[0].Slots
+		if !strings.ContainsRune(strip, mark) {
 			t.Errorf("%q has no %c", strip, mark)
 		}
 	}
@@ -89,8 +98,11 @@ func TestChannelNamesTheRightCause(t *testing.T) {
 
 // The lab and the HTML report show the notes too, and have no flags.
 func TestChannelNotesNameNoFlag(t *testing.T) {
-	for _, args := range []string{"--protocol ethernet", "--protocol wifi", "--protocol pure", "--policy default,timeout=1s"} {
-		if notes := strings.Join(studytest.Report(t, Study, args+" --slots 100 --runs 1").Notes, " "); strings.Contains(notes, "--") {
+	for _, args := range []string{
+		"--protocol ethernet", "--protocol wifi", "--protocol pure", "--policy default,timeout=1s",
+	} {
+		notes := strings.Join(studytest.Report(t, Study, args+" --slots 100 --runs 1").Notes, " ")
+		if strings.Contains(notes, "--") {
 			t.Errorf("%s: %s", args, notes)
 		}
 	}

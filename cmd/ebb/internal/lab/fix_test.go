@@ -66,7 +66,9 @@ func TestTheFileThatIsWrittenIsTheSystemThatWasJudged(t *testing.T) {
 			variant, _ := scenario.Apply(job, job.Policies[0], s)
 			for _, kind := range remedy.AtServices {
 				change := remedy.At(kind, variant.Scenario, services)
-				file := value[written](t, "write", writeRequest{Scenario: string(data), Policy: policy, Edits: change.Edits()})
+				file := value[written](t, "write", writeRequest{
+					Scenario: string(data), Policy: policy, Edits: change.Edits(),
+				})
 				if !reflect.DeepEqual(mustParse(t, file.Scenario), change.After) {
 					t.Errorf("%s under %q with %s is written as:\n%s", name, policy, kind.Noun(), file.Scenario)
 				}
@@ -86,7 +88,8 @@ func TestAWrittenPolicyIsNoGuessUnlessItsTimeoutMayDecide(t *testing.T) {
 		{"api.db: default", true, true},
 	} {
 		file := value[written](t, "write", writeRequest{Scenario: guessed, Policy: c.policy, Settled: c.settled})
-		if mustParse(t, file.Scenario).Calls()[0].Assumed != c.assumed || !strings.Contains(file.Scenario, "# a comment") {
+		if mustParse(t, file.Scenario).Calls()[0].Assumed != c.assumed ||
+			!strings.Contains(file.Scenario, "# a comment") {
 			t.Errorf("%+v is written as:\n%s", c, file.Scenario)
 		}
 	}
@@ -111,7 +114,9 @@ func TestAPlatformIsOfferedOnlyWhatItCanDo(t *testing.T) {
 func TestADrillOpensOnItsWorstCellAndSpellsOutItsRemedy(t *testing.T) {
 	const system = `{duration: 1s, services: {db: {workers: 1, work: 60ms}},
 clients: {web: {rate: 10/s, calls: [{service: db, policy: istio timeout=1s, tunable: istio}]}}}`
-	grid := value[struct{ Grids []report.Grid }](t, "run", runRequest{"drill", [][2]string{{"runs", "1"}}, system}).Grids[0]
+	grid := value[struct{ Grids []report.Grid }](t, "run", runRequest{
+		"drill", [][2]string{{"runs", "1"}}, system,
+	}).Grids[0]
 	var worst []string
 	for _, row := range grid.Rows {
 		for i, cell := range row.Cells {
@@ -135,9 +140,13 @@ var (
 )
 
 func TestFactsTakeThePlaceOfGuesses(t *testing.T) {
-	facts := []fact{{Question: aboutCall, Attempts: "3", Base: "50 ms", Timeout: "2s"}, {Question: aboutService, Workers: "040"}}
+	facts := []fact{
+		{Question: aboutCall, Attempts: "3", Base: "50 ms", Timeout: "2s"}, {Question: aboutService, Workers: "040"},
+	}
 	const policy = "base=50ms attempts=3 timeout=2s budget=off"
-	for _, before := range []string{"", "# nothing yet", "calls:\n  web.api: none\n", `{"services": {"db": {"workers": 2}}}`} {
+	for _, before := range []string{
+		"", "# nothing yet", "calls:\n  web.api: none\n", `{"services": {"db": {"workers": 2}}}`,
+	} {
 		file := value[written](t, "facts", factsRequest{guessed, &before, facts})
 		s := mustParse(t, file.Scenario)
 		call, api := s.Calls()[0], s.Services[0]
@@ -145,7 +154,8 @@ func TestFactsTakeThePlaceOfGuesses(t *testing.T) {
 			t.Errorf("the scenario is:\n%s", file.Scenario)
 		}
 		after, err := known.Read(knownName, strings.NewReader(file.Known))
-		if err != nil || after.Calls[0].Facts[0].Value != policy || after.Services[len(after.Services)-1].Facts[0].Value != "40" {
+		if err != nil || after.Calls[0].Facts[0].Value != policy ||
+			after.Services[len(after.Services)-1].Facts[0].Value != "40" {
 			t.Errorf("%q has become %q, with the error %v", before, file.Known, err)
 		}
 		if strings.Contains(before, "db") != strings.Contains(file.Known, "db") {
@@ -161,8 +171,11 @@ func TestAFactThatIsWrongIsRefusedAtItsField(t *testing.T) {
 		"not a whole number":  {Question: aboutService, Workers: "many"},
 		"at least one worker": {Question: aboutService, Workers: "0"},
 	} {
-		m := ask(t, usualBounds, "facts", factsRequest{Scenario: guessed, Facts: []fact{{Question: aboutService}, wrong}})
-		if wantProblem(t, m, want); m.Problem != nil && m.Problem.Setting != "fact1" {
+		m := ask(t, usualBounds, "facts", factsRequest{
+			Scenario: guessed, Facts: []fact{{Question: aboutService}, wrong},
+		})
+		wantProblem(t, m, want)
+		if m.Problem != nil && m.Problem.Setting != "fact1" {
 			t.Errorf("%s: the problem is put down to %q", want, m.Problem.Setting)
 		}
 	}
@@ -209,7 +222,8 @@ func TestAnImportsProblemNamesItsField(t *testing.T) {
 		{"traces", importRequest{Traces: upload{"a.txt", []byte("hello")}, Sampled: "1"}},
 		{"sampled", importRequest{Traces: trace, Sampled: "half"}},
 		{"config", importRequest{Traces: trace, Sampled: "1", Config: []upload{{"a.yaml", []byte("a: b")}}}},
-		{"config", importRequest{Traces: trace, Sampled: "1", Config: []upload{{"server.go", nil}}}}, // a name opens nothing
+		// a name opens nothing
+		{"config", importRequest{Traces: trace, Sampled: "1", Config: []upload{{"server.go", nil}}}},
 		{"known", importRequest{Traces: trace, Sampled: "1", Known: "servics: {}"}},
 		{"known", importRequest{Traces: trace, Sampled: "1", Known: "services: {back: {workers: 1}}"}},
 		{"known", importRequest{Traces: trace, Sampled: "1", Known: "services: {front: {workers: some}}"}},

@@ -71,7 +71,8 @@ func newJob(request runRequest) (*study.Job, error) {
 	var s *service.Scenario
 	if o.study.MaxFiles > 0 {
 		var err error
-		if s, err = parseScenario(request.Scenario); err != nil {
+		s, err = parseScenario(request.Scenario)
+		if err != nil {
 			return nil, err
 		}
 		job.Files = []study.File{scenarioFile(request.Scenario)}

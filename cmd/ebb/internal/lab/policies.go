@@ -38,7 +38,8 @@ func readPolicies(_ context.Context, request policiesRequest, _ progressFunc) (a
 	s := new(service.Scenario)
 	if request.Scenario != "" {
 		var err error
-		if s, err = parseScenario(request.Scenario); err != nil {
+		s, err = parseScenario(request.Scenario)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -61,11 +61,14 @@ func wantProblem(t *testing.T, m message, want string) {
 
 func TestHosts(t *testing.T) {
 	for host, want := range map[string]int{
-		"localhost:8322": 200, "LOCALHOST": 200, "127.0.0.1:9": 200, "[::1]:8322": 200, "lab.example:8322": 200, "192.0.2.7:8322": 200,
-		"other.example:8322": 403, "localhost.other.example": 403, "127.0.0.1.other.example": 403, "192.0.2.8:8322": 403, "": 403,
+		"localhost:8322": 200, "LOCALHOST": 200, "127.0.0.1:9": 200, "[::1]:8322": 200, "lab.example:8322": 200,
+		"192.0.2.7:8322":     200,
+		"other.example:8322": 403, "localhost.other.example": 403, "127.0.0.1.other.example": 403,
+		"192.0.2.8:8322": 403, "": 403,
 	} {
 		r := request(http.MethodGet, "/", "")
-		r = r.WithContext(context.WithValue(r.Context(), http.LocalAddrContextKey, &net.TCPAddr{IP: net.ParseIP("192.0.2.7")}))
+		r = r.WithContext(context.WithValue(r.Context(), http.LocalAddrContextKey,
+			&net.TCPAddr{IP: net.ParseIP("192.0.2.7")}))
 		r.Host = host
 		if got := serve(usualBounds, r).Code; got != want {
 			t.Errorf("Host %q: status %d, want %d", host, got, want)
@@ -99,7 +102,8 @@ func TestRequestsThatAreRefused(t *testing.T) {
 		if w.Code != c.want {
 			t.Errorf("%s %s with %s %q: status %d, want %d", c.method, c.target, c.header, c.value, w.Code, c.want)
 		}
-		if policy := w.Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+		policy := w.Header().Get("Content-Security-Policy")
+		if !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
 			t.Errorf("%s %s: the content security policy is %q", c.method, c.target, policy)
 		}
 	}
@@ -118,7 +122,8 @@ func TestEverythingThatThePageLoadsIsServed(t *testing.T) {
 				target = path.Join("/lab", path.Dir(name), target)
 			}
 			w := serve(usualBounds, request(http.MethodGet, target, ""))
-			if found++; w.Code != http.StatusOK || w.Header().Get("Content-Type") != contentTypes[path.Ext(target)] {
+			found++
+			if w.Code != http.StatusOK || w.Header().Get("Content-Type") != contentTypes[path.Ext(target)] {
 				t.Errorf("%s loads %s: status %d, type %s", name, target, w.Code, w.Header().Get("Content-Type"))
 			}
 		}
@@ -140,7 +145,8 @@ func wide(clients, calls int) string {
 
 func TestLimits(t *testing.T) {
 	scenario := func(client string) string {
-		return "duration: 1s\nclients:\n  web: {" + client + ", calls: [{service: db}]}\nservices:\n  db: {workers: 1, work: constant 1ms}\n"
+		return "duration: 1s\nclients:\n  web: {" + client +
+			", calls: [{service: db}]}\nservices:\n  db: {workers: 1, work: constant 1ms}\n"
 	}
 	nine := make([][2]string, maxPolicies+1)
 	for i := range nine {
@@ -155,22 +161,39 @@ func TestLimits(t *testing.T) {
 		{runRequest{Study: "storm", Settings: [][2]string{{"clients", "-1"}}}, "from 1 to 100000 in the lab"},
 		{runRequest{Study: "storm", Settings: [][2]string{{"clients", "1e9"}}}, "from 1 to 100000 in the lab"},
 		{runRequest{Study: "storm", Settings: [][2]string{{"seed", "x"}}}, `seed "x": it must be a whole number`},
-		{runRequest{Study: "stability", Settings: [][2]string{{"slots", "1e8"}, {"runs", "100"}}}, "lower runs, slots or stations"},
+		{
+			runRequest{Study: "stability", Settings: [][2]string{{"slots", "1e8"}, {"runs", "100"}}},
+			"lower runs, slots or stations",
+		},
 		{runRequest{Study: "storm", Settings: nine}, "up to 8"},
 		{runRequest{Study: "channel", Settings: [][2]string{{"load", "10.5"}}}, "to 10 in the lab"},
-		{runRequest{Study: "sim", Scenario: scenario("rate: 1/s"), Settings: [][2]string{{"live", "true"}}}, "unknown setting"},
+		{
+			runRequest{
+				Study: "sim", Scenario: scenario("rate: 1/s"), Settings: [][2]string{{"live", "true"}},
+			}, "unknown setting",
+		},
 		{runRequest{Study: "sim", Scenario: scenario("rate: 1/s, instances: 100001")}, "the lab takes up to 100000"},
 		{runRequest{Study: "sim", Scenario: scenario("rate: 1e9/s")}, "requests in a run"},
-		{runRequest{Study: "sim", Scenario: scenario("users: 4000000, think: 1s, calls: [db]}\n  more: {users: 4000000, think: 1s")}, "the lab takes less"},
+		{
+			runRequest{
+				Study: "sim", Scenario: scenario("users: 4000000, think: 1s, calls: [db]}\n  more: {users: 4000000, " +
+					"think: 1s"),
+			}, "the lab takes less",
+		},
 		{runRequest{Study: "sim", Scenario: scenario("batch: 100001")}, "the lab takes up to 100000"},
-		{runRequest{Study: "sim", Scenario: scenario("rate: 1/s") + strings.Repeat("\n", maxScenarioBytes)}, "a scenario of up to 256 KiB"},
+		{
+			runRequest{Study: "sim", Scenario: scenario("rate: 1/s") + strings.Repeat("\n", maxScenarioBytes)},
+			"a scenario of up to 256 KiB",
+		},
 		{runRequest{Study: "sim", Scenario: wide(maxNodes, 1)}, "up to 150 clients and services"},
 		{runRequest{Study: "sim", Scenario: wide(50, 41)}, "up to 2000 calls"},
-		{runRequest{Study: "sim", Scenario: "../../../../sim/examples/pause.yaml"}, "line 1"}, // text, though such a file exists
+		// text, though such a file exists
+		{runRequest{Study: "sim", Scenario: "../../../../sim/examples/pause.yaml"}, "line 1"},
 	} {
 		wantProblem(t, ask(t, usualBounds, "run", c.request), c.want)
 	}
-	if m := ask(t, usualBounds, "run", runRequest{"sim", [][2]string{{"runs", "1"}}, wide(maxNodes-1, 1)}); m.Problem != nil {
+	m := ask(t, usualBounds, "run", runRequest{"sim", [][2]string{{"runs", "1"}}, wide(maxNodes-1, 1)})
+	if m.Problem != nil {
 		t.Errorf("at the limit: %v", m.Problem)
 	}
 	wantProblem(t, ask(t, usualBounds, "replay", replayRequest{Slots: maxReplay + 1}), "up to 20000 slots")
@@ -185,7 +208,9 @@ func TestAnErrorKeepsTheDashesOfTheUsersText(t *testing.T) {
 func TestEveryOfferedSettingIsAnOption(t *testing.T) {
 	for name, o := range offers {
 		for _, setting := range o.settings {
-			if !slices.ContainsFunc(o.study.NewJob().Options, func(option *study.Option) bool { return option.Name == setting }) {
+			if !slices.ContainsFunc(o.study.NewJob().Options, func(option *study.Option) bool {
+				return option.Name == setting
+			}) {
 				t.Errorf("%s has no --%s", name, setting)
 			}
 		}
@@ -203,17 +228,22 @@ func TestEveryExampleFitsTheLab(t *testing.T) {
 
 func TestTheLabRunsAFanOutWithAPoolAndACache(t *testing.T) {
 	data, _ := examples.Read("quick-shop")
-	m := ask(t, usualBounds, "run", runRequest{"sim", [][2]string{{"runs", "1"}, {"policy", "page.db: textbook"}}, string(data)})
+	m := ask(t, usualBounds, "run", runRequest{
+		"sim", [][2]string{{"runs", "1"}, {"policy", "page.db: textbook"}}, string(data),
+	})
 	if text, _ := json.Marshal(m); !strings.Contains(string(text), "for the pool of page.db") {
 		t.Errorf("got %.500s", text)
 	}
 }
 
 func TestAWorkerAnswersAsTheServerDoes(t *testing.T) {
-	for name, body := range map[string]string{"run": `{"study": "storm", "settings": [["runs", "2"]]}`, "explain": `{"policy": "bse=1"}`, "catalog": "{}"} {
+	for name, body := range map[string]string{
+		"run": `{"study": "storm", "settings": [["runs", "2"]]}`, "explain": `{"policy": "bse=1"}`, "catalog": "{}",
+	} {
 		var last string
 		Answer(t.Context(), name, []byte(body), func(line []byte) { last = string(line) })
-		if served := serve(usualBounds, request(http.MethodPost, "/api/"+name, body)).Body.String(); last == "" || !strings.HasSuffix(served, last) {
+		served := serve(usualBounds, request(http.MethodPost, "/api/"+name, body)).Body.String()
+		if last == "" || !strings.HasSuffix(served, last) {
 			t.Errorf("%s: the worker says %.200s, and the server %.200s", name, last, served)
 		}
 	}
@@ -243,7 +273,8 @@ func TestRunsThatDoNotFitTogetherTakeTurns(t *testing.T) {
 	runtime.GC()
 	small := usualBounds
 	small.time, small.memory = time.Hour, liveMemory()+12<<20
-	const scenario = `{duration: 15s, clients: {web: {rate: 10000/s, calls: [{service: db, timeout: 1ms, policy: none}]}}, services: {db: {workers: 1, work: 1s}}}`
+	const scenario = `{duration: 15s, clients: {web: {rate: 10000/s, calls: [{service: db, timeout: 1ms, policy: ` +
+		`none}]}}, services: {db: {workers: 1, work: 1s}}}`
 	if m := ask(t, small, "run", runRequest{"sim", [][2]string{{"runs", "8"}}, scenario}); m.Problem != nil {
 		t.Error(m.Problem)
 	}

@@ -35,7 +35,8 @@ func spellOutRemedies(job *study.Job, r *report.Report) error {
 			if err != nil {
 				return err
 			}
-			if after, err = after.WithCallPolicy(edit.Target, policy); err != nil {
+			after, err = after.WithCallPolicy(edit.Target, policy)
+			if err != nil {
 				return err
 			}
 		}

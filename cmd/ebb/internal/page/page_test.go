@@ -14,7 +14,9 @@ import (
 func sample(name string) *report.Report {
 	return &report.Report{
 		Title: name, Command: "ebb storm --policy " + name,
-		Columns: []report.Column{{Key: "calls", Label: "calls", Format: report.Tenths}, {Key: "absent", Label: "absent"}},
+		Columns: []report.Column{
+			{Key: "calls", Label: "calls", Format: report.Tenths}, {Key: "absent", Label: "absent"},
+		},
 		Results: []report.Result{{Name: name, Figures: map[string]sim.Estimate{"calls": {Mean: 867.24, CI95: 1.44}}}},
 		Charts: []report.Chart{{Title: name, X: []float64{0, 1, 2}, Series: []report.Series{
 			{Name: name, Y: []float64{0.1 + 0.2, math.NaN(), math.Inf(1)}, Style: report.Line},
@@ -58,7 +60,8 @@ func TestHTMLHoldsAllThatItNeedsAndNoMarkupOfTheUser(t *testing.T) {
 			t.Errorf("the page loads %s", reference)
 		}
 	}
-	for _, want := range []string{"867.2 ±1.4", "Copyright (c) 2022 Leon Sorokin"} { // the table without JavaScript, and uPlot's licence
+	// the table without JavaScript, and uPlot's licence
+	for _, want := range []string{"867.2 ±1.4", "Copyright (c) 2022 Leon Sorokin"} {
 		if !strings.Contains(page.String(), want) {
 			t.Errorf("the page lacks %q", want)
 		}

@@ -16,7 +16,12 @@ func TestControlsReachNoOutput(t *testing.T) {
 		r := &Report{
 			Title: name, Notes: []string{name}, Strips: []Strip{{Name: name, Slots: "#"}},
 			Results: []Result{{Name: name, Policy: name + "!", Verdict: name, Point: []Setting{{name, name}}}},
-			Charts:  []Chart{{Title: name, XLabel: name, YLabel: name, X: []float64{0, 1}, Series: []Series{{Name: name, Y: []float64{0, 1}}}, Bands: []Band{{name, 0, 1}}}},
+			Charts: []Chart{
+				{
+					Title: name, XLabel: name, YLabel: name, X: []float64{0, 1},
+					Series: []Series{{Name: name, Y: []float64{0, 1}}}, Bands: []Band{{name, 0, 1}},
+				},
+			},
 		}
 		var text, csv, encoded bytes.Buffer
 		for _, err := range []error{r.WriteText(&text, Terminal{Width: 80}), r.WriteCSV(&csv), r.WriteJSON(&encoded)} {

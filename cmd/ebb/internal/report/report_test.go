@@ -31,7 +31,11 @@ func sample() *report.Report {
 			{Name: "mine", Policy: "base=1s, attempts=5", Verdict: "recovered", Figures: map[string]sim.Estimate{
 				"requests": estimate(867.25, 1.44), "recovery_s": estimate(136, nan), "success": estimate(0.1+0.2, inf),
 			}},
-			{Name: "none", Policy: "none", Figures: map[string]sim.Estimate{"requests": {Mean: 200}, "recovery_s": {Mean: nan}}},
+			{
+				Name: "none", Policy: "none", Figures: map[string]sim.Estimate{
+					"requests": {Mean: 200}, "recovery_s": {Mean: nan},
+				},
+			},
 		},
 		Notes: []string{"A note."},
 	}
@@ -77,7 +81,8 @@ A note.
 func TestNarrowTableTurnsOnItsSide(t *testing.T) {
 	r := sample()
 	r.Results = r.Results[:1]
-	if got := asText(t, r, report.Terminal{Width: 22}); !strings.Contains(got, "requests  867.2 ±1.4\nrecovery  136\n") {
+	got := asText(t, r, report.Terminal{Width: 22})
+	if !strings.Contains(got, "requests  867.2 ±1.4\nrecovery  136\n") {
 		t.Errorf("got\n%s", got)
 	}
 }
@@ -90,7 +95,9 @@ func TestEverythingFitsANarrowTerminal(t *testing.T) {
 	}
 	for i := range 6 {
 		name := "policy number " + strconv.Itoa(i)
-		row := report.Result{Name: name, Policy: "base=200ms jitter=full attempts=10 cap=6.4s", Figures: map[string]sim.Estimate{}}
+		row := report.Result{
+			Name: name, Policy: "base=200ms jitter=full attempts=10 cap=6.4s", Figures: map[string]sim.Estimate{},
+		}
 		for k, column := range r.Columns {
 			row.Figures[column.Key] = estimate(float64(1000+10*i+k), 12)
 			wanted = append(wanted, strconv.Itoa(1000+10*i+k)+" ±12")
@@ -106,7 +113,8 @@ func TestEverythingFitsANarrowTerminal(t *testing.T) {
 				t.Fatalf("wider than %d: %s", width, line)
 			}
 		}
-		if slices.ContainsFunc(wanted, func(cell string) bool { return strings.Count(got, cell) != 1 }) || strings.Count(got, ".x#") != 6 {
+		if slices.ContainsFunc(wanted, func(cell string) bool { return strings.Count(got, cell) != 1 }) ||
+			strings.Count(got, ".x#") != 6 {
 			t.Fatalf("a figure or the end of a strip is lost or repeated at width %d:\n%s", width, got)
 		}
 	}
@@ -118,7 +126,8 @@ func TestTableAndWrapCountColumnsNotBytes(t *testing.T) {
 }
 
 func TestCSV(t *testing.T) {
-	wantText(t, written(t, sample().WriteCSV), `name,policy,requests,requests_ci95,recovery_s,recovery_s_ci95,success,success_ci95
+	wantText(t, written(t, sample().WriteCSV),
+		`name,policy,requests,requests_ci95,recovery_s,recovery_s_ci95,success,success_ci95
 mine,"base=1s, attempts=5",867.25,1.44,136,,0.3,
 none,none,200,0,,,,
 `)
@@ -126,7 +135,11 @@ none,none,200,0,,,,
 
 func TestCSVKeepsTextAsTextAndNumbersAsNumbers(t *testing.T) {
 	r := &report.Report{Results: []report.Result{
-		{Name: "=1+1", Policy: "\t@sum", Point: []report.Setting{{Name: "+x", Value: -1.5}, {Name: "rule", Value: "-y"}}},
+		{
+			Name: "=1+1", Policy: "\t@sum", Point: []report.Setting{
+				{Name: "+x", Value: -1.5}, {Name: "rule", Value: "-y"},
+			},
+		},
 	}}
 	wantText(t, written(t, r.WriteCSV), "name,policy,'+x,rule\n'=1+1,' @sum,-1.5,'-y\n")
 }
@@ -137,7 +150,8 @@ func TestJSON(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantText(t, string(compact), `{"command":"ebb storm","settings":{"runs":3},"results":[`+
-		`{"name":"mine","policy":"base=1s, attempts=5","requests":{"mean":867.25,"ci95":1.44},"recovery_s":{"mean":136,"ci95":null},"success":{"mean":0.3,"ci95":null},"verdict":"recovered"},`+
+		`{"name":"mine","policy":"base=1s, `+
+		`attempts=5","requests":{"mean":867.25,"ci95":1.44},"recovery_s":{"mean":136,"ci95":null},"success":{"mean":0.3,"ci95":null},"verdict":"recovered"},`+
 		`{"name":"none","policy":"none","requests":{"mean":200,"ci95":0},"recovery_s":null,"success":null}],"notes":["A note."]}`)
 }
 
@@ -145,8 +159,13 @@ func TestUsersTextCannotDriveTheTerminal(t *testing.T) {
 	const text = "a\x1b[2J\r\u009b\ab"
 	r := &report.Report{
 		Title: text, Notes: []string{text}, Columns: []report.Column{{Key: "x", Label: text}},
-		Results: []report.Result{{Name: text, Policy: text + "!", Verdict: text, Point: []report.Setting{{Name: text, Value: text}}, Figures: map[string]sim.Estimate{"x": {}}}},
-		Strips:  []report.Strip{{Name: text, Slots: "#x."}},
+		Results: []report.Result{
+			{
+				Name: text, Policy: text + "!", Verdict: text, Point: []report.Setting{{Name: text, Value: text}},
+				Figures: map[string]sim.Estimate{"x": {}},
+			},
+		},
+		Strips: []report.Strip{{Name: text, Slots: "#x."}},
 		Charts: []report.Chart{{
 			Title: text, XLabel: text, YLabel: text, X: []float64{0, 1}, Bands: []report.Band{{Label: text}},
 			Series: []report.Series{{Name: text, Y: []float64{1, 2}}, {Y: []float64{1, 2}, Style: report.Bars}},
@@ -156,7 +175,8 @@ func TestUsersTextCannotDriveTheTerminal(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := asText(t, r, report.Terminal{Width: 80}) + written(t, r.WriteCSV) + unmet[0]; strings.ContainsAny(got, "\x1b\r\u009b\a") {
+	got := asText(t, r, report.Terminal{Width: 80}) + written(t, r.WriteCSV) + unmet[0]
+	if strings.ContainsAny(got, "\x1b\r\u009b\a") {
 		t.Errorf("got %q", got)
 	}
 }
@@ -183,12 +203,18 @@ func TestCell(t *testing.T) {
 
 func TestRequirements(t *testing.T) {
 	for text, want := range map[string][]string{
-		"requests<=867.25":    nil,
-		"Requests > -1e3":     nil,
-		"requests<867.25":     {"mine: requests<867.25 is not met: requests is 867.25"},
-		"requests>867.250001": {"mine: requests>867.250001 is not met: requests is 867.25", "none: requests>867.250001 is not met: requests is 200"},
-		"success==30%":        {"none: success=0.3 is not met: success does not exist"},
-		"recovery_s<=2m":      {"mine: recovery_s<=120 is not met: recovery_s is 136", "none: recovery_s<=120 is not met: recovery_s does not exist"},
+		"requests<=867.25": nil,
+		"Requests > -1e3":  nil,
+		"requests<867.25":  {"mine: requests<867.25 is not met: requests is 867.25"},
+		"requests>867.250001": {
+			"mine: requests>867.250001 is not met: requests is 867.25",
+			"none: requests>867.250001 is not met: requests is 200",
+		},
+		"success==30%": {"none: success=0.3 is not met: success does not exist"},
+		"recovery_s<=2m": {
+			"mine: recovery_s<=120 is not met: recovery_s is 136",
+			"none: recovery_s<=120 is not met: recovery_s does not exist",
+		},
 	} {
 		q, err := report.ParseRequirement(text)
 		if err != nil {
@@ -199,7 +225,9 @@ func TestRequirements(t *testing.T) {
 		}
 	}
 	// The unit is the figure's, whatever its client is called.
-	for text, want := range map[string]float64{"p99_ms<1.5s": 1500, "p99_ms.web<1.5s": 1500, "P99_MS.job_s<1.5s": 1500, "recovery_s.web<2m": 120} {
+	for text, want := range map[string]float64{
+		"p99_ms<1.5s": 1500, "p99_ms.web<1.5s": 1500, "P99_MS.job_s<1.5s": 1500, "recovery_s.web<2m": 120,
+	} {
 		if q, err := report.ParseRequirement(text); err != nil || q.Value != want {
 			t.Errorf("%s: got %v, %v", text, q, err)
 		}
@@ -209,7 +237,8 @@ func TestRequirements(t *testing.T) {
 func TestNearMissShowsItsDigits(t *testing.T) {
 	r := sample()
 	r.Results[0].Figures["success"] = sim.Estimate{Mean: 0.99999999}
-	if got, err := r.Unmet([]report.Requirement{{Key: "success", Relation: ">=", Value: 1}}); err != nil || !strings.HasSuffix(got[0], "is 0.99999999") {
+	got, err := r.Unmet([]report.Requirement{{Key: "success", Relation: ">=", Value: 1}})
+	if err != nil || !strings.HasSuffix(got[0], "is 0.99999999") {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -217,7 +246,8 @@ func TestNearMissShowsItsDigits(t *testing.T) {
 func TestBadRequirements(t *testing.T) {
 	for text, want := range map[string]string{
 		"success": "in quotes", ">1": "not a condition", "success>": "not a condition", "success>=": "not a number",
-		"success=>1": "not a number", "success>nan": "not a number", "success>5s": "not a number", "sucess>1": `did you mean "success"?`,
+		"success=>1": "not a number", "success>nan": "not a number", "success>5s": "not a number",
+		"sucess>1": `did you mean "success"?`,
 	} {
 		q, err := report.ParseRequirement(text)
 		if err == nil {

@@ -24,10 +24,12 @@ func TestAPolicyThatOutgrowsALimitCostsTheOthersNothing(t *testing.T) {
 	job.LimitDivisor, job.Traced = 2000, true
 	r := studytest.Run(t, job)
 	studytest.WantIn(t, r.Results[0].FullVerdict(), "did not recover; 2 of 2 runs", "queued, most of them at db")
-	if recovered, success := r.Results[0].Figure("recovered"), r.Results[0].Figure("success"); recovered.Mean != 0 || success.Exists() {
+	recovered, success := r.Results[0].Figure("recovered"), r.Results[0].Figure("success")
+	if recovered.Mean != 0 || success.Exists() {
 		t.Errorf("recovered is %v and success %v", recovered, success)
 	}
-	if alone := studytest.Report(t, Study, "--runs 2 --policy none", nearCapacity); r.Results[1].Verdict != alone.Results[0].Verdict {
+	alone := studytest.Report(t, Study, "--runs 2 --policy none", nearCapacity)
+	if r.Results[1].Verdict != alone.Results[0].Verdict {
 		t.Errorf("beside it: %s; alone: %s", r.Results[1].Verdict, alone.Results[0].Verdict)
 	}
 	if queue := r.Flows[0].Queues[0]; len(queue) != 300 || !(queue[30] > 0) || !math.IsNaN(queue[299]) {
@@ -51,14 +53,18 @@ func TestAScenarioTooLargeForEveryPolicyIsAnError(t *testing.T) {
 
 func TestAsWrittenKeepsTheScenariosPolicies(t *testing.T) {
 	r := studytest.Report(t, Study, "--runs 1 --policy As written --policy attempts=2 --policy none", nearCapacity)
-	if own := r.Results[0]; own.Name != "as written" || own.Policy != "attempts=2" || own.Verdict != r.Results[1].Verdict || own.Verdict == r.Results[2].Verdict {
+	own := r.Results[0]
+	if own.Name != "as written" || own.Policy != "attempts=2" || own.Verdict != r.Results[1].Verdict ||
+		own.Verdict == r.Results[2].Verdict {
 		t.Errorf("got %+v", r.Results)
 	}
 	studytest.WantIn(t, r.Command, "--policy 'as written'")
 }
 
 func TestAVerdictNamesAJamThatClientsDoNotFeel(t *testing.T) {
-	r := studytest.Report(t, Study, "--runs 1", strings.Replace(nearCapacity, "timeout: 1s, policy: attempts=2", "timeout: 50ms, policy: textbook, optional: true", 1))
+	r := studytest.Report(t, Study, "--runs 1",
+		strings.Replace(nearCapacity, "timeout: 1s, policy: attempts=2",
+			"timeout: 50ms, policy: textbook, optional: true", 1))
 	studytest.WantIn(t, r.Results[0].FullVerdict(), "did not recover", "a queue has not drained", "at db")
 }
 
@@ -109,7 +115,9 @@ func TestAPolicyAndARequirementPickARouteOfAnyName(t *testing.T) {
 }
 
 func TestALabelThatMissesItsRouteDoesNotChangeEveryCall(t *testing.T) {
-	for _, label := range []string{"api[GET /a/:ids].db", "api[GET /a/:id]", "GET /a/:id", "api[GET /a/:id.db", "web.api[GET /x]"} {
+	for _, label := range []string{
+		"api[GET /a/:ids].db", "api[GET /a/:id]", "GET /a/:id", "api[GET /a/:id.db", "web.api[GET /x]",
+	} {
 		_, err := studytest.NewJob(t, Study, "--policy "+label+": none", oddRoutes).Run(t.Context())
 		studytest.WantIn(t, fmt.Sprint(err), "unknown call")
 	}
@@ -117,9 +125,11 @@ func TestALabelThatMissesItsRouteDoesNotChangeEveryCall(t *testing.T) {
 
 // Half of the attempts fail, so a call takes two on average. Over 500 calls, the standard error is 0.063.
 func TestARoutesFiguresCountItsOwnCalls(t *testing.T) {
-	r := studytest.Report(t, Study, "--runs 1 --policy web.api[GET /a/:id]: curve=none attempts=30 budget=off", oddRoutes)
+	r := studytest.Report(t, Study, "--runs 1 --policy web.api[GET /a/:id]: curve=none attempts=30 budget=off",
+		oddRoutes)
 	figure := func(key string) float64 { return r.Results[0].Figure(key).Mean }
-	if got := figure("attempts.api[GET /a/:id]"); !(math.Abs(got-2) < 0.25) || figure("attempts.api[GET /[b]/<id>]") != 1 {
+	got := figure("attempts.api[GET /a/:id]")
+	if !(math.Abs(got-2) < 0.25) || figure("attempts.api[GET /[b]/<id>]") != 1 {
 		t.Errorf("attempts: %v", r.Results[0].Figures)
 	}
 	if figure("calls.api[GET /a/:id]") != figure("calls") || !(math.Abs(figure("p50_ms.api[GET /[b]/<id>]")-2) < 0.05) {

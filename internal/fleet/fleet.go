@@ -1,4 +1,4 @@
-// Package fleet is what lies between a Retrier and the store through which it shares its guards.
+// Package fleet holds the interfaces between a Retrier and the store through which it shares its guards.
 package fleet
 
 import "github.com/ebbretry/ebb/internal/core"

@@ -146,11 +146,12 @@ func (s *Set[D, X]) KeepWhileHeld(e *Entry[D, X]) {
 	if policy := s.policy.Load(); policy != nil && *policy != e.CurrentPolicy() {
 		_ = e.SetPolicy(*policy) // The policy is valid.
 	}
-	switch {
-	case s.inTable(e.id) == nil:
-	case e.id.keyHash == 0:
+	if s.inTable(e.id) == nil {
+		return
+	}
+	if e.id.keyHash == 0 {
 		s.dependencies.entries[e.id.dependency] = e
-	default:
+	} else {
 		s.keys.entries[e.id] = e
 	}
 }

@@ -24,13 +24,12 @@ func TestNearest(t *testing.T) {
 }
 
 func TestUnknown(t *testing.T) {
+	orders, many := []string{"fifo", "lifo"}, slices.Repeat([]string{"a"}, 1000)
+	firstThirty := strings.Repeat("a, ", 30) + "…"
 	for want, err := range map[string]error{
-		`unknown order "fifi"; did you mean "fifo"?`: suggest.Unknown("order", "fifi",
-			[]string{"lifo", "fifo"}),
-		`unknown order "\x1b[2J"; use one of: fifo, lifo`: suggest.Unknown("order", "\x1b[2J",
-			[]string{"fifo", "lifo"}),
-		`unknown key "other"; use one of: ` + strings.Repeat("a, ", 30) +
-			"…": suggest.Unknown("key", "other", slices.Repeat([]string{"a"}, 1000)),
+		`unknown order "fifi"; did you mean "fifo"?`:      suggest.Unknown("order", "fifi", []string{"lifo", "fifo"}),
+		`unknown order "\x1b[2J"; use one of: fifo, lifo`: suggest.Unknown("order", "\x1b[2J", orders),
+		`unknown key "other"; use one of: ` + firstThirty: suggest.Unknown("key", "other", many),
 	} {
 		if err.Error() != want {
 			t.Errorf("got  %v\nwant %s", err, want)

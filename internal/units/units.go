@@ -28,7 +28,8 @@ var (
 	}
 )
 
-// tidy keeps a space between digits, so that "1 5s" is an error and not 15s.
+// tidy puts text in lower case, and removes the spaces around a unit. It keeps a space between digits, so that
+// "1 5s" is an error and not 15s.
 func tidy(text string) string {
 	text = strings.Join(strings.Fields(strings.ToLower(text)), " ")
 	return spacedUnit().ReplaceAllString(text, "$1$2")

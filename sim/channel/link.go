@@ -100,7 +100,7 @@ func (l Link) ethernetTiming() timing {
 	}
 }
 
-// wifiTiming has ticks of a nanosecond. A collision is followed by DIFS, not EIFS.
+// wifiTiming returns WiFi's lengths, in ticks of a nanosecond. A collision is followed by DIFS, not EIFS.
 func (l Link) wifiTiming() timing {
 	// 802.11a as ns-3's wifi-bianchi example has it, in µs: 28 bytes of MAC header,
 	// 6 of upper layers, and a 14-byte ACK at the highest mandatory rate that is no faster.
@@ -124,7 +124,8 @@ func (l Link) wifiTiming() timing {
 	}
 }
 
-// ofdmAirtime is in µs: a preamble, then symbols that also carry 22 service and tail bits.
+// ofdmAirtime is the microseconds that so many bytes take: a preamble, and then symbols that also carry 22 service
+// and tail bits.
 func ofdmAirtime(bytes int, rate float64) int {
 	return 20 + 4*int(math.Ceil(float64(22+8*bytes)/(4*rate)))
 }

@@ -14,11 +14,9 @@ const (
 	MarkIdle      = '.'
 )
 
-// FairnessWindow is the frames for each station in a stretch of Result.ShortFairness.
-const FairnessWindow = 5
-
 const stripLength = 64
 
+// period is a time during which the channel was busy, in ticks.
 type period struct {
 	from, to int64
 	collided bool
@@ -47,7 +45,7 @@ func (m *meter) delay(ticks int64) {
 	_ = m.delays.RecordValue(ticks) // the range covers the whole run
 }
 
-// busy counts only the part of a period that lies within the run.
+// busy counts a period in which the senders held the channel. It leaves out any part after the end of the run.
 func (m *meter) busy(from, to int64, senders []sender) {
 	m.Attempts += int64(len(senders))
 	m.busyUntil = min(to, m.end)
@@ -82,6 +80,7 @@ func (m *meter) percentile(p float64) float64 {
 	return ratio(m.delays.ValueAtPercentile(p), m.slot)
 }
 
+// strip draws the end of the run, with a mark for each frame time.
 func (m *meter) strip() string {
 	var marks []byte
 	add := func(mark byte, ticks, least int64) {
@@ -106,54 +105,6 @@ func (p period) mark() byte {
 	}
 	return MarkSuccess
 }
-
-// wins follows who delivers the frames.
-type wins struct {
-	by              []tally
-	last            int32
-	streak, longest int64
-	inWindow        int
-	windows         int
-	windowSum       float64
-}
-
-type tally struct {
-	total, inWindow int32
-}
-
-func (w *wins) add(id int32) {
-	if id != w.last {
-		w.last, w.streak = id, 0
-	}
-	w.streak++
-	w.longest = max(w.longest, w.streak)
-	w.by[id].total++
-	w.by[id].inWindow++
-	w.inWindow++
-	if w.inWindow < FairnessWindow*len(w.by) {
-		return
-	}
-	var squares float64
-	for i := range w.by {
-		x := float64(w.by[i].inWindow)
-		squares += x * x
-		w.by[i].inWindow = 0
-	}
-	w.windowSum += w.jain(float64(w.inWindow), squares)
-	w.windows++
-	w.inWindow = 0
-}
-
-func (w *wins) fairness() float64 {
-	var sum, squares float64
-	for _, t := range w.by {
-		x := float64(t.total)
-		sum, squares = sum+x, squares+x*x
-	}
-	return w.jain(sum, squares)
-}
-
-func (w *wins) jain(sum, squares float64) float64 { return sum * sum / (float64(len(w.by)) * squares) }
 
 func ratio(a, b int64) float64 {
 	if b == 0 {

@@ -131,7 +131,8 @@ func (n *network) takeUp(id int32, now int64) {
 	n.putOff(id, Frame, now, skip)
 }
 
-// nextWait is WiFi's: it also waits before the first attempt, so attempt k has the policy's wait k.
+// nextWait draws the wait before a WiFi station's next attempt. WiFi also waits before the first, so attempt k has
+// the policy's wait k.
 func (n *network) nextWait(s *station, random uint64) time.Duration {
 	s.previous = n.rules.Wait(s.call.Attempts()+1, s.previous, random)
 	return s.previous

@@ -28,7 +28,7 @@ type Result struct {
 	// Fairness is Jain's index of the frames that each station delivered: 1 if all
 	// did alike, 1/Stations if one did it all.
 	Fairness float64
-	// ShortFairness is its mean over stretches of FairnessWindow frames a station.
+	// ShortFairness is its mean over windows of FairnessWindow frames a station.
 	ShortFairness float64
 	// LongestStreak is the most frames in a row that came from one station.
 	LongestStreak int64
@@ -52,7 +52,7 @@ func (r Result) AttemptsPerFrame() float64 { return ratio(r.Attempts, r.Delivere
 // DropShare is the share of those frames that were dropped.
 func (r Result) DropShare() float64 { return ratio(r.Dropped, r.Delivered+r.Dropped) }
 
-// run is what every protocol has.
+// run is the state that every protocol needs.
 type run struct {
 	Config
 	timing

@@ -76,7 +76,7 @@ type Windows struct {
 	Retries       bool  // whether a frame gets a second attempt
 }
 
-// Windows describes the policy's.
+// Windows returns the windows of the policy's first and last waits.
 func (c Config) Windows() Windows {
 	rules, _ := c.compile()
 	last := min(rules.Attempts, math.MaxInt32)
@@ -95,7 +95,7 @@ func (c Config) window(rules *core.Rules, n int) int64 {
 	return schedule.Slots(rules.Ceiling(n), c.PolicySlot())
 }
 
-// meanWait is in slots.
+// meanWait is the mean of the policy's wait n, in slots.
 func (c Config) meanWait(rules *core.Rules, n int) float64 {
 	return float64(schedule.Slots(rules.Shortest(n), c.PolicySlot()))/2 + float64(c.window(rules, n))/2
 }

@@ -26,8 +26,7 @@ type Trace struct {
 	// Slots is how many are covered. It is fewer than were asked for if the run
 	// ended first, or if there were over a quarter of a million events.
 	Slots int `json:"slots"`
-	// FrameSlots is the length of a good frame, and Efficiency the share of it that is payload.
-	FrameSlots float64 `json:"frameSlots"`
+	// Efficiency is the share of a good frame's time that goes to its payload.
 	Efficiency float64 `json:"efficiency"`
 	// Outcomes has a Mark byte for each slot: what the channel held at the slot's
 	// middle. A collision too short to cover one marks the slot at its own middle.
@@ -36,7 +35,7 @@ type Trace struct {
 	Events   []Event  `json:"events"`  // in order of At
 }
 
-// Period is a stretch in which the channel was busy.
+// Period is a time during which the channel was busy.
 type Period struct {
 	From     float64 `json:"from"`
 	To       float64 `json:"to"`
@@ -75,6 +74,7 @@ type Event struct {
 	Next float64 `json:"next,omitempty"`
 }
 
+// recorder collects the start of a run for its Trace.
 type recorder struct {
 	slot    int64
 	end     int64 // nothing that begins at this tick or later is recorded
@@ -104,16 +104,18 @@ func (r *recorder) change(kind Kind, id int32, now, due int64, collisions int, w
 	r.add(now, Event{Kind: kind, Station: int(id), Collisions: collisions, Window: window, Next: r.slots(due)})
 }
 
-// finish also keeps the fate of a frame that was on the channel when the trace ended, as a Result does.
+// finish records that a frame was delivered or dropped. Like a Result, it includes a frame that was still on the
+// channel when the trace ended.
 func (r *recorder) finish(kind Kind, id int32, now int64, collisions int) {
 	if n := len(r.periods); now <= r.end || n > 0 && now <= r.periods[n-1].to {
 		r.add(now, Event{Kind: kind, Station: int(id), Collisions: collisions})
 	}
 }
 
+// trace turns what was recorded into a Trace. Each wait's Next becomes the time at which its station really sent.
 func (r *recorder) trace(c Config, runEnd int64) *Trace {
 	t := &Trace{
-		Slots: int(math.Ceil(r.slots(min(r.end, runEnd)))), FrameSlots: c.FrameSlots(), Efficiency: c.Limit(),
+		Slots: int(math.Ceil(r.slots(min(r.end, runEnd)))), Efficiency: c.Limit(),
 		Periods: make([]Period, len(r.periods)), Events: append([]Event{}, r.events...),
 	}
 	outcomes := bytes.Repeat([]byte{MarkIdle}, t.Slots)

@@ -174,7 +174,8 @@ func (r *race) message() time.Duration {
 	return time.Duration(math.Abs(float64(messageMean) + float64(messageDeviation)*r.network.NormFloat64()))
 }
 
-// start may be called ahead of its time, because it touches nothing that clients share.
+// start asks the guards whether a client may read, and schedules what comes next. It may be called ahead of its
+// time, because it touches nothing that clients share.
 func (r *race) start(id int32, now time.Duration) {
 	one := &r.clients[id]
 	switch attempt, d := one.guards.Admit(r.rules, &one.call, now, core.Never, r.jitter.Uint64()); {

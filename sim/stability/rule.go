@@ -21,6 +21,8 @@ const (
 	Fixed       Kind = "fixed"       // Value; a station holds one frame, and no queue
 )
 
+func (k Kind) exists() bool { return k == Exponential || k == Polynomial || k == Fixed }
+
 const maxPower = 100
 
 // Rule is how likely a station is to send its oldest frame in a slot.
@@ -35,7 +37,7 @@ func ParseRule(text string) (Rule, error) {
 	r := Rule{Kind: Kind(strings.ToLower(strings.TrimSpace(name)))}
 	var err error
 	switch {
-	case r.Kind != Exponential && r.Kind != Polynomial && r.Kind != Fixed:
+	case !r.Kind.exists():
 		return Rule{}, suggest.Unknown("rule", text, []string{"exponential", "polynomial:2", "fixed:0.1"})
 	case r.Kind == Exponential && hasValue:
 		err = errors.New("exponential takes no number: it halves the probability at each collision")
@@ -68,7 +70,7 @@ func (r Rule) validate() error {
 	case r.Kind == Fixed && !(r.Value > 0 && r.Value < 1):
 		return fmt.Errorf("the probability is %v, and must be above 0 and below 1; "+
 			"at either end, frames that collide never leave", r.Value)
-	case r.Kind != Exponential && r.Kind != Polynomial && r.Kind != Fixed:
+	case !r.Kind.exists():
 		return fmt.Errorf("rule %q does not exist", r.Kind)
 	}
 	return nil

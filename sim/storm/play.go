@@ -33,7 +33,7 @@ func (s *storm) clientOf(g *group) *client {
 	return c
 }
 
-// gather puts the whole crowd down for tick 0.
+// gather schedules the whole crowd for tick 0: as one group if the rules keep it in lockstep, or else one by one.
 func (s *storm) gather(lockstep bool) {
 	s.clients = []client{{guards: s.rules.NewGuards(0)}}
 	if lockstep {
@@ -49,6 +49,7 @@ func (s *storm) gather(lockstep bool) {
 	}
 }
 
+// play sends and answers the requests of the groups that are due in a tick.
 func (s *storm) play(tick int64, due *page) {
 	now, t := time.Duration(tick)*s.Tick, Tick{At: tick}
 	if tick < int64(s.Down) {
@@ -93,6 +94,7 @@ func (s *storm) send(p *page, now time.Duration) (requests int) {
 	return requests
 }
 
+// answer serves the clients of a page that win a place, and fails the rest. A group with both is split in two.
 func (s *storm) answer(p *page, now time.Duration, places *lottery) {
 	for i := range p.used {
 		g := &p.groups[i]
@@ -110,6 +112,7 @@ func (s *storm) answer(p *page, now time.Duration, places *lottery) {
 	}
 }
 
+// tell reports the outcome of a group's attempt to its guards, and follows their decision.
 func (s *storm) tell(g *group, class core.Class, now time.Duration) {
 	c := s.clientOf(g)
 	d := c.guards.Next(s.rules, &c.call, g.attempt, class.Outcome(), now, core.Never, s.jitter.Uint64())
@@ -117,6 +120,7 @@ func (s *storm) tell(g *group, class core.Class, now time.Duration) {
 	s.follow(d, g)
 }
 
+// follow counts a group whose call has ended, or schedules its next attempt.
 func (s *storm) follow(d core.Decision, g *group) {
 	switch {
 	case d.Reason == core.Succeeded:

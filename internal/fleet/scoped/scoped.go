@@ -9,8 +9,8 @@ import (
 	"github.com/ebbretry/ebb/internal/fleet"
 )
 
-// Store returns the part of a store, which may be nil, that is for one host, say, or one key of
-// that. The store sees only a digest of the names, since they come from requests and may be secrets.
+// Store returns the part of a store that belongs to some names, such as a host and a key, or nil for a nil store.
+// The store sees only a digest of the names, since they come from requests and may be secrets.
 func Store(store fleet.Store, names ...string) fleet.Store {
 	if store == nil {
 		return nil

@@ -19,8 +19,8 @@ func (l *measureList) add(shown bool, key, label string, format report.Format, o
 	*l = append(*l, measure)
 }
 
-// measures has every figure of the protocol. A sweep has a row for each point,
-// so its table has room only for the figures that bear on its question.
+// measures returns every figure of the protocol. A sweep has a row for each point, so its table shows only the
+// figures that bear on its question.
 func (s *simulation) measures() []report.Measure[result] {
 	var (
 		single    = !s.sweep
@@ -104,7 +104,7 @@ func (s *simulation) showsFairness() bool {
 	return s.saturated || !s.burst && s.Protocol.SensesCarrier()
 }
 
-// milliseconds converts a link's slots.
+// milliseconds converts a number of the link's slots to milliseconds.
 func (s *simulation) milliseconds(slots float64) float64 {
 	return slots * (float64(s.LinkSlot()) / float64(time.Millisecond))
 }

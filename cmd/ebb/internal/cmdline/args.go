@@ -3,9 +3,6 @@ package cmdline
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,8 +10,6 @@ import (
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/policytext"
 	"github.com/ebbretry/ebb/internal/suggest"
-	"github.com/ebbretry/ebb/sim/examples"
-	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 // AtMostArgs refuses more than n arguments.
@@ -49,25 +44,4 @@ func ExplainFlagError(cmd *cobra.Command, err error) error {
 		return suggest.Unknown("flag", "-"+short, names)
 	}
 	return suggest.Unknown("flag", "--"+unknown.GetSpecifiedName(), names)
-}
-
-// ReadScenario reads a file, a built-in example, or - for standard input. It prefers a file to
-// an example of the same name. Of a file that is too large, it reads only enough to tell.
-func ReadScenario(name string) ([]byte, error) {
-	file := os.Stdin
-	if name != "-" {
-		info, err := os.Stat(name)
-		if example, ok := examples.Read(name); ok && (err != nil || info.IsDir()) {
-			return example, nil
-		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, suggest.Unknown("file or example", name, examples.Names())
-		}
-		file, err = os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-	}
-	return io.ReadAll(io.LimitReader(file, simlimit.FileSize+1))
 }

@@ -24,7 +24,7 @@ var measures = []report.Measure[model.Result]{
 
 func ms(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-// report takes a row for each case, and its runs.
+// report describes the runs of each case, and fills in the figures of its row.
 func (s *simulation) report(
 	j *study.Job, policies []study.Policy, rows []report.Result, runs [][]model.Result,
 ) *report.Report {

@@ -23,28 +23,6 @@ type bounds struct {
 // The time is enough for a drill of a large scenario.
 var usualBounds = bounds{jobs: 4, patience: 2 * time.Second, time: 10 * time.Minute, memory: 512 << 20}
 
-// limiter lets a few requests in at a time. The others wait a little,
-// since the job that a slider has just replaced takes a moment to stop.
-type limiter struct {
-	places   chan struct{}
-	patience time.Duration
-}
-
-func newLimiter(b bounds) *limiter { return &limiter{make(chan struct{}, b.jobs), b.patience} }
-
-func (l *limiter) enter(ctx context.Context) error {
-	select {
-	case l.places <- struct{}{}:
-		return nil
-	case <-time.After(l.patience):
-		return fmt.Errorf("the lab is busy with %d other runs; try again when one has ended", cap(l.places))
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (l *limiter) leave() { <-l.places }
-
 // enforce does the work, and cancels it if it passes the bounds. It calls tick now and then while the work lasts.
 func (b bounds) enforce(ctx context.Context, tick func(), work func(context.Context) error) error {
 	ctx, stop := context.WithCancelCause(ctx)

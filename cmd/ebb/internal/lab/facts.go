@@ -90,10 +90,10 @@ func (f fact) policy() (string, error) {
 		return "", errors.New("give both the attempts and the timeout; if it has no timeout, write off")
 	}
 	text := fmt.Sprintf("attempts=%s timeout=%s budget=off", f.Attempts, f.Timeout)
-	switch wait, err := units.Duration(f.Base); {
-	case strings.TrimSpace(f.Base) == "" || err == nil && wait == 0:
+	wait, err := units.Duration(f.Base)
+	if strings.TrimSpace(f.Base) == "" || err == nil && wait == 0 {
 		text += " curve=none"
-	default:
+	} else {
 		text += " base=" + f.Base
 	}
 	policy, err := ebb.ParsePolicy(text)

@@ -111,7 +111,7 @@ func newGraph(s *service.Scenario) graph {
 	return g
 }
 
-// serviceNode leaves the calls to be added.
+// serviceNode returns the box of a service, as yet without its calls.
 func serviceNode(s service.Service) node {
 	n := node{Name: s.Name, Tags: serviceTags(s), Routes: []graphRoute{}, Calls: []edge{}}
 	n.Detail = report.Plural(s.Workers, "worker") + several(s.Replicas, "replicas")

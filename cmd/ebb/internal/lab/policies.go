@@ -50,6 +50,7 @@ func readPolicies(_ context.Context, request policiesRequest, _ progressFunc) (a
 	return readings, nil
 }
 
+// readPolicy splits a policy into its label and its source, and says what the label is for.
 func readPolicy(text string, s *service.Scenario) reading {
 	colon := strings.LastIndex(text, ":")
 	label, rest := strings.TrimSpace(text[:max(colon, 0)]), strings.TrimSpace(text[colon+1:])

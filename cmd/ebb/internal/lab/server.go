@@ -68,7 +68,7 @@ func addAssets(mux *http.ServeMux, prefix string, from embed.FS) {
 	}
 }
 
-// contentTypes does not ask the system, which on Windows may call a module plain text.
+// contentTypes is used in place of package mime, which on Windows may call a module plain text.
 var contentTypes = map[string]string{
 	".html": "text/html; charset=utf-8",
 	".js":   "text/javascript; charset=utf-8",

@@ -63,7 +63,7 @@ func (b bounds) importTraces(ctx context.Context, request importRequest, _ progr
 	return answer, err
 }
 
-// options reads all but the traces. The notes are about the configuration.
+// options reads all of the request but its traces. The notes are about its configuration files.
 func (r importRequest) options() (options infer.Options, notes []string, err error) {
 	sampled, err := units.Share(r.Sampled)
 	if err != nil || sampled < 1e-9 || sampled > 1 {

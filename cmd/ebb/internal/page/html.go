@@ -61,7 +61,7 @@ func WriteHTML(w io.Writer, r *report.Report, inputs []Input, check Check, versi
 		"Plain":   plain.String(),
 		"Version": version,
 		"Check":   check,
-		"Data":    map[string]any{"view": view, "inputs": append([]Input{}, inputs...)},
+		"Data":    map[string]any{"view": view, "inputs": orEmpty(inputs)},
 		"Policy":  contentPolicy,
 		"Icon":    template.URL(dataURL("image/svg+xml", embedded("web/icon.svg"))),
 		"Styles":  template.CSS(styles),

@@ -27,7 +27,7 @@ type View struct {
 	Headlines []report.Headline `json:"headlines"`
 	Columns   []column          `json:"columns"`
 	Results   []result          `json:"results"`
-	Strips    []strip           `json:"strips"`
+	Strips    []report.Strip    `json:"strips"`
 	Charts    []chart           `json:"charts"`
 	Grids     []report.Grid     `json:"grids"`
 	Flows     []flow            `json:"flows"`
@@ -64,20 +64,15 @@ type figure struct {
 	Interval string `json:"interval"`
 }
 
-type strip struct {
-	Name  string `json:"name"`
-	Slots string `json:"slots"`
-}
-
 type chart struct {
-	Title  string   `json:"title"`
-	Caveat string   `json:"caveat"`
-	XLabel string   `json:"xLabel"`
-	YLabel string   `json:"yLabel"`
-	Group  string   `json:"group"`
-	X      numbers  `json:"x"`
-	Series []series `json:"series"`
-	Bands  []band   `json:"bands"`
+	Title  string        `json:"title"`
+	Caveat string        `json:"caveat"`
+	XLabel string        `json:"xLabel"`
+	YLabel string        `json:"yLabel"`
+	Group  string        `json:"group"`
+	X      numbers       `json:"x"`
+	Series []series      `json:"series"`
+	Bands  []report.Band `json:"bands"`
 }
 
 type series struct {
@@ -87,21 +82,15 @@ type series struct {
 	Style report.Style `json:"style"`
 }
 
-type band struct {
-	Label string  `json:"label"`
-	From  float64 `json:"from"`
-	To    float64 `json:"to"`
-}
-
 type flow struct {
-	Name      string     `json:"name"`
-	Seconds   numbers    `json:"seconds"`
-	Faults    []band     `json:"faults"`
-	Queues    []numbers  `json:"queues"`
-	Shed      []numbers  `json:"shed"`
-	Routes    []numbers  `json:"routes"`
-	RouteShed []numbers  `json:"routeShed"`
-	Calls     []callFlow `json:"calls"`
+	Name      string        `json:"name"`
+	Seconds   numbers       `json:"seconds"`
+	Faults    []report.Band `json:"faults"`
+	Queues    []numbers     `json:"queues"`
+	Shed      []numbers     `json:"shed"`
+	Routes    []numbers     `json:"routes"`
+	RouteShed []numbers     `json:"routeShed"`
+	Calls     []callFlow    `json:"calls"`
 }
 
 type callFlow struct {
@@ -119,18 +108,18 @@ func NewView(r *report.Report) (*View, error) {
 	v := &View{
 		Study: r.Study, Title: r.Title, Command: r.Command, CSV: csv.String(),
 		Settings:  each(r.Settings, newSetting),
-		Headlines: append([]report.Headline{}, r.Headlines...),
+		Headlines: orEmpty(r.Headlines),
 		Columns:   []column{},
 		Results:   each(r.Results, func(row report.Result) result { return newResult(row, r.Columns) }),
-		Strips:    each(r.Strips, func(s report.Strip) strip { return strip{s.Name, s.Slots} }),
+		Strips:    orEmpty(r.Strips),
 		Charts:    each(r.Charts, newChart),
-		Grids:     append([]report.Grid{}, r.Grids...),
+		Grids:     orEmpty(r.Grids),
 		Flows:     each(r.Flows, newFlow),
-		Files:     append([]report.File{}, r.Files...),
+		Files:     orEmpty(r.Files),
 		Notes:     []string{},
-		Remedies:  append([]report.Remedy{}, r.Remedies...),
-		Caveats:   append([]string{}, r.Caveats...),
-		Warnings:  append([]string{}, r.Warnings...),
+		Remedies:  orEmpty(r.Remedies),
+		Caveats:   orEmpty(r.Caveats),
+		Warnings:  orEmpty(r.Warnings),
 	}
 	for _, c := range r.Columns {
 		if r.HasFigure(c.Key) {
@@ -165,22 +154,23 @@ func newChart(c report.Chart) chart {
 	return chart{
 		Title: c.Title, Caveat: c.Caveat, XLabel: c.XLabel, YLabel: c.YLabel, Group: c.Group, X: c.X,
 		Series: each(c.Series, func(s report.Series) series { return series{s.Name, s.Y, s.CI95, s.Style} }),
-		Bands:  each(c.Bands, newBand),
+		Bands:  orEmpty(c.Bands),
 	}
 }
-
-func newBand(b report.Band) band { return band{b.Label, b.From, b.To} }
 
 func newFlow(f report.Flow) flow {
 	asNumbers := func(series []float64) numbers { return series }
 	return flow{
-		f.Name, f.Seconds, each(f.Faults, newBand),
+		f.Name, f.Seconds, orEmpty(f.Faults),
 		each(f.Queues, asNumbers), each(f.Shed, asNumbers), each(f.Routes, asNumbers), each(f.RouteShed, asNumbers),
 		each(f.Calls, func(c report.CallFlow) callFlow { return callFlow{c.Attempts, c.Retries, c.Waiting} }),
 	}
 }
 
-// each never returns nil, which JSON would write as null.
+// orEmpty returns a list that is never nil, which JSON would write as null.
+func orEmpty[T any](list []T) []T { return append([]T{}, list...) }
+
+// each converts the items of a list. Its result is never nil either.
 func each[From, To any](list []From, convert func(From) To) []To {
 	converted := make([]To, len(list))
 	for i, item := range list {

@@ -41,7 +41,7 @@ type drawing struct {
 	legend []key // in the chart's own order
 }
 
-// newDrawing puts the references first, and the first measured series last, so that it is on top.
+// newDrawing orders a chart's lines. The references come first and the first measured series last, so it is on top.
 func newDrawing(c Chart, width int) drawing {
 	var d drawing
 	var measured, references int
@@ -112,7 +112,7 @@ type key struct {
 	name  string
 }
 
-// legend starts a new line for a key that does not fit.
+// legend writes a chart's keys side by side, and starts a new line for one that does not fit.
 func (t Terminal) legend(keys []key) string {
 	text, used := "", 0
 	for _, k := range keys {
@@ -179,6 +179,7 @@ func resample(xs []float64, s Series, width int) []float64 {
 	return line
 }
 
+// column is the column of the plot in which x falls.
 func column(xs []float64, x float64, width int) int {
 	first, last := xs[0], xs[len(xs)-1]
 	if last <= first || math.IsNaN(x) {
@@ -202,7 +203,7 @@ func (c Chart) bandRow(width int) (row []rune, legend []key) {
 	return row, legend
 }
 
-// axis labels round values of X.
+// axis draws the X axis from its row, with labels at round values.
 func (c Chart) axis(row []rune) string {
 	first, last := c.X[0], c.X[len(c.X)-1]
 	labels := strings.Repeat(" ", plotLeft-1)

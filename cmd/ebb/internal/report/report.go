@@ -63,7 +63,7 @@ func (r *Report) paragraphs() []string {
 	return append(paragraphs, slices.Concat(r.Notes, remedyTexts(r.Remedies), late)...)
 }
 
-// placeCaveats keeps them near the verdict: at the top of a report that has headlines, and otherwise at the end.
+// placeCaveats keeps the caveats near the verdict: early in a report that has headlines, and otherwise at its end.
 func (r *Report) placeCaveats() (early, late []string) {
 	if len(r.Headlines) > 0 {
 		return r.Caveats, nil
@@ -137,89 +137,4 @@ func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 type File struct {
 	Name string `json:"name"`
 	Text string `json:"text"`
-}
-
-// Strip is a run of slots, each one of SlotSuccess, SlotCollision and SlotIdle.
-type Strip struct {
-	Name  string
-	Slots string
-}
-
-// What a slot of a Strip holds.
-const (
-	SlotSuccess   = '#'
-	SlotCollision = 'x'
-	SlotIdle      = '.'
-)
-
-// Chart is some series over one axis.
-type Chart struct {
-	Title          string
-	Caveat         string // what the picture would otherwise hide, for a page to put under the title
-	XLabel, YLabel string
-	X              []float64 // ascending
-	Series         []Series
-	Bands          []Band
-	Group          string // charts of one group are small, and share their axes on a page
-	PageOnly       bool   // left out of the terminal
-}
-
-// Series has one Y for each X of its chart. NaN is a point that it does not have.
-type Series struct {
-	Name  string
-	Y     []float64
-	CI95  []float64 // optional
-	Style Style
-}
-
-// Style is how a series is drawn.
-type Style string
-
-// The styles.
-const (
-	Line      Style = "line"
-	Points    Style = "points"    // measurements, joined
-	Bars      Style = "bars"      // stacked on the chart's earlier Bars
-	Reference Style = "reference" // theory or a limit
-)
-
-// Band is a shaded stretch of the X axis, such as an outage.
-type Band struct {
-	Label    string
-	From, To float64
-}
-
-// Measure is a column, and how to read its figure from one run.
-type Measure[T any] struct {
-	Column
-	Of func(T) float64 // NaN if the run has no such figure
-}
-
-// NewMeasure returns a measure that the terminal's table shows.
-func NewMeasure[T any](key, label string, format Format, of func(T) float64) Measure[T] {
-	return Measure[T]{Column: Column{Key: key, Label: label, Format: format}, Of: of}
-}
-
-// AsDetail returns the measure, left out of the terminal's table.
-func (m Measure[T]) AsDetail() Measure[T] {
-	m.Detail = true
-	return m
-}
-
-// Columns lists the measures' columns.
-func Columns[T any](measures []Measure[T]) []Column {
-	columns := make([]Column, len(measures))
-	for i, m := range measures {
-		columns[i] = m.Column
-	}
-	return columns
-}
-
-// Figures estimates every measure over the runs.
-func Figures[T any](measures []Measure[T], runs []T) map[string]sim.Estimate {
-	figures := make(map[string]sim.Estimate, len(measures))
-	for _, m := range measures {
-		figures[m.Key] = sim.Summarize(runs, m.Of)
-	}
-	return figures
 }

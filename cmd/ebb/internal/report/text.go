@@ -8,15 +8,7 @@ import (
 
 	"github.com/guptarohit/asciigraph"
 	"github.com/rivo/uniseg"
-
-	"github.com/ebbretry/ebb/internal/lazy"
 )
-
-// Terminal is what is known of the place that text goes to.
-type Terminal struct {
-	Width int
-	Color bool
-}
 
 // WriteText writes the report for a person. Any headlines come first. Then come
 // the charts, so that the table and the conclusions are what stays on the screen.
@@ -62,7 +54,8 @@ func (t Terminal) headline(h Headline) string {
 	return t.paint(strings.TrimSuffix(t.Wrap(h.Text), "\n"), color) + "\n" + indented(h.Lines)
 }
 
-// table has a row for each result or, if that takes fewer parts to fit, a column.
+// table writes the figures, with a row for each result. If that is too wide, and a column for each result splits
+// into fewer parts, it writes that instead.
 func (r *Report) table(t Terminal) string {
 	if !slices.ContainsFunc(r.Results, func(result Result) bool { return !result.Detail }) {
 		return ""
@@ -125,7 +118,7 @@ func (r *Report) verdicts(t Terminal) string {
 	return text.String()
 }
 
-// file keeps the lines as they are, so that they can be copied.
+// file writes a changed file. Its lines are not wrapped, so that they can be copied.
 func (t Terminal) file(f File) string { return t.Wrap(f.Name+", with the changes:") + indented(f.Text) }
 
 // indented sets off lines that must not be wrapped.
@@ -158,37 +151,4 @@ func (t Terminal) strips(strips []Strip) string {
 		}
 	}
 	return text
-}
-
-func (t Terminal) paint(text string, color asciigraph.AnsiColor) string {
-	if !t.Color {
-		return text
-	}
-	return color.String() + text + asciigraph.Default.String()
-}
-
-// unbroken matches a word. A space in a short pair of brackets does not end one,
-// so that a name such as orders[GET /orders] can be read, and copied, from one line.
-var unbroken = lazy.Regexp(`(?:\[[^\[\]]{1,40}\]|[^\s\p{Z}])+`)
-
-// Wrap breaks a paragraph into lines that fit.
-func (t Terminal) Wrap(paragraph string) string {
-	var text strings.Builder
-	used := 0
-	for _, word := range unbroken().FindAllString(Printable(paragraph), -1) {
-		width := uniseg.StringWidth(word)
-		if used > 0 && used+1+width > t.Width {
-			text.WriteByte('\n')
-			used = 0
-		} else if used > 0 {
-			text.WriteByte(' ')
-			used++
-		}
-		text.WriteString(word)
-		used += width
-	}
-	if used > 0 {
-		text.WriteByte('\n')
-	}
-	return text.String()
 }

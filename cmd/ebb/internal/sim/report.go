@@ -16,7 +16,7 @@ import (
 // mostFaults is how many faults a title has room for.
 const mostFaults = 4
 
-// newReport has a row and a chart for each variant. It takes the runs of each.
+// newReport describes the runs of each variant, with a row and a chart for it.
 func newReport(variants []scenario.Variant, runs [][]run) *report.Report {
 	s := variants[0].Scenario
 	measures := scenario.Measures(s)

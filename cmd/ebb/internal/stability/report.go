@@ -32,7 +32,7 @@ func columns() []report.Column {
 	)
 }
 
-// report has a row for each rule, and then one for each exact chain.
+// report describes the outcomes, with a row for each rule, and then one for each exact chain.
 func (s *simulation) report(j *study.Job, outcomes []outcome) *report.Report {
 	r := &report.Report{
 		Title: fmt.Sprintf("Stability: %s at load %s, from empty, for %d slots.",
@@ -77,7 +77,7 @@ func (o outcome) chainRow() report.Result {
 	}}
 }
 
-// backlogChart has the first run of each rule. All are sampled at the same slots.
+// backlogChart draws the first run of each rule. All are sampled at the same slots.
 func backlogChart(outcomes []outcome) report.Chart {
 	chart := report.Chart{Title: "Backlog over time, in the first run", XLabel: "slot", YLabel: "frames"}
 	for _, sample := range outcomes[0].runs[0].Trace {

@@ -31,7 +31,7 @@ func count[N int | int64](key, label string, of func(model.Result) N) report.Mea
 	return report.NewMeasure(key, label, report.Tenths, func(r model.Result) float64 { return float64(of(r)) })
 }
 
-// report takes the runs of each policy.
+// report describes the runs of each policy.
 func (s *simulation) report(j *study.Job, policies []study.Policy, runs [][]model.Result) *report.Report {
 	r := &report.Report{
 		Title: fmt.Sprintf("Retry storm: %s; a server that takes %d a tick is down for %s of %s.",

@@ -9,6 +9,7 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"os"
 	"path/filepath"
 	"strings"
@@ -116,6 +117,34 @@ func TestResetStreamsAreNotSentForEver(t *testing.T) {
 				t.Errorf("the next POST was sent %d times", sends)
 			}
 		})
+	}
+}
+
+// The sends of a reset POST beyond the first are net/http's own, which goes on until the caller gives up.
+func TestResetPostIsSentNoMoreOftenThanWithoutEbb(t *testing.T) {
+	const enough = 50
+	for _, body := range []string{"", "order"} {
+		sends := func(withEbb bool) int64 {
+			r, transport := serveResets(t, 0, quick)
+			via := transport.Base
+			if withEbb {
+				via = transport
+			}
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GetConn: func(string) {
+				if r.requests.Load() >= enough {
+					cancel()
+				}
+			}})
+			fetch(via, newRequest(t, http.MethodPost, r.url, strings.NewReader(body)).WithContext(ctx))
+			return r.requests.Load()
+		}
+		with, without := sends(true), sends(false)
+		t.Logf("the body %q was sent %d times with ebb, and %d without", body, with, without)
+		if with > without {
+			t.Errorf("ebb added %d sends of the body %q", with-without, body)
+		}
 	}
 }
 

@@ -321,7 +321,7 @@ func TestBodyThatWasSetAsideGoesOnWhereItStopped(t *testing.T) {
 	})
 }
 
-func TestBodyTooLongForMemoryIsWholeOrSaysThatItIsNot(t *testing.T) {
+func TestBodyTooLongForMemoryIsWholeAfterAnyWait(t *testing.T) {
 	for _, size := range []int{1 << 20, 1<<20 + 1, 1<<20 + 2, 3 << 20} {
 		for _, wait := range []time.Duration{time.Second, time.Minute} {
 			synctest.Test(t, func(t *testing.T) {
@@ -338,10 +338,41 @@ func TestBodyTooLongForMemoryIsWholeOrSaysThatItIsNot(t *testing.T) {
 				time.AfterFunc(time.Millisecond, func() { send(http.MethodPost) }) // it opens the breaker
 				got := send(http.MethodGet)
 				got.wantGaveUp(t, ebb.ReasonBreaker, 1)
-				if whole := size <= 1<<20 || wait == time.Second; whole != (got.err == nil) || whole && len(got.body) != size {
+				if got.err != nil || len(got.body) != size {
 					t.Errorf("of %d bytes, after %v: read %d, and %v", size, wait, len(got.body), got.err)
 				}
 			})
 		}
 	}
+}
+
+func TestSlowBodyIsWholeAfterAnyWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy := touchy
+		policy.Base, policy.Jitter, policy.BreakerVolume = time.Minute, ebb.NoJitter, 3
+		base := baseFunc(func(req *http.Request) (*http.Response, error) {
+			if req.Method == http.MethodHead {
+				return always(200)(req)
+			}
+			body, server := io.Pipe()
+			go func() {
+				fmt.Fprint(server, "so")
+				time.Sleep(10 * time.Second)
+				fmt.Fprint(server, "rry")
+				server.Close()
+			}()
+			return &http.Response{StatusCode: http.StatusServiceUnavailable, ContentLength: -1, Body: body}, nil
+		})
+		transport := &ebbhttp.Transport{Policy: policy, Base: base}
+		send := func(via http.RoundTripper, method string) reply {
+			return fetch(via, newRequest(t, method, "http://service.test/", nil))
+		}
+		send(base, http.MethodGet).want(t, 503, "sorry")
+
+		send(transport, http.MethodHead)
+		time.AfterFunc(time.Millisecond, func() { send(transport, http.MethodPost) }) // it opens the breaker
+		got := send(transport, http.MethodGet)
+		got.wantGaveUp(t, ebb.ReasonBreaker, 1)
+		got.want(t, 503, "sorry")
+	})
 }

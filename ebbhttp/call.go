@@ -68,7 +68,7 @@ func (t *Transport) roundTrip(req *http.Request) (*http.Response, error) {
 		case last.resp == nil:
 			// Next says whether there is another attempt.
 		case retry:
-			setAside(ctx, last.resp)
+			setAside(ctx, last.resp, drainTime)
 			unclaimed = last.resp.Body
 		default:
 			unclaimed = nil

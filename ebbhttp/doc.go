@@ -46,6 +46,9 @@
 // A response's X-Should-Retry or Stripe-Should-Retry forbids the retry with "false". With "true", an idempotent request
 // is retried whatever its failed status.
 //
+// A failed response is kept whole until its retry starts, in case a guard stops that. One of over 1 MiB keeps its
+// connection meanwhile, which counts against Base's MaxConnsPerHost.
+//
 // An HTTP/1 server may close a kept connection just as a request is written to it, and no client can tell whether it
 // was read, so a POST with no key then fails. Over HTTP/2 so does one that has no body, or goes through another kind of
 // Base, if the server shuts down and takes no new connection, since that cannot be told from a reset.

@@ -10,6 +10,9 @@ import (
 	"github.com/ebbretry/ebb"
 )
 
+// refusalTime is how long the body of a refusal has to arrive, if the refusal is to wait for its hedge.
+const refusalTime = 2 * time.Second
+
 // mayHedge leaves out an upgrade, since a second connection is no repeat of the
 // first, and a request with trailers, which its body fills in as it is read.
 func mayHedge(req *http.Request) bool {
@@ -36,7 +39,7 @@ func (d destination) race(call *ebb.Call, req *http.Request, body io.ReadCloser)
 	if a.resp != nil && a.resp.Request == r.req {
 		a.resp.Request = req
 	}
-	if result.Provisional {
+	if a.resp != nil {
 		takeBack(a.resp)
 	}
 	cancelWithBody(a.resp, release)
@@ -80,8 +83,8 @@ func (r *race) run(ctx context.Context, timeout time.Duration) (attempt, ebb.Res
 	result := r.to.judge(r.req, &a)
 	judged = true
 	if !isHedge && r.hedged.Load() && result.Err != nil && mayBeHedgesDoing(r.req, a.resp) {
-		result.Provisional = true
-		setAside(ctx, a.resp) // The hedge may be waiting for its connection.
+		// The hedge may be waiting for this connection, so a response that has to keep it cannot wait for the hedge.
+		result.Provisional = setAside(ctx, a.resp, refusalTime)
 	}
 	return a, result
 }

@@ -124,10 +124,20 @@ func TestAWriteIsNotRefusedBecauseOfItsOwnHedge(t *testing.T) {
 }
 
 func TestARefusalThatWaitsForItsHedgeFreesTheConnection(t *testing.T) {
+	refuseBesideAHedge(t, 0, 0)
+	refuseBesideAHedge(t, 3<<20, 0)
+	refuseBesideAHedge(t, 3<<20, 300*time.Millisecond)
+}
+
+// refuseBesideAHedge has a DELETE and its hedge share one connection, and after a pause pads each one's 404.
+func refuseBesideAHedge(t *testing.T, padding int, pause time.Duration) {
 	hedging := make(chan struct{})
 	s := http1.serve(t, hedged, func(n int, w http.ResponseWriter, r *http.Request) {
 		<-hedging
 		statuses(http.StatusNotFound)(n, w, r)
+		flush(w)
+		time.Sleep(pause)
+		_, _ = w.Write(make([]byte, padding))
 	})
 	s.base.MaxConnsPerHost = 1
 	s.transport.Base = baseFunc(func(req *http.Request) (*http.Response, error) {
@@ -136,8 +146,8 @@ func TestARefusalThatWaitsForItsHedgeFreesTheConnection(t *testing.T) {
 		}
 		return s.base.RoundTrip(req)
 	})
-	if got := fetch(s.transport, newRequest(t, http.MethodDelete, s.URL, nil)); got.status != http.StatusNotFound || !strings.HasPrefix(got.body, "answer") {
-		t.Errorf("got %d %q, %v", got.status, got.body, got.err)
+	if got := fetch(s.transport, newRequest(t, http.MethodDelete, s.URL, nil)); got.status != http.StatusNotFound || !strings.HasPrefix(got.body, "answer") || got.err != nil {
+		t.Errorf("got %d %.20q, %v", got.status, got.body, got.err)
 	}
 }
 

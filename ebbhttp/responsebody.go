@@ -3,7 +3,6 @@ package ebbhttp
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -15,37 +14,33 @@ const (
 	// drainTime is the longest that its retry waits for that.
 	drainBytes = 1 << 20
 	drainTime  = 250 * time.Millisecond
-	// keepTime is how much longer the rest may keep its connection. Where connections
-	// are few, the call may be waiting for another call's retry that needs this one.
-	keepTime = 2 * time.Second
 )
 
-var errDiscarded = errors.New("ebbhttp: the rest of the body was discarded for a retry that a guard then stopped")
-
-// setAside frees the connection of a response that is to be retried.
-// The body stays readable, since a guard may yet stop the retry.
-func setAside(ctx context.Context, resp *http.Response) {
+// setAside reads the body of a response that is to be retried into memory, which frees its connection. Nothing is
+// thrown away until the retry starts, since a guard may yet stop it. So a body that is too long for memory keeps its
+// connection until then. setAside waits no longer than patience, and reports whether the connection is free by then.
+func setAside(ctx context.Context, resp *http.Response, patience time.Duration) (isFree bool) {
 	if resp.Body == nil || resp.Body == http.NoBody {
-		return
+		return true
+	}
+	if resp.ContentLength > drainBytes {
+		return false
 	}
 	buffered := &bufferedBody{source: resp.Body, close: sync.OnceValue(resp.Body.Close), stopped: make(chan struct{})}
 	resp.Body = buffered
-	room := drainBytes + 1
-	if resp.ContentLength > drainBytes {
-		room = 0
-	}
-	go buffered.readAhead(room)
-	timer := time.NewTimer(drainTime)
+	go buffered.readAhead(drainBytes + 1)
+	timer := time.NewTimer(patience)
 	defer timer.Stop()
 	select {
 	case <-buffered.stopped:
+		return buffered.err != nil
 	case <-timer.C:
 	case <-ctx.Done():
 	}
-	buffered.expiry = time.AfterFunc(keepTime, buffered.discardRest)
+	return false
 }
 
-// takeBack undoes setAside, as far as it still can, for a response that goes to the caller after all.
+// takeBack stops reading ahead, for a response that goes to the caller after all.
 func takeBack(resp *http.Response) {
 	if buffered, ok := resp.Body.(*bufferedBody); ok {
 		buffered.mu.Lock()
@@ -59,8 +54,6 @@ type bufferedBody struct {
 	source  io.Reader
 	close   func() error  // it also ends a read that is still waiting
 	stopped chan struct{} // closed once readAhead has let go of source
-
-	expiry *time.Timer
 
 	mu     sync.Mutex
 	ahead  bytes.Buffer
@@ -76,10 +69,8 @@ func (b *bufferedBody) readAhead(room int) {
 		n, err := b.source.Read(chunk[:min(room, len(chunk))])
 		room -= n
 		b.mu.Lock()
-		if b.err == nil {
-			b.ahead.Write(chunk[:n])
-			b.err = err
-		}
+		b.ahead.Write(chunk[:n])
+		b.err = err
 		if b.err != nil || b.wanted {
 			room = 0
 		}
@@ -87,19 +78,6 @@ func (b *bufferedBody) readAhead(room int) {
 		if err != nil {
 			_ = b.close()
 		}
-	}
-}
-
-// discardRest leaves an error, so that a body that was cut is not taken for a whole one.
-func (b *bufferedBody) discardRest() {
-	b.mu.Lock()
-	discard := !b.wanted && b.err == nil
-	if discard {
-		b.err = errDiscarded
-	}
-	b.mu.Unlock()
-	if discard {
-		_ = b.close()
 	}
 }
 
@@ -124,10 +102,7 @@ func (b *bufferedBody) take(p []byte) (int, error) {
 	return b.ahead.Read(p)
 }
 
-func (b *bufferedBody) Close() error {
-	b.expiry.Stop()
-	return b.close()
-}
+func (b *bufferedBody) Close() error { return b.close() }
 
 // cancelWithBody keeps an attempt's context alive for as long as the body of its response is, if it has one.
 func cancelWithBody(resp *http.Response, cancel context.CancelFunc) {

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/internal/retriers"
@@ -107,8 +108,18 @@ func (c *call) numbered(ctx context.Context) context.Context {
 func (c *call) report(f failure) (retry bool) {
 	if f.err != nil {
 		c.applyServiceConfigTimeout()
+		f.permitted = c.serviceConfigRetries(f.err)
 	}
 	return c.reportVerdict(c.assess(f))
+}
+
+// serviceConfigRetries reports whether grpc-go would have retried the present attempt, but for DialOptions.
+func (c *call) serviceConfigRetries(err error) bool {
+	if c.conn == nil {
+		return false
+	}
+	policy := c.conn.GetMethodConfig(c.method).RetryPolicy
+	return policy != nil && c.Attempt() < policy.MaxAttempts && policy.RetryableStatusCodes[status.Code(err)]
 }
 
 // verdict is an attempt that has been judged and not yet reported. The zero value is a success.

@@ -48,9 +48,9 @@ func (i *Interceptor) judge(ctx context.Context, method string, f failure, got r
 		result.Class = ebb.ClassPermanent
 	case got == disconnected:
 		result.Class = ebb.ClassRefused
-		result.Final = !i.retries(s.Code(), advice)
+		result.Final = !i.retries(s.Code(), advice, f.permitted)
 	default:
-		result.Final = !i.retries(s.Code(), advice)
+		result.Final = !i.retries(s.Code(), advice, f.permitted)
 		result.Class = statusClass(s, !result.Final)
 	}
 
@@ -70,7 +70,7 @@ func (i *Interceptor) judge(ctx context.Context, method string, f failure, got r
 	rateLimited := s.Code() == codes.ResourceExhausted && advice.namesTime
 	refusedByHook := result.Class == hookClass && (hookClass == ebb.ClassRefused || hookClass == ebb.ClassRateLimited)
 	neverRan := got != mayHaveRun || !f.headers && (rateLimited || refusedByHook)
-	if neverRan || i.idempotent(method) {
+	if neverRan || f.permitted || i.idempotent(method) {
 		return result
 	}
 	result.Final = true
@@ -82,12 +82,12 @@ func (i *Interceptor) judge(ctx context.Context, method string, f failure, got r
 	return result
 }
 
-// retries reports whether code is one of the statuses to retry.
-func (i *Interceptor) retries(code codes.Code, advice advice) bool {
+// retries reports whether code is one of the statuses to retry. permitted says that the service config lists it.
+func (i *Interceptor) retries(code codes.Code, advice advice, permitted bool) bool {
 	if len(i.Codes) > 0 {
 		return slices.Contains(i.Codes, code)
 	}
-	return code == codes.Unavailable || code == codes.ResourceExhausted && advice.namesTime
+	return permitted || code == codes.Unavailable || code == codes.ResourceExhausted && advice.namesTime
 }
 
 func (i *Interceptor) maxPushback() time.Duration {

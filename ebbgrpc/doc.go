@@ -34,6 +34,9 @@
 //
 // # Beside grpc-go
 //
+// A service config's retryPolicy is taken at its word: the statuses that it lists are retried, and the method is safe
+// to repeat after them, up to its maxAttempts. The waits, and the most attempts in all, are still the policy's.
+//
 // grpc-go's transparent retries stay on, inside one attempt. A service config's timeout limits the whole call, waits
 // included, and grpc.OnFinish runs once, with the call's last status. Interceptors chained before ebb's see one call,
 // and those after it see each attempt.

@@ -21,6 +21,7 @@ type failure struct {
 	headers   bool // The server sent headers.
 	committed bool // The caller has used the stream in a way that ties it to this attempt.
 	expired   bool // The attempt's time, or the call's, ran out.
+	permitted bool // The service config asks for a retry, which is its word that the call is safe to repeat.
 }
 
 // reach is how far a failed attempt got. Every value but mayHaveRun is proof that no handler ran.

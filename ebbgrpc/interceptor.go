@@ -51,8 +51,8 @@ type Interceptor struct {
 	conns retriers.Set[connID, outage]
 }
 
-// DialOptions installs Unary and Stream. It also turns off the retries that a
-// service config may ask of grpc-go, which would multiply with these.
+// DialOptions installs Unary and Stream. It also turns off the retries that a service config may ask of
+// grpc-go, which would multiply with these. The Interceptor makes those in its place, under its own policy.
 func (i *Interceptor) DialOptions() []grpc.DialOption {
 	return []grpc.DialOption{
 		grpc.WithChainUnaryInterceptor(i.Unary),

@@ -348,6 +348,37 @@ func TestBesideGRPCsOwnRetries(t *testing.T) {
 	s.want(t, s.unary(t.Context()), codes.Unavailable, 3*4)
 }
 
+// DialOptions turns a service config's retries off, so ebb has to make those that grpc-go would have made.
+func TestWhatAServiceConfigRetriesIsStillRetried(t *testing.T) {
+	config := grpc.WithDefaultServiceConfig(`{"methodConfig": [{"name": [{}], "retryPolicy": {"maxAttempts": 2,
+		"initialBackoff": "0.001s", "maxBackoff": "0.001s", "backoffMultiplier": 1,
+		"retryableStatusCodes": ["UNAVAILABLE", "ABORTED"]}}]}`)
+	eachKind(t, func(t *testing.T, call caller) {
+		for _, c := range []struct {
+			code     codes.Code
+			failures int
+			want     codes.Code
+			calls    int
+		}{
+			{codes.Unavailable, 1, codes.OK, 2},
+			{codes.Aborted, 1, codes.OK, 2},
+			{codes.Unavailable, 2, codes.Unavailable, 2}, // The config allows no third run.
+			{codes.Internal, 1, codes.Internal, 1},
+		} {
+			failOnceRead := func(_ int, stream grpc.ServerStream) error {
+				_ = stream.RecvMsg(new(emptypb.Empty))
+				return status.Error(c.code, "no")
+			}
+			s := serve(t, &ebbgrpc.Interceptor{Policy: quick}, firstThen(c.failures, failOnceRead, echo), config)
+			withoutEbb := connect(t, "passthrough:///"+s.address, config)
+			for _, s.conn = range []*grpc.ClientConn{withoutEbb, s.conn} {
+				s.calls.Store(0)
+				s.want(t, call(s, t.Context()), c.want, c.calls)
+			}
+		}
+	})
+}
+
 func TestGuardsGoWithTheirConnection(t *testing.T) {
 	var guards weak.Pointer[ebb.Retrier]
 	retries := &ebbgrpc.Interceptor{Policy: quick, Observer: on(ebb.EventEnd, func(e ebb.Event) { guards = weak.Make(e.Retrier) })}

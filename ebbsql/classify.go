@@ -22,7 +22,8 @@ import (
 //	any other error                            ClassPermanent
 //
 // Classify sees only the error, so it cannot take a pool off a server that a failover has made read-only.
-// [ClassifyFor], [ClassifyForPgx], [Transact] and [TransactPgx] do that.
+// [ClassifyFor], [ClassifyForPgx], [Transact] and [TransactPgx] do that. Nor can it know that lib/pq may have sent
+// a write before the error that it returns, so for writes prefer one of those.
 func Classify(err error) ebb.Class {
 	if err == nil {
 		return ebb.ClassSuccess
@@ -50,6 +51,11 @@ func (e *repeatableError) Unwrap() error { return e.error }
 type readOnlyTxError struct{ error }
 
 func (e *readOnlyTxError) Unwrap() error { return e.error }
+
+// ownError marks an error of the user's function that looks like a database's, and is not.
+type ownError struct{ error }
+
+func (e *ownError) Unwrap() error { return e.error }
 
 // A fault is what an error says of the work. Where one error holds several, the last in this list decides, so
 // work is never repeated if any part of its error says that it may have taken effect.
@@ -114,6 +120,8 @@ func diagnose(err error) fault {
 	switch e := err.(type) {
 	case *repeatableError:
 		return diagnose(e.error).withoutDoubt()
+	case *ownError:
+		return unrecognized
 	case *readOnlyTxError:
 		if f := diagnose(e.error); f != readOnlyServer {
 			return f

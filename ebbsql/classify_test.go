@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"slices"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -135,11 +136,11 @@ func TestOnlyFailuresOpenTheBreaker(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			const policy = "none breaker=50% breaker.volume=4"
-			plain, transacting, db := retrier(t, policy), retrier(t, policy), open(t, &fake{})
+			plain, transacting, db := retrier(t, policy), retrier(t, policy), open(t, failing("UPDATE", slices.Repeat([]error{err}, 10)...))
 			transacting.Classify = nil
 			for range 10 {
 				_ = plain.Do(t.Context(), func(context.Context) error { return err })
-				_ = ebbsql.Transact(t.Context(), transacting, db, nil, func(context.Context, *ebbsql.Tx) error { return err })
+				_ = ebbsql.Transact(t.Context(), transacting, db, nil, update)
 			}
 			if a, b := plain.State().Breaker, transacting.State().Breaker; a != want || b != want {
 				t.Errorf("%q leaves the breaker %v under Do and %v under Transact, want %v", err, a, b, want)

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/ebbretry/ebb"
@@ -13,13 +14,27 @@ import (
 // ClassifyFor is [Classify] for single statements on db. When a read-only server refuses a write, as a primary does
 // once a failover has demoted it, the hook also closes db's idle connections, so that the retry opens a new one.
 // It cannot close those that are in use, so in a pool that is never idle only [Transact] is sure to get away.
+//
+// With lib/pq, it retries only an error that is marked [Idempotent]. That driver has database/sql send a statement
+// again when its reply is lost, so even "connection refused" may come after a send that took effect.
 func ClassifyFor(db *sql.DB) func(error) ebb.Class {
-	return classifyAndLeave(func() {
+	classify := classifyAndLeave(func() {
 		// A hook has no context, and would wait for a connection if another call took the last idle one first.
 		ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
 		defer cancel()
 		closeIdleConns(ctx, db)
 	})
+	if fmt.Sprintf("%T", db.Driver()) != "*pq.Driver" {
+		return classify
+	}
+	return func(err error) ebb.Class {
+		class := classify(err)
+		var marked *repeatableError
+		if diagnose(err).retryable() && !errors.As(err, &marked) {
+			return ebb.ClassInDoubt
+		}
+		return class
+	}
 }
 
 // ClassifyForPgx is [ClassifyFor] for a *pgxpool.Pool, whose Reset replaces every connection, idle or not.

@@ -87,7 +87,10 @@ func (t *pgxTransaction[Options, T, C]) run(ctx context.Context) error {
 	}
 	// Any other failure of ROLLBACK needs no report: pgx closes the connection, and the server then rolls back.
 	rollbackErr := tx.Rollback(ctx)
-	if rollbackErr != nil && rollbackErr.Error() == pgxTxClosed {
+	switch {
+	case rollbackErr == nil:
+		return afterRollback(ctx, err)
+	case rollbackErr.Error() == pgxTxClosed:
 		return endedByFunction(err)
 	}
 	return err

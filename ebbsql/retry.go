@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 
 	"github.com/ebbretry/ebb"
 )
@@ -91,6 +93,19 @@ func commitError(err error) error {
 // endedByFunction is the error of a function that committed or rolled back by itself, and then returned err.
 func endedByFunction(err error) error {
 	return withCause(fmt.Errorf("%w: the function ended it, which only ebbsql may do", ErrCommitUnknown), err)
+}
+
+// afterRollback is the error of a function that returned err, once the database has confirmed the rollback. The
+// connection is then sound, so an error of the network or of a context is the function's own, unless ctx has ended.
+// To run the function again could do harm: one whose input was cut short would find no more, and commit.
+func afterRollback(ctx context.Context, err error) error {
+	var network net.Error // It covers context.DeadlineExceeded.
+	looksLost := errors.As(err, &network) ||
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.Canceled)
+	if looksLost && ctx.Err() == nil {
+		return &ownError{err}
+	}
+	return err
 }
 
 // withCause joins err and its cause on one line. Either may be nil.

@@ -63,7 +63,7 @@ func (t *sqlTransaction) run(ctx context.Context) error {
 	panicked := true
 	defer func() {
 		if panicked {
-			tx.rollBack()
+			_ = tx.rollBack()
 		}
 	}()
 	err = t.fn(ctx, tx)

@@ -83,7 +83,7 @@ func (tx *Tx) check(err error) {
 	}
 	tx.mu.Unlock()
 	if endsAttempt {
-		tx.rollBack()
+		_ = tx.rollBack()
 	}
 }
 
@@ -111,13 +111,15 @@ func (tx *Tx) finish(err error) error {
 	if err == nil && tx.ctx.Err() == nil {
 		return tx.commit(lastErr)
 	}
-	alreadyEnded := tx.rollBack()
-	if alreadyEnded {
+	rollbackErr := tx.rollBack()
+	switch {
+	case errors.Is(rollbackErr, sql.ErrTxDone) && tx.ctx.Err() == nil:
 		return endedByFunction(err)
-	}
-	if err == nil || errors.Is(err, sql.ErrTxDone) {
+	case err == nil || errors.Is(err, sql.ErrTxDone):
 		// database/sql rolls back when the context ends, and then gives only ErrTxDone.
 		return withCause(err, tx.ctx.Err())
+	case rollbackErr == nil:
+		return afterRollback(tx.ctx, err)
 	}
 	return err
 }
@@ -132,12 +134,8 @@ func (tx *Tx) commit(ignored error) error {
 	return commitError(err)
 }
 
-// rollBack reports whether something other than the context had already ended the transaction.
-// A ROLLBACK that fails needs no report: the server rolls back when the connection goes.
-func (tx *Tx) rollBack() (alreadyEnded bool) {
-	err := await(tx.ctx, tx.inner.Rollback)
-	return errors.Is(err, sql.ErrTxDone) && tx.ctx.Err() == nil
-}
+// rollBack returns an error that needs no report: the server rolls back when the connection goes.
+func (tx *Tx) rollBack() error { return await(tx.ctx, tx.inner.Rollback) }
 
 // await runs end and returns its error, but leaves it running if ctx ends first. Some drivers' Commit and Rollback
 // heed no context, and would wait for ever for a reply that was lost.

@@ -87,8 +87,16 @@ func failover(t *testing.T, d database, db *sql.DB) {
 	pool := stalePool()
 	single, classes := twoAttempts()
 	single.Classify = ebbsql.ClassifyFor(pool)
-	must(t, single.Do(t.Context(), func(ctx context.Context) error { return execute(ctx, pool, insert) }))
-	wantClasses(t, classes, "transient success")
+	write := func(ctx context.Context) error { return execute(ctx, pool, insert) }
+	if d.driver == "postgres" {
+		// lib/pq may have sent the write to the old primary first. So this call fails, and the next finds the new one.
+		wantState(t, single.Do(t.Context(), write), "25006")
+		must(t, single.Do(t.Context(), write))
+		wantClasses(t, classes, ebb.ClassInDoubt.String()+" success")
+	} else {
+		must(t, single.Do(t.Context(), write))
+		wantClasses(t, classes, "transient success")
+	}
 	pool.Close()
 
 	// Half of the old connections are in use when the write fails, and come back before its retry.

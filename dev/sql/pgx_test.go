@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -27,6 +28,7 @@ func TestPgx(t *testing.T) {
 		{"timeout", pgxTimeout},
 		{"contention", pgxContention},
 		{"what the function does", pgxFunctions},
+		{"the function's own network error", pgxOwnNetworkError},
 		{"one connection", pgxOneConnection},
 		{"failover", pgxFailover},
 		{"stale plan", pgxStalePlan},
@@ -63,6 +65,19 @@ func pgxCutBeforeCommit(t *testing.T, d database, db *sql.DB) {
 		}
 	}
 	wantNumber(t, db, entries, 4)
+}
+
+func pgxOwnNetworkError(t *testing.T, d database, db *sql.DB) {
+	upload := strings.NewReader("ab")
+	store := func(ctx context.Context, tx pgx.Tx) error {
+		must(t, pgxInsert(ctx, tx))
+		return readRecords(upload)
+	}
+	err := ebbsql.TransactPgx(t.Context(), &ebb.Retrier{}, d.pgxPool(t, d.address), pgx.TxOptions{}, store)
+	if !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("got %v", err)
+	}
+	wantNumber(t, db, entries, 0)
 }
 
 func pgxLostCommit(t *testing.T, d database, db *sql.DB) {

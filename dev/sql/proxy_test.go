@@ -55,19 +55,37 @@ func loseReply(t *testing.T, server, word string, silent bool) *proxy {
 func movingName(t *testing.T, server string) (address string, move func(to string)) {
 	var target atomic.Value
 	target.Store(server)
-	address = listen(t, func(client net.Conn) {
-		defer client.Close()
-		upstream, err := net.Dial("tcp", target.Load().(string))
-		if err != nil {
-			return
-		}
-		go func() {
-			defer upstream.Close()
-			_, _ = io.Copy(upstream, client)
-		}()
-		_, _ = io.Copy(client, upstream)
-	})
+	address = listen(t, func(client net.Conn) { join(client, target.Load().(string)) })
 	return address, func(to string) { target.Store(to) }
+}
+
+// onlyOnce stands before a server, takes one connection, and refuses any more.
+func onlyOnce(t *testing.T, server string) (address string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		client, err := listener.Accept()
+		listener.Close()
+		if err == nil {
+			join(client, server)
+		}
+	}()
+	return listener.Addr().String()
+}
+
+// join carries a client's connection to a server and back, until either ends it.
+func join(client net.Conn, server string) {
+	defer client.Close()
+	upstream, err := net.Dial("tcp", server)
+	if err != nil {
+		return
+	}
+	go func() {
+		defer upstream.Close()
+		_, _ = io.Copy(upstream, client)
+	}()
+	_, _ = io.Copy(client, upstream)
 }
 
 // listen gives each connection to relay, until the test ends.

@@ -7,6 +7,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -40,12 +42,15 @@ func TestRealDatabases(t *testing.T) {
 			{"classes", classes},
 			{"contention", contention},
 			{"deadlock", deadlock},
+			{"deadlock in Scan", deadlockInScan},
+			{"the function's own network error", ownNetworkError},
 			{"ignored duplicate", ignoredDuplicate},
 			{"refused commit", refusedCommit},
 			{"lost reply to a statement", lostStatement},
 			{"lost reply to COMMIT", lostCommit},
 			{"lost reply to COMMIT, under Do", lostCommitUnderDo},
 			{"lost reply to a write, under Do", lostWriteUnderDo},
+			{"lost reply to a write, and then no connection", lostWriteAndServer},
 			{"no reply to COMMIT", silentCommit},
 			{"restart", restart},
 			{"failover", failover},
@@ -180,6 +185,66 @@ func deadlock(t *testing.T, _ database, db *sql.DB) {
 	}
 }
 
+// Two transactions lock the accounts in opposite orders. The second lock is a query's, whose error Scan returns.
+func deadlockInScan(t *testing.T, _ database, db *sql.DB) {
+	r, conflicts := patient(ebb.ClassNotReady)
+	var both, haveLocked sync.WaitGroup
+	haveLocked.Add(2)
+	for id := range 2 {
+		meet := sync.OnceFunc(func() { haveLocked.Done(); haveLocked.Wait() })
+		both.Go(func() {
+			defer meet()
+			err := ebbsql.Transact(t.Context(), r, db, nil, func(ctx context.Context, tx *ebbsql.Tx) error {
+				if err := execute(ctx, tx, fmt.Sprint("UPDATE accounts SET balance = 0 WHERE id = ", 1+id)); err != nil {
+					return err
+				}
+				meet()
+				// MariaDB sends the columns of a range's rows before it locks them.
+				row := tx.QueryRowContext(ctx, "SELECT id FROM accounts WHERE id > 0 FOR UPDATE")
+				if err := row.Scan(new(int)); err != nil {
+					t.Logf("%v; before Scan: %v", err, row.Err())
+					return err
+				}
+				return execute(ctx, tx, insert)
+			})
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	both.Wait()
+	wantNumber(t, db, entries, 2)
+	if conflicts.Load() == 0 {
+		t.Error("there was no deadlock")
+	}
+}
+
+// A function stores an upload that is cut short. Run again, it would find nothing left to read, and report success.
+func ownNetworkError(t *testing.T, _ database, db *sql.DB) {
+	upload := strings.NewReader("ab")
+	err := ebbsql.Transact(t.Context(), &ebb.Retrier{}, db, nil, func(ctx context.Context, tx *ebbsql.Tx) error {
+		must(t, execute(ctx, tx, insert))
+		return readRecords(upload)
+	})
+	if !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("got %v", err)
+	}
+	wantNumber(t, db, entries, 0)
+}
+
+// readRecords reads records of four bytes, to the end.
+func readRecords(from io.Reader) error {
+	for {
+		_, err := io.ReadFull(from, make([]byte, 4))
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
 // PostgreSQL aborts the transaction, and MariaDB only the statement.
 func ignoredDuplicate(t *testing.T, d database, db *sql.DB) {
 	err := ebbsql.Transact(t.Context(), &ebb.Retrier{}, db, nil, func(ctx context.Context, tx *ebbsql.Tx) error {
@@ -292,6 +357,25 @@ func lostWriteUnderDo(t *testing.T, d database, db *sql.DB) {
 	}
 	if err == nil || doubts.Load() != 1 {
 		t.Errorf("got %v, with %d attempts in doubt", err, doubts.Load())
+	}
+	wantNumber(t, db, entries, 1)
+}
+
+// The server takes a write and goes away before it replies. It is back by the time of a retry.
+// Without ebb the write is there once and its caller gets an error, whatever the driver.
+func lostWriteAndServer(t *testing.T, d database, db *sql.DB) {
+	p := loseReply(t, d.address, "INSERT", false)
+	gone := d.openAt(t, onlyOnce(t, p.address))
+	back := d.open(t)
+	r := &ebb.Retrier{Classify: ebbsql.ClassifyFor(gone)}
+	err := r.Do(t.Context(), func(ctx context.Context) error {
+		if ebb.Attempt(ctx) > 1 {
+			return execute(ctx, back, insert)
+		}
+		return execute(ctx, gone, insert)
+	})
+	if err == nil {
+		t.Error("no error")
 	}
 	wantNumber(t, db, entries, 1)
 }

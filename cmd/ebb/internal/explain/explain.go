@@ -27,7 +27,8 @@ type Explanation struct {
 	// ExpectedWait and WorstWait add up the waits. They are null if the waits have no bound.
 	ExpectedWait *Seconds `json:"expected_wait_s"`
 	WorstWait    *Seconds `json:"worst_wait_s"`
-	// WorstCall adds the attempts' own time. It is null if nothing bounds that, or their turns at a send rate.
+	// WorstCall adds the attempts' own time, and the retry budget's delay. It is null if nothing bounds the attempts,
+	// or their turns at a send rate. A server that names a time to come back can make a call longer.
 	WorstCall *Seconds `json:"worst_call_s"`
 	Words     []string `json:"words"`
 	Source    string   `json:"source,omitempty"`

@@ -1,13 +1,18 @@
 package explain_test
 
 import (
+	"context"
 	"encoding/json"
 	"go/parser"
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/explain"
 	"github.com/ebbretry/ebb/internal/preset"
 )
@@ -44,7 +49,8 @@ func TestTotals(t *testing.T) {
 	for text, want := range map[string]struct{ expected, tolerance, worst, call float64 }{
 		"default":                            {0.375, 0, 0.75, none},
 		"none timeout=2s":                    {0, 0, 0, 2},
-		"timeout=adaptive timeout.max=10s":   {0.375, 0, 0.75, 30.75},
+		"timeout=adaptive timeout.max=10s":   {0.375, 0, 0.75, 31.75},
+		"timeout=5s budget=off":              {0.375, 0, 0.75, 15.75},
 		"rate=1/m timeout=1s":                {0.375, 0, 0.75, none},
 		"rate=1/m timeout=1s within=5m":      {0.375, 0, 0.75, 301},
 		"tcp":                                {804.6, 0, 804.6, none}, // Linux's 924.6s, less its last wait
@@ -73,6 +79,33 @@ func TestTotals(t *testing.T) {
 		near("expected wait", e.ExpectedWait, want.expected, want.tolerance)
 		near("worst wait", e.WorstWait, want.worst, 0)
 		near("worst call", e.WorstCall, want.call, 0)
+	}
+}
+
+// A crowd of calls all time out, in the library itself. Most must then wait to hear how the first retries went.
+func TestTheSlowestOfACrowdTakesTheWorstCall(t *testing.T) {
+	for _, text := range []string{"attempts=2", "attempts=3", "attempts=5", "budget=off", "budget.kind=plain", "within=7s"} {
+		text += " timeout=5s jitter=none"
+		synctest.Test(t, func(t *testing.T) {
+			policy, err := ebb.ParsePolicy(text)
+			if err != nil {
+				t.Fatal(err)
+			}
+			r := &ebb.Retrier{Policy: policy}
+			began := time.Now()
+			var calls sync.WaitGroup
+			for range 100 {
+				calls.Go(func() {
+					_ = r.Do(t.Context(), func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })
+				})
+			}
+			calls.Wait()
+			took, worst := time.Since(began).Seconds(), float64(*explained(t, text).WorstCall)
+			// With only one retry, a call has no later attempt to give up for its wait, and so meets the bound.
+			if took > worst || policy.Attempts == 2 && took < worst {
+				t.Errorf("%s: the slowest call took %vs, and the worst is said to take %vs", text, took, worst)
+			}
+		})
 	}
 }
 

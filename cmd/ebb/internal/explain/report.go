@@ -55,7 +55,8 @@ func totalsText(e *Explanation) string {
 		text += fmt.Sprintf(", and %v is expected", *e.ExpectedWait)
 	}
 	if e.WorstCall != nil {
-		text += fmt.Sprintf(". With attempts that run to their timeout, the call takes at most %v", *e.WorstCall)
+		text += fmt.Sprintf(". With attempts that run to their timeout, and any wait for a guard, the call takes "+
+			"at most %v, unless a server asks for a longer wait", *e.WorstCall)
 	}
 	return text + "."
 }

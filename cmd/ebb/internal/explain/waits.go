@@ -14,6 +14,8 @@ const (
 	maxSummed = 1_000_000
 	// drawBudget is how many waits are drawn where no formula gives a mean.
 	drawBudget = 400_000
+	// budgetDelay is the most that the standard retry budget adds to a call. A test holds it to the budget's own code.
+	budgetDelay = time.Second
 )
 
 // tabulate fills in Retries and More. It stops at a retry that could not start within the policy's limit.
@@ -90,6 +92,9 @@ func worstCall(r *core.Rules, worstWait Seconds) *Seconds {
 		return nil
 	}
 	call := worstWait + timeout*Seconds(r.Attempts)
+	if r.Attempts > 1 && r.Budget != core.NoBudget && r.BudgetKind == core.StandardBudget {
+		call += seconds(budgetDelay)
+	}
 	if limit := seconds(r.Within) + timeout; r.Within > 0 && (limit < call || r.Rate > 0) {
 		call = limit
 	}

@@ -110,7 +110,7 @@ func budgetWords(r *core.Rules) string {
 		trial = "a trial of as many as successes have earned"
 	}
 	return "A retry budget skips a route's retries while none of its calls succeeds, " +
-		"after " + trial + ". A call may wait 1s more to hear how that trial went."
+		"after " + trial + ". A call may wait " + budgetDelay.String() + " more to hear how that trial went."
 }
 
 func inflightWords(r *core.Rules) string {

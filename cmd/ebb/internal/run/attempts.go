@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"syscall"
 	"time"
@@ -113,20 +112,17 @@ func retryCommand(args []string, policy ebb.Policy, o options) error {
 		process.Die(sig)
 		return &cmdline.ExitError{Status: process.SignalStatus(sig)}
 	}
-	return exitFor(status, err, o.maxHeld)
+	return exitFor(status, err)
 }
 
 // exitFor gives the exit status and the message for a run that no signal interrupted.
-func exitFor(status int, err error, maxHeld cmdline.ByteSize) error {
+func exitFor(status int, err error) error {
 	var notStarted *process.StartError
 	switch {
 	case errors.Is(err, process.ErrReaderGone):
 		return &cmdline.ExitError{Status: process.SignalStatus(syscall.SIGPIPE)}
 	case errors.As(err, &notStarted):
 		return &cmdline.ExitError{Status: notStarted.Status, Err: err}
-	case errors.Is(err, process.ErrTooLarge):
-		return ownError(fmt.Errorf("the command was stopped, since its output passed %v, the most that is held back; "+
-			"use --stream to pass output on as it comes, or raise --max-held", maxHeld))
 	case err != nil:
 		return ownError(err)
 	case status != 0:

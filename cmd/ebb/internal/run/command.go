@@ -50,7 +50,7 @@ type options struct {
 	relay       bool // this process is a relay that another ebb run left behind
 }
 
-// defaultMaxHeld has room for a disk image or a database's dump, and stops a command that never ends.
+// defaultMaxHeld has room for a disk image or a database's dump, and bounds the disk that an endless command takes.
 const defaultMaxHeld = 8 << 30
 
 // Command returns ebb run.

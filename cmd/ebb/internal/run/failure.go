@@ -51,7 +51,7 @@ func whyUnrepeatable(attempt *process.Attempt, maxHeld cmdline.ByteSize) string 
 	err := attempt.Unrepeatable()
 	switch {
 	case errors.Is(err, process.ErrTooLarge):
-		return fmt.Sprintf("its input passed %v, the most that is recorded for a retry (raise --max-held)", maxHeld)
+		return fmt.Sprintf("%v (raise --max-held above %v)", err, maxHeld)
 	case err != nil:
 		return err.Error()
 	}

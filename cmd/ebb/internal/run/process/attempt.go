@@ -3,6 +3,7 @@ package process
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -141,6 +142,11 @@ func (a *Attempt) Unrepeatable() error {
 	}
 	if a.stillRuns {
 		return errors.New("part of it is still running")
+	}
+	for _, o := range a.outputs {
+		if o.released != nil {
+			return fmt.Errorf("its output has been passed on: %w", o.released)
+		}
 	}
 	return a.runner.streams.unrepeatable(a.runner.command.Args)
 }

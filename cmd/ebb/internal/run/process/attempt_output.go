@@ -14,9 +14,10 @@ import (
 // openOutputs chooses for each output whether it is live or held, and puts the command's end of it into files.
 func (a *Attempt) openOutputs(running context.Context, files []*os.File, fail func(error)) error {
 	r, c := a.runner, a.runner.command
-	onHold := sync.OnceFunc(func() {
+	onHold := sync.OnceValue(func() *time.Timer {
 		timer := time.AfterFunc(heldLong, r.notifyHeldLong)
 		context.AfterFunc(running, func() { timer.Stop() })
+		return timer
 	})
 	for _, fd := range append([]int{stderrFD}, r.streams.outputs...) {
 		to := files[fd]

@@ -55,7 +55,11 @@ func (in *pipedInput) open(last bool) (_ *os.File, err error) {
 }
 
 // record keeps bytes for the next attempt. With no room for them this attempt still goes on, and lost reports it.
-func (in *pipedInput) record(p []byte) { _ = in.taken.add(p) }
+func (in *pipedInput) record(p []byte) {
+	if in.taken.add(p) != nil {
+		in.taken.close()
+	}
+}
 
 func (in *pipedInput) lost() error { return in.taken.err }
 

@@ -18,6 +18,7 @@ type output struct {
 	to         *os.File // the caller's file
 	commandEnd *os.File // the file that the command writes to
 	held       *spool   // nil if the output is live
+	released   error    // why an output that was held has become live
 	scanner    *scanner
 
 	pipe       *os.File           // this process's end, or nil if there is no pipe
@@ -31,10 +32,8 @@ type output struct {
 // liveOutput is an output that is written on as it comes.
 func liveOutput(to *os.File) *output {
 	return &output{to: to, pass: func(p []byte) error {
-		if _, err := to.Write(p); err != nil {
-			return fmt.Errorf("cannot pass on the command's output: %w", err)
-		}
-		return nil
+		_, err := to.Write(p)
+		return passOnError(err)
 	}}
 }
 
@@ -46,19 +45,46 @@ func stderrOutput(to *os.File) *output {
 	}}
 }
 
-// heldOutput is an output that keeps up to limit bytes back. It calls onHold before it holds any.
-func heldOutput(to *os.File, limit int64, onHold func()) *output {
-	held := &spool{limit: limit}
-	return &output{to: to, held: held, pass: func(p []byte) error {
+// heldOutput is an output that keeps up to limit bytes back. It calls onHold before it holds any, which returns the
+// timer of the notice that output is being held.
+func heldOutput(to *os.File, limit int64, onHold func() *time.Timer) *output {
+	o := liveOutput(to)
+	o.held = &spool{limit: limit}
+	writeOn := o.pass
+	o.pass = func(p []byte) error {
+		if o.held == nil {
+			return writeOn(p)
+		}
 		if readerGone(to) {
 			return ErrReaderGone
 		}
-		onHold()
-		if err := held.add(p); err != nil {
-			return fmt.Errorf("cannot hold back the command's output: %w", err)
+		notice := onHold()
+		if o.held.add(p) == nil {
+			return nil
 		}
+		notice.Stop()
+		if err := o.release(); err != nil {
+			return err
+		}
+		return writeOn(p)
+	}
+	return o
+}
+
+// release makes a held output live, once it has no room for more. The command goes on as it would without ebb,
+// but no other attempt can now take its place.
+func (o *output) release() error {
+	held := o.held
+	defer held.close()
+	o.held, o.released = nil, held.err
+	return passOnError(held.copyTo(o.to, 0))
+}
+
+func passOnError(err error) error {
+	if err == nil {
 		return nil
-	}}
+	}
+	return fmt.Errorf("cannot pass on the command's output: %w", err)
 }
 
 // open sets commandEnd, and starts to read the pipe if the output needs one.

@@ -12,7 +12,7 @@ import (
 const spoolMemory = 1 << 20
 
 // ErrTooLarge means that a stream has passed the Command's MaxHeld.
-var ErrTooLarge = errors.New("too large to hold")
+var ErrTooLarge = errors.New("it is too large to hold")
 
 // spool records a stream: its start in memory, and the rest in a file with no name.
 type spool struct {
@@ -21,12 +21,12 @@ type spool struct {
 	tail     *os.File
 	tailSize int64
 	midLine  bool  // the last byte is not a line break
-	err      error // once bytes are missing, the record is of no more use
+	err      error // why the record ends before the stream does
 }
 
 func (s *spool) size() int64 { return int64(len(s.head)) + s.tailSize }
 
-// add records more of the stream. After one failure it frees the file, and returns that error ever after.
+// add records more of the stream. After one failure it records no more, and returns that error ever after.
 func (s *spool) add(p []byte) error {
 	if s.err != nil || len(p) == 0 {
 		return s.err
@@ -39,9 +39,6 @@ func (s *spool) add(p []byte) error {
 		s.head = append(s.head, p...)
 	default:
 		s.err = s.addToTail(p)
-	}
-	if s.err != nil {
-		s.close()
 	}
 	return s.err
 }

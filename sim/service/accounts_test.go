@@ -126,9 +126,10 @@ func leftovers(e *engine) (left []string) {
 			left = append(left, fmt.Sprint(count, " ", what))
 		}
 	}
+	expectNone(e.gated.live, "at or past a gate")
 	for _, sv := range e.servers {
 		expectNone(sv.queued, "queued at "+sv.Name)
-		expectNone(len(sv.gated), "at or past a gate of "+sv.Name)
+		expectNone(len(sv.atGate), "at a gate of "+sv.Name)
 		for _, replica := range sv.replicas {
 			expectNone(replica.load()+len(replica.frozen), "requests on a replica of "+sv.Name)
 		}

@@ -42,6 +42,7 @@ type request struct {
 	attemptID
 	deadline time.Duration // when the caller will stop waiting
 	route    int32         // among the service's
+	gated    int32         // the number of its gatedRequest, once it has come to a gate
 }
 
 // envelope is a request, and the replica that it is for.
@@ -132,8 +133,8 @@ func (m *model) answer(a attemptID, reply wire.Reply) {
 // closeAttempt records how the call's attempt ended, and gives back its place at a gate, in a pool
 // and in a balancer. An attempt that had no reply in time is closed with the status TimedOut.
 func (m *model) closeAttempt(e *edge, c *call, reply wire.Reply) {
-	if e.to.gated != nil {
-		e.to.abandonGate(m.attemptOf(c), m.now)
+	if len(e.to.atGate) > 0 {
+		m.abandonGate(e.to, m.attemptOf(c))
 	}
 	m.generations[c.id]++
 	c.reply = reply

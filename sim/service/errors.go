@@ -1,6 +1,9 @@
 package service
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Error is a mistake in a scenario, and where it is.
 type Error struct {
@@ -33,4 +36,14 @@ func at(path string, err error) error {
 		return nil
 	}
 	return &Error{Path: path, Err: err}
+}
+
+// under puts the path in front of that of an [*Error], which is relative to it. A drill validates thousands of
+// variations of a scenario, so the parts that are many have their paths spelled out only for a mistake.
+func under(path string, err error) error {
+	var mistake *Error
+	if errors.As(err, &mistake) {
+		mistake.Path = path + mistake.Path
+	}
+	return err
 }

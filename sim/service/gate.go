@@ -42,9 +42,9 @@ func (m *model) enterGate(sv *server, replica int32, req request) {
 	if r.gate == nil {
 		r.gate = &replicaGate{Gate: gate.New(gate.Settings(*sv.spec.Gate), nil), wakeAt: core.Never}
 	}
-	gated := &gatedRequest{request: req, replica: replica, model: m}
-	gated.place.Caller = gated
-	sv.gated[req.attemptID] = gated
+	req.gated = m.gated.acquire()
+	gated := m.gated.get(req.gated)
+	*gated = gatedRequest{place: gate.Request{Caller: gated}, request: req, replica: replica, model: m}
 	var of routes.Route
 	if len(sv.spec.Routes) > 0 {
 		of = routes.Named(sv.spec.Routes[req.route].Name)
@@ -56,6 +56,7 @@ func (m *model) enterGate(sv *server, replica int32, req request) {
 	isRetry := m.driver.attemptsMade(req.call) > 1
 	r.gate.Wait(&gated.place, isRetry, m.now)
 	r.gate.waiting++
+	sv.atGate[req.attemptID] = gated
 	sv.countQueued()
 	m.dispatchGate(sv, replica)
 }
@@ -71,12 +72,14 @@ func (m *model) dispatchGate(sv *server, replica int32) {
 		g.waiting--
 		sv.queued--
 		gated := place.Caller.(*gatedRequest)
+		req := gated.request
+		delete(sv.atGate, req.attemptID)
 		if admitted {
-			m.accept(sv, replica, gated.request)
+			m.accept(sv, replica, req)
 		} else {
-			delete(sv.gated, gated.request.attemptID)
-			sv.routes[gated.request.route].Shed++
-			m.reject(sv, replica, gated.request, wire.Reply{Status: wire.Shed})
+			m.gated.release(req.gated)
+			sv.routes[req.route].Shed++
+			m.reject(sv, replica, req, wire.Reply{Status: wire.Shed})
 		}
 	}
 	if due := g.Due(); due < g.wakeAt {
@@ -94,27 +97,27 @@ func (m *model) wakeGate(sv *server, replica int32) {
 }
 
 // abandonGate drops a request that is still waiting at a gate when its attempt closes.
-func (sv *server) abandonGate(a attemptID, now time.Duration) {
-	gated := sv.gated[a]
+func (m *model) abandonGate(sv *server, a attemptID) {
+	gated := sv.atGate[a]
 	if gated == nil {
 		return
 	}
 	g := sv.replicas[gated.replica].gate
-	if g.Leave(&gated.place, now) {
+	if g.Leave(&gated.place, m.now) {
 		g.waiting--
 		sv.queued--
-		delete(sv.gated, a)
+		delete(sv.atGate, a)
+		m.gated.release(gated.request.gated)
 	}
 }
 
 // exitGate tells the gate, if there is one, how a request that it admitted has ended.
 // It must be called once for every request that accept was given.
-func (m *model) exitGate(sv *server, a attemptID, status wire.Status) {
-	if sv.gated == nil {
+func (m *model) exitGate(sv *server, number int32, status wire.Status) {
+	if sv.atGate == nil {
 		return
 	}
-	gated := sv.gated[a]
-	delete(sv.gated, a)
+	gated := m.gated.get(number)
 	ending := gate.Served
 	if status != wire.OK {
 		ending = gate.Failed
@@ -126,6 +129,7 @@ func (m *model) exitGate(sv *server, a attemptID, status wire.Status) {
 		g.wakeAt = m.now
 		m.schedule(m.now, gateDue, sv.id, gated.replica)
 	}
+	m.gated.release(number)
 }
 
 func (r *replica) waitingAtGate() int {

@@ -15,6 +15,7 @@ type job struct {
 	nextStage       *stage
 	route           *route    // of the request; nil for a client's job
 	answers         attemptID // the attempt that a worker's job will reply to
+	gated           int32     // as in its request
 	id              int32
 	owner           int32      // the number of the client or the server
 	instance        int32      // of the client, or the replica of the server
@@ -128,8 +129,8 @@ func (m *model) endServerJob(sv *server, j *job, reply wire.Reply) {
 	replica, attempt, hasWorker := j.instance, j.answers, !j.route.bypass
 	// A gate tells the caller not to repeat a failure whose retries have been spent further down.
 	reply.Final = j.exhausted && reply.Status != wire.OK && sv.spec.Gate != nil
+	m.exitGate(sv, j.gated, reply.Status)
 	m.jobs.release(j.id)
-	m.exitGate(sv, attempt, reply.Status)
 	if hasWorker {
 		m.freeWorker(sv, replica)
 	}

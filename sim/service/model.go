@@ -20,6 +20,7 @@ type model struct {
 
 	jobs  slab[job]
 	calls slab[call]
+	gated slab[gatedRequest]
 	// generations has a counter for each record in calls, which goes up whenever an attempt closes. See attemptID.
 	generations    []uint32
 	openClientJobs int

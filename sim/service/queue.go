@@ -12,6 +12,7 @@ import (
 type requestQueue struct {
 	attempts  deque[attemptID]
 	routes    deque[uint16]        // if the service has several
+	gated     deque[int32]         // if the service has a gate
 	deadlines deque[time.Duration] // if the service inherits deadlines
 	expiries  deque[time.Duration] // when each will have waited too long, if the service has a QueueTimeout
 	// expiryScheduled is true while a queueExpires event is pending. One is enough, as the oldest expires first.
@@ -33,6 +34,9 @@ func (m *model) enqueue(sv *server, replica int32, req request) {
 	if len(sv.routes) > 1 {
 		q.routes.push(uint16(req.route))
 	}
+	if sv.spec.Gate != nil {
+		q.gated.push(req.gated)
+	}
 	if sv.spec.InheritDeadline {
 		q.deadlines.push(req.deadline)
 	}
@@ -49,6 +53,9 @@ func (sv *server) dequeue(r *replica, newest bool) request {
 	req := request{attemptID: r.queue.attempts.pop(newest), deadline: core.Never}
 	if len(sv.routes) > 1 {
 		req.route = int32(r.queue.routes.pop(newest))
+	}
+	if sv.spec.Gate != nil {
+		req.gated = r.queue.gated.pop(newest)
 	}
 	if sv.spec.InheritDeadline {
 		req.deadline = r.queue.deadlines.pop(newest)
@@ -88,6 +95,6 @@ func (m *model) expireQueued(sv *server, replica int32) {
 // turnAway answers a request for which the queue has no room, or no more time. It is a plain error: unlike
 // a gate's refusal, it does not tell the caller that no work was done.
 func (m *model) turnAway(sv *server, replica int32, req request) {
-	m.exitGate(sv, req.attemptID, wire.Error)
+	m.exitGate(sv, req.gated, wire.Error)
 	m.reject(sv, replica, req, wire.Reply{Status: wire.Error})
 }

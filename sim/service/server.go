@@ -20,8 +20,8 @@ type server struct {
 	balancer   balancer
 	limiter    *rate.Limiter // nil if it has no limit
 	autoscaler *autoscaler   // nil if it has none
-	// gated holds the requests that wait at a gate or have passed one. It is nil if the service has no gate.
-	gated map[attemptID]*gatedRequest
+	// atGate holds the requests that wait at the replicas' gates. It is nil if the service has no gate.
+	atGate map[attemptID]*gatedRequest
 
 	inService      []int32 // the replicas that get requests; read it through replicasInService
 	inServiceStale bool
@@ -55,7 +55,7 @@ func newServer(id int32, spec *Service, tally *serviceTally) *server {
 		sv.replicas[i].running = true
 	}
 	if spec.Gate != nil {
-		sv.gated = map[attemptID]*gatedRequest{}
+		sv.atGate = map[attemptID]*gatedRequest{}
 	}
 	if spec.Limit > 0 {
 		oneSecond := int(math.Ceil(spec.Limit))
@@ -96,7 +96,7 @@ func (m *model) receive(sv *server, replica int32, req request) {
 	case m.happens(sv.conditionFor(sv.routes[req.route], replica).lossShare): // it is never answered
 	case sv.limiter != nil && !sv.limiter.AllowN(time.Unix(0, int64(m.now)), 1):
 		m.reject(sv, replica, req, wire.Reply{Status: wire.Limited, RetryAfter: retryAfterSeconds})
-	case sv.gated != nil:
+	case sv.atGate != nil:
 		m.enterGate(sv, replica, req)
 	default:
 		m.accept(sv, replica, req)
@@ -150,7 +150,7 @@ func (m *model) serve(sv *server, replica int32, req request) {
 		sv.answerProbe(r, req.generation, true)
 		return
 	case spec.DropExpired && !m.isOpen(req.attemptID), spec.InheritDeadline && m.now >= req.deadline:
-		m.exitGate(sv, req.attemptID, wire.TimedOut)
+		m.exitGate(sv, req.gated, wire.TimedOut)
 		return
 	}
 	rt := sv.routes[req.route]
@@ -158,7 +158,7 @@ func (m *model) serve(sv *server, replica int32, req request) {
 		m.changeBusy(sv, r, +1)
 	}
 	j := m.newJob(sv.id, replica, rt.firstStage)
-	j.route, j.answers = rt, req.attemptID
+	j.route, j.answers, j.gated = rt, req.attemptID, req.gated
 	if spec.InheritDeadline {
 		j.deadline = req.deadline
 	}

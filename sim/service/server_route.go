@@ -12,7 +12,7 @@ type route struct {
 	firstStage *stage
 	caches     []*cache // that stand in front of it
 	faults     []Fault  // those that name it, and are active now
-	// latencies is nil for the one route of a service that names none, since that has no figures of its own.
+	// latencies is nil for a route that has no figures of its own, such as the one route of a service that names none.
 	latencies           *latencies
 	successesBeforeStep int
 	shedBeforeStep      int

@@ -69,10 +69,19 @@ func (s *serviceTally) sumRoutes() {
 
 // namedRoutes returns the routes that have figures of their own.
 func (s *serviceTally) namedRoutes() []*route {
-	if s.routes[0].Name == "" {
+	if s.routes[0].latencies == nil {
 		return nil
 	}
 	return s.routes
+}
+
+// dropRoutes leaves no route with figures of its own.
+func (t *tally) dropRoutes() {
+	for _, s := range t.services {
+		for _, rt := range s.routes {
+			rt.latencies = nil
+		}
+	}
 }
 
 func newTally(s *Scenario, step time.Duration) *tally {

@@ -19,6 +19,15 @@ type Patience struct{ Calm, Stuck time.Duration }
 // A recovery is certain once the system is as calm as it was before the outage, and nothing in it remembers the fault.
 // A failure is certain once the system is overloaded and down, and nothing in it is getting better.
 func Watch(ctx context.Context, s *Scenario, seed sim.Seed, patience Patience) (Result, error) {
+	return watch(ctx, s, seed, patience, true)
+}
+
+// WatchBriefly is like [Watch], but may leave out the figures of routes, which in a large graph take much of the time.
+func WatchBriefly(ctx context.Context, s *Scenario, seed sim.Seed, patience Patience) (Result, error) {
+	return watch(ctx, s, seed, patience, false)
+}
+
+func watch(ctx context.Context, s *Scenario, seed sim.Seed, patience Patience, countsRoutes bool) (Result, error) {
 	played, err := s.prepared()
 	if err != nil {
 		return Result{}, err
@@ -28,6 +37,9 @@ func Watch(ctx context.Context, s *Scenario, seed sim.Seed, patience Patience) (
 		return Run(ctx, s, seed) // there is no normal to compare with
 	}
 	e := newEngine(played, seed, outage.from/normalSteps)
+	if !countsRoutes {
+		e.tally.dropRoutes()
+	}
 	w := &watcher{model: &e.model, Patience: patience, outage: outage, expected: math.NaN()}
 	e.watcher = w
 	r, err := e.run(ctx)

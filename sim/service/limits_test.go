@@ -36,3 +36,18 @@ func TestARunThatPlansTooManyRequestsIsRefused(t *testing.T) {
 		}
 	}
 }
+
+// Eight bytes for each of the two million requests that end up queued would be 16 MB.
+func TestAStormKeepsNoRecordOfAbandonedRequests(t *testing.T) {
+	s := parse(t, `
+duration: 400s
+clients: {web: {rate: 2000/s, calls: [{service: db, timeout: 1s, policy: textbook}]}}
+services: {db: {workers: 1, work: 10ms}}`)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	queued := play(t, s, 1)[0].Services[0].PeakQueue
+	runtime.ReadMemStats(&after)
+	if bytes := after.TotalAlloc - before.TotalAlloc; queued < 2e6 || bytes > 8e6 {
+		t.Errorf("%d requests were queued, in %d bytes", queued, bytes)
+	}
+}

@@ -10,7 +10,7 @@ import (
 // requestQueue holds the requests that wait for one replica's workers, oldest first. In an outage it can grow
 // to tens of millions, so each field of a request has its own column, which is filled only if the service needs it.
 type requestQueue struct {
-	attempts  deque[attemptID]
+	attempts  attemptColumn
 	routes    deque[uint16]        // if the service has several
 	gated     deque[int32]         // if the service has a gate
 	deadlines deque[time.Duration] // if the service inherits deadlines
@@ -22,15 +22,42 @@ type requestQueue struct {
 // This fails to compile if the routes outgrow their column.
 const _ uint16 = maxRoutes
 
-func (q *requestQueue) len() int { return q.attempts.size }
+func (q *requestQueue) len() int { return q.attempts.abandoned + q.attempts.rest.size }
 
-// queueWeight is the memory of one queued request, in columns of eight bytes.
+// attemptColumn holds the attempts of a queue. In a storm nearly all have closed, and one closed attempt
+// is as good as another. So those at the front are only counted, and a storm takes little memory.
+type attemptColumn struct {
+	abandoned int
+	closed    attemptID // stands for each of the abandoned
+	rest      deque[attemptID]
+}
+
+// pushAttempt adds an attempt at the back. It makes room by counting the abandoned, before the column must grow.
+func (m *model) pushAttempt(column *attemptColumn, a attemptID) {
+	if rest := &column.rest; rest.full() {
+		for rest.size > 0 && rest.at(0).call != probeCall && !m.isOpen(*rest.at(0)) {
+			column.closed = rest.popFront()
+			column.abandoned++
+		}
+	}
+	column.rest.push(a)
+}
+
+func (c *attemptColumn) pop(newest bool) attemptID {
+	if c.abandoned == 0 || newest && c.rest.size > 0 {
+		return c.rest.pop(newest)
+	}
+	c.abandoned--
+	return c.closed
+}
+
+// queueWeight is the most memory for one queued request, in columns of eight bytes.
 func (s *Service) queueWeight() int { return 1 + oneIf(s.InheritDeadline) + oneIf(s.QueueTimeout > 0) }
 
 // enqueue puts a request at the back of the replica's queue.
 func (m *model) enqueue(sv *server, replica int32, req request) {
 	q := &sv.replicas[replica].queue
-	q.attempts.push(req.attemptID)
+	m.pushAttempt(&q.attempts, req.attemptID)
 	if len(sv.routes) > 1 {
 		q.routes.push(uint16(req.route))
 	}

@@ -241,22 +241,28 @@ func (w *watcher) isStuck() bool {
 	isOverloaded := slices.ContainsFunc(w.servers, func(sv *server) bool {
 		return slices.Min(sv.Queue[earlier.from:]) > 0
 	})
-	isDown := isOverloaded && is < normal/2 || w.tally.jams() != nil
+	jams := w.tally.jams()
+	isDown := isOverloaded && is < normal/2 || jams != nil
 	isBetter := is > was+leastChange*normal || end.cached > middle.cached*(1+leastChange) ||
 		w.drains(middle.open, end.open, later)
 	return isDown && !isBetter && !slices.ContainsFunc(w.servers, func(sv *server) bool {
-		return w.isRelieved(sv, earlier, later)
+		// Behind a jam the other queues are short, and at any time one of them is falling by chance.
+		keepsItDown := jams == nil || slices.Contains(jams, sv.Name)
+		return w.mayScale(sv, later) || keepsItDown && w.isRelieved(sv, earlier, later)
 	})
 }
 
-// isRelieved reports whether a service's queue is draining, or it is sent less, or it may soon get more replicas.
-func (w *watcher) isRelieved(sv *server, earlier, later span) bool {
-	if a := sv.autoscaler; a != nil {
-		lastChange := max(a.lastStart, w.outage.to) + sv.spec.Autoscale.Every
-		if lastChange > time.Duration(later.from)*w.tally.step {
-			return true
-		}
+// mayScale reports whether a service may get more replicas soon, or has got some too lately for the span to show it.
+func (w *watcher) mayScale(sv *server, later span) bool {
+	if sv.autoscaler == nil {
+		return false
 	}
+	lastChange := max(sv.autoscaler.lastStart, w.outage.to) + sv.spec.Autoscale.Every
+	return lastChange > time.Duration(later.from)*w.tally.step
+}
+
+// isRelieved reports whether a service's queue is draining, or it is sent less.
+func (w *watcher) isRelieved(sv *server, earlier, later span) bool {
 	if sv.queued == 0 {
 		return false
 	}

@@ -89,3 +89,37 @@ faults: [{service: b, kind: pause, at: 5s, for: 5s}]`
 		}
 	}
 }
+
+// The queue of api only grows. Its workers wait in the queues behind it, which rise and fall all the time.
+func TestAJamIsStuckWhateverTheShortQueuesBehindItDo(t *testing.T) {
+	var calls, services string
+	for i := range 8 {
+		calls += fmt.Sprintf("{service: s%d, policy: none}, ", i)
+		services += fmt.Sprintf(", s%d: {workers: 2, work: exponential 8ms}", i)
+	}
+	s := parse(t, fmt.Sprintf(`
+duration: 5m
+clients: {web: {rate: 150/s, calls: [{service: api, timeout: 2s, policy: textbook}]}}
+services: {api: {workers: 200, work: 1ms, calls: [%s]}%s}
+faults: [{service: s0, kind: pause, at: 10s, for: 10s}]`, calls, services))
+	if r := watch(t, s, service.Patience{}); r.Recovered != 0 || r.Duration > time.Minute {
+		t.Errorf("recovered is %v after %v", r.Recovered, r.Duration)
+	}
+}
+
+func TestABriefWatchDiffersOnlyInItsRoutes(t *testing.T) {
+	s := parse(t, `
+duration: 5m
+clients: {web: {rate: 200/s, calls: [{service: db, route: read, timeout: 1s, policy: none}]}}
+services: {db: {workers: 4, routes: {read: {work: exponential 10ms}, write: {work: 1s}}}}
+faults: [{service: db, kind: pause, at: 10s, for: 10s}]`)
+	want := watch(t, s, service.Patience{})
+	got, err := service.WatchBriefly(t.Context(), s, sim.Seed{Base: 1}, service.Patience{})
+	if err != nil || len(want.Services[0].Routes) != 2 {
+		t.Fatal(err, want.Services[0].Routes)
+	}
+	want.Services[0].Routes = nil
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

@@ -29,7 +29,7 @@ func (p *Plan) blameWorst(ctx context.Context, s *service.Scenario, cells []Cell
 		}
 	}
 	_, err := parallel.Map(ctx, len(targets), func(ctx context.Context, i int) (_ struct{}, err error) {
-		// The faults of one service mostly have one cause, so each starts from that of the last.
+		// The faults of one service mostly have one cause, so that of the last is tried first.
 		var blamed []service.NamedCall
 		for _, cell := range failuresAt[targets[i]] {
 			run := cell.shownRun()
@@ -45,10 +45,19 @@ func (p *Plan) blameWorst(ctx context.Context, s *service.Scenario, cells []Cell
 }
 
 // blame finds a few calls without whose retries a failed run recovers, in order of their names.
-// It finds none if the run fails even with no retries at all. It tries the hinted calls first, if there are any.
+// It finds none if the run fails even with no retries at all. If the hinted calls suffice, it looks no further.
 func (p *Plan) blame(
 	ctx context.Context, s *service.Scenario, c Case, failed, calm Run, seed sim.Seed, hint []service.NamedCall,
 ) ([]service.NamedCall, error) {
+	recovers := func(without []service.NamedCall) (bool, error) {
+		return p.recovers(ctx, withoutRetries(s, without), c, seed)
+	}
+	if len(hint) > 0 {
+		if enough, err := recovers(hint); enough || err != nil {
+			return hint, err
+		}
+	}
+
 	suspects := slices.DeleteFunc(s.Calls(), func(call service.NamedCall) bool { return call.Policy.Attempts == 1 })
 	// Suspects are cleared in order. So where any one of several calls would do, the one that multiplies most is left.
 	multiplies := func(call service.NamedCall) float64 {
@@ -59,14 +68,7 @@ func (p *Plan) blame(
 	})
 	// The retries that keep a queue long are nearly always on the way to it, or to the fault.
 	likely := upstream(s, suspects, failed.mostQueued(), c.Target)
-	hinted := slices.DeleteFunc(slices.Clone(suspects), func(call service.NamedCall) bool {
-		return !slices.Contains(hint, call)
-	})
-
-	recovers := func(without []service.NamedCall) (bool, error) {
-		return p.recovers(ctx, withoutRetries(s, without), c, seed)
-	}
-	found, err := fewest(recovers, hinted, likely, suspects)
+	found, err := fewest(recovers, likely, suspects)
 	slices.SortFunc(found, func(a, b service.NamedCall) int { return cmp.Compare(a.Name, b.Name) })
 	return found, err
 }

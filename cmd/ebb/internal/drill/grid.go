@@ -167,15 +167,15 @@ func (p *Plan) investigate(ctx context.Context, s, file *service.Scenario, seeds
 	if err := p.restoreTimelines(ctx, s, found.chartedCells(), seeds); err != nil {
 		return findings{}, err
 	}
+	hard, err := p.playGuesses(ctx, s, file, &found, seeds)
+	if err != nil || len(found.unknownCells()) > 0 {
+		return found, err // no remedy is known to work, and no load to be safe
+	}
 	if !found.unhealthy {
 		found.remedies, err = p.tryRemedies(ctx, s, cells, seeds)
 		if err != nil {
 			return findings{}, err
 		}
-	}
-	hard, err := p.playGuesses(ctx, s, file, &found, seeds)
-	if err != nil || len(found.unknownCells()) > 0 {
-		return found, err // no load is known to be safe
 	}
 	found.headroom, err = p.lowestHeadroom(ctx, append([]hardGrid{{s, cells}}, hard...), seeds)
 	return found, err

@@ -147,9 +147,13 @@ func (p *Plan) simulate(
 	if p.Size.Whole {
 		patience = service.Patience{Calm: most, Stuck: most}
 	}
+	watch := service.Watch
+	if least == 0 {
+		watch = service.WatchBriefly // a run of no set length is for its verdict alone
+	}
 	var played *service.Scenario
 	played, run.Slice = p.Size.ForVerdicts(c.in(s, most))
-	result, err := service.Watch(ctx, played, seed, patience)
+	result, err := watch(ctx, played, seed, patience)
 	if errors.Is(err, sim.ErrLimit) {
 		run.Stopped, run.Passed = err, false
 		return nil

@@ -3,6 +3,7 @@ package drill
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 
 	"github.com/ebbretry/ebb"
@@ -15,9 +16,25 @@ import (
 // trial is how a remedy fares over the whole drill.
 type trial struct {
 	remedy.Change
-	down    []Case     // the cases that it does not recover from
-	harms   []caseHarm // where it is much worse than the system as it is
-	success float64    // the mean over the cases
+	down      []Case     // the cases that it does not recover from
+	harms     []caseHarm // where it is much worse than the system as it is
+	successes []float64  // of each case that it has played
+}
+
+// success is the mean over the cases.
+func (t trial) success() float64 {
+	return sim.Summarize(t.successes, func(success float64) float64 { return success }).Mean
+}
+
+// add records a cell of the changed system, and any harm that it shows.
+func (t *trial) add(c Cell, harm *Harm) {
+	t.successes = append(t.successes, c.success())
+	if !c.Passed() {
+		t.down = append(t.down, c.Case)
+	}
+	if harm != nil {
+		t.harms = append(t.harms, caseHarm{*harm, c.Case})
+	}
 }
 
 type caseHarm struct {
@@ -25,14 +42,14 @@ type caseHarm struct {
 	under Case
 }
 
-// compare is below zero if t is the better remedy: it does less harm,
-// or else recovers from more, or else lets a point more of the calls succeed.
+// compareFlaws is below zero if t does less harm, or else recovers from more.
+func (t trial) compareFlaws(other trial) int {
+	return cmp.Or(cmp.Compare(len(t.harms), len(other.harms)), cmp.Compare(len(t.down), len(other.down)))
+}
+
+// compare is below zero if t is the better remedy: it has fewer flaws, or else lets a point more of the calls succeed.
 func (t trial) compare(other trial) int {
-	return cmp.Or(
-		cmp.Compare(len(t.harms), len(other.harms)),
-		cmp.Compare(len(t.down), len(other.down)),
-		int(100*(other.success-t.success)),
-	)
+	return cmp.Or(t.compareFlaws(other), int(100*(other.success()-t.success())))
 }
 
 // ServiceChoices lists the ways to try a gate or a bounded queue, smallest first: at the services where
@@ -103,7 +120,7 @@ func (p *Plan) tryRemedies(ctx context.Context, s *service.Scenario, cells []Cel
 	for _, choices := range [][]remedy.Change{
 		ServiceChoices(remedy.Gate, s, cells), ServiceChoices(remedy.Queue, s, cells), policyChoices(s, cells),
 	} {
-		var trials []trial
+		var worthTrying []remedy.Change
 		for i, change := range choices {
 			if i < len(choices)-1 {
 				mends, err := p.mendsAny(ctx, change, cells, seeds)
@@ -111,21 +128,19 @@ func (p *Plan) tryRemedies(ctx context.Context, s *service.Scenario, cells []Cel
 					return nil, err
 				}
 				if !mends {
-					continue // a few runs have spared a whole grid
+					continue // it might win by doing no harm, though it does no good
 				}
 			}
-			t, err := p.tryRemedy(ctx, change, cells, seeds)
-			if err != nil {
-				return nil, err
-			}
-			trials = append(trials, t)
-			if len(t.down)+len(t.harms) == 0 {
-				break
-			}
+			worthTrying = append(worthTrying, change)
 		}
-		if trials != nil {
-			found = append(found, slices.MinFunc(trials, trial.compare))
+		if worthTrying == nil {
+			continue
 		}
+		best, err := p.bestOf(ctx, worthTrying, cells, seeds)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, best)
 	}
 	return found, nil
 }
@@ -139,23 +154,47 @@ func (p *Plan) mendsAny(ctx context.Context, change remedy.Change, cells []Cell,
 	return first >= 0, err
 }
 
-// tryRemedy drills a changed system, and judges it against the cells of the system as it is.
-func (p *Plan) tryRemedy(ctx context.Context, change remedy.Change, before []Cell, seeds []sim.Seed) (trial, error) {
-	cells, err := p.BriefGrid(ctx, change.After, p.Cases, seeds)
-	if err != nil {
-		return trial{}, err
+// runsPerTurn is about how many runs a change plays before the changes are compared again.
+// It keeps the cores busy, and has no bearing on which change wins.
+func runsPerTurn() int { return 2 * runtime.GOMAXPROCS(0) }
+
+// bestOf returns the trial of the change that has the fewest flaws, and of the earliest if several tie. Flaws only add
+// up, so it always plays on with the change that has the fewest so far. The first to finish so is the best, and the
+// others are spared the rest of their grids. The cells are those of the system as it is, worst first.
+func (p *Plan) bestOf(ctx context.Context, changes []remedy.Change, cells []Cell, seeds []sim.Seed) (trial, error) {
+	// Harm weighs most, and is most often done where the system did well.
+	cells = slices.Clone(cells)
+	slices.Reverse(cells)
+	trials := make([]*trial, len(changes))
+	for i, change := range changes {
+		trials[i] = &trial{Change: change}
 	}
-	t := trial{Change: change, success: sim.Summarize(cells, Cell.success).Mean}
-	for _, c := range cells {
-		was := before[slices.IndexFunc(before, func(b Cell) bool { return b.Case == c.Case })]
-		if !c.Passed() {
-			t.down = append(t.down, c.Case)
+	for {
+		leader := slices.MinFunc(trials, func(a, b *trial) int { return a.compareFlaws(*b) })
+		left := cells[len(leader.successes):]
+		if len(left) == 0 {
+			leader.sortFlaws(p.Cases)
+			return *leader, nil
 		}
-		if harm := p.FindHarm(c.Case, was.Runs, c.Runs, MuchWorse); harm != nil {
-			t.harms = append(t.harms, caseHarm{*harm, c.Case})
+		if len(trials) > 1 {
+			left = left[:min(len(left), 1+runsPerTurn()/len(seeds))]
+		}
+		after, err := p.BriefGrid(ctx, leader.After, casesOf(left), seeds)
+		if err != nil {
+			return trial{}, err
+		}
+		for i, c := range after {
+			leader.add(c, p.FindHarm(c.Case, left[i].Runs, c.Runs, MuchWorse))
 		}
 	}
-	// A report has room for only a few. A lost recovery comes first, since its figures count whole runs.
-	slices.SortStableFunc(t.harms, func(a, b caseHarm) int { return cmp.Compare(b.Before-b.After, a.Before-a.After) })
-	return t, nil
+}
+
+// sortFlaws puts first what a report should name, since it has room for only a few.
+// Of the harms that is a lost recovery, whose figures count whole runs.
+func (t *trial) sortFlaws(order []Case) {
+	byCase := func(a, b Case) int { return cmp.Compare(slices.Index(order, a), slices.Index(order, b)) }
+	slices.SortFunc(t.down, byCase)
+	slices.SortFunc(t.harms, func(a, b caseHarm) int {
+		return cmp.Or(cmp.Compare(b.Before-b.After, a.Before-a.After), byCase(a.under, b.under))
+	})
 }

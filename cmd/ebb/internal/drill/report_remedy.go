@@ -55,7 +55,7 @@ func (d drilled) reportedRemedies() []report.Remedy {
 		for _, h := range t.harms {
 			harms = append(harms, fmt.Sprintf("%v (%v)", h.under, h.Harm))
 		}
-		r := report.NewRemedy(string(t.Kind), t.success, down, harms)
+		r := report.NewRemedy(string(t.Kind), t.success(), down, harms)
 		r.Under, r.Helps, r.Best = d.Name, d.helps(t), d.isBest(t)
 		r.Text = fmt.Sprintf("With %s, %s.", t.changeText(), outcomeOfRemedy(r))
 		remedy.Describe(&r, t.Change)

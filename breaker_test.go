@@ -203,7 +203,8 @@ func TestASlowAttemptCountsOnce(t *testing.T) {
 		if state := r.State().Breaker; state != ebb.BreakerClosed {
 			t.Fatalf("after three attempts the breaker is %v", state)
 		}
-		if repeat(t, r, 1, fail); r.State().Breaker != ebb.BreakerOpen {
+		repeat(t, r, 1, fail)
+		if r.State().Breaker != ebb.BreakerOpen {
 			t.Error("two failures in four did not open it")
 		}
 	})

@@ -225,7 +225,8 @@ func TestARefusalSaysWhatWasSeenAndWhenRetriesResume(t *testing.T) {
 			}
 			retried := false
 			r.Classify = func(error) ebb.Class { retried = retried || r.State().Retrying > 0; return 0 }
-			if heal(t, r); !retried {
+			heal(t, r)
+			if !retried {
 				wantEnding(t, r.Do(t.Context(), fail), ebb.ReasonAttempts, 3)
 			}
 		})

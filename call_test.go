@@ -140,7 +140,8 @@ func TestTwoRetriesWithWaitsAllocateAtMostFourTimes(t *testing.T) {
 		r, ctx, calls := &ebb.Retrier{Policy: ebb.Policy{Budget: 3}}, t.Context(), 0
 		flaky := errors.New("flaky")
 		failTwice := func(context.Context) error {
-			if calls++; calls%3 != 0 {
+			calls++
+			if calls%3 != 0 {
 				return flaky
 			}
 			return nil
@@ -157,7 +158,8 @@ func TestNextAndReportMustTakeTurns(t *testing.T) {
 			r := fresh(t, "curve=none "+policy)
 			call, made := r.Begin(t.Context()), 0
 			for call.Next() && made < 10 {
-				if made++; made <= reported {
+				made++
+				if made <= reported {
 					call.Report(ebb.Result{Err: errDown})
 				}
 			}

@@ -130,7 +130,8 @@ func TestAnOuterCallNeverRepeatsWhatAnInnerOneWouldNot(t *testing.T) {
 				err := outer.Do(t.Context(), func(ctx context.Context) error {
 					return wrap(middle.Do(ctx, func(ctx context.Context) error { made++; return wrap(inner(ctx)) }))
 				})
-				if wantEnding(t, err, ebb.ReasonPermanent, 1); made != 1 {
+				wantEnding(t, err, ebb.ReasonPermanent, 1)
+				if made != 1 {
 					t.Errorf("it ran %d times", made)
 				}
 			})

@@ -152,7 +152,8 @@ func unrulyCall(t *testing.T, r *ebb.Retrier, random *rand.Rand, inflight int) (
 	defer cancel()
 	var last error
 	err := r.Do(ctx, func(ctx context.Context) error {
-		if attempts++; ebb.Attempt(ctx) != attempts || r.State().Retrying > inflight {
+		attempts++
+		if ebb.Attempt(ctx) != attempts || r.State().Retrying > inflight {
 			t.Errorf("attempt %d is numbered %d, with %+v", attempts, ebb.Attempt(ctx), r.State())
 		}
 		own := errors.New("this call's own")

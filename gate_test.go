@@ -277,7 +277,8 @@ func TestGateLosesNoPlace(t *testing.T) {
 						if n := running.Add(1); n > 3 {
 							t.Errorf("%d are running", n)
 						}
-						if time.Sleep(10 * time.Microsecond); i%3 == 0 {
+						time.Sleep(10 * time.Microsecond)
+						if i%3 == 0 {
 							panic("handler")
 						}
 						return nil

@@ -226,7 +226,8 @@ func TestRate(t *testing.T) {
 			group.Go(func() { starts[i] = play(t.Context(), r, succeed).took.Round(time.Microsecond) })
 		}
 		group.Wait()
-		if slices.Sort(starts); !slices.Equal(starts, []time.Duration{0, 0, 0, 100 * ms, 200 * ms, 300 * ms}) {
+		slices.Sort(starts)
+		if !slices.Equal(starts, []time.Duration{0, 0, 0, 100 * ms, 200 * ms, 300 * ms}) {
 			t.Errorf("started at %v", starts)
 		}
 	})

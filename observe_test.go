@@ -63,7 +63,8 @@ func TestObserverHoldsNoLock(t *testing.T) {
 		r.State() // would never return
 		kinds[e.Kind] = true
 	}
-	if _ = r.Do(t.Context(), fail); fmt.Sprint(kinds) != "map[attempt:true wait:true end:true guard:true]" {
+	_ = r.Do(t.Context(), fail)
+	if fmt.Sprint(kinds) != "map[attempt:true wait:true end:true guard:true]" {
 		t.Errorf("saw only %v", kinds)
 	}
 }

@@ -50,7 +50,8 @@ func fixedWindow(perSecond int, offset time.Duration) limiter {
 		if passed := time.Since(start).Truncate(sec); passed > 0 {
 			start, used = start.Add(passed), 0
 		}
-		if used++; used <= perSecond {
+		used++
+		if used <= perSecond {
 			return 0
 		}
 		return sec - time.Since(start)

@@ -86,7 +86,8 @@ func TestReconnectNeverSpins(t *testing.T) {
 			connections := 0
 			_ = (&ebb.Retrier{Policy: policy}).Reconnect(ctx, func(_ context.Context, connected func()) error {
 				connected()
-				if connections++; connections > 100 {
+				connections++
+				if connections > 100 {
 					t.Error("over 100 connections in a minute")
 					cancel()
 				}
@@ -267,7 +268,8 @@ func TestReconnectAfterAnInnerCall(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				runs := 0
 				_ = new(ebb.Retrier).Reconnect(t.Context(), func(ctx context.Context, connected func()) error {
-					if runs++; runs == 3 {
+					runs++
+					if runs == 3 {
 						return ebb.Permanent(broken)
 					} else if connects {
 						connected()

@@ -174,7 +174,8 @@ func TestAttemptNumber(t *testing.T) {
 			})
 			var numbers []int
 			for _, ctx := range kept {
-				if numbers = append(numbers, ebb.Attempt(ctx)); ctx.Value(key{}) != "mine" {
+				numbers = append(numbers, ebb.Attempt(ctx))
+				if ctx.Value(key{}) != "mine" {
 					t.Error("the caller's value is lost")
 				}
 			}

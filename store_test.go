@@ -46,7 +46,8 @@ func (s *testStore) Join(set string, member fleet.Member) fleet.Link {
 }
 
 func (l testLink) Exchange(e core.Entry) (core.Balance, error) {
-	if l.store.trips.Add(1); l.store.frozen.Load() {
+	l.store.trips.Add(1)
+	if l.store.frozen.Load() {
 		time.Sleep(storeTimeout)
 		return core.Balance{}, errFrozen
 	}
@@ -96,7 +97,8 @@ func load(members []*ebb.Retrier, workers []int, length time.Duration) *sends {
 						s.all, s.each[i] = append(s.all, time.Since(s.began)), s.each[i]+1
 						return nil
 					})
-					if cancel(); err != nil {
+					cancel()
+					if err != nil {
 						s.mu.Lock()
 						s.lost++
 						s.mu.Unlock()
@@ -208,7 +210,8 @@ func TestARateThatWasTooLowHoldsNobodyOnceRaised(t *testing.T) {
 			t.Fatal(err)
 		}
 		began := time.Now()
-		if repeat(t, r, 10, succeed); time.Since(began).Round(sec/10) != sec {
+		repeat(t, r, 10, succeed)
+		if time.Since(began).Round(sec/10) != sec {
 			t.Errorf("ten calls took %v", time.Since(began))
 		}
 	})
@@ -248,7 +251,8 @@ func TestHedgesKeepToTheFleetsRate(t *testing.T) {
 				})
 			})
 		}
-		if group.Wait(); hedges.Load() == 0 || attempts.Load() > 2021 {
+		group.Wait()
+		if hedges.Load() == 0 || attempts.Load() > 2021 {
 			t.Errorf("%d attempts in a second, and %d hedges", attempts.Load(), hedges.Load())
 		}
 	})
@@ -429,7 +433,8 @@ func TestLongJobsResumeAfterAnOutage(t *testing.T) {
 					})
 				})
 			}
-			if group.Wait(); running.Load() != 100 || failed.Load() > 121+int64(outage/sec) {
+			group.Wait()
+			if running.Load() != 100 || failed.Load() > 121+int64(outage/sec) {
 				t.Errorf("%d attempts failed in %v, and %d jobs ran within 40s of that", failed.Load(), outage, running.Load())
 			}
 		})
@@ -554,7 +559,8 @@ func TestSharedCallsLeaveNothingBehind(t *testing.T) {
 			store.frozen.Store(false)
 			time.Sleep(time.Hour)
 			trips := store.trips.Load()
-			if time.Sleep(time.Hour); store.trips.Load() != trips {
+			time.Sleep(time.Hour)
+			if store.trips.Load() != trips {
 				t.Errorf("seed %d: an idle member still uses the store", seed)
 			}
 			for _, r := range members {

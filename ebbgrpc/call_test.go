@@ -58,7 +58,8 @@ func TestOnFinishRunsOnceWithTheCallsStatus(t *testing.T) {
 				var got []codes.Code
 				_ = call(s, t.Context(), append(opts, grpc.OnFinish(func(err error) { got = append(got, status.Code(err)) }))...)
 				onReturn := len(got)
-				if synctest.Wait(); onReturn != 1 || !slices.Equal(got, []codes.Code{want}) {
+				synctest.Wait()
+				if onReturn != 1 || !slices.Equal(got, []codes.Code{want}) {
 					t.Errorf("OnFinish had %v; want %v", got, want)
 				}
 			}
@@ -90,7 +91,8 @@ func TestOnFinishOfAStreamThatNoOneReads(t *testing.T) {
 			if err == nil && c.read {
 				err = receive(stream, "hello")
 			}
-			if synctest.Wait(); err != nil || len(finished) != 0 {
+			synctest.Wait()
+			if err != nil || len(finished) != 0 {
 				t.Fatalf("got %v, and OnFinish ran %d times for an open stream", err, len(finished))
 			}
 			if c.closeConn {
@@ -98,7 +100,8 @@ func TestOnFinishOfAStreamThatNoOneReads(t *testing.T) {
 			} else {
 				cancel()
 			}
-			if synctest.Wait(); len(finished) != 1 || status.Code(<-finished) != codes.Canceled {
+			synctest.Wait()
+			if len(finished) != 1 || status.Code(<-finished) != codes.Canceled {
 				t.Errorf("%+v: OnFinish did not run once, with CANCELLED", c)
 			}
 			cancel()

@@ -100,7 +100,8 @@ func (c *chaos) start() {
 func (c *chaos) restart(gently bool) {
 	c.restarting.Lock()
 	defer c.restarting.Unlock()
-	if c.address.Store(nil); gently {
+	c.address.Store(nil)
+	if gently {
 		go c.server.GracefulStop()
 	} else {
 		c.server.Stop()
@@ -141,7 +142,8 @@ func (c *chaos) call(conn *grpc.ClientConn, id int64) {
 		count = random.IntN(4)
 		ctx = metadata.AppendToOutgoingContext(ctx, "messages", strconv.Itoa(count))
 		var stream grpc.ClientStream
-		if stream, err = conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true, ClientStreams: kind == 3}, method, opts...); err == nil {
+		stream, err = conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true, ClientStreams: kind == 3}, method, opts...)
+		if err == nil {
 			got, err = converse(stream, id, random.IntN(3))
 		}
 	}

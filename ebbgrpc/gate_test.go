@@ -76,7 +76,8 @@ func TestGRPCsOwnRetriesObeyTheGate(t *testing.T) {
 	var handled atomic.Int64
 	var exhaust atomic.Bool
 	conn := connect(t, serveGated(t, &ebbgrpc.Gate{}, func(ctx context.Context) error {
-		if handled.Add(1); exhaust.Load() {
+		handled.Add(1)
+		if exhaust.Load() {
 			return (&ebb.Retrier{Policy: quick}).Do(ctx, func(context.Context) error { return errUnavailable })
 		}
 		_ = grpc.SetTrailer(ctx, metadata.Pairs("ebb-unprocessed", "true")) // as a proxy would copy it

@@ -152,7 +152,8 @@ func TestACallIsNotRefusedBecauseOfItsOwnHedge(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			retries := &ebbgrpc.Interceptor{Policy: ebb.Policy{Hedge: 30 * time.Millisecond}, Idempotent: everyMethod}
 			s := serveInMemory(t, retries, func(_ any, stream grpc.ServerStream) error {
-				if time.Sleep(time.Second); previousAttempts(stream) == nil {
+				time.Sleep(time.Second)
+				if previousAttempts(stream) == nil {
 					return status.Error(first, "no")
 				}
 				return echo(0, stream)

@@ -53,7 +53,8 @@ func TestCallWhoseConnectionBrokeIsRepeatedOnlyIfThatIsSafe(t *testing.T) {
 			s := serveAndBreak(t, unsafe)
 			err := call(s, t.Context())
 			s.want(t, err, codes.Unavailable, 1)
-			if wantEnding(t, err, ebb.ReasonPermanent, 1); class != ebb.ClassTransient {
+			wantEnding(t, err, ebb.ReasonPermanent, 1)
+			if class != ebb.ClassTransient {
 				t.Errorf("classed %v", class)
 			}
 		}
@@ -113,7 +114,8 @@ func TestHeadersCommitTheCall(t *testing.T) {
 			return errUnavailable
 		})
 		err := call(s, t.Context())
-		if s.want(t, err, codes.Unavailable, 1); status.Convert(err).Message() != "try later" {
+		s.want(t, err, codes.Unavailable, 1)
+		if status.Convert(err).Message() != "try later" {
 			t.Errorf("got %v", status.Convert(err))
 		}
 	})

@@ -218,7 +218,8 @@ func (c *chaos) request(transport http.RoundTripper, site string, id int, proxie
 			c.bodies.Add(1)
 			return countedBody{bytes.NewReader(content), sync.OnceFunc(func() { c.bodies.Add(-1) })}, nil
 		}
-		if req.Body, _ = req.GetBody(); random.IntN(4) == 0 {
+		req.Body, _ = req.GetBody()
+		if random.IntN(4) == 0 {
 			req.Header.Set("Expect", "100-continue")
 		}
 	}

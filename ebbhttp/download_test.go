@@ -36,7 +36,8 @@ type cutting struct {
 
 func (c *cutting) Write(p []byte) (int, error) {
 	n, err := c.ResponseWriter.Write(p[:min(len(p), c.left)])
-	if c.left -= n; n < len(p) {
+	c.left -= n
+	if n < len(p) {
 		flush(c.ResponseWriter)
 		panic(http.ErrAbortHandler)
 	}
@@ -164,11 +165,13 @@ func TestADownloadTrustsNoPartThatDoesNotAddUp(t *testing.T) {
 			transport := &ebbhttp.Transport{Policy: quick, Base: baseFunc(func(*http.Request) (*http.Response, error) {
 				p := parts[min(sent, 1)]
 				resp := &http.Response{StatusCode: http.StatusOK, ContentLength: p.length, Header: tagged.Clone()}
-				if resp.Header.Set("Content-Encoding", p.encoding); p.contentRange != "" {
+				resp.Header.Set("Content-Encoding", p.encoding)
+				if p.contentRange != "" {
 					resp.StatusCode, resp.Header["Content-Range"] = http.StatusPartialContent, []string{p.contentRange}
 				}
 				resp.Body = io.NopCloser(strings.NewReader(otherContent[:100]))
-				if sent++; sent == 1 {
+				sent++
+				if sent == 1 {
 					resp.Body = io.NopCloser(io.MultiReader(strings.NewReader(content[:100]), iotest.ErrReader(io.ErrUnexpectedEOF)))
 				}
 				return resp, nil

@@ -114,7 +114,8 @@ func TestOuterCallDoesNotRepeatAWriteWhoseRedirectFailed(t *testing.T) {
 				return 0
 			}
 			client := &http.Client{Transport: &ebbhttp.Transport{Policy: quick, Base: base, Classify: classify}}
-			if around(t, quick, client, c.method, "http://service.test/order", verb); writes != c.writes {
+			around(t, quick, client, c.method, "http://service.test/order", verb)
+			if writes != c.writes {
 				t.Errorf("%s answered by %d, wrapped by %s: sent %d times; want %d", c.method, c.status, verb, writes, c.writes)
 			}
 		}
@@ -141,7 +142,8 @@ func TestConflictMeansNotYetUnderAnOuterRetry(t *testing.T) {
 		req.Header.Set("Idempotency-Key", "k")
 		return ebbhttp.Err(fetch(s.transport, req).resp)
 	})
-	if s.wantRequests(t, 4); err != nil {
+	s.wantRequests(t, 4)
+	if err != nil {
 		t.Error(err)
 	}
 }
@@ -153,7 +155,8 @@ func TestOuterCallRepeatsNoWriteWhoseAnswerIsCut(t *testing.T) {
 			requests     int
 		}{{"POST", "/", 1}, {"POST", "/moved", 2}, {"PUT", "/", 3}} {
 			s := p.serve(t, quick, func(_ int, w http.ResponseWriter, r *http.Request) {
-				if _, _ = io.Copy(io.Discard, r.Body); r.URL.Path == "/moved" {
+				_, _ = io.Copy(io.Discard, r.Body)
+				if r.URL.Path == "/moved" {
 					http.Redirect(w, r, "/", http.StatusSeeOther)
 					return
 				}
@@ -164,7 +167,8 @@ func TestOuterCallRepeatsNoWriteWhoseAnswerIsCut(t *testing.T) {
 			err := (&ebb.Retrier{Policy: quick}).Do(t.Context(), func(context.Context) error {
 				return fetch(s.transport, newRequest(t, c.method, s.URL+c.path, strings.NewReader("order"))).err
 			})
-			if s.wantRequests(t, c.requests); !p.http2 && !errors.Is(err, io.ErrUnexpectedEOF) {
+			s.wantRequests(t, c.requests)
+			if !p.http2 && !errors.Is(err, io.ErrUnexpectedEOF) {
 				t.Errorf("got %v", err)
 			}
 		}

@@ -94,7 +94,8 @@ func TestRetryAfterIsAFloorWithJitterUpward(t *testing.T) {
 		gaps := map[time.Duration]bool{}
 		for range 200 {
 			gap := gapBeforeRetry(t, new(ebbhttp.Transport), http.Header{"Retry-After": {"60"}})
-			if gaps[gap] = true; gap < 60*time.Second || gap > 75*time.Second {
+			gaps[gap] = true
+			if gap < 60*time.Second || gap > 75*time.Second {
 				t.Fatalf("the retry came after %v", gap)
 			}
 		}

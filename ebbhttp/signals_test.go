@@ -134,7 +134,8 @@ func TestKeysHaveTheirOwnGuardsAndKeepThemUnderANewPolicy(t *testing.T) {
 		want := func(url string, attempts int) {
 			t.Helper()
 			sent = 0
-			if fetch(transport, newRequest(t, http.MethodGet, url, nil)); sent != attempts {
+			fetch(transport, newRequest(t, http.MethodGet, url, nil))
+			if sent != attempts {
 				t.Errorf("%s got %d attempts, want %d", url, sent, attempts)
 			}
 		}

@@ -100,7 +100,8 @@ func TestCloseDoesNotWaitForAStoreThatIsLost(t *testing.T) {
 			return nil
 		})
 		began := time.Now()
-		if store.Close(); err != nil || time.Since(began) != 0 {
+		store.Close()
+		if err != nil || time.Since(began) != 0 {
 			t.Errorf("the call gave %v, and Close took %v", err, time.Since(began))
 		}
 		runtime.KeepAlive(r)
@@ -127,7 +128,8 @@ func TestAConnectionMayTakeLongerThanTheTimeout(t *testing.T) {
 			}
 		}
 		store := &ebbredis.Store{Client: redis.NewClient(&redis.Options{DisableIdentity: true, Dialer: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			if time.Sleep(250 * time.Millisecond); ctx.Err() != nil { // as a name's lookup may take
+			time.Sleep(250 * time.Millisecond)
+			if ctx.Err() != nil { // as a name's lookup may take
 				return nil, ctx.Err()
 			}
 			ours, theirs := net.Pipe()

@@ -88,7 +88,8 @@ func FuzzName(f *testing.F) {
 		if strings.ContainsFunc(name, isUnsafe) || len(name) > 1000 {
 			t.Errorf("the name is %q", name)
 		}
-		if name = table.Name(table.Get(Named(path))); !utf8.ValidString(name) || len(name) > 1000 {
+		name = table.Name(table.Get(Named(path)))
+		if !utf8.ValidString(name) || len(name) > 1000 {
 			t.Errorf("the name is %q", name)
 		}
 	})

@@ -55,7 +55,8 @@ func TestAnEditChangesOnlyItsOwnPlace(t *testing.T) {
 			if err != nil {
 				t.Fatalf("%q at %q: %v in\n%s", file, path, err, edited)
 			}
-			if leaves(again[0], nil, got); fmt.Sprint(got) != fmt.Sprint(want) {
+			leaves(again[0], nil, got)
+			if fmt.Sprint(got) != fmt.Sprint(want) {
 				t.Errorf("%q at %q gave\n%s", file, path, edited)
 			}
 		}

@@ -127,7 +127,8 @@ func send(ctx context.Context, through http.RoundTripper, method, path, key stri
 		return err
 	}
 	defer response.Body.Close()
-	if _, err = io.Copy(io.Discard, response.Body); err == nil && response.StatusCode != http.StatusOK {
+	_, err = io.Copy(io.Discard, response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
 		err = errors.New(response.Status)
 	}
 	return err
@@ -145,7 +146,8 @@ func loop(ctx context.Context, attempts int, wait time.Duration, try func() erro
 		if n > 0 {
 			time.Sleep(wait)
 		}
-		if err = try(); err == nil || ctx.Err() != nil {
+		err = try()
+		if err == nil || ctx.Err() != nil {
 			break
 		}
 	}
@@ -265,7 +267,8 @@ func TestAClientThatRetriesOnlyRefusalsIsNotSaidToMakeOneAttempt(t *testing.T) {
 func TestSlowAttemptsDoNotMakeARefusalLookFinal(t *testing.T) {
 	r := probed(t, func(ctx context.Context, base http.RoundTripper) (err error) {
 		for range 200 {
-			if err = send(ctx, base, http.MethodGet, "/", ""); err == nil || ctx.Err() != nil {
+			err = send(ctx, base, http.MethodGet, "/", "")
+			if err == nil || ctx.Err() != nil {
 				break
 			} else if !errors.Is(err, syscall.ECONNREFUSED) {
 				time.Sleep(3 * time.Millisecond) // to read the answer
@@ -290,7 +293,8 @@ func TestARetryFromANewProcessCountsItsStartAsNoise(t *testing.T) {
 		if err := p.survey(); err != nil {
 			t.Fatal(err)
 		}
-		if p.tryRestarts(); (p.noiseMeter.noise() > 0) != want {
+		p.tryRestarts()
+		if (p.noiseMeter.noise() > 0) != want {
 			t.Errorf("%s has a noise of %v", line, p.noiseMeter.noise())
 		}
 	}
@@ -340,7 +344,8 @@ func lateCloser(ctx context.Context, base http.RoundTripper) (err error) {
 		if err != nil && n < 2 && ctx.Err() == nil {
 			time.Sleep(wait)
 		}
-		if hangUp(); err == nil {
+		hangUp()
+		if err == nil {
 			break
 		}
 	}
@@ -355,7 +360,8 @@ func TestAHedgeIsNotTakenForATimeoutOrARetry(t *testing.T) {
 	const waits = "base=200ms factor=2 jitter=none attempts=4"
 	for extra, want := range map[string]string{"hedge=30ms": "30ms", "hedge=30ms within=3s": "30ms", "hedge=2s timeout=2.2s": "2s", "timeout=30ms": "not measured"} {
 		r := probed(t, get(waits+" "+extra))
-		if expect(t, extra, shown(r.Hedge), want); r.Hedge != nil {
+		expect(t, extra, shown(r.Hedge), want)
+		if r.Hedge != nil {
 			expect(t, extra, shown(r.Policy()), waits+" budget=off")
 			expect(t, extra, retriedFaults(r), "408 429 500 502 503 504 reset refused timeout?")
 		}

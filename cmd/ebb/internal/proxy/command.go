@@ -125,10 +125,12 @@ func (o *options) resolve(flags *pflag.FlagSet, s settings) (err error) {
 	}
 	c := &o.config
 	c.mayHavePolicy = flags.Changed("policy") || o.file != ""
-	if c.to, err = parseTarget(o.to); err != nil {
+	c.to, err = parseTarget(o.to)
+	if err != nil {
 		return fmt.Errorf("--to: %w", err)
 	}
-	if c.trusted, err = parsePeers(o.trust); err != nil {
+	c.trusted, err = parsePeers(o.trust)
+	if err != nil {
 		return fmt.Errorf("--trust: %w", err)
 	}
 	switch o.host {

@@ -102,7 +102,8 @@ func (from settingsSource) load() (settings, error) {
 		case entry.Value.Kind == yamldoc.Map, entry.Value.Kind == yamldoc.List:
 			err = fmt.Errorf("%s must be text, as --%[1]s takes it: key=value, with spaces between", name)
 		default:
-			if err = s.set(name, entry.Value.Text); err != nil {
+			err = s.set(name, entry.Value.Text)
+			if err != nil {
 				err = fmt.Errorf("%s: %w", name, err)
 			}
 		}

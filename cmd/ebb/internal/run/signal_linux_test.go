@@ -79,7 +79,8 @@ func (s *session) expect(pattern string) string {
 	re, buffer := regexp.MustCompile(pattern), make([]byte, 4096)
 	for !re.Match(s.seen[s.next:]) {
 		n, err := s.output.Read(buffer)
-		if s.seen = append(s.seen, buffer[:n]...); err != nil {
+		s.seen = append(s.seen, buffer[:n]...)
+		if err != nil {
 			s.check(fmt.Errorf("waiting for %q: %w", pattern, err))
 		}
 	}
@@ -99,7 +100,8 @@ func (s *session) expectPID() int {
 func (s *session) ends(want string) {
 	s.Helper()
 	rest, err := io.ReadAll(s.output)
-	if s.seen = append(s.seen, rest...); os.IsTimeout(err) { // a terminal ends with an error of its own
+	s.seen = append(s.seen, rest...)
+	if os.IsTimeout(err) { // a terminal ends with an error of its own
 		s.check(err)
 	}
 	_ = s.cmd.Wait()

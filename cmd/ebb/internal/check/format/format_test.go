@@ -44,7 +44,8 @@ func (tt readerCase) check(t *testing.T) {
 		t.Errorf("policies are\n%q, want\n%q", got, tt.policies)
 	}
 	all := strings.Join(words, "\n")
-	if slices.Sort(findings); !slices.Equal(findings, slices.Sorted(slices.Values(tt.findings))) {
+	slices.Sort(findings)
+	if !slices.Equal(findings, slices.Sorted(slices.Values(tt.findings))) {
 		t.Errorf("findings are %q, want %q\n%s", findings, tt.findings, all)
 	}
 	if !strings.Contains(all, tt.mentions) {

@@ -96,7 +96,8 @@ func TestUnread(t *testing.T) {
 	}
 	for _, f := range r.Findings {
 		place := strings.TrimPrefix(strings.ReplaceAll(f.String(), `\`, "/"), ".gitlab-runner/test/")
-		if got = append(got, place); f.Rule != audit.RuleUnread || f.Severity != audit.Warning || !slices.Contains(want, place) {
+		got = append(got, place)
+		if f.Rule != audit.RuleUnread || f.Severity != audit.Warning || !slices.Contains(want, place) {
 			t.Errorf("unwanted: %+v", f)
 		}
 	}

@@ -83,7 +83,8 @@ func changed(t *testing.T, policy string, changes []Change) map[string]string {
 	t.Helper()
 	all := resolve(t, policy)
 	for _, change := range changes {
-		if all[change.Key] = change.To; change.To == "" {
+		all[change.Key] = change.To
+		if change.To == "" {
 			delete(all, change.Key)
 		}
 	}

@@ -141,7 +141,8 @@ func TestASystemOfConsumersIsJudged(t *testing.T) {
 		return func(s *scope) {
 			isCheck := s.chance(0.2)
 			s.serve("worker", map[bool]string{true: "check", false: "process"}[isCheck], func(s *scope) {
-				if s.HealthCheck = isCheck; !isCheck {
+				s.HealthCheck = isCheck
+				if !isCheck {
 					s.Kind = traces.Consumer
 				}
 			})

@@ -102,7 +102,8 @@ func (e exporter) jaeger(trace []traces.Span) any {
 	plain, processes := func(value any) any { return value }, object{}
 	spans := mapped(trace, func(s traces.Span) object {
 		tags, id, references := e.attributes(s), fmt.Sprint("p", s.Service, "-", s.Instance), []object{}
-		if tags["span.kind"] = kindNames[s.Kind]; s.Failed {
+		tags["span.kind"] = kindNames[s.Kind]
+		if s.Failed {
 			tags["error"], tags["otel.status_code"] = true, "ERROR"
 		}
 		if s.Parent != 0 {

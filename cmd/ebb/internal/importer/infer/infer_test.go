@@ -139,7 +139,8 @@ func TestALoadGeneratorsRefusedCallIsItsTargetsFailure(t *testing.T) {
 			client := s.child(traces.Client, "GET")
 			client.Service, client.Address = s.name("load"), 1
 			client.run(func(c *scope) {
-				if c.Failed = c.chance(0.2); !c.Failed {
+				c.Failed = c.chance(0.2)
+				if !c.Failed {
 					c.answer("shop", works(5*ms, 0.1))
 				}
 			})
@@ -188,7 +189,8 @@ func TestPolicyComesBack(t *testing.T) {
 							c.answer("db", func(s *scope) { works(10*ms, 0.3)(s); s.Failed = s.chance(0.3) })
 						}
 					})
-					if s.Failed = !ok; ok || n+1 == want.Attempts {
+					s.Failed = !ok
+					if ok || n+1 == want.Attempts {
 						return
 					}
 					time.Sleep(c.wait(n, s.random))
@@ -287,7 +289,8 @@ func TestACallThatIsCalledOffIsNotItsServicesFailure(t *testing.T) {
 			func(b *scope) { b.call("stock", func(c *scope) { time.Sleep(5 * ms); c.Failed = s.Failed }) },
 			func(b *scope) {
 				b.query("db", func(c *scope) {
-					if c.Failed = s.Failed; c.Failed {
+					c.Failed = s.Failed
+					if c.Failed {
 						time.Sleep(6 * ms)
 					} else {
 						works(30*ms, 0.1)(c)

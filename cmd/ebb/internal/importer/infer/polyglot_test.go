@@ -106,7 +106,8 @@ func TestWithWhatIsKnownTheRecordingGivesTheRealOutcomes(t *testing.T) {
 				agreed++
 			}
 		}
-		if t.Logf("%s %s: %d of %d runs agree", c.fault.Service, c.fault.Kind, agreed, runs); agreed < enough {
+		t.Logf("%s %s: %d of %d runs agree", c.fault.Service, c.fault.Kind, agreed, runs)
+		if agreed < enough {
 			t.Errorf("the real outcome was: %s", c.real)
 		}
 	}

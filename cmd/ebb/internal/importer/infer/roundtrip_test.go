@@ -139,7 +139,8 @@ func (c knownCall) make(s *scope) (ok bool) {
 				time.Sleep(10 * ms << n)
 			}
 			client := s.child(traces.Client, "call")
-			if client.Peer, client.Store = s.name(c.to.name), c.to.isStore; c.counted {
+			client.Peer, client.Store = s.name(c.to.name), c.to.isStore
+			if c.counted {
 				client.Resend = uint8(n)
 			}
 			if c.to.isStore {

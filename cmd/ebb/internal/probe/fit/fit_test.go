@@ -91,7 +91,8 @@ func TestRoundNumbersComeBackExactly(t *testing.T) {
 	} {
 		rules := coretest.Rules(t, text)
 		w := Curve(drawCalls(calls, rand.New(rand.NewPCG(2, 2)), idle, rules), 0)
-		if w.Policy.Attempts = rules.Attempts; w.Policy.String() != text || w.Rough || w.Steady != (calls == 4) {
+		w.Policy.Attempts = rules.Attempts
+		if w.Policy.String() != text || w.Rough || w.Steady != (calls == 4) {
 			t.Errorf("%s is fitted as %v (rough: %v, steady: %v)", text, w.Policy, w.Rough, w.Steady)
 		}
 	}

@@ -70,6 +70,5 @@
 //
 // Each retry carries the header Retry-Attempt, and each hop of a redirect is a call of its own. Retry-After may be
 // seconds, a duration, a date or a Unix time, and jitter adds up to a quarter to it. If the attempts run out on a 409,
-// the first request may yet succeed. If a guard stops a retry after a long wait, the caller gets the earlier response,
-// and a body of over 1 MiB may then end in an error.
+// the first request may yet succeed.
 package ebbhttp

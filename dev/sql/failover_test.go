@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 	"github.com/ebbretry/ebb/ebbsql"
 )
 
@@ -47,7 +48,7 @@ func takeAll(t *testing.T, db *sql.DB) (release func()) {
 	var conns []*sql.Conn
 	for range poolSize {
 		conn, err := db.Conn(t.Context())
-		must(t, err)
+		rig.Must(t, err)
 		conns = append(conns, conn)
 	}
 	return func() {
@@ -78,7 +79,7 @@ func failover(t *testing.T, d database, db *sql.DB) {
 	r, classes := twoAttempts()
 	for _, opts := range []*sql.TxOptions{nil, {Isolation: sql.LevelSerializable}} {
 		pool := stalePool()
-		must(t, ebbsql.Transact(t.Context(), r, pool, opts, running(insert)))
+		rig.Must(t, ebbsql.Transact(t.Context(), r, pool, opts, running(insert)))
 		wantClasses(t, classes, "transient success")
 		pool.Close()
 	}
@@ -91,10 +92,10 @@ func failover(t *testing.T, d database, db *sql.DB) {
 	if d.driver == "postgres" {
 		// lib/pq may have sent the write to the old primary first. So this call fails, and the next finds the new one.
 		wantState(t, single.Do(t.Context(), write), "25006")
-		must(t, single.Do(t.Context(), write))
+		rig.Must(t, single.Do(t.Context(), write))
 		wantClasses(t, classes, ebb.ClassInDoubt.String()+" success")
 	} else {
-		must(t, single.Do(t.Context(), write))
+		rig.Must(t, single.Do(t.Context(), write))
 		wantClasses(t, classes, "transient success")
 	}
 	pool.Close()
@@ -104,7 +105,7 @@ func failover(t *testing.T, d database, db *sql.DB) {
 	var held []*sql.Conn
 	for range poolSize / 2 {
 		conn, err := pool.Conn(t.Context())
-		must(t, err)
+		rig.Must(t, err)
 		held = append(held, conn)
 	}
 	returning := &ebb.Retrier{Policy: r.Policy, Observer: func(_ context.Context, e ebb.Event) {
@@ -114,7 +115,7 @@ func failover(t *testing.T, d database, db *sql.DB) {
 			}
 		}
 	}}
-	must(t, ebbsql.Transact(t.Context(), returning, pool, nil, running(insert)))
+	rig.Must(t, ebbsql.Transact(t.Context(), returning, pool, nil, running(insert)))
 	pool.Close()
 
 	// A crowd finds every connection in use. Its retries must not close each other's new connections.
@@ -141,11 +142,11 @@ func failover(t *testing.T, d database, db *sql.DB) {
 	moving := &ebb.Retrier{Policy: r.Policy, Observer: func(ctx context.Context, e ebb.Event) {
 		if e.Kind == ebb.EventWait {
 			move(d.address)
-			must(t, pool.QueryRowContext(ctx, whoAmI).Scan(&idle))
+			rig.Must(t, pool.QueryRowContext(ctx, whoAmI).Scan(&idle))
 		}
 	}}
-	must(t, ebbsql.Transact(t.Context(), moving, pool, nil, func(ctx context.Context, tx *ebbsql.Tx) error {
-		must(t, tx.QueryRowContext(ctx, whoAmI).Scan(&used))
+	rig.Must(t, ebbsql.Transact(t.Context(), moving, pool, nil, func(ctx context.Context, tx *ebbsql.Tx) error {
+		rig.Must(t, tx.QueryRowContext(ctx, whoAmI).Scan(&used))
 		return execute(ctx, tx, insert)
 	}))
 	if used != idle {
@@ -173,13 +174,13 @@ func stalePlan(t *testing.T, d database, db *sql.DB) {
 		return err
 	}
 	r, classes := twoAttempts()
-	must(t, read(t.Context(), db))
-	must(t, execute(t.Context(), db, "ALTER TABLE accounts ADD a int"))
-	must(t, r.Do(t.Context(), func(ctx context.Context) error { return read(ctx, db) }))
+	rig.Must(t, read(t.Context(), db))
+	rig.Must(t, execute(t.Context(), db, "ALTER TABLE accounts ADD a int"))
+	rig.Must(t, r.Do(t.Context(), func(ctx context.Context) error { return read(ctx, db) }))
 	wantClasses(t, classes, "not_ready success")
 
-	must(t, execute(t.Context(), db, "ALTER TABLE accounts ADD b int"))
-	must(t, ebbsql.Transact(t.Context(), r, db, nil, func(ctx context.Context, tx *ebbsql.Tx) error {
+	rig.Must(t, execute(t.Context(), db, "ALTER TABLE accounts ADD b int"))
+	rig.Must(t, ebbsql.Transact(t.Context(), r, db, nil, func(ctx context.Context, tx *ebbsql.Tx) error {
 		return read(ctx, tx)
 	}))
 	wantClasses(t, classes, "not_ready success")
@@ -212,10 +213,10 @@ func noPrimaryYet(t *testing.T, d database, _ *sql.DB) {
 	admin := standby.open(t)
 	r := &ebb.Retrier{Observer: func(ctx context.Context, e ebb.Event) {
 		if e.Kind == ebb.EventWait && e.Attempt == 1 {
-			must(t, execute(ctx, admin, "SELECT pg_promote()"))
+			rig.Must(t, execute(ctx, admin, "SELECT pg_promote()"))
 		}
 	}}
-	must(t, ebbsql.Transact(t.Context(), r, open("read-write"), nil, running(insert)))
+	rig.Must(t, ebbsql.Transact(t.Context(), r, open("read-write"), nil, running(insert)))
 	wantNumber(t, admin, entries, 1)
 	wantRefused("read-only", "standby")
 }

@@ -11,6 +11,8 @@ import (
 	gormpostgres "gorm.io/driver/postgres"
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
+
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 type ledgerRow struct{ Entry int }
@@ -29,7 +31,7 @@ func gormRecipe(t *testing.T, d database, prepared bool) {
 	open := func(address string) *gorm.DB {
 		dialect := gormpostgres.New(gormpostgres.Config{Conn: d.openAt(t, address)})
 		opened, err := gorm.Open(dialect, &gorm.Config{Logger: logger.Discard, PrepareStmt: prepared})
-		must(t, err)
+		rig.Must(t, err)
 		return opened
 	}
 	create := func(tx *gorm.DB) error { return tx.Create(&ledgerRow{1}).Error }
@@ -38,22 +40,22 @@ func gormRecipe(t *testing.T, d database, prepared bool) {
 	wantUnknown(t, db, transactGORM(ctx, r, open(loseReply(t, d.address, "COMMIT", false).address), nil, create))
 	wantClasses(t, classes, "in_doubt")
 
-	must(t, transactGORM(ctx, r, open(loseReply(t, d.address, "INSERT", false).address), nil, create))
+	rig.Must(t, transactGORM(ctx, r, open(loseReply(t, d.address, "INSERT", false).address), nil, create))
 	wantClasses(t, classes, "transient success")
 	wantNumber(t, db, entries, 2)
 
 	address, move := movingName(t, d.demoted(t).address)
 	orm := open(address)
 	move(d.address)
-	must(t, transactGORM(ctx, r, orm, &sql.TxOptions{Isolation: sql.LevelSerializable}, create))
+	rig.Must(t, transactGORM(ctx, r, orm, &sql.TxOptions{Isolation: sql.LevelSerializable}, create))
 	wantClasses(t, classes, "transient success")
 	wantNumber(t, db, entries, 3)
 
 	// The first run's writes are rolled back, batches included. GORM's own Transaction becomes a savepoint.
 	errUndo := errors.New("undo")
 	runs := 0
-	must(t, transactGORM(ctx, r, orm, nil, func(tx *gorm.DB) error {
-		must(t, tx.CreateInBatches([]ledgerRow{{2}, {2}, {2}}, 2).Error)
+	rig.Must(t, transactGORM(ctx, r, orm, nil, func(tx *gorm.DB) error {
+		rig.Must(t, tx.CreateInBatches([]ledgerRow{{2}, {2}, {2}}, 2).Error)
 		_ = tx.Transaction(func(tx *gorm.DB) error { return errors.Join(create(tx), errUndo) })
 		runs++
 		if runs == 1 {
@@ -65,6 +67,6 @@ func gormRecipe(t *testing.T, d database, prepared bool) {
 	wantNumber(t, db, entries, 6)
 
 	// The recipe has left the caller's own handle outside the transaction.
-	must(t, create(orm))
+	rig.Must(t, create(orm))
 	wantNumber(t, db, entries, 7)
 }

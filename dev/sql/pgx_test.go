@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 	"github.com/ebbretry/ebb/ebbsql"
 )
 
@@ -38,10 +39,10 @@ func TestPgx(t *testing.T) {
 // pgxPool opens a pool whose Close, at the end of the test, hangs if a transaction still holds a connection.
 func (d database) pgxPool(t *testing.T, address string) *pgxpool.Pool {
 	config, err := pgxpool.ParseConfig(d.source(address))
-	must(t, err)
+	rig.Must(t, err)
 	config.MaxConns = poolSize
 	pool, err := pgxpool.NewWithConfig(t.Context(), config)
-	must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(pool.Close)
 	return pool
 }
@@ -60,7 +61,7 @@ func pgxCutBeforeCommit(t *testing.T, d database, db *sql.DB) {
 	for _, word := range []string{"BEGIN", "INSERT"} {
 		for _, fn := range []func(context.Context, pgx.Tx) error{pgxInsert, careless} {
 			pool := d.pgxPool(t, loseReply(t, d.address, word, false).address)
-			must(t, ebbsql.TransactPgx(t.Context(), r, pool, pgx.TxOptions{}, fn))
+			rig.Must(t, ebbsql.TransactPgx(t.Context(), r, pool, pgx.TxOptions{}, fn))
 			wantClasses(t, classes, "transient success")
 		}
 	}
@@ -70,7 +71,7 @@ func pgxCutBeforeCommit(t *testing.T, d database, db *sql.DB) {
 func pgxOwnNetworkError(t *testing.T, d database, db *sql.DB) {
 	upload := strings.NewReader("ab")
 	store := func(ctx context.Context, tx pgx.Tx) error {
-		must(t, pgxInsert(ctx, tx))
+		rig.Must(t, pgxInsert(ctx, tx))
 		return readRecords(upload)
 	}
 	err := ebbsql.TransactPgx(t.Context(), &ebb.Retrier{}, d.pgxPool(t, d.address), pgx.TxOptions{}, store)
@@ -100,7 +101,7 @@ func pgxSilentCommit(t *testing.T, d database, db *sql.DB) {
 func pgxTimeout(t *testing.T, d database, db *sql.DB) {
 	r, timeouts := patient(ebb.ClassTimeout)
 	r.Policy.Timeout = time.Second
-	must(t, ebbsql.TransactPgx(t.Context(), r, d.pgxPool(t, d.address), pgx.TxOptions{},
+	rig.Must(t, ebbsql.TransactPgx(t.Context(), r, d.pgxPool(t, d.address), pgx.TxOptions{},
 		func(ctx context.Context, tx pgx.Tx) error {
 			err := pgxInsert(ctx, tx)
 			if ebb.Attempt(ctx) == 1 {
@@ -150,7 +151,7 @@ func pgxFunctions(t *testing.T, d database, db *sql.DB) {
 	r, classes := twoAttempts()
 	insertThen := func(then func(context.Context, pgx.Tx) error) error {
 		return ebbsql.TransactPgx(t.Context(), r, pool, pgx.TxOptions{}, func(ctx context.Context, tx pgx.Tx) error {
-			must(t, pgxInsert(ctx, tx))
+			rig.Must(t, pgxInsert(ctx, tx))
 			return then(ctx, tx)
 		})
 	}
@@ -181,9 +182,9 @@ func pgxFunctions(t *testing.T, d database, db *sql.DB) {
 
 	// A function that has committed by itself is not run again, whatever it returns.
 	for _, returned := range []error{nil, io.EOF} {
-		must(t, execute(t.Context(), db, "DELETE FROM ledger"))
+		rig.Must(t, execute(t.Context(), db, "DELETE FROM ledger"))
 		wantUnknown(t, db, insertThen(func(ctx context.Context, tx pgx.Tx) error {
-			must(t, tx.Commit(ctx))
+			rig.Must(t, tx.Commit(ctx))
 			return returned
 		}))
 	}
@@ -193,7 +194,7 @@ func pgxOneConnection(t *testing.T, d database, db *sql.DB) {
 	ctx := t.Context()
 	r, classes := twoAttempts()
 	losesOnce := func(ctx context.Context, tx pgx.Tx) error {
-		must(t, pgxInsert(ctx, tx))
+		rig.Must(t, pgxInsert(ctx, tx))
 		if ebb.Attempt(ctx) > 1 {
 			return nil
 		}
@@ -201,16 +202,16 @@ func pgxOneConnection(t *testing.T, d database, db *sql.DB) {
 		return err
 	}
 	acquired, err := d.pgxPool(t, d.address).Acquire(ctx)
-	must(t, err)
+	rig.Must(t, err)
 	defer acquired.Release()
-	must(t, ebbsql.TransactPgx(ctx, r, acquired, pgx.TxOptions{}, losesOnce))
-	must(t, ebbsql.TransactPgx(ctx, r, acquired.Conn(), pgx.TxOptions{}, losesOnce))
+	rig.Must(t, ebbsql.TransactPgx(ctx, r, acquired, pgx.TxOptions{}, losesOnce))
+	rig.Must(t, ebbsql.TransactPgx(ctx, r, acquired.Conn(), pgx.TxOptions{}, losesOnce))
 	wantClasses(t, classes, "not_ready success not_ready success")
 	wantNumber(t, db, entries, 2)
 
-	must(t, execute(ctx, db, "DELETE FROM ledger"))
+	rig.Must(t, execute(ctx, db, "DELETE FROM ledger"))
 	conn, err := pgx.Connect(ctx, d.source(loseReply(t, d.address, "COMMIT", false).address))
-	must(t, err)
+	rig.Must(t, err)
 	defer conn.Close(ctx)
 	wantUnknown(t, db, ebbsql.TransactPgx(ctx, r, conn, pgx.TxOptions{}, pgxInsert))
 }
@@ -222,7 +223,7 @@ func pgxFailover(t *testing.T, d database, db *sql.DB) {
 		pool := d.pgxPool(t, address)
 		for range poolSize {
 			conn, err := pool.Acquire(t.Context())
-			must(t, err)
+			rig.Must(t, err)
 			defer conn.Release()
 		}
 		move(d.address)
@@ -231,7 +232,7 @@ func pgxFailover(t *testing.T, d database, db *sql.DB) {
 	r, classes := twoAttempts()
 	for _, opts := range []pgx.TxOptions{{}, {IsoLevel: pgx.Serializable}, {AccessMode: pgx.ReadWrite}} {
 		pool := stalePool()
-		must(t, ebbsql.TransactPgx(t.Context(), r, pool, opts, pgxInsert))
+		rig.Must(t, ebbsql.TransactPgx(t.Context(), r, pool, opts, pgxInsert))
 		wantClasses(t, classes, "transient success")
 		pool.Close() // The server has room for few connections.
 	}
@@ -240,7 +241,7 @@ func pgxFailover(t *testing.T, d database, db *sql.DB) {
 	pool := stalePool()
 	single, singleClasses := twoAttempts()
 	single.Classify = ebbsql.ClassifyForPgx(pool)
-	must(t, single.Do(t.Context(), func(ctx context.Context) error {
+	rig.Must(t, single.Do(t.Context(), func(ctx context.Context) error {
 		_, err := pool.Exec(ctx, insert)
 		return err
 	}))
@@ -265,8 +266,8 @@ func pgxStalePlan(t *testing.T, d database, db *sql.DB) {
 		_, err := pgx.CollectRows(rows, pgx.RowToMap)
 		return err
 	}
-	must(t, ebbsql.TransactPgx(t.Context(), r, pool, pgx.TxOptions{}, read))
-	must(t, execute(t.Context(), db, "ALTER TABLE accounts ADD a int"))
-	must(t, ebbsql.TransactPgx(t.Context(), r, pool, pgx.TxOptions{}, read))
+	rig.Must(t, ebbsql.TransactPgx(t.Context(), r, pool, pgx.TxOptions{}, read))
+	rig.Must(t, execute(t.Context(), db, "ALTER TABLE accounts ADD a int"))
+	rig.Must(t, ebbsql.TransactPgx(t.Context(), r, pool, pgx.TxOptions{}, read))
 	wantClasses(t, classes, "success not_ready success")
 }

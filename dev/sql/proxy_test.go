@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/ebbretry/ebb/dev/internal/rig"
 )
 
 // A proxy stands on loopback before a server, and loses the reply to the first request that holds a word.
@@ -62,7 +64,7 @@ func movingName(t *testing.T, server string) (address string, move func(to strin
 // onlyOnce stands before a server, takes one connection, and refuses any more.
 func onlyOnce(t *testing.T, server string) (address string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		client, err := listener.Accept()
@@ -91,7 +93,7 @@ func join(client net.Conn, server string) {
 // listen gives each connection to relay, until the test ends.
 func listen(t *testing.T, relay func(net.Conn)) (address string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for {

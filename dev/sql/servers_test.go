@@ -20,6 +20,7 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/dev/internal/need"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 	"github.com/go-sql-driver/mysql"
 	_ "github.com/jackc/pgx/v5/stdlib"
 	_ "github.com/lib/pq"
@@ -49,18 +50,18 @@ func eachDatabase(t *testing.T, test func(*testing.T, database)) {
 
 func newServer(t *testing.T) (s *server, port string) {
 	dir, err := os.MkdirTemp("", "ebbsql") // t.TempDir's parent is closed to other users
-	must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	rig.Must(t, err)
 	defer listener.Close()
 	s = &server{dir: dir, address: listener.Addr().String()}
 	if os.Geteuid() == 0 { // neither server runs as root
 		nobody, err := user.Lookup("nobody")
-		must(t, err)
+		rig.Must(t, err)
 		uid, _ := strconv.Atoi(nobody.Uid)
 		gid, _ := strconv.Atoi(nobody.Gid)
-		must(t, os.Chown(dir, uid, gid))
+		rig.Must(t, os.Chown(dir, uid, gid))
 		s.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 	}
 	_, port, _ = net.SplitHostPort(s.address)
@@ -113,11 +114,11 @@ func readOnlyMariaDB(t *testing.T) *server {
 		t.Fatal("MariaDB's script for its system tables is missing")
 	}
 	systemTables, err := os.ReadFile(found[0])
-	must(t, err)
+	rig.Must(t, err)
 	s, port := newServer(t)
 	script := func(name, text string) string {
 		path := filepath.Join(s.dir, name)
-		must(t, os.WriteFile(path, []byte(text), 0o644))
+		rig.Must(t, os.WriteFile(path, []byte(text), 0o644))
 		return path
 	}
 	s.prepare(t, "mkdir", "-p", "data/ebb", "data/mysql")
@@ -136,7 +137,7 @@ func (s *server) serveMariaDB(t *testing.T, port string, options ...string) {
 		"--innodb-log-file-size=8M", "--innodb-buffer-pool-size=16M", "--innodb-flush-log-at-trx-commit=2",
 	}, options...)
 	s.shutdown = syscall.SIGTERM
-	must(t, mysql.SetLogger(&mysql.NopLogger{}))
+	rig.Must(t, mysql.SetLogger(&mysql.NopLogger{}))
 	s.serve(t, "mysql")
 }
 
@@ -156,7 +157,12 @@ func (s *server) prepare(t *testing.T, args ...string) {
 func (s *server) serve(t *testing.T, driver string) {
 	s.start(t)
 	t.Cleanup(s.stop)
-	r := &ebb.Retrier{Policy: ebb.Policy{Base: 20 * time.Millisecond, Cap: 200 * time.Millisecond, Attempts: ebb.Unlimited, Within: time.Minute, Budget: ebb.NoBudget}}
+	r := &ebb.Retrier{
+		Policy: ebb.Policy{
+			Base: 20 * time.Millisecond, Cap: 200 * time.Millisecond, Attempts: ebb.Unlimited, Within: time.Minute,
+			Budget: ebb.NoBudget,
+		},
+	}
 	db := database{s, driver}.open(t)
 	defer db.Close()
 	if err := r.Do(t.Context(), db.PingContext); err != nil {
@@ -167,11 +173,11 @@ func (s *server) serve(t *testing.T, driver string) {
 
 func (s *server) start(t *testing.T) {
 	log, err := os.Create(filepath.Join(s.dir, "log"))
-	must(t, err)
+	rig.Must(t, err)
 	defer log.Close()
 	s.process = s.cmd(s.command...)
 	s.process.Stderr = log
-	must(t, s.process.Start())
+	rig.Must(t, s.process.Start())
 }
 
 func (s *server) stop() {
@@ -194,7 +200,7 @@ func (d database) source(address string) string {
 
 func (d database) openSource(t *testing.T, source string) *sql.DB {
 	db, err := sql.Open(d.driver, source)
-	must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(func() { db.Close() })
 	return db
 }
@@ -215,7 +221,7 @@ func (d database) fresh(t *testing.T) *sql.DB {
 		"CREATE TABLE ledger (entry int)",
 		"INSERT INTO accounts VALUES (1, 100), (2, 100)",
 	} {
-		must(t, execute(t.Context(), db, statement))
+		rig.Must(t, execute(t.Context(), db, statement))
 	}
 	return db
 }
@@ -237,15 +243,8 @@ func execute(ctx context.Context, on executor, statements ...string) error {
 func wantNumber(t *testing.T, db *sql.DB, query string, want int) {
 	t.Helper()
 	var got int
-	must(t, db.QueryRowContext(t.Context(), query).Scan(&got))
+	rig.Must(t, db.QueryRowContext(t.Context(), query).Scan(&got))
 	if got != want {
 		t.Errorf("%s gives %d, want %d", query, got, want)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

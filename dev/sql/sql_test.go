@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb"
+	"github.com/ebbretry/ebb/dev/internal/rig"
 	"github.com/ebbretry/ebb/ebbsql"
 )
 
@@ -66,7 +67,9 @@ func TestRealDatabases(t *testing.T) {
 func patient(class ebb.Class) (*ebb.Retrier, *atomic.Int64) {
 	var count atomic.Int64
 	return &ebb.Retrier{
-		Policy:   ebb.Policy{Base: 5 * time.Millisecond, Cap: 200 * time.Millisecond, Attempts: ebb.Unlimited, Within: time.Minute},
+		Policy: ebb.Policy{
+			Base: 5 * time.Millisecond, Cap: 200 * time.Millisecond, Attempts: ebb.Unlimited, Within: time.Minute,
+		},
 		Classify: ebbsql.Classify,
 		Observer: func(_ context.Context, e ebb.Event) {
 			if e.Kind == ebb.EventAttempt && e.Class == class {
@@ -83,9 +86,9 @@ func running(statements ...string) func(context.Context, *ebbsql.Tx) error {
 func classes(t *testing.T, d database, db *sql.DB) {
 	ctx := t.Context()
 	holder, err := db.BeginTx(ctx, nil)
-	must(t, err)
+	rig.Must(t, err)
 	defer holder.Rollback() //nolint:errcheck // it only holds a lock
-	must(t, execute(ctx, holder, "UPDATE accounts SET balance = 0 WHERE id = 2"))
+	rig.Must(t, execute(ctx, holder, "UPDATE accounts SET balance = 0 WHERE id = 2"))
 
 	for query, want := range map[string]ebb.Class{
 		"SELECT id FROM accounts WHERE id = 3": ebb.ClassAnswered,
@@ -97,7 +100,8 @@ func classes(t *testing.T, d database, db *sql.DB) {
 			t.Errorf("%s: %q is %v, want %v", query, err, ebbsql.Classify(err), want)
 		}
 	}
-	slow := d.pick("SET LOCAL statement_timeout = 10; SELECT pg_sleep(9)", "SET STATEMENT max_statement_time = 0.01 FOR UPDATE accounts SET balance = 1")
+	slow := d.pick("SET LOCAL statement_timeout = 10; SELECT pg_sleep(9)",
+		"SET STATEMENT max_statement_time = 0.01 FOR UPDATE accounts SET balance = 1")
 	if err := execute(ctx, db, slow); ebbsql.Classify(ebbsql.Idempotent(err)) != ebb.ClassTimeout {
 		t.Errorf("%q is not a timeout", err)
 	}
@@ -134,14 +138,17 @@ func contention(t *testing.T, _ database, db *sql.DB) {
 		all.Go(func() {
 			defer meet()
 			for range deposits {
-				err := ebbsql.Transact(t.Context(), r, db, &sql.TxOptions{Isolation: sql.LevelSerializable}, func(ctx context.Context, tx *ebbsql.Tx) error {
-					var balance int
-					if err := tx.QueryRowContext(ctx, "SELECT balance FROM accounts WHERE id = 1").Scan(&balance); err != nil {
-						return err
-					}
-					meet()
-					return execute(ctx, tx, fmt.Sprintf("UPDATE accounts SET balance = %d WHERE id = 1", balance+1), insert)
-				})
+				err := ebbsql.Transact(t.Context(), r, db, &sql.TxOptions{Isolation: sql.LevelSerializable},
+					func(ctx context.Context, tx *ebbsql.Tx) error {
+						var balance int
+						if err := tx.QueryRowContext(ctx,
+							"SELECT balance FROM accounts WHERE id = 1").Scan(&balance); err != nil {
+							return err
+						}
+						meet()
+						return execute(ctx, tx, fmt.Sprintf("UPDATE accounts SET balance = %d WHERE id = 1", balance+1),
+							insert)
+					})
 				if err != nil {
 					t.Error(err)
 				}
@@ -195,7 +202,8 @@ func deadlockInScan(t *testing.T, _ database, db *sql.DB) {
 		both.Go(func() {
 			defer meet()
 			err := ebbsql.Transact(t.Context(), r, db, nil, func(ctx context.Context, tx *ebbsql.Tx) error {
-				if err := execute(ctx, tx, fmt.Sprint("UPDATE accounts SET balance = 0 WHERE id = ", 1+id)); err != nil {
+				if err := execute(ctx, tx,
+					fmt.Sprint("UPDATE accounts SET balance = 0 WHERE id = ", 1+id)); err != nil {
 					return err
 				}
 				meet()
@@ -223,7 +231,7 @@ func deadlockInScan(t *testing.T, _ database, db *sql.DB) {
 func ownNetworkError(t *testing.T, _ database, db *sql.DB) {
 	upload := strings.NewReader("ab")
 	err := ebbsql.Transact(t.Context(), &ebb.Retrier{}, db, nil, func(ctx context.Context, tx *ebbsql.Tx) error {
-		must(t, execute(ctx, tx, insert))
+		rig.Must(t, execute(ctx, tx, insert))
 		return readRecords(upload)
 	})
 	if !errors.Is(err, io.ErrUnexpectedEOF) {
@@ -252,7 +260,7 @@ func ignoredDuplicate(t *testing.T, d database, db *sql.DB) {
 		return nil
 	})
 	if d.driver == "mysql" {
-		must(t, err)
+		rig.Must(t, err)
 		wantNumber(t, db, entries, 1)
 		return
 	}
@@ -275,10 +283,10 @@ func refusedCommit(t *testing.T, d database, db *sql.DB) {
 	// Write skew: another transaction reads what this one writes, and commits first.
 	r, conflicts := patient(ebb.ClassNotReady)
 	opts := &sql.TxOptions{Isolation: sql.LevelSerializable}
-	must(t, ebbsql.Transact(t.Context(), r, db, opts, func(ctx context.Context, tx *ebbsql.Tx) error {
-		must(t, execute(ctx, tx, entries, insert))
+	rig.Must(t, ebbsql.Transact(t.Context(), r, db, opts, func(ctx context.Context, tx *ebbsql.Tx) error {
+		rig.Must(t, execute(ctx, tx, entries, insert))
 		if ebb.Attempt(ctx) == 1 {
-			must(t, ebbsql.Transact(ctx, r, db, opts, running(entries, insert)))
+			rig.Must(t, ebbsql.Transact(ctx, r, db, opts, running(entries, insert)))
 		}
 		return nil
 	}))
@@ -287,7 +295,8 @@ func refusedCommit(t *testing.T, d database, db *sql.DB) {
 		t.Errorf("%d conflicts", conflicts.Load())
 	}
 
-	must(t, execute(t.Context(), db, "DELETE FROM ledger", "ALTER TABLE ledger ADD UNIQUE (entry) DEFERRABLE INITIALLY DEFERRED"))
+	rig.Must(t, execute(t.Context(), db, "DELETE FROM ledger",
+		"ALTER TABLE ledger ADD UNIQUE (entry) DEFERRABLE INITIALLY DEFERRED"))
 	wantState(t, ebbsql.Transact(t.Context(), r, db, nil, running(insert, insert)), "23505")
 	wantNumber(t, db, entries, 0)
 }
@@ -295,7 +304,7 @@ func refusedCommit(t *testing.T, d database, db *sql.DB) {
 func lostStatement(t *testing.T, d database, db *sql.DB) {
 	r, failures := patient(ebb.ClassTransient)
 	p := loseReply(t, d.address, "INSERT", false)
-	must(t, ebbsql.Transact(t.Context(), r, d.openAt(t, p.address), nil, running(insert)))
+	rig.Must(t, ebbsql.Transact(t.Context(), r, d.openAt(t, p.address), nil, running(insert)))
 	wantNumber(t, db, entries, 1)
 	if failures.Load() != 1 {
 		t.Errorf("%d attempts failed", failures.Load())
@@ -327,15 +336,16 @@ func silentCommit(t *testing.T, d database, db *sql.DB) {
 	wantUnknown(t, db, ebbsql.Transact(ctx, &ebb.Retrier{}, d.openAt(t, p.address), nil, running(insert)))
 }
 
-// A transaction written by hand is repeated by a plain Retrier, which shows that the proxy works, and not with Classify.
+// A transaction written by hand is repeated by a plain Retrier, which shows that the proxy works, and not with
+// Classify.
 func lostCommitUnderDo(t *testing.T, d database, db *sql.DB) {
 	for rows, r := range map[int]*ebb.Retrier{2: {}, 1: {Classify: ebbsql.Classify}} {
-		must(t, execute(t.Context(), db, "DELETE FROM ledger"))
+		rig.Must(t, execute(t.Context(), db, "DELETE FROM ledger"))
 		proxied := d.openAt(t, loseReply(t, d.address, "COMMIT", false).address)
 		err := r.Do(t.Context(), func(ctx context.Context) error {
 			tx, err := proxied.BeginTx(ctx, nil)
-			must(t, err)
-			must(t, execute(ctx, tx, insert))
+			rig.Must(t, err)
+			rig.Must(t, execute(ctx, tx, insert))
 			return tx.Commit()
 		})
 		if (err == nil) != (rows == 2) {
@@ -351,7 +361,7 @@ func lostWriteUnderDo(t *testing.T, d database, db *sql.DB) {
 	err := r.Do(t.Context(), func(ctx context.Context) error { return execute(ctx, proxied, insert) })
 	if d.driver == "postgres" {
 		// lib/pq tells database/sql that nothing was sent, and database/sql sends it again. The manual warns of this.
-		must(t, err)
+		rig.Must(t, err)
 		wantNumber(t, db, entries, 2)
 		return
 	}
@@ -393,19 +403,20 @@ func restart(t *testing.T, d database, db *sql.DB) {
 		writers.Go(func() {
 			for !restarted.Load() {
 				entry := next.Add(1)
-				results.Store(entry, ebbsql.Transact(t.Context(), r, db, nil, running(fmt.Sprintf("INSERT INTO ledger VALUES (%d)", entry))))
+				results.Store(entry, ebbsql.Transact(t.Context(), r, db, nil,
+					running(fmt.Sprintf("INSERT INTO ledger VALUES (%d)", entry))))
 			}
 		})
 	}
 	const deposit = "UPDATE accounts SET balance = balance + 1 WHERE id = 1"
-	must(t, ebbsql.Transact(t.Context(), r, db, nil, func(ctx context.Context, tx *ebbsql.Tx) error {
+	rig.Must(t, ebbsql.Transact(t.Context(), r, db, nil, func(ctx context.Context, tx *ebbsql.Tx) error {
 		if err := execute(ctx, tx, deposit); err != nil {
 			return err
 		}
 		if ebb.Attempt(ctx) == 1 {
-			waitFor(t, func() bool { return next.Load() > 100 })
+			rig.Eventually(t, "the writers are under way", func() bool { return next.Load() > 100 })
 			d.stop()
-			waitFor(t, func() bool { return refusals.Load() > 0 })
+			rig.Eventually(t, "a connection is refused", func() bool { return refusals.Load() > 0 })
 			d.start(t)
 		}
 		return execute(ctx, tx, deposit)
@@ -428,10 +439,4 @@ func restart(t *testing.T, d database, db *sql.DB) {
 		}
 	}
 	t.Logf("%d transactions, of which %d unknown", next.Load(), unknown)
-}
-
-func waitFor(t *testing.T, condition func() bool) {
-	t.Helper()
-	r, _ := patient(0)
-	must(t, r.Poll(t.Context(), func(context.Context) (bool, error) { return condition(), nil }))
 }

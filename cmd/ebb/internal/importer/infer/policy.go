@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/internal/units"
 )
 
@@ -22,11 +23,11 @@ func (l *link) policy() (text, why string) {
 	case l.failures == 0:
 		return "none", "assumed: no attempt failed, so no retry could show"
 	case l.retried == 0:
-		return "none", fmt.Sprintf("measured: no retry followed %s", counted(l.failures, "failure"))
+		return "none", fmt.Sprintf("measured: no retry followed %s", report.Plural(l.failures, "failure"))
 	}
 	attempts, doubt := l.attemptsAllowed()
 	words := append([]string{fmt.Sprintf("attempts=%d", attempts)}, backoff(l.gaps())...)
-	why = fmt.Sprintf("measured from %s; %s", counted(l.retried, "retry"), doubt)
+	why = fmt.Sprintf("measured from %s; %s", report.Counted(l.retried, "retry", "retries"), doubt)
 	return strings.Join(append(words, "budget=off"), " "), why
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/traces"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
@@ -58,15 +59,15 @@ func guesses(s *service.Scenario) (notes []string) {
 	}
 	if len(services) > 0 {
 		notes = append(notes, fmt.Sprintf("The capacity of %d of %s is assumed: %s. Give their workers with --known.",
-			len(services), counted(len(s.Services), "service"), some(services)))
+			len(services), report.Plural(len(s.Services), "service"), some(services)))
 	}
 	if len(calls) > 0 {
 		notes = append(notes, fmt.Sprintf("The policy or the timeout of %s is assumed: %s. "+
-			"Give them with --known, or read them with --config.", counted(len(calls), "call"), some(calls)))
+			"Give them with --known, or read them with --config.", report.Plural(len(calls), "call"), some(calls)))
 	}
 	if len(clients) > 0 {
 		notes = append(notes, fmt.Sprintf("The deadline of %s is assumed to be none: %s. "+
-			"Give how long users wait with --known.", counted(len(clients), "client"), some(clients)))
+			"Give how long users wait with --known.", report.Plural(len(clients), "client"), some(clients)))
 	}
 	return notes
 }
@@ -75,7 +76,7 @@ func guesses(s *service.Scenario) (notes []string) {
 func (s *system) summary() []string {
 	set := s.set
 	read := s.traceCount + set.Trimmed
-	notes := []string{fmt.Sprintf("Read %s in %s.", counted(set.Read, "span"), counted(read, "trace"))}
+	notes := []string{fmt.Sprintf("Read %s in %s.", report.Plural(set.Read, "span"), report.Plural(read, "trace"))}
 	if set.Kept < 1 {
 		notes[0] = fmt.Sprintf("Read %d spans. The most that are held is %d, "+
 			"so %s of the traces were kept, at random, and the rates allow for that.",
@@ -91,7 +92,7 @@ func (s *system) summary() []string {
 		if n == 0 {
 			return ""
 		}
-		return counted(n, noun) + " " + rest
+		return report.Plural(n, noun) + " " + rest
 	}
 	list("Left out",
 		item(set.Untimed, "span", "with no start or duration"), item(s.duplicates, "span", "read before"),

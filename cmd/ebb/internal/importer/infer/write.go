@@ -88,7 +88,7 @@ func (w *writer) write(duration time.Duration, notes []string) ([]byte, error) {
 func (w *writer) client(c *client) {
 	w.line(1, quoted(c.name)+":", "")
 	var b block
-	rate, requests := units.FormatNumber(rounded(c.rate))+"/s", counted(len(c.requests), "request")
+	rate, requests := units.FormatNumber(rounded(c.rate))+"/s", report.Plural(len(c.requests), "request")
 	switch {
 	case w.Rate > 0:
 		b.set("rate", rate, "from --rate, shared out by %s", requests)
@@ -139,7 +139,7 @@ var routeKeys = []string{"work", "write"}
 
 func (w *writer) capacity(t *tracedService, workersAreKnown bool) (b block) {
 	if t.instances > 0 {
-		b.set("replicas", t.replicas, "measured: %s in the spans", counted(t.instances, "instance"))
+		b.set("replicas", t.replicas, "measured: %s in the spans", report.Plural(t.instances, "instance"))
 	} else {
 		b.set("replicas", 1, "assumed: the spans name no instance")
 	}
@@ -153,7 +153,7 @@ func (w *writer) capacity(t *tracedService, workersAreKnown bool) (b block) {
 		if slices.ContainsFunc(t.requests, func(r *request) bool { return r.leadHidden }) {
 			why += "; rough, since waits for a pool hid others"
 		}
-		b.set("workers", t.workers.size, why, t.workers.waited, counted(len(t.requests), "request"))
+		b.set("workers", t.workers.size, why, t.workers.waited, report.Plural(len(t.requests), "request"))
 	default:
 		workers, busiest := w.assumedWorkers(t)
 		b.set("workers", workers, "assumed: no limit shows")
@@ -169,7 +169,7 @@ func (w *writer) capacity(t *tracedService, workersAreKnown bool) (b block) {
 func (w *writer) route(indent int, n *node, facts []known.Fact) {
 	var b block
 	work := n.work()
-	b.set("work", distribution(work), "measured from %s", counted(len(work), "span"))
+	b.set("work", distribution(work), "measured from %s", report.Plural(len(work), "span"))
 	if isWriteByName := !n.isAlone() && (service.Route{Name: n.route}).IsWrite(); n.isWrite != isWriteByName {
 		b.set("write", n.isWrite, "measured: by its method")
 	}
@@ -204,7 +204,7 @@ func (w *writer) faults() {
 			}
 			share := shareText(float64(hit) / float64(of))
 			w.line(1, fmt.Sprintf("- {%s, kind: %s, share: %s, at: 0s, for: *run}", where, kind, share),
-				fmt.Sprintf("measured: %d of %s", hit, counted(of, "request")))
+				fmt.Sprintf("measured: %d of %s", hit, report.Plural(of, "request")))
 		}
 		errors, lost, of := n.faults()
 		add("errors", errors, of-lost)
@@ -219,16 +219,6 @@ func windowText(window time.Duration) string {
 		return units.FormatDuration(window.Round(time.Second))
 	}
 	return timeText(window)
-}
-
-func counted(n int, noun string) string {
-	switch stem, endsInY := strings.CutSuffix(noun, "y"); {
-	case n == 1:
-		return "1 " + noun
-	case endsInY:
-		return fmt.Sprintf("%d %sies", n, stem)
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // some lists the first few of many names.

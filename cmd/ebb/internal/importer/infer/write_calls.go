@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/importer/known"
+	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim/service"
 )
@@ -60,27 +61,29 @@ func (w *writer) call(indent int, from *node, c call) {
 func (c call) measured() (b block) {
 	l := c.link
 	if rounded(c.share) < 1 {
-		b.set("share", shareText(c.share), "measured from %s", counted(c.of, "request"))
+		b.set("share", shareText(c.share), "measured from %s", report.Plural(c.of, "request"))
 	}
 	if c.times > 1 {
-		b.set("times", c.times, "measured from %s in %s", counted(c.calls, "call"), counted(c.made, "request"))
+		b.set("times", c.times, "measured from %s in %s", report.Plural(c.calls, "call"),
+			report.Plural(c.made, "request"))
 	}
 	if c.optional() {
-		b.set("optional", true, "measured: the caller outlived %d of %s", c.survived, counted(c.failed, "failed call"))
+		b.set("optional", true, "measured: the caller outlived %d of %s", c.survived,
+			report.Plural(c.failed, "failed call"))
 	}
 	if l.pool.size > 0 {
 		why := "measured: %d of %s waited for a place"
 		if l.poolHides {
 			why += "; it may be the service's workers instead"
 		}
-		b.set("pool", l.pool.size, why, l.pool.waited, counted(len(l.attempts), "attempt"))
+		b.set("pool", l.pool.size, why, l.pool.waited, report.Plural(len(l.attempts), "attempt"))
 	}
 	if l.latency >= time.Microsecond {
-		b.set("latency", timeText(l.latency), "measured from %s", counted(len(l.attempts), "span"))
+		b.set("latency", timeText(l.latency), "measured from %s", report.Plural(len(l.attempts), "span"))
 	}
 	if l.timeout > 0 && (l.configured == nil || l.configured.Policy.Policy.Timeout == 0) {
 		b.set("timeout", units.FormatDuration(l.timeout),
-			"measured: %s ended after that long", counted(l.timeouts, "attempt"))
+			"measured: %s ended after that long", report.Plural(l.timeouts, "attempt"))
 	}
 	return b
 }

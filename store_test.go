@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -370,6 +371,75 @@ func failFirst(ctx context.Context) error {
 		return errDown
 	}
 	return nil
+}
+
+// callRoute makes one call on a route, whose attempts fail as fails says, and returns their number.
+func callRoute(r *ebb.Retrier, route string, fails func() bool) (attempts int, err error) {
+	call := r.Begin(context.Background())
+	defer call.Close()
+	for call.Next() {
+		time.Sleep(5 * ms)
+		var result ebb.Result
+		if fails() {
+			result.Err = errDown
+		}
+		call.ReportRoute(result, func() ebb.Route { return ebb.Route{Name: route} })
+	}
+	return call.Attempt(), call.Err()
+}
+
+// Fifty members each make a call a second. Half go to a route that always fails, and the rest fail one time in ten.
+func TestABrokenRouteCostsTheFleetsOtherRoutesNoRetries(t *testing.T) {
+	const members, rounds = 50, 60
+	for _, c := range []struct {
+		policy string
+		shared bool
+	}{{"none", false}, {"default", false}, {"default", true}} {
+		withStore(t, func(t *testing.T, store *testStore) {
+			var lost, brokenAttempts atomic.Int64
+			var group sync.WaitGroup
+			for i := range members {
+				r := underQuota(t, c.policy)
+				if c.shared {
+					r.Shared = store
+				}
+				random := rand.New(rand.NewPCG(1, uint64(i)))
+				group.Go(func() {
+					for range rounds {
+						attempts, _ := callRoute(r, "broken", func() bool { return true })
+						brokenAttempts.Add(int64(attempts))
+						time.Sleep(sec)
+						if _, err := callRoute(r, "healthy", func() bool { return random.IntN(10) == 0 }); err != nil {
+							lost.Add(1)
+						}
+						time.Sleep(sec)
+					}
+				})
+			}
+			group.Wait()
+			t.Logf("%+v: %d of %d healthy calls failed, and the broken route was sent %d",
+				c, lost.Load(), members*rounds, brokenAttempts.Load())
+			// Three of the 3,000 calls are expected to fail all three attempts, and over 12 has a chance of 1 in 60,000.
+			// The broken route may have the fleet's reserve, and a probe each second.
+			if c.shared && (lost.Load() > 12 || brokenAttempts.Load() > members*rounds+20+2*rounds) {
+				t.Error("that is too many")
+			}
+		})
+	}
+}
+
+func TestAMemberSpendsNoReserveForEachRouteOfAHostThatIsDown(t *testing.T) {
+	withStore(t, func(t *testing.T, store *testStore) {
+		r, retries := store.member(t, "base=10ms"), 0
+		for i := range 2000 {
+			attempts, _ := callRoute(r, strconv.Itoa(i%100), func() bool { return true })
+			retries += attempts - 1
+		}
+		// It has the fleet's word for ten calls, then its own reserve of 20, and a probe in each of about 30 seconds.
+		if retries > 80 {
+			t.Errorf("2,000 calls on 100 routes made %d retries", retries)
+		}
+	})
 }
 
 func TestABusyMemberProbesAndResumes(t *testing.T) {

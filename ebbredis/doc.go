@@ -6,7 +6,7 @@
 //
 //   - the policy's rate is the fleet's;
 //   - under a rate, a server's "come back at" holds everyone;
-//   - when retries stop helping, all stop, and a few probe.
+//   - when a route's retries stop helping, all stop, and a few probe.
 //
 // The server keeps a ledger for each set of guards, which one script reads and changes. A process runs the script
 // when it needs a turn at the rate or leave to retry, or has something to report. It hears of other processes' holds
@@ -28,6 +28,7 @@
 //
 // Each name begins with "ebb:v1:{NAME}:". The hash "ledger:SET" has seven counts and times, and expires ten minutes
 // after its last use, hold or turn. SET is empty for a Retrier, and otherwise a SHA-256 digest of the host and the Key.
+// The hash "retries:SET:N" counts the retries of the routes whose hash is N, from 1 to 255, and expires likewise.
 // "members" has a random id for each process that has a fixed rate, and expires 15s after the last has gone.
 // "holds:DATABASE" is the channel.
 package ebbredis

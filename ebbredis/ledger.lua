@@ -1,4 +1,5 @@
 -- This is core.Ledger.Apply, on the hash KEYS[1], and a test holds the two equal. KEYS[2] is the census.
+-- KEYS[3] is the hash of the entry's account, which for account 0 is KEYS[1].
 -- Lengths of time are in nanoseconds. The clock is in microseconds, which a Lua number can hold exactly.
 local channel, set = ARGV[1], ARGV[2]
 local numbers = {}
@@ -11,11 +12,15 @@ local hold, book, gap, patience, retries, reserve, earned, failures,
 
 local time = redis.call('TIME')
 local now = time[1] * 1e6 + time[2]
-local stored = redis.call('HMGET', KEYS[1], 'at', 'busy', 'booked', 'hold', 'debt', 'failed', 'gap')
-for i = 1, 7 do
-  stored[i] = tonumber(stored[i]) or 0
+local function read(key, ...)
+  local stored = redis.call('HMGET', key, ...)
+  for i = 1, #stored do
+    stored[i] = tonumber(stored[i]) or 0
+  end
+  return unpack(stored)
 end
-local last_used, busy, booked, held, debt, failed, last_gap = unpack(stored)
+local last_used, busy, booked, held, last_gap = read(KEYS[1], 'at', 'busy', 'booked', 'hold', 'gap')
+local account_used, debt, failed = read(KEYS[3], 'at', 'debt', 'failed')
 
 -- The ledger keeps what is left of each time, so a clock that is set back holds nobody for longer.
 local elapsed = math.max(0, now - last_used) * 1e3
@@ -42,7 +47,7 @@ end
 
 -- The debt is the retries that no success has paid for. Time forgives it, more slowly the more of them have failed.
 local slowdown = math.min(math.max(1, failed / reserve), most_gaps)
-debt = debt - elapsed / probe_gap / slowdown
+debt = debt - math.max(0, now - account_used) * 1e3 / probe_gap / slowdown
 if debt <= 0 then
   debt, failed = 0, 0
 end
@@ -54,8 +59,9 @@ debt = debt - earned
 local granted = math.min(retries, math.max(0, math.floor(reserve - debt)))
 debt = math.max(0, debt + granted)
 
-redis.call('HSET', KEYS[1],
-  'at', now, 'busy', busy, 'booked', booked, 'hold', held, 'debt', debt, 'failed', failed, 'gap', gap)
+redis.call('HSET', KEYS[3], 'at', now, 'debt', debt, 'failed', failed)
+redis.call('PEXPIRE', KEYS[3], math.ceil(lifetime / 1e6))
+redis.call('HSET', KEYS[1], 'at', now, 'busy', busy, 'booked', booked, 'hold', held, 'gap', gap)
 redis.call('PEXPIRE', KEYS[1], math.ceil((lifetime + math.max(busy, held)) / 1e6))
 
 local members = book > 0 and redis.call('ZCARD', KEYS[2]) or 0

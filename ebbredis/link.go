@@ -37,7 +37,7 @@ func (l *link) Exchange(e core.Entry) (core.Balance, error) {
 	if e.Book > 0 { // Only a process with a rate books turns, and only such processes share the rate.
 		sub.startCensus.Do(func() { go sub.runCensus() })
 	}
-	keys := []string{s.ledgerKey(l.set), s.censusKey()}
+	keys := []string{s.ledgerKey(l.set), s.censusKey(), s.accountKey(l.set, e.Account)}
 	reply := s.runScript(ctx, ledgerScript, keys,
 		// These are in the order in which ledger.lua reads them.
 		s.holdsChannel(), l.set,

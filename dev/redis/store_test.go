@@ -43,6 +43,11 @@ func (*listener) Reconnect()       {}
 func (*listener) Flush()           {}
 
 func TestTheScriptIsTheCoresLedger(t *testing.T) {
+	t.Run("with no routes", func(t *testing.T) { compareLedgers(t, 0) })
+	t.Run("with routes", func(t *testing.T) { compareLedgers(t, 1, 7, 255) })
+}
+
+func compareLedgers(t *testing.T, accounts ...core.Account) {
 	client, heard, ctx := valkey(t).client(), new(listener), t.Context()
 	link := patient(t, client, "test").Join("set", heard)
 	const key = "ebb:v1:{test}:ledger:set"
@@ -54,7 +59,9 @@ func TestTheScriptIsTheCoresLedger(t *testing.T) {
 	for i := range 3000 {
 		if i > 0 { // time passes for a ledger whose own is set back, and the other way about
 			skip := sometimes(3e6) + sometimes(2)*sometimes(2)*sometimes(1e8) - sometimes(1e5)
-			rig.Must(t, client.HIncrBy(ctx, key, "at", -skip).Err())
+			for _, hash := range append(client.Keys(ctx, "ebb:v1:{test}:retries:set:*").Val(), key) {
+				rig.Must(t, client.HIncrBy(ctx, hash, "at", -skip).Err())
+			}
 			skipped += time.Duration(skip) * time.Microsecond
 		}
 		e := core.Entry{
@@ -62,7 +69,7 @@ func TestTheScriptIsTheCoresLedger(t *testing.T) {
 			Gap:      time.Duration(1 + random.Int64N(1e9)),
 			Patience: []time.Duration{0, time.Second, core.Never}[random.IntN(3)],
 			Retries:  int(sometimes(15)), Reserve: 20, Earned: int(sometimes(2) * sometimes(30)),
-			Failed: int(sometimes(15)),
+			Failed: int(sometimes(15)), Account: accounts[i%len(accounts)],
 		}
 		got, err := link.Exchange(e)
 		rig.Must(t, err)
@@ -98,6 +105,8 @@ func TestKeysExpireAndHoldNothingOfARequest(t *testing.T) {
 		set, ok := strings.CutPrefix(key, "ebb:v1:{test}:ledger:")
 		if ok {
 			sets++
+		} else if account, found := strings.CutPrefix(key, "ebb:v1:{test}:retries:"); found {
+			set, ok = strings.Replace(account, ":", "", 1), true
 		} else if key == "ebb:v1:{test}:members" {
 			set, ok = "", true
 		}

@@ -91,6 +91,7 @@ func (g *Guards) NeedsRoute() bool { return g.local.budget.watching }
 // SetRoute says what kind of request the call is, before the outcome of its attempt goes to Next.
 // A driver whose calls are all of one kind need not call it.
 func (g *Guards) SetRoute(r *Rules, c *Call, of route.Route, o Outcome) {
+	c.account = accountOf(of)
 	b := &g.local.budget
 	var entry *route.Entry[history]
 	switch {

@@ -16,8 +16,9 @@ type Call struct {
 	attempts int32
 	excused  int32 // attempts that do not count, since only the adaptive rate was at fault
 
-	queueTicket int64  // its place in the quota's queue, while inQueue
-	storeTicket uint32 // by which the driver wakes it, while atStore
+	queueTicket int64   // its place in the quota's queue, while inQueue
+	storeTicket uint32  // by which the driver wakes it, while atStore
+	account     Account // of the fleet's retries, by its route
 
 	retry  retryClaim
 	heldBy Reason // the guard that caused the latest wait, if one did
@@ -63,6 +64,7 @@ type Attempt struct {
 
 	number  int32
 	budget  budgetMarks
+	account Account
 	breaker breakerMarks
 }
 

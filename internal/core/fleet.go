@@ -20,7 +20,7 @@ const (
 // So the store's load follows the number of members, and not their traffic.
 type member struct {
 	local   *localLimits
-	retries fleetRetries
+	retries map[Account]*fleetRetries
 	turns   fleetTurns
 	waiters waiters
 
@@ -28,13 +28,19 @@ type member struct {
 	active   bool          // whether it has had a call since it last sent an entry
 	rejoinAt time.Duration // when it may next try the store, while it is alone
 
-	// These are for the next entry.
+	probeAt    time.Duration // when it may next offer a probe against its own budget
+	spentUntil time.Duration // until when the last entry's account is taken to have no retry left
+	refused    bool          // whether it was the fleet that last refused one of its retries
+
+	// These are for the next entries. Each entry is about one account, and they take turns.
+	due       []Account // those with something to tell or to ask
 	asking    []*waiter // the calls that wait for a retry or for news
 	holdUntil time.Duration
 
 	// These describe the last entry that was sent.
 	sending  bool // whether it is still on its way
 	sentAt   time.Duration
+	account  Account
 	asked    []*waiter
 	holdSent time.Duration
 }
@@ -59,12 +65,12 @@ func (m *member) record(r *Rules, a Attempt, o Outcome, now time.Duration) {
 		m.holdUntil = max(m.holdUntil, now+min(o.After, longestSharedHold))
 	}
 	if a.budget.fromFleet && m.standing != alone {
-		m.retries.record(r, o, now-a.Started)
+		m.schedule(a.account).record(r, o, now-a.Started)
 	}
 }
 
 func (m *member) admitHedge(r *Rules, now time.Duration) bool {
-	if m.retries.isSpent(now) || !m.local.budget.allowsHedge(r) {
+	if now < m.spentUntil || !m.local.budget.allowsHedge(r) {
 		return false
 	}
 	if r.FixedRate() && !m.turns.takeSpare(now) {
@@ -77,7 +83,7 @@ func (m *member) admitHedge(r *Rules, now time.Duration) bool {
 // release takes back what was set aside for a call that will make no more attempts.
 func (m *member) release(c *Call) {
 	if c.retry.hasFleets && m.standing != alone {
-		m.retries.earned++
+		m.schedule(c.account).earned++
 	}
 	if c.atStore {
 		m.waiters.remove(c)
@@ -85,8 +91,8 @@ func (m *member) release(c *Call) {
 }
 
 func (m *member) refusal(r *Rules, c Call, now time.Duration) fmt.Stringer {
-	if m.retries.refused && r.BudgetKind == StandardBudget {
-		return fleetRefusal{failed: m.retries.fleetFailed}
+	if m.refused && r.BudgetKind == StandardBudget {
+		return fleetRefusal{failed: m.retriesOf(c.account).fleetFailed}
 	}
 	return m.local.refusal(r, c, now)
 }
@@ -100,6 +106,7 @@ func (m *member) await(c *Call, wants want, q request) Decision {
 		m.turns.queue = append(m.turns.queue, w)
 	} else {
 		m.asking = append(m.asking, w)
+		m.schedule(w.account)
 	}
 	return Decision{Wait: max(1, q.room/2)}
 }

@@ -2,17 +2,18 @@ package core
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
-// A fleet has a reserve of retries. Each retry takes one, and pays back several if it succeeds. When none is left,
-// calls wait for the retries that are under way, unless many have failed. The Ledger adds a free one now and then,
-// which probes whether the service is back.
+// A fleet has a reserve of retries for each route's Account. Each retry takes one, and pays back several if it
+// succeeds. When none is left, calls wait for the retries that are under way, unless many have failed. The Ledger adds
+// a free one now and then, which probes whether the service is back.
 const (
 	// fleetReward is what a retry that succeeds pays back.
 	// A whole fleet has few to spare, and where half of them work it must not run short by chance.
 	fleetReward = 3
-	// A member heeds its own budget too once a route has had firmStreak calls fail. Fewer may be chance.
+	// A member heeds its own budget too once a route, or the host, has had firmStreak calls fail. Fewer may be chance.
 	firmStreak = 10
 	// A member that was told of no retry left, after failures, asks for none for spentMemory.
 	spentMemory = 250 * time.Millisecond
@@ -22,15 +23,28 @@ const (
 	nearTimeout = 0.6
 )
 
-// fleetRetries is what a member knows of its fleet's retries.
+// fleetRetries is what a member knows of its fleet's retries in one Account.
 type fleetRetries struct {
 	earned, failed int // by the member's own retries, and not yet sent
 
 	fleetFailed int           // how many of the fleet's have failed since retries last helped
 	reportedAt  time.Duration // when that number was last seen to change
-	probeAt     time.Duration // when the member may next offer a probe against its own budget
 	spentUntil  time.Duration // until when the fleet is taken to have none left
-	refused     bool          // whether it was the fleet that last refused one of the member's retries
+}
+
+func (m *member) retriesOf(account Account) *fleetRetries {
+	if m.retries[account] == nil {
+		m.retries[account] = new(fleetRetries)
+	}
+	return m.retries[account]
+}
+
+// schedule is retriesOf for an account that the store must hear about. It gives the account a turn at an entry.
+func (m *member) schedule(account Account) *fleetRetries {
+	if !slices.Contains(m.due, account) {
+		m.due = append(m.due, account)
+	}
+	return m.retriesOf(account)
 }
 
 func (r *Rules) fleetReserve() int { return max(r.BudgetReserve, defaultReserve) }
@@ -84,11 +98,11 @@ func (f *fleetRetries) saysNothing(r *Rules, c *Call, now time.Duration) bool {
 
 // planRetry ends the call only if the answer is already plain. Otherwise the store is asked when the retry is due.
 func (m *member) planRetry(r *Rules, c *Call, now time.Duration) bool {
-	m.retries.refused = false
+	m.refused = false
 	if r.BudgetKind != StandardBudget || m.standing == alone {
 		return m.local.budget.plan(r, c)
 	}
-	if m.retries.isSpent(now) && m.retries.areHopeless(r) {
+	if fleet := m.retriesOf(c.account); fleet.isSpent(now) && fleet.areHopeless(r) {
 		m.refuseRetry(r, c)
 		return false
 	}
@@ -106,10 +120,10 @@ func (m *member) heedsOwnBudget(c *Call, now time.Duration) bool {
 	switch {
 	case own.owed >= firmStreak:
 		return true
-	case own.streak.calls < firmStreak:
+	case m.local.budget.failedInARow(own) < firmStreak:
 		return false
-	case now >= m.retries.probeAt:
-		m.retries.probeAt = now + ProbeGap
+	case now >= m.probeAt:
+		m.probeAt = now + ProbeGap
 		return false
 	}
 	return true
@@ -118,10 +132,10 @@ func (m *member) heedsOwnBudget(c *Call, now time.Duration) bool {
 // refuseRetry notes that the fleet has refused a retry. The member's own budget takes the fleet's failures as its own,
 // so that it is no bolder if the store is then lost.
 func (m *member) refuseRetry(r *Rules, c *Call) {
-	m.retries.refused = true
+	m.refused = true
 	own := &m.local.budget
 	own.noteRefusal(c)
-	if m.retries.areFailing(r) {
+	if m.retriesOf(c.account).areFailing(r) {
 		own.recordFailedRetry(c)
 	}
 }
@@ -129,7 +143,7 @@ func (m *member) refuseRetry(r *Rules, c *Call) {
 func (m *member) admitRetry(r *Rules, c *Call, q request) Decision {
 	var d Decision
 	if c.retry.needsOwn {
-		m.retries.refused = false
+		m.refused = false
 		d = m.local.budget.admit(r, c, q)
 	}
 	switch {
@@ -147,15 +161,16 @@ func (m *member) admitRetry(r *Rules, c *Call, q request) Decision {
 
 // takeRetry acts on the store's answer to a call that asked for a retry.
 func (m *member) takeRetry(r *Rules, c *Call, a answer, q request) Decision {
+	fleet := m.retriesOf(c.account)
 	switch {
 	case a == granted:
 		c.retry.needsFleet, c.retry.hasFleets = false, true
 		return Decision{}
-	case a == denied && m.retries.areHopeless(r):
+	case a == denied && fleet.areHopeless(r):
 		m.refuseRetry(r, c)
 		return Decision{Reason: StopBudget}
-	case a == denied && m.retries.saysNothing(r, c, q.now):
-	case a == denied && m.retries.areFailing(r):
+	case a == denied && fleet.saysNothing(r, c, q.now):
+	case a == denied && fleet.areFailing(r):
 		m.refuseRetry(r, c)
 		return r.skipAttempt(c, q)
 	case a == denied:
@@ -164,7 +179,7 @@ func (m *member) takeRetry(r *Rules, c *Call, a answer, q request) Decision {
 		}
 	}
 	// The fleet has not said, so the member's own budget decides.
-	m.retries.refused = false
+	m.refused = false
 	c.retry.needsFleet = false
 	if !m.local.budget.plan(r, c) {
 		return r.refuse(StopBudget, 0, q)

@@ -6,7 +6,7 @@ import "time"
 
 // Share makes the client a member of a fleet. The Guards must not be copied afterwards.
 // From now on, the driver calls StoreTasks after each other method.
-func (g *Guards) Share() { g.member = &member{local: &g.local} }
+func (g *Guards) Share() { g.member = &member{local: &g.local, retries: map[Account]*fleetRetries{}} }
 
 // StoreTasks are what the driver of a fleet's member has to do.
 type StoreTasks struct {
@@ -51,21 +51,32 @@ func (m *member) hasEntry(now time.Duration) bool {
 		return m.active && now >= m.rejoinAt
 	}
 	return m.standing == joining && m.active ||
-		len(m.asking) > 0 ||
+		len(m.due) > 0 ||
 		m.holdUntil > now ||
-		m.retries.earned+m.retries.failed > 0 ||
 		m.needsTurns(now)
 }
 
-// nextEntry gathers all of that into one entry, and notes that it is on its way.
+// nextEntry gathers all of that into one entry, for the account whose turn it is, and notes that it is on its way.
 func (m *member) nextEntry(r *Rules, now time.Duration) Entry {
+	if len(m.due) > 0 {
+		m.account, m.due = m.due[0], m.due[1:]
+	}
+	retries := m.retriesOf(m.account)
 	e := Entry{
 		Hold:    max(0, m.holdUntil-now),
+		Account: m.account,
 		Reserve: r.fleetReserve(),
-		Earned:  m.retries.earned,
-		Failed:  m.retries.failed,
+		Earned:  retries.earned,
+		Failed:  retries.failed,
 	}
-	for _, w := range m.asking {
+	asking := m.asking
+	m.asking = nil
+	for _, w := range asking {
+		if w.account != m.account {
+			m.asking = append(m.asking, w)
+			continue
+		}
+		m.asked = append(m.asked, w)
 		if w.wants == wantsRetry && w.answer == pending {
 			e.Retries++
 		}
@@ -79,9 +90,8 @@ func (m *member) nextEntry(r *Rules, now time.Duration) Entry {
 
 	m.sending, m.sentAt = true, now
 	m.active = false
-	m.asked, m.asking = m.asking, nil
 	m.holdSent, m.holdUntil = m.holdUntil, 0
-	m.retries.earned, m.retries.failed = 0, 0
+	retries.earned, retries.failed = 0, 0
 	return e
 }
 
@@ -94,7 +104,8 @@ func (g *Guards) StoreAnswered(r *Rules, b Balance, now time.Duration) {
 	m.standing = joined
 	m.sending = false
 	g.StoreNotified(r, b.Notice, now)
-	m.retries.learn(b, now)
+	m.retriesOf(m.account).learn(b, now)
+	m.spentUntil = m.retriesOf(m.account).spentUntil
 
 	retries := b.Retries
 	for _, w := range m.asked {
@@ -111,7 +122,9 @@ func (g *Guards) StoreAnswered(r *Rules, b Balance, now time.Duration) {
 		}
 	}
 	m.asked = nil
-	m.retries.earned += retries // Those that were granted to calls that have left go back.
+	if retries > 0 {
+		m.schedule(m.account).earned += retries // Those that were granted to calls that have left go back.
+	}
 	m.turns.learn(b, m.sentAt, now)
 }
 

@@ -4,12 +4,13 @@ import "time"
 
 // A waiter is a call that waits for the fleet's store.
 type waiter struct {
-	ticket uint32
-	wants  want
-	answer answer
-	since  time.Duration // when it began to wait
-	latest time.Duration // the latest that its attempt can start
-	turn   time.Duration // the time of its turn, once that is granted
+	ticket  uint32
+	wants   want
+	account Account
+	answer  answer
+	since   time.Duration // when it began to wait
+	latest  time.Duration // the latest that its attempt can start
+	turn    time.Duration // the time of its turn, once that is granted
 }
 
 // A want is what a waiter needs of the store.
@@ -48,7 +49,7 @@ func (ws *waiters) add(c *Call, wants want, q request) *waiter {
 		ws.byTicket = map[uint32]*waiter{}
 	}
 	ws.lastTicket++
-	w := &waiter{ticket: ws.lastTicket, wants: wants, since: q.now, latest: Later(q.now, q.room)}
+	w := &waiter{ticket: ws.lastTicket, wants: wants, account: c.account, since: q.now, latest: Later(q.now, q.room)}
 	ws.byTicket[w.ticket] = w
 	if wants == wantsTurn {
 		ws.forTurns++

@@ -1,6 +1,11 @@
 package core
 
-import "time"
+import (
+	"math"
+	"time"
+
+	"github.com/ebbretry/ebb/internal/route"
+)
 
 // The constants of Ledger.Apply, which a store is given with each entry.
 const (
@@ -25,8 +30,22 @@ type Ledger struct {
 	gap    time.Duration // between the turns last asked for
 	booked time.Duration // the turns ever given, as the time that they take
 	hold   time.Duration
-	debt   float64 // retries that no success has paid for
-	failed int     // those of them that are known to have failed
+
+	debts map[Account]*debt
+}
+
+// An Account is where a Ledger counts the retries of a route, so that a broken route does not spend the others'.
+// It is a short hash of the route: a store then learns nothing of a path, and no flood of paths can fill it.
+// So one pair of routes in 255 shares one. Account 0 is for the calls that have no route.
+type Account uint8
+
+func accountOf(r route.Route) Account { return Account(1 + r.Key()%math.MaxUint8) }
+
+// debt is what a Ledger keeps for one Account.
+type debt struct {
+	at      time.Duration // by the store's clock
+	retries float64       // that no success has paid for
+	failed  int           // those of them that are known to have failed
 }
 
 // Entry is what a member tells its fleet's ledger, and asks of it.
@@ -35,6 +54,8 @@ type Entry struct {
 	Hold time.Duration
 	// Book asks for turns that take so long in all, Gap apart, if they can start within Patience.
 	Book, Gap, Patience time.Duration
+	// Account is the one that the rest of the entry, and of its Balance, is about.
+	Account Account
 	// Retries asks for that many, of which no more than Reserve may be unpaid.
 	Retries, Reserve int
 	// Earned is what its retries have paid back, and Failed how many did not help.
@@ -63,25 +84,44 @@ type Notice struct {
 
 // Apply makes an entry, and says whether the other members must be told of the hold.
 func (l *Ledger) Apply(e Entry, now time.Duration) (b Balance, publish bool) {
-	l.advance(now, e.Reserve)
+	l.advance(now)
 	publish = l.extendHold(e.Hold)
 	b.Busy = l.book(e)
-	b.Retries = l.grantRetries(e)
+	b.Hold, b.Booked = l.hold, l.booked
 
-	b.Hold, b.Booked, b.Failed = l.hold, l.booked, l.failed
-	b.Spent = l.debt > float64(max(1, e.Reserve))-1
+	d := l.debtOf(e.Account)
+	d.forgive(now, e.Reserve)
+	b.Retries = d.grantRetries(e)
+	b.Failed = d.failed
+	b.Spent = d.retries > float64(max(1, e.Reserve))-1
 	return b, publish
 }
 
-// advance counts down the times that are left, and forgives one retry for each probe's gap that has passed.
-func (l *Ledger) advance(now time.Duration, reserve int) {
+// advance counts down the times that are left.
+func (l *Ledger) advance(now time.Duration) {
 	elapsed := max(0, now-l.at)
 	l.at = now
 	l.busy = max(0, l.busy-elapsed)
 	l.hold = max(0, l.hold-elapsed)
-	l.debt -= float64(elapsed) / float64(ProbeGap) / probeGaps(l.failed, reserve)
-	if l.debt <= 0 {
-		l.debt, l.failed = 0, 0
+}
+
+func (l *Ledger) debtOf(account Account) *debt {
+	if l.debts == nil {
+		l.debts = map[Account]*debt{}
+	}
+	if l.debts[account] == nil {
+		l.debts[account] = new(debt)
+	}
+	return l.debts[account]
+}
+
+// forgive takes off one retry for each probe's gap that has passed.
+func (d *debt) forgive(now time.Duration, reserve int) {
+	elapsed := max(0, now-d.at)
+	d.at = now
+	d.retries -= float64(elapsed) / float64(ProbeGap) / probeGaps(d.failed, reserve)
+	if d.retries <= 0 {
+		d.retries, d.failed = 0, 0
 	}
 }
 
@@ -110,15 +150,15 @@ func (l *Ledger) book(e Entry) (busy time.Duration) {
 }
 
 // grantRetries takes what the entry reports of earlier retries, and returns how many more it may make.
-func (l *Ledger) grantRetries(e Entry) (retries int) {
+func (d *debt) grantRetries(e Entry) (retries int) {
 	reserve := max(1, e.Reserve)
-	l.failed += e.Failed
+	d.failed += e.Failed
 	if e.Earned > 0 {
-		l.failed = max(0, min(l.failed-e.Earned, reserve))
+		d.failed = max(0, min(d.failed-e.Earned, reserve))
 	}
-	l.debt -= float64(e.Earned)
-	retries = min(e.Retries, max(0, int(float64(reserve)-l.debt)))
-	l.debt = max(0, l.debt+float64(retries))
+	d.retries -= float64(e.Earned)
+	retries = min(e.Retries, max(0, int(float64(reserve)-d.retries)))
+	d.retries = max(0, d.retries+float64(retries))
 	return retries
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebbretry/ebb"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/parallel"
+	"github.com/ebbretry/ebb/internal/retriers"
 	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
 )
@@ -125,11 +126,7 @@ func dropNeedless[T any](calls []T, suffice func([]T) (bool, error)) ([]T, error
 func withoutRetries(s *service.Scenario, calls []service.NamedCall) *service.Scenario {
 	policies := map[string]ebb.Policy{}
 	for _, call := range calls {
-		once := call.Policy
-		once.Attempts = 1
-		// A hedge is a second attempt too.
-		once.Hedge, once.HedgePercentile, once.HedgeBudget = 0, 0, 0
-		policies[call.Name] = once
+		policies[call.Name] = retriers.WithOneAttempt(call.Policy)
 	}
 	return s.WithCallPolicies(policies)
 }

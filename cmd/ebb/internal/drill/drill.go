@@ -81,11 +81,7 @@ func (s *simulation) Options() []*study.Option {
 
 func (s *simulation) Run(ctx context.Context, j *study.Job) (*report.Report, error) {
 	j.Files = j.Inputs() // so that the report's command line names the example
-	asWritten, err := scenario.Parse(j.Files[0])
-	if err != nil {
-		return nil, err
-	}
-	variants, err := scenario.VariantsOf(j, asWritten, s.load, j.Policies)
+	asWritten, variants, err := s.read(j)
 	if err != nil {
 		return nil, err
 	}
@@ -123,6 +119,16 @@ func (s *simulation) Run(ctx context.Context, j *study.Job) (*report.Report, err
 	}
 	j.SetUnmet(unmet)
 	return newReport(j, plan, drills), nil
+}
+
+// read returns the job's scenario as it is written, and at the job's load under each of its policies.
+func (s *simulation) read(j *study.Job) (*service.Scenario, []scenario.Variant, error) {
+	asWritten, err := scenario.Parse(j.Inputs()[0])
+	if err != nil {
+		return nil, nil, err
+	}
+	variants, err := scenario.VariantsOf(j, asWritten, s.load, j.Policies)
+	return asWritten, variants, err
 }
 
 // plan makes the job's plan, and settles its watch. For any load that the search for the highest

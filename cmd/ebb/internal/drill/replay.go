@@ -17,11 +17,7 @@ import (
 // run that did not recover, or else the first. It returns that run's scenario, and its charts and flow.
 func ReplayCell(ctx context.Context, j *study.Job, target, fault string) (*service.Scenario, *report.Report, error) {
 	settings := j.Simulation.(*simulation)
-	asWritten, err := scenario.Parse(j.Inputs()[0])
-	if err != nil {
-		return nil, nil, err
-	}
-	variants, err := scenario.VariantsOf(j, asWritten, settings.load, j.Policies)
+	asWritten, variants, err := settings.read(j)
 	if err != nil {
 		return nil, nil, err
 	}

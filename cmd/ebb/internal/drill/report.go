@@ -5,13 +5,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/ebbretry/ebb/cmd/ebb/internal/report"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/scenario"
 	"github.com/ebbretry/ebb/cmd/ebb/internal/study"
-	"github.com/ebbretry/ebb/internal/units"
-	"github.com/ebbretry/ebb/sim"
 	"github.com/ebbretry/ebb/sim/service"
 )
 
@@ -138,130 +135,6 @@ func (d drilled) unjudged() string {
 	return " Not judged, having begun no call after a fault: " + report.FirstFew(names, ", ") + "."
 }
 
-// grid has a row for each service and client, in the order of their worst cells.
-func (d drilled) grid() report.Grid {
-	g := report.Grid{Title: "Policy: " + d.Name}
-	for _, name := range faultNames {
-		if slices.ContainsFunc(d.cells, func(c Cell) bool { return c.Name == name }) {
-			g.Columns = append(g.Columns, name)
-		}
-	}
-	hasWorst := false
-	for _, c := range d.cells {
-		if c.isCalm() {
-			continue
-		}
-		row := slices.IndexFunc(g.Rows, func(row report.GridRow) bool { return row.Name == c.Target })
-		if row < 0 {
-			row = len(g.Rows)
-			g.Rows = append(g.Rows, report.GridRow{Name: c.Target, Cells: make([]report.Cell, len(g.Columns))})
-		}
-		cell := d.gridCell(c)
-		cell.Worst = !hasWorst // the cells are in that order
-		hasWorst = true
-		g.Rows[row].Cells[slices.Index(g.Columns, c.Name)] = cell
-	}
-	return g
-}
-
-func (d drilled) gridCell(c Cell) report.Cell {
-	cell := report.Cell{Text: "-", Failed: !c.Passed(), Story: fmt.Sprintf("%v: %s", c.Case, d.story(c))}
-	if success := c.success(); !math.IsNaN(success) {
-		cell.Text = fmt.Sprintf("%.0f%%", math.Floor(100*success))
-		cell.Heat = min(1, 2*(1-success)) // losing half of the calls is as hot as it gets
-	}
-	switch c.Failures() {
-	case 0:
-		cell.Text += fmt.Sprintf(" %.0fs", c.recovery())
-	case len(c.Runs):
-		cell.Text += " DOWN"
-	default:
-		cell.Text += fmt.Sprintf(" DOWN %d/%d", c.Failures(), len(c.Runs))
-	}
-	if c.notKnown {
-		cell.Text += " ?"
-		cell.Failed = true
-	}
-	return cell
-}
-
-// story tells in full what happened in one cell.
-func (d drilled) story(c Cell) string {
-	outcome, starved := d.outcome(c), d.starvedIn(c)
-	if c.notKnown {
-		outcome = "not known; if the guesses are right, " + outcome
-	}
-	if len(starved) == 0 {
-		return outcome
-	}
-	return strings.TrimSuffix(outcome, ".") + ". Starved: " + report.FirstFew(starved, ", ") + "."
-}
-
-// outcome says whether a cell recovered, and if not, why.
-func (d drilled) outcome(c Cell) string {
-	p99 := sim.Summarize(slices.DeleteFunc(slices.Clone(c.Runs), func(r Run) bool { return !r.hasFigures() }),
-		func(r Run) float64 { return r.Latency.P99 })
-	success := scenario.SuccessText(c.success(), p99.Mean)
-	switch {
-	case c.Passed() && c.isCalm():
-		return "healthy; " + success
-	case c.Passed():
-		return fmt.Sprintf("recovered after %s s; %s", report.Tenths.Number(c.recovery()), success)
-	}
-	verdict := "did not recover"
-	if c.isCalm() {
-		verdict = "not healthy"
-	}
-	return fmt.Sprintf("%s%s, %s; %s. %s", verdict, c.inSomeRuns(), c.cause(), success, d.symptoms(c))
-}
-
-// symptoms says how a cell failed.
-func (d drilled) symptoms(c Cell) string {
-	var down []service.Result
-	for _, run := range c.Runs {
-		if run.Stopped == nil && run.Watched.Recovered == 0 {
-			down = append(down, run.Watched)
-		}
-	}
-	run := c.Runs[c.shownRun()]
-	switch {
-	case len(down) > 0:
-		return scenario.StillFailing(down)
-	case run.Stopped != nil:
-		return fmt.Sprintf("The run could not be finished: %v.", run.Stopped)
-	}
-	var clients []string
-	for _, client := range ailing(d.Scenario, run.Watched) {
-		clients = append(clients, fmt.Sprintf("%s, with %.0f%% success", client.Name, 100*client.Success))
-	}
-	if !c.isCalm() || len(clients) == 0 {
-		return "Too few calls were made to show a recovery, so it does not count as one."
-	}
-	return fmt.Sprintf("Under the %s that health needs: %s.",
-		units.FormatShare(healthySuccess), report.FirstFew(clients, "; "))
-}
-
-// legend says how to read a grid.
-func legend(j *study.Job, plan *Plan, drills []drilled) string {
-	format := units.FormatDuration
-	down := "did not recover in " + format(plan.Watch)
-	if !plan.Size.Whole {
-		down += ", or was stuck"
-	}
-	text := fmt.Sprintf("A cell has the share of calls that succeeded in a run of %s, and the time from the fault's "+
-		"end to recovery; DOWN %s. A pause lasts %s. The others last %s: work %d times as slow, %s errors, one "+
-		"replica dead or hung, or %d times a client's traffic. A flush empties the caches. Each had %s.",
-		format(plan.Length), down, format(plan.Pause), format(plan.Fault),
-		slowFactor, units.FormatShare(errorShare), surgeFactor, report.Plural(j.Runs, "run"))
-	if slices.ContainsFunc(drills, func(d drilled) bool { return d.doubts.played }) {
-		text += guessesText
-	}
-	if slices.ContainsFunc(drills, drilled.hasLongerRun) {
-		text += " Where a quiet client's few calls left a doubt, the verdict is from a longer run."
-	}
-	return text
-}
-
 // noteSlices describes the smallest slice, and gives each result its own factor. It does nothing if no cell was sliced.
 func noteSlices(r *report.Report, plan *Plan, drills []drilled) {
 	var factors []int
@@ -309,71 +182,4 @@ func (d drilled) charts() []report.Chart {
 		charts = append(charts, chart)
 	}
 	return charts
-}
-
-// rows has a result for each cell, for JSON, CSV and the requirements.
-func (d drilled) rows() []report.Result {
-	measures, maxLoad := d.measures, d.headroom.safe
-	if d.unhealthy || len(d.unknownCells()) > 0 {
-		maxLoad = math.NaN() // no load is known to be safe
-	}
-	hasRoutes := len(scenario.Routes(d.Scenario)) > 0
-	separator := " "
-	if hasRoutes {
-		separator = "; " // a route's name may have spaces
-	}
-	var rows []report.Result
-	for _, c := range d.cells {
-		row := d.Row()
-		row.Point = []report.Setting{{Name: "target", Value: c.Target}, {Name: "fault", Value: c.Name}}
-		row.Figures = report.Figures(measures, c.Runs)
-		for key := range row.Figures {
-			if c.notKnown && scenario.IsRecovery(key) {
-				row.Figures[key] = sim.Estimate{Mean: math.NaN()}
-			}
-		}
-		row.Figures[maxLoadColumn.Key] = sim.Estimate{Mean: maxLoad}
-		row.Findings = []report.Setting{
-			{Name: "sustained_by", Value: c.sustainedBy(separator)},
-			{Name: "mended_by_gates", Value: strings.Join(d.mendingGates(c), " ")},
-		}
-		if hasRoutes {
-			starved := strings.Join(d.starvedIn(c), separator)
-			row.Findings = append(row.Findings, report.Setting{Name: "starved_routes", Value: starved})
-		}
-		row.Verdict, row.Detail = d.story(c), true
-		rows = append(rows, row)
-	}
-	return rows
-}
-
-// unmet has a line for each requirement that the policy misses. A requirement
-// must hold under every fault, so a drill that tried no fault meets none.
-func (d drilled) unmet(required []report.Requirement) []string {
-	var lines []string
-	rows := d.rows()
-	for _, q := range required {
-		var faults []string
-		for i, row := range rows {
-			if !q.MetBy(row) {
-				faults = append(faults, d.cells[i].String())
-			}
-		}
-		notMet := fmt.Sprintf("%s: %v is not met", d.Name, q)
-		switch {
-		case d.unhealthy:
-			lines = append(lines, notMet+": "+notHealthy)
-		case len(faults) == 0:
-		case len(d.unknownCells()) > 0 && (q.Key == maxLoadColumn.Key || scenario.IsRecovery(q.Key)):
-			lines = append(lines, notMet+": the verdict is not known; it needs "+
-				report.FirstFew(names(d.doubts.deciders), ", "))
-		case q.Key != maxLoadColumn.Key:
-			lines = append(lines, notMet+" under: "+report.FirstFew(faults, ", "))
-		case math.IsNaN(d.headroom.safe):
-			lines = append(lines, notMet+": no load that was tried is safe")
-		default:
-			lines = append(lines, fmt.Sprintf("%s: %s is %s", notMet, q.Key, loadText(d.headroom.safe)))
-		}
-	}
-	return lines
 }

@@ -51,60 +51,73 @@ type Work struct {
 	Extra    int // runs of each case beside those, such as a search's
 }
 
+// gridRuns is how often each case is played.
+func (w Work) gridRuns() int { return w.Runs*w.Policies*w.Grids + w.Extra }
+
+func (w Work) requests(gridCost float64) float64 { return gridCost * float64(w.gridRuns()) }
+
+// kept is what the work holds at once, in the unit of mostKept.
+func (p *Plan) kept(w Work) int { return w.Runs * w.Policies * p.resultSize() }
+
 // fits reports whether the work is within the limits on time and on memory.
-func (p *Plan) fits(w Work, gridCost float64) (inTime, inMemory bool) {
-	kept := w.Runs * w.Policies
-	return gridCost*float64(kept*w.Grids+w.Extra) <= scenario.MostRequests, kept*p.resultSize() <= mostKept
+func (p *Plan) fits(w Work, gridCost float64) bool {
+	return w.requests(gridCost) <= scenario.MostRequests && p.kept(w) <= mostKept
 }
 
 // CheckSize refuses work that would take too long, or too much memory. It advises only what would be enough.
 func (p *Plan) CheckSize(j *study.Job, s *service.Scenario, w Work) error {
-	fits := func(p *Plan, w Work, gridCost float64) bool {
-		inTime, inMemory := p.fits(w, gridCost)
-		return inTime && inMemory
-	}
 	cost := p.gridCost(s)
-	if fits(p, w, cost) {
+	if p.fits(w, cost) {
 		return nil
 	}
 	var advice []string
 	if quick := *p; p.Size.Whole {
 		quick.Size.Whole = false
-		if fits(&quick, w, quick.gridCost(s)) {
+		if quick.fits(w, quick.gridCost(s)) {
 			advice = append(advice, "leave out "+j.Flag("whole"))
 		}
 	}
 	for fewer := w; fewer.Runs > 1; {
 		fewer.Runs /= 2
-		if fits(p, fewer, cost) {
+		if p.fits(fewer, cost) {
 			advice = append(advice, fmt.Sprintf("give %s %d", j.Flag("runs"), fewer.Runs))
 			break
 		}
 	}
 	if advice == nil {
-		advice = append(advice, p.howToShrink(s, w))
+		advice = p.howToShrink(s, w, cost)
 	}
 	return fmt.Errorf("%w: %s of %d standard faults would be too much at this size; %s", sim.ErrLimit,
-		report.Plural(w.Runs*w.Policies*w.Grids+w.Extra, "run"), len(p.Cases)-1, report.Enumerate(advice, "or"))
+		report.Plural(w.gridRuns(), "run"), len(p.Cases)-1, report.Enumerate(advice, "or"))
 }
 
-// howToShrink says how much smaller the scenario must be made.
-func (p *Plan) howToShrink(s *service.Scenario, w Work) string {
-	if _, inMemory := p.fits(w, 0); inMemory {
-		for by := 2; by <= 1e6; by *= 2 {
-			// With its workers cut too it may have no slice, so this is the cost of playing all its traffic.
-			smaller := p.Cases[0].in(s.WithLoad(1/float64(by)), p.Length)
-			if p.Size.Whole {
-				smaller.Duration = p.watchEnd(p.Cases[0])
-			}
-			watched := p.Cases[0].in(smaller.WithLoad(surgeFactor), p.watchEnd(p.Cases[0]))
-			inTime, _ := p.fits(w, scenario.RunCost(smaller)*float64(len(p.Cases)))
-			if inTime && watched.CheckRequests() == nil {
-				return fmt.Sprintf("divide the load and the workers by %d, or drill a part of the system", by)
-			}
+// howToShrink lists the ways to make the scenario small enough.
+func (p *Plan) howToShrink(s *service.Scenario, w Work, gridCost float64) (advice []string) {
+	if by := p.fittingDivisor(s, w); by > 0 {
+		advice = append(advice, fmt.Sprintf("divide the load and the workers by %d", by))
+	}
+	// The cases grow with the services, and so does the size of each result. The margin is for services that differ.
+	const margin = 0.9
+	share := margin * min(scenario.MostRequests/w.requests(gridCost), math.Sqrt(mostKept/float64(p.kept(w))))
+	if services := int(share * float64(len(s.Services))); services > 1 || advice == nil {
+		advice = append(advice, "take a part of the system, of about "+report.Plural(max(1, services), "service"))
+	}
+	return advice
+}
+
+// fittingDivisor returns a number by which to divide the load and the workers for the work to fit, or 0 if none does.
+func (p *Plan) fittingDivisor(s *service.Scenario, w Work) int {
+	calm := p.Cases[0]
+	for by := 2; by <= 1e6; by *= 2 {
+		// With its workers cut too it may have no slice, so this is the cost of playing all its traffic.
+		smaller := calm.in(s.WithLoad(1/float64(by)), p.Length)
+		if p.Size.Whole {
+			smaller.Duration = p.watchEnd(calm)
+		}
+		watched := calm.in(smaller.WithLoad(surgeFactor), p.watchEnd(calm))
+		if p.fits(w, scenario.RunCost(smaller)*float64(len(p.Cases))) && watched.CheckRequests() == nil {
+			return by
 		}
 	}
-	// Both the cases and the size of each result grow with the services.
-	share := math.Sqrt(min(0.25, mostKept/float64(w.Runs*w.Policies*p.resultSize())))
-	return fmt.Sprintf("drill a part of the system, of about %.0f services", share*float64(len(s.Services)))
+	return 0
 }

@@ -19,6 +19,7 @@ import (
 var (
 	firstDraw = flag.Uint64("seed", 0, "the first draw of the agreement sweep")
 	draws     = flag.Uint64("draws", 15, "the systems that the agreement sweep draws")
+	busyRate  = flag.Float64("rate", 0, "if set, every system of the agreement sweep has up to so many calls a second")
 )
 
 func oneOf[T any](random *sim.Random, choices ...T) T { return choices[random.IntN(len(choices))] }
@@ -135,6 +136,9 @@ func TestSweepTheQuickVerdictIsTheWholeOne(t *testing.T) {
 		rate := 50 + 150*random.Float64()
 		if draw%3 == 0 {
 			rate = 1500 + 2000*random.Float64()
+		}
+		if *busyRate > 0 {
+			rate = *busyRate * (1 + random.Float64()) / 2
 		}
 		s, plan := planned(t, randomSystem(random, rate))
 		if !a.compare(t, plan, s, plan.Cases[0], draw) {

@@ -67,10 +67,10 @@ func tellApart(calls []NamedCall, rename func(c NamedCall, nth int) string) {
 
 // callList is the calls of one client, or of one route of a service. A change to one of them changes the scenario.
 type callList struct {
-	path   string // of the mapping that has the key "calls"
-	caller string
-	route  string // empty for a client, and for a service that names no routes
-	calls  []Call
+	isClients bool
+	caller    string
+	route     string // empty for a client, and for a service that names no routes
+	calls     []Call
 }
 
 // callLists yields the calls of each client, then of each route of each service.
@@ -92,23 +92,28 @@ func (s *Scenario) callLists() iter.Seq[callList] {
 }
 
 func (c *Client) callList() callList {
-	return callList{path: "clients." + c.Name, caller: c.Name, calls: c.Calls}
+	return callList{isClients: true, caller: c.Name, calls: c.Calls}
 }
 
 // callLists has one list for each of [Service.AllRoutes].
-func (s *Service) callLists() (lists []callList) {
-	for _, r := range s.AllRoutes() {
-		lists = append(lists, callList{path: s.pathOf(r), caller: s.Name, route: r.Name, calls: r.Calls})
+func (s *Service) callLists() []callList {
+	routes := s.AllRoutes()
+	lists := make([]callList, len(routes))
+	for i, r := range routes {
+		lists[i] = callList{caller: s.Name, route: r.Name, calls: r.Calls}
 	}
 	return lists
 }
 
-// pathOf is the place in the file of the mapping that has the route's keys.
-func (s *Service) pathOf(r Route) string {
-	if len(s.Routes) == 0 {
-		return "services." + s.Name
+// path is the place in the file of the mapping that has the key "calls".
+func (l callList) path() string {
+	switch {
+	case l.isClients:
+		return "clients." + l.caller
+	case l.route == "":
+		return "services." + l.caller
 	}
-	return "services." + s.Name + ".routes." + r.Name
+	return "services." + l.caller + ".routes." + l.route
 }
 
 // callPaths returns each call's place in the file.
@@ -116,7 +121,7 @@ func (l callList) callPaths() []string {
 	var paths []string
 	for i, stage := range slices.Collect(inStages(l.calls)) {
 		for k, c := range stage {
-			path := fmt.Sprintf("%s.calls[%d]", l.path, i)
+			path := fmt.Sprintf("%s.calls[%d]", l.path(), i)
 			if c.Parallel != 0 {
 				path += fmt.Sprintf(".parallel[%d]", k)
 			}

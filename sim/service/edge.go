@@ -1,6 +1,9 @@
 package service
 
-import "github.com/ebbretry/ebb"
+import (
+	"cmp"
+	"slices"
+)
 
 // edge is one entry in a list of calls, with the state that the caller keeps for it.
 type edge struct {
@@ -26,28 +29,9 @@ type caller struct {
 	instances   int
 	hasDeadline bool
 	standsFor   float64 // see [Scenario.Slice]
-	// owners maps the settings of some shared state to the first of the caller's edges that has them.
-	owners map[any]*edge
+	// owners has, for each service, the caller's edges to it that were the first to have some shared state.
+	owners map[*server][]*edge
 }
-
-// A real process keeps its guards, its pool and its balancer for each host, whichever routes the calls
-// come from or go to. So a caller's edges to one service share each of these, if their settings for it agree.
-type (
-	guardsKey struct {
-		to     *server
-		policy ebb.Policy
-		shared bool
-	}
-	poolsKey struct {
-		to   *server
-		size int
-	}
-	balancersKey struct {
-		to      *server
-		balance Balance
-		eject   Eject
-	}
-)
 
 // stage is what a job does next: one edge as many times as it says, or a group of edges in parallel.
 type stage struct {
@@ -76,33 +60,41 @@ func (m *model) addStages(from caller, list callList, d directory) (first *stage
 	return first
 }
 
-// addState gives the edge its cache, pools and balancers. If it may share, it takes those of an earlier edge like it.
+// addState gives the edge its cache, pools and balancers. A real process keeps its guards, its pool and its
+// balancer for each host, whichever routes the calls come from or go to. So an edge that may share takes each
+// of these from the caller's first edge to the service whose settings for it agree.
 func (e *edge) addState(mayShare bool) {
-	owner := func(key any) *edge {
+	owner := func(agrees func(other *edge) bool) *edge {
 		if !mayShare {
 			return e
 		}
-		if e.owners[key] == nil {
-			e.owners[key] = e
+		earlier := e.owners[e.to]
+		if i := slices.IndexFunc(earlier, agrees); i >= 0 {
+			return earlier[i]
 		}
-		return e.owners[key]
+		if !slices.Contains(earlier, e) {
+			e.owners[e.to] = append(earlier, e)
+		}
+		return e
 	}
-	e.guardsOwner = owner(guardsKey{e.to, e.policy(), e.Shared})
+	policy := e.policy()
+	e.guardsOwner = owner(func(other *edge) bool { return other.policy() == policy && other.Shared == e.Shared })
 	if e.Cache != nil {
 		e.cache = newCache(*e.Cache)
 		e.route.caches = append(e.route.caches, e.cache)
 	}
 	if e.Pool > 0 {
-		e.poolsOwner = owner(poolsKey{e.to, e.Pool})
+		e.poolsOwner = owner(func(other *edge) bool { return other.Pool == e.Pool })
 		e.pools = orNew(e.poolsOwner.pools, e.instances)
 	}
 	if e.picksReplica() {
-		key := balancersKey{to: e.to, balance: e.Balance}
-		if e.Eject != nil {
-			key.eject = *e.Eject
-		}
-		e.balancers = orNew(owner(key).balancers, e.instances)
+		e.balancers = orNew(owner(e.balancesLike).balancers, e.instances)
 	}
+}
+
+// balancesLike reports whether two edges have the same settings for picking a replica.
+func (e *edge) balancesLike(other *edge) bool {
+	return e.Balance == other.Balance && *cmp.Or(e.Eject, new(Eject)) == *cmp.Or(other.Eject, new(Eject))
 }
 
 // orNew returns the slice if it has been made, and otherwise a new one of that length.

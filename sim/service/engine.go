@@ -48,17 +48,19 @@ type transport struct {
 func newEngine(s *Scenario, seed sim.Seed, step time.Duration) *engine {
 	e := &engine{jitter: seed.Stream(jitterStream), races: map[int32]race{}}
 	e.model = newModel(s, seed, e, step)
-	for _, edge := range e.edges {
-		e.transports = append(e.transports, e.newTransport(edge))
+	var policies compiler
+	e.transports = make([]transport, len(e.edges))
+	for i, edge := range e.edges {
+		e.transports[i] = e.newTransport(edge, &policies)
 	}
 	return e
 }
 
 // newTransport makes the edge's guards, unless it shares those of an earlier edge.
-func (e *engine) newTransport(edge *edge) transport {
+func (e *engine) newTransport(edge *edge, policies *compiler) transport {
 	t := transport{edge: edge, route: routes.Named(edge.route.Name)}
 	if edge.guardsOwner == edge {
-		t.addGuards()
+		t.addGuards(policies.rulesOf(edge.policy()))
 	} else {
 		owner := &e.transports[edge.guardsOwner.id]
 		t.rules, t.guards, t.store = owner.rules, owner.guards, owner.store
@@ -67,11 +69,7 @@ func (e *engine) newTransport(edge *edge) transport {
 	return t
 }
 
-func (t *transport) addGuards() {
-	rules, err := core.Compile(t.edge.policy())
-	if err != nil {
-		panic(err) // Validate has checked the policy
-	}
+func (t *transport) addGuards(rules *core.Rules) {
 	guards := make([]core.Guards, t.edge.instances)
 	for i := range guards {
 		guards[i] = rules.NewGuards(0)

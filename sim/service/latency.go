@@ -25,6 +25,7 @@ type latencies struct {
 	unrecorded []time.Duration // the batch that is not yet in it
 	weight     int64           // how many calls each one that is added counts as
 	count      int64
+	countsOnly bool    // it keeps no times, and so has no summary
 	sum        float64 // in nanoseconds, for an exact mean
 }
 
@@ -35,6 +36,9 @@ func newLatencies(among, weight int) latencies {
 
 func (l *latencies) add(latency time.Duration) {
 	l.count += l.weight
+	if l.countsOnly {
+		return
+	}
 	l.sum += float64(latency) * float64(l.weight)
 	l.unrecorded = append(l.unrecorded, latency)
 	if len(l.unrecorded) == latencyBatch {
@@ -56,6 +60,9 @@ func (l *latencies) flushTo(to *latencies) {
 
 // merge adds all of another record's latencies to this one, and uses that one up.
 func (l *latencies) merge(other *latencies) {
+	if l.countsOnly {
+		return
+	}
 	other.flushTo(l)
 	if other.histogram != nil {
 		l.histogram.Merge(other.histogram)
@@ -65,7 +72,7 @@ func (l *latencies) merge(other *latencies) {
 }
 
 func (l *latencies) summary() Latency {
-	if l.count == 0 {
+	if l.count == 0 || l.countsOnly {
 		return Latency{math.NaN(), math.NaN(), math.NaN(), math.NaN()}
 	}
 	mean := l.sum / float64(l.count) / 1e9

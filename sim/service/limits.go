@@ -36,9 +36,9 @@ const (
 )
 
 // weight is the memory that each instance needs for the call, in sets of plain guards.
-func (c Call) weight(to *Service) int64 {
+func (c Call) weight(rules *core.Rules, to *Service) int64 {
 	weight := int64(1)
-	if rules, err := core.Compile(c.Policy); err == nil && rules.HasOptionalGuards() {
+	if rules.HasOptionalGuards() {
 		weight = 5
 	}
 	if c.Shared {
@@ -53,13 +53,14 @@ func (c Call) weight(to *Service) int64 {
 	return weight
 }
 
-// checkSize refuses a scenario that plans more than a run may hold.
+// checkSize refuses a scenario that plans more than a run may hold. Its policies must be valid.
 func (s *Scenario) checkSize() error {
 	index := s.serviceIndex()
+	var policies compiler
 	var guards, replicas, startingJobs int64
 	countGuards := func(instances int, calls []Call) {
 		for _, c := range calls {
-			guards += c.weight(&s.Services[index[c.Service]]) * int64(instances)
+			guards += c.weight(policies.rulesOf(c.Policy), &s.Services[index[c.Service]]) * int64(instances)
 		}
 	}
 	for _, c := range s.Clients {

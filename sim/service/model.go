@@ -73,7 +73,7 @@ func newModel(s *Scenario, seed sim.Seed, d driver, step time.Duration) model {
 	for _, sv := range m.servers {
 		from := caller{
 			name: sv.spec.Name, instances: len(sv.replicas), hasDeadline: sv.spec.InheritDeadline,
-			standsFor: sv.spec.standsFor(), owners: map[any]*edge{},
+			standsFor: sv.spec.standsFor(), owners: map[*server][]*edge{},
 		}
 		for i, list := range sv.spec.callLists() {
 			sv.routes[i].firstStage = m.addStages(from, list, names)
@@ -82,7 +82,7 @@ func newModel(s *Scenario, seed sim.Seed, d driver, step time.Duration) model {
 	for i, spec := range s.Clients {
 		from := caller{
 			name: spec.Name, instances: spec.Instances, hasDeadline: spec.Deadline > 0,
-			standsFor: float64(spec.standsFor()), owners: map[any]*edge{},
+			standsFor: float64(spec.standsFor()), owners: map[*server][]*edge{},
 		}
 		m.clients = append(m.clients, &client{
 			arrivals:   s.arrivals(i, seed),

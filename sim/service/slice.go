@@ -218,6 +218,5 @@ func (t *thinning) thinCalls(calls []Call) {
 
 // settingsOf fills in the defaults of a valid policy.
 func settingsOf(p ebb.Policy) *core.Rules {
-	rules, _ := core.Compile(p)
-	return rules
+	return new(compiler).rulesOf(p)
 }

@@ -75,8 +75,11 @@ func (s *serviceTally) namedRoutes() []*route {
 	return s.routes
 }
 
-// dropRoutes leaves no route with figures of its own.
-func (t *tally) dropRoutes() {
+// dropDetails leaves no route with figures of its own, and no client with a latency.
+func (t *tally) dropDetails() {
+	for _, c := range t.clients {
+		c.latencies.countsOnly = true
+	}
 	for _, s := range t.services {
 		for _, rt := range s.routes {
 			rt.latencies = nil

@@ -38,7 +38,7 @@ func (s *Scenario) validate() error {
 	if routes := s.countRoutes(); routes > maxRoutes {
 		return tooLarge("services", "%d routes in all, and the most is %d", routes, maxRoutes)
 	}
-	v := validator{directory: s.directory(), cached: map[routeID]bool{}}
+	v := validator{directory: s.directory(), compiler: new(compiler), cached: map[routeID]bool{}}
 	for i, c := range s.Clients {
 		if s.clientIndex(c.Name) != i {
 			return invalid("clients."+c.Name, "two clients have this name")
@@ -74,7 +74,8 @@ func (s *Scenario) clientIndex(name string) int {
 // Its methods take the path of the part in the file, and return the first mistake in it.
 type validator struct {
 	directory
-	cached map[routeID]bool // the routes that have a cache in front, among the calls checked so far
+	compiler *compiler
+	cached   map[routeID]bool // the routes that have a cache in front, among the calls checked so far
 }
 
 func (v validator) client(path string, c Client) error {

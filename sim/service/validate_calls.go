@@ -3,6 +3,8 @@ package service
 import (
 	"cmp"
 	"time"
+
+	"github.com/ebbretry/ebb"
 )
 
 // calls checks each call of a list, and that they do not add up to too many for one job.
@@ -31,7 +33,7 @@ func (v validator) call(c Call) error {
 	}
 	return cmp.Or(
 		v.knownRoute("", c.Service, c.Route),
-		at(".policy", c.Policy.Validate()),
+		at(".policy", v.policy(c.Policy)),
 		timeWithin(".timeout", c.Timeout, 0),
 		timeWithin(".latency", c.Latency, 0),
 		shareWithin(".share", c.Share),
@@ -41,6 +43,13 @@ func (v validator) call(c Call) error {
 		oneOf(".balance", "balance", cmp.Or(c.Balance, Random), balances),
 		c.Eject.validate(),
 	)
+}
+
+func (v validator) policy(p ebb.Policy) error {
+	if v.compiler.rulesOf(p) != nil {
+		return nil
+	}
+	return p.Validate() // for the error as the library words it
 }
 
 func (c *Cache) validate() error {

@@ -22,17 +22,16 @@ func (v validator) routes(s Service) error {
 			return invalid("services."+s.Name+".routes", "a route needs a name")
 		}
 		if s.RouteIndex(r.Name) != i {
-			return invalid(s.pathOf(r), "two routes have this name")
+			return invalid(s.callLists()[i].path(), "two routes have this name")
 		}
 	}
 	routes := s.AllRoutes()
 	for i, list := range s.callLists() {
-		err := cmp.Or(
-			at(list.path+".work", routes[i].Work.validate()),
-			listWithin(list.path+".calls", len(list.calls), 0),
-			v.calls(list),
-		)
+		err := cmp.Or(at(".work", routes[i].Work.validate()), listWithin(".calls", len(list.calls), 0))
 		if err != nil {
+			return under(list.path(), err)
+		}
+		if err := v.calls(list); err != nil {
 			return err
 		}
 	}

@@ -22,12 +22,12 @@ func Watch(ctx context.Context, s *Scenario, seed sim.Seed, patience Patience) (
 	return watch(ctx, s, seed, patience, true)
 }
 
-// WatchBriefly is like [Watch], but may leave out the figures of routes, which in a large graph take much of the time.
+// WatchBriefly is like [Watch], but may leave out latencies and the figures of routes, which a verdict does not need.
 func WatchBriefly(ctx context.Context, s *Scenario, seed sim.Seed, patience Patience) (Result, error) {
 	return watch(ctx, s, seed, patience, false)
 }
 
-func watch(ctx context.Context, s *Scenario, seed sim.Seed, patience Patience, countsRoutes bool) (Result, error) {
+func watch(ctx context.Context, s *Scenario, seed sim.Seed, patience Patience, isDetailed bool) (Result, error) {
 	played, err := s.prepared()
 	if err != nil {
 		return Result{}, err
@@ -37,8 +37,8 @@ func watch(ctx context.Context, s *Scenario, seed sim.Seed, patience Patience, c
 		return Run(ctx, s, seed) // there is no normal to compare with
 	}
 	e := newEngine(played, seed, outage.from/normalSteps)
-	if !countsRoutes {
-		e.tally.dropRoutes()
+	if !isDetailed {
+		e.tally.dropDetails()
 	}
 	w := &watcher{model: &e.model, Patience: patience, outage: outage, expected: math.NaN()}
 	e.watcher = w

@@ -107,7 +107,7 @@ faults: [{service: s0, kind: pause, at: 10s, for: 10s}]`, calls, services))
 	}
 }
 
-func TestABriefWatchDiffersOnlyInItsRoutes(t *testing.T) {
+func TestABriefWatchDiffersOnlyInItsRoutesAndLatencies(t *testing.T) {
 	s := parse(t, `
 duration: 5m
 clients: {web: {rate: 200/s, calls: [{service: db, route: read, timeout: 1s, policy: none}]}}
@@ -119,6 +119,7 @@ faults: [{service: db, kind: pause, at: 10s, for: 10s}]`)
 		t.Fatal(err, want.Services[0].Routes)
 	}
 	want.Services[0].Routes = nil
+	want.Latency, want.Clients[0].Latency = got.Latency, got.Latency
 	if fmt.Sprint(got) != fmt.Sprint(want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

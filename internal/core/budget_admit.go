@@ -41,6 +41,7 @@ type budgetMarks struct {
 	isTimed   bool // every driver knows when it started; one that takes a Shortcut reads no clock
 	fromFleet bool // it is one of the fleet's retries
 	isHedge   bool
+	account   Account // of the fleet's retries
 }
 
 // took is how long the attempt has taken, or 0 if it is not timed.

@@ -64,7 +64,6 @@ type Attempt struct {
 
 	number  int32
 	budget  budgetMarks
-	account Account
 	breaker breakerMarks
 }
 

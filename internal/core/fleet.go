@@ -65,7 +65,7 @@ func (m *member) record(r *Rules, a Attempt, o Outcome, now time.Duration) {
 		m.holdUntil = max(m.holdUntil, now+min(o.After, longestSharedHold))
 	}
 	if a.budget.fromFleet && m.standing != alone {
-		m.schedule(a.account).record(r, o, now-a.Started)
+		m.schedule(a.budget.account).record(r, o, now-a.Started)
 	}
 }
 

@@ -68,7 +68,8 @@ func (g *Guards) Retune(old, r *Rules, now time.Duration) {
 func (g *Guards) start(r *Rules, c *Call, now time.Duration) (a Attempt, timeout time.Duration) {
 	c.countAttempt()
 	c.wasQueued = false
-	a = Attempt{Started: now, number: c.attempts, account: c.account}
+	a = Attempt{Started: now, number: c.attempts}
+	a.budget.account = c.account
 	a.budget.isTimed = c.attempts > 1 || g.closesShortcut(r)
 	a.budget.fromFleet, c.retry.hasFleets = c.retry.hasFleets, false
 	if !r.optional {

@@ -8,11 +8,11 @@ import (
 	"github.com/ebbretry/ebb/sim/internal/wire"
 )
 
-// call is a job's use of an edge, from its first attempt to its last. Millions may be open at once,
-// so it refers to other records by number, which takes less room.
+// call is a job's use of an edge, from its first attempt to its last. Millions may be open at once, so it is small.
 type call struct {
-	id, job, edge int32
-	instance      int32 // of the caller
+	job      *job
+	id, edge int32
+	instance int32 // of the caller
 
 	// These describe the present attempt, or between attempts the last one.
 	replica int32
@@ -69,7 +69,7 @@ func (m *model) beginCall(j *job, e *edge) {
 	}
 	j.openCalls++
 	c := m.newCall()
-	c.job, c.edge, c.instance = j.id, e.id, j.instance
+	c.job, c.edge, c.instance = j, e.id, j.instance
 	c.reply = wire.Reply{}
 	c.progress = core.Call{Began: m.now}
 	e.route.Calls++
@@ -90,7 +90,7 @@ func (m *model) newCall() *call {
 // callDeadline is when the whole call must have ended, or Never.
 func (m *model) callDeadline(e *edge, c *call) time.Duration {
 	if e.hasDeadline {
-		return m.jobs.get(c.job).deadline
+		return c.job.deadline
 	}
 	return core.Never
 }
@@ -155,7 +155,7 @@ func (m *model) closeAttempt(e *edge, c *call, reply wire.Reply) {
 
 // endCall tells the job why its call ended, and lets the job go on if it waits for no other.
 func (m *model) endCall(e *edge, c *call, reason ebb.Reason) {
-	j := m.jobs.get(c.job)
+	j := c.job
 	if reason != ebb.ReasonSuccess {
 		m.noteFailure(j, e, c, reason)
 	} else {

@@ -143,7 +143,7 @@ func (m *model) isWanted(j *job) bool {
 		if !m.isOpen(j.answers) {
 			return false
 		}
-		j = m.jobs.get(m.calls.get(j.answers.call).job)
+		j = m.calls.get(j.answers.call).job
 	}
 	return true
 }

@@ -167,14 +167,15 @@ func (m *model) serve(sv *server, replica int32, req request) {
 
 // startWork draws how long the job's own work takes, or freezes the job if it is paused.
 func (m *model) startWork(sv *server, j *job) {
-	r, c := &sv.replicas[j.instance], sv.conditionFor(j.route, j.instance)
+	c := sv.conditionFor(j.route, j.instance)
 	if c.paused {
+		r := &sv.replicas[j.instance]
 		r.frozen = append(r.frozen, j.id)
 		return
 	}
 	factor := c.workFactor
-	if slowdown := sv.spec.Slowdown; slowdown.Each > 0 && !j.route.bypass {
-		others := r.load() - 1
+	if slowdown := &sv.spec.Slowdown; slowdown.Each > 0 && !j.route.bypass {
+		others := sv.replicas[j.instance].load() - 1
 		factor *= 1 + slowdown.Each*float64(max(0, others-slowdown.Above))
 	}
 	m.events.push(newEvent(m.now+j.route.work.draw(m.serverRandom, factor), workDone, j.id, 0))

@@ -19,6 +19,9 @@ const statusCallerLeft = 499
 func acceptAnswer(resp *http.Response) error {
 	x := exchangeOf(resp.Request.Context())
 	x.fromUpstream = true
+	if x.upstream.strain != nil && x.caller.Err() == nil {
+		x.upstream.strain.noteAnswer()
+	}
 	if resp.StatusCode == http.StatusSwitchingProtocols {
 		x.status = resp.StatusCode
 		x.upstream.beginStream()

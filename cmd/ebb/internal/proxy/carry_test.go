@@ -214,6 +214,25 @@ func (w wire) echoes(t *testing.T) {
 	want(t, "the bytes came back", string(back) == text, true)
 }
 
+func TestThePartsOfASlowAnswerOfKnownLengthDoNotWaitForItsEnd(t *testing.T) {
+	p := start(t, serve(t, func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set("Content-Length", "10")
+		fmt.Fprint(w, "first")
+		w.(http.Flusher).Flush()
+		<-req.Context().Done()
+	}), "--linger", "0s")
+	first := make(chan string, 1)
+	req := request(t, "GET", p.url, nil)
+	go func() {
+		if resp, err := clientOf(t, 1).Do(req); err == nil {
+			defer resp.Body.Close()
+			part, _ := io.ReadAll(io.LimitReader(resp.Body, 5))
+			first <- string(part)
+		}
+	}()
+	want(t, "the first part", receive(t, first), "first")
+}
+
 func TestAnUpgradeIsATunnelThatHoldsNoPlace(t *testing.T) {
 	p := start(t, serve(t, echoAfterUpgrade), "--gate", "max=1 queue=0", "--policy", "timeout=10s", "--linger", "1h")
 	first, second := upgrade(t, p, "websocket"), upgrade(t, p, "websocket")

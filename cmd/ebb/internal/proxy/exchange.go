@@ -77,11 +77,12 @@ func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
 // upstreamContext is the context of a request to the upstream. It may outlive the caller's.
 //
 // A server such as gunicorn goes on with a request whose connection has closed. If the request ended with its caller,
-// the gate would give its place to another, and the server's queue would grow out of the gate's sight. So an attempt
-// that is under way when the caller leaves has some time to finish. Nothing new is begun for that caller.
+// the gate would give its place to another, and the server's queue would grow out of the gate's sight. So while the
+// upstream is under strain, an attempt whose caller leaves has some time to finish. Nothing new is begun for it.
 type upstreamContext struct {
 	cancel context.CancelFunc
 	linger time.Duration
+	strain *strain // nil if there is no gate
 
 	mu        sync.Mutex // for all that follows
 	left      bool
@@ -116,7 +117,7 @@ func (u *upstreamContext) callerLeft() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.left = true
-	if u.streaming || time.Now().Before(u.waitEnds) {
+	if u.streaming || time.Now().Before(u.waitEnds) || !u.strain.noteLeaver() {
 		u.cancel()
 	} else {
 		u.timer = time.AfterFunc(u.linger, u.cancel)

@@ -71,9 +71,10 @@ func TestARequestKeepsItsPlaceUntilTheUpstreamHasFinished(t *testing.T) {
 
 func TestWhenTheUpstreamHearsThatTheCallerHasLeft(t *testing.T) {
 	for name, c := range map[string]struct{ contentType, flags string }{
-		"at the bound":         {"text/plain", "--linger 50ms"},
-		"at once with no gate": {"text/plain", "--linger 1h --gate off"},
-		"at once for gRPC":     {"application/grpc", "--linger 1h"},
+		"at the bound":              {"text/plain", "--linger 50ms --gate max=9"},
+		"at once while all is well": {"text/plain", "--linger 1h"},
+		"at once with no gate":      {"text/plain", "--linger 1h --gate off"},
+		"at once for gRPC":          {"application/grpc", "--linger 1h --gate max=9"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			upstream := newHeld(t)
@@ -84,6 +85,31 @@ func TestWhenTheUpstreamHearsThatTheCallerHasLeft(t *testing.T) {
 			receive(t, upstream.canceled)
 		})
 	}
+}
+
+func TestRequestsGoOnOnceManyCallersInARowHaveLeft(t *testing.T) {
+	upstream := newHeld(t)
+	p := start(t, upstream.url, "--linger", "1h")
+	leaveOne := func() {
+		leave := begin(clientOf(t, 1), request(t, "GET", p.url, nil))
+		receive(t, upstream.arrived)
+		leave()
+	}
+	for range manyLeavers {
+		leaveOne()
+		receive(t, upstream.canceled)
+	}
+	leaveOne()
+	strain := p.inForce.Load().strain
+	eventually(t, "the proxy has heard", func() bool { return strain.leavers.Load() > manyLeavers })
+	close(upstream.release)
+	eventually(t, "it ends", func() bool { return p.counts.inFlight.Load() == 0 })
+	want(t, "further cancellations", len(upstream.canceled), 0)
+
+	get(t, p.url)
+	want(t, "going on, after an answer", strain.noteLeaver(), false)
+	strain.observe(ebb.Event{Kind: ebb.EventGate, Position: "limiting"})
+	want(t, "going on, under a limit", strain.noteLeaver(), true)
 }
 
 func TestTheGateSeesACallerLeaveItsQueue(t *testing.T) {
@@ -109,7 +135,7 @@ func TestNothingIsRetriedForACallerWhoHasLeft(t *testing.T) {
 			attempts.Add(1)
 			<-fail
 			w.WriteHeader(http.StatusServiceUnavailable)
-		}), "--policy", "base=1h cap=1h jitter=none budget=off", "--linger", "2h")
+		}), "--policy", "base=1h cap=1h jitter=none budget=off", "--linger", "2h", "--gate", "max=9")
 		leave := begin(clientOf(t, 1), request(t, "GET", p.url, nil))
 		eventually(t, "it arrives", func() bool { return attempts.Load() == 1 })
 		if leavesInTheWait {

@@ -34,6 +34,9 @@ const (
 	shouldRetryHeader = "X-Should-Retry"
 )
 
+// flushAfter is how long a part of an answer of known length may wait for the rest, which saves a write for most.
+const flushAfter = 10 * time.Millisecond
+
 // config is what stays the same for as long as the proxy runs.
 type config struct {
 	to                  target
@@ -63,8 +66,9 @@ type proxy struct {
 // inForce is the settings that a request starts under, and the gate that was made of them.
 type inForce struct {
 	settings
-	gate  *ebbhttp.Gate // nil if it is off
-	gated http.Handler
+	gate   *ebbhttp.Gate // nil if it is off
+	gated  http.Handler
+	strain *strain
 }
 
 func newProxy(c config, s settings, logger *slog.Logger) *proxy {
@@ -95,9 +99,14 @@ func (p *proxy) apply(s settings) {
 	}
 	next := &inForce{settings: s}
 	if last := p.inForce.Load(); last != nil && last.gateSetting == s.gateSetting {
-		next.gate, next.gated = last.gate, last.gated
+		next.gate, next.gated, next.strain = last.gate, last.gated, last.strain
 	} else if !s.gateSetting.off {
-		next.gate = &ebbhttp.Gate{Settings: s.gateSetting.GateSettings, Observer: p.logEvent, Priority: priorityOf}
+		next.strain = newStrain(s.gateSetting.GateSettings)
+		observer := func(ctx context.Context, e ebb.Event) {
+			next.strain.observe(e)
+			p.logEvent(ctx, e)
+		}
+		next.gate = &ebbhttp.Gate{Settings: s.gateSetting.GateSettings, Observer: observer, Priority: priorityOf}
 		next.gated = next.gate.Wrap(http.HandlerFunc(p.forwardAdmitted))
 	}
 	p.inForce.Store(next)
@@ -132,6 +141,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, inbound *http.Request) {
 	case x.bodyIsBroken():
 		answer(x, http.StatusBadRequest)
 	case now.gate != nil:
+		x.upstream.strain = now.strain
 		now.gated.ServeHTTP(x, req)
 	default:
 		p.forward(x, req, 0)
@@ -163,7 +173,11 @@ func (p *proxy) forward(w http.ResponseWriter, req *http.Request, linger time.Du
 	if x.body != nil && !x.body.isWhole {
 		ctx = withoutHedge(ctx, p.inForce.Load().policy)
 	}
-	p.reverse.ServeHTTP(w, req.WithContext(ctx))
+	reverse := p.reverse
+	if !x.isGRPC { // A gRPC answer that is all headers must go in one frame.
+		reverse.FlushInterval = flushAfter
+	}
+	reverse.ServeHTTP(w, req.WithContext(ctx))
 }
 
 // withoutHedge is for a body that is still arriving, which only one attempt at a time can read.

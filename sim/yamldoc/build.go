@@ -8,10 +8,11 @@ import (
 
 // A builder turns the parser's nodes into ours.
 type builder struct {
-	anchors    map[*yaml.Node]subtree // finished anchors
-	aliased    int                    // values repeated by aliases so far
-	room       int                    // for more keys and values
-	duplicates []*Error
+	anchors     map[*yaml.Node]subtree // finished anchors
+	aliased     int                    // values repeated by aliases so far
+	aliasedText int                    // bytes of those values
+	room        int                    // for more keys and values
+	duplicates  []*Error
 }
 
 // A subtree is a node with the size and height it would have if every alias in
@@ -19,10 +20,12 @@ type builder struct {
 type subtree struct {
 	node         *Node
 	size, height int
+	text         int // bytes
 }
 
 func (t *subtree) include(child subtree) {
 	t.size += child.size
+	t.text += child.text
 	t.height = max(t.height, child.height+1)
 }
 
@@ -38,7 +41,7 @@ func (b *builder) build(from *yaml.Node, depth int) (subtree, error) {
 		return b.alias(from, depth)
 	}
 	children := make([]*Node, len(from.Content))
-	tree := subtree{node: &Node{Line: from.Line}, size: 1}
+	tree := subtree{node: &Node{Line: from.Line}, size: 1, text: len(from.Value)}
 	for i, content := range from.Content {
 		child, err := b.build(content, depth+1)
 		if err != nil {
@@ -75,6 +78,10 @@ func (b *builder) alias(from *yaml.Node, depth int) (subtree, error) {
 	b.aliased += tree.size
 	if b.aliased > MaxAliased {
 		return subtree{}, errorAt(from.Line, "aliases repeat more than the limit of %d values", MaxAliased)
+	}
+	b.aliasedText += tree.text
+	if b.aliasedText > MaxBytes {
+		return subtree{}, errorAt(from.Line, "aliases repeat more than the limit of %d MiB of text", MaxBytes>>20)
 	}
 	if depth+tree.height > MaxDepth {
 		return subtree{}, tooDeep(from.Line)

@@ -18,7 +18,7 @@ import (
 
 // Input past these limits is refused.
 const (
-	MaxBytes   = 32 << 20  // size of the input
+	MaxBytes   = 32 << 20  // size of the input, and of the text that its aliases repeat
 	MaxValues  = 1_000_000 // keys and values, over all documents
 	MaxMemory  = 512 << 20 // what the YAML parser allocates for one document
 	MaxDepth   = 200       // mappings and lists inside one another

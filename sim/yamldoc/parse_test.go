@@ -102,6 +102,7 @@ func TestParseRefuses(t *testing.T) {
 		{"a: 1\nb: {{ .Values.b }}", 2, "render it first"},
 		{"\x00\x01", 0, "control characters"},
 		{doubling(60), 19, "aliases repeat more"},
+		{"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 600) + "]", 2, "32 MiB of text"},
 		{nested(MaxDepth+2, ""), 1, "nested deeper"},
 		{strings.Repeat("[", 100_000), 1, "nested deeper"},
 		{strings.Repeat("- ", 100_000), 1, "nested deeper"},

@@ -57,12 +57,24 @@ func (s *system) applyConfig() {
 	}
 	used := map[*audit.Policy]bool{}
 	found := map[*tracedService]*configured{}
+	hosts := map[string][]string{} // the labels of each destination, which is compared with every service
+	for _, p := range s.Config {
+		for _, destination := range p.Destinations {
+			hosts[destination] = hostLabels(destination)
+		}
+	}
 	for _, t := range s.services {
 		var operations []string
 		for _, requests := range groupBy(t.requests, func(r *request) traces.Name { return r.span.Operation }) {
 			operations = append(operations, s.set.Text(requests[0].span.Operation))
 		}
-		isThisService := func(destination string) bool { return isFor(destination, t.name, operations) }
+		name := hostLabels(t.name)
+		isThisService := func(destination string) bool {
+			if service, method, isMethod := strings.Cut(destination, "/"); isMethod {
+				return hasMethod(operations, service, method)
+			}
+			return isSameHost(hosts[destination], name)
+		}
 		policies := filter(s.Config, func(p *audit.Policy) bool {
 			return p.Fit != audit.Unfitted && slices.ContainsFunc(p.Destinations, isThisService)
 		})
@@ -104,16 +116,17 @@ func mostAttempts(p *audit.Policy) int {
 	return p.Policy.Attempts
 }
 
-// isFor matches a gRPC method by the service's operations, and anything else by its name.
-func isFor(destination, name string, operations []string) bool {
-	if service, method, isMethod := strings.Cut(destination, "/"); isMethod {
-		prefix := service + "/" + strings.TrimSuffix(method, "*")
-		return slices.ContainsFunc(operations, func(operation string) bool {
-			_, rest, found := strings.Cut(operation, prefix)
-			return found && (rest == "" || method == "*") || service == "*" && isRPC(operation)
-		})
-	}
-	a, b := hostLabels(destination), hostLabels(name)
+// hasMethod reports whether one of the operations is a gRPC method. Either part of that may be *.
+func hasMethod(operations []string, service, method string) bool {
+	prefix := service + "/" + strings.TrimSuffix(method, "*")
+	return slices.ContainsFunc(operations, func(operation string) bool {
+		_, rest, found := strings.Cut(operation, prefix)
+		return found && (rest == "" || method == "*") || service == "*" && isRPC(operation)
+	})
+}
+
+// isSameHost compares the labels of two hosts: their services, and their namespaces if both have one.
+func isSameHost(a, b []string) bool {
 	return a[0] == b[0] && (len(a) == 1 || len(b) == 1 || a[1] == b[1])
 }
 

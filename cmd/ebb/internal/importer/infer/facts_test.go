@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -124,6 +125,10 @@ func TestWritesMayRetryOnLess(t *testing.T) {
 }
 
 func TestAMistakeInTheFactsNamesItsLine(t *testing.T) {
+	manyKeys := "services:\n  api:"
+	for i := range 101 {
+		manyKeys += "\n    k" + strconv.Itoa(i) + ": 1"
+	}
 	for facts, want := range map[string]string{
 		"services:\n  fornt: {workers: 1}":            `line 2: unknown service or route "fornt"; did you mean "front"?`,
 		"services:\n  api[GET /c]: {work: 1ms}":       `line 2: unknown service or route "api[GET /c]"; did you mean`,
@@ -139,6 +144,7 @@ func TestAMistakeInTheFactsNamesItsLine(t *testing.T) {
 		"services:\n  api: {calls: []}":          `line 2: calls comes from the traces`,
 		"calls: [a]":                             `line 1: calls must be a mapping`,
 		"services:\n  api:\n    workers:\u00a04": `line 3: the line has a no-break space`,
+		manyKeys:                                 `line 2: "api" is over the limit of 100 keys`,
 		"- a":                                    `it must be one mapping`,
 		strings.Repeat("#", 2<<20):               `over the limit`,
 	} {

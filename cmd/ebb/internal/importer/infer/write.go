@@ -13,6 +13,7 @@ import (
 	"github.com/ebbretry/ebb/internal/lazy"
 	"github.com/ebbretry/ebb/internal/units"
 	"github.com/ebbretry/ebb/sim/service"
+	"github.com/ebbretry/ebb/sim/simlimit"
 )
 
 // writer writes the scenario by hand, since its comments and their places matter as much as its values.
@@ -28,8 +29,11 @@ type writer struct {
 // Comments line up at commentColumn where they can.
 const commentColumn = 44
 
-// line writes one line of YAML, with why as its comment.
+// line writes one line of YAML, with why as its comment. It stops once the scenario is too long to be read.
 func (w *writer) line(indent int, text, why string) {
+	if w.Len() > simlimit.FileSize {
+		return
+	}
 	text = strings.Repeat("  ", indent) + text
 	if why != "" {
 		text = fmt.Sprintf("%-*s  # %s", commentColumn-2, text, why)

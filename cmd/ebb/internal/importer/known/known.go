@@ -26,6 +26,7 @@ const (
 
 	largestFile  = 1 << 20 // bytes, as for a scenario
 	longestValue = 4 << 10 // bytes; one may be copied to every call
+	mostFacts    = 100     // under one name, which is several times the keys that there are
 )
 
 // File is what a team knows. The zero File is empty.
@@ -101,6 +102,10 @@ func (f *File) readSection(section yamldoc.Field) (entries []Entry, err error) {
 		}
 		if len(fields) == 0 {
 			err := fmt.Errorf("%s needs keys and their values, as in a scenario", suggest.Quote(named.Key))
+			return nil, f.ErrorAt(named.Line, err)
+		}
+		if len(fields) > mostFacts {
+			err := fmt.Errorf("%s is over the limit of %d keys", suggest.Quote(named.Key), mostFacts)
 			return nil, f.ErrorAt(named.Line, err)
 		}
 		entry := Entry{Name: named.Key, Line: named.Line}

@@ -38,6 +38,8 @@ func ReadFile(into *traces.Recorder, file io.Reader) (batches int, err error) {
 		source = bufio.NewReader(unpacked)
 	}
 	switch head, _ := source.Peek(512); {
+	case len(head) > 0 && bytes.Count(head, []byte{0}) == len(head):
+		return 0, nil // it would pass for empty batches, and be read to its end four bytes at a time
 	case len(head) > 4 && head[0] < '\t' && bytes.IndexByte([]byte{firstTag, '{', zstdMagic[0], 0}, head[4]) >= 0:
 		return readBatches(into, source, nextFramed)
 	// The first tag is also a newline, but JSON cannot hold the second.

@@ -155,3 +155,10 @@ func FuzzReadFile(f *testing.F) {
 		}
 	})
 }
+
+func TestAFileOfZerosIsNotReadToItsEnd(t *testing.T) {
+	zeros := bytes.NewReader(make([]byte, 1<<20))
+	if batches, err := ReadFile(traces.NewRecorder(), zeros); batches != 0 || err != nil || zeros.Len() == 0 {
+		t.Errorf("got %d batches and %v, with %d bytes left", batches, err, zeros.Len())
+	}
+}

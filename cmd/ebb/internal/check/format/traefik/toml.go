@@ -28,6 +28,11 @@ var tomlSyntax = &reader.Syntax{
 // commas between the items of an array. A table therefore has the line of its first value, which is where users have
 // put their ebb:accept comments.
 func parseTOML(text []byte) ([]yamldoc.Document, error) {
+	// The library holds all of an array or a key before ebb sees it, so the signs that part them are counted first.
+	count := func(sign string) int { return bytes.Count(text, []byte(sign)) }
+	if count("=")+count(",")+count(".") > yamldoc.MaxValues {
+		return nil, &yamldoc.Error{Message: "more than the limit of a million values and keys; split the file"}
+	}
 	f := tomlFlattener{text: text, line: 1}
 	root := new(tomlName)
 	table := root

@@ -63,3 +63,11 @@ func BenchmarkTOML(b *testing.B) {
 		})
 	}
 }
+
+func TestOneArrayOrKeyCountsTowardsTheLimit(t *testing.T) {
+	for _, text := range []string{"a = [" + strings.Repeat("1,", 1<<20) + "]", strings.Repeat("a.", 1<<20) + "a = 1"} {
+		if _, err := parseTOML([]byte(text)); err == nil || !strings.Contains(err.Error(), "a million values") {
+			t.Errorf("%.10s: got %v", text, err)
+		}
+	}
+}

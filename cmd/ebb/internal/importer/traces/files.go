@@ -143,11 +143,14 @@ func (r *Recorder) readFile(format Format, f file, stdin io.Reader, m *meter) er
 	readBefore, untimedBefore, timedBefore := d.set.Read, d.set.Untimed, r.Count()
 	head, values, err := r.readStream(format, m)
 	var syntax *jsontext.SyntacticError
+	// A file that was named and has a trace's keys is a broken trace, even if it breaks before its first span.
+	hasKeys := bytes.Contains(head, []byte(`"traceId"`)) || bytes.Contains(head, []byte(`"traceID"`))
+	isMeant := f.named && hasKeys
 	switch cutShort := errors.Is(err, io.ErrUnexpectedEOF); {
 	case errors.Is(err, errZipkinV1):
 	case errors.Is(err, errLongValue):
 		err = errLongValue
-	case r.Count() == timedBefore && (err == nil || errors.As(err, &syntax)):
+	case r.Count() == timedBefore && (err == nil || !isMeant && errors.As(err, &syntax)):
 		d.set.Read, d.set.Untimed, err = readBefore, untimedBefore, whyNoTrace(head)
 	case cutShort && values > 0: // as a file is while a collector writes it
 		d.set.Truncated, err = append(d.set.Truncated, name), nil

@@ -50,7 +50,7 @@ func TestStoppedRunKeepsItsTimeline(t *testing.T) {
 }
 
 func TestSheddingAddsUpToWhatTheGateRefused(t *testing.T) {
-	s := parse(t, `{duration: 30s, clients: {web: {rate: 200/s, calls: [{service: db, policy: none}]}}, services: {db: {workers: 1, work: 10ms, gate: on}}}`)
+	s := parse(t, `{duration: 30s, clients: {web: {rate: 200/s, calls: [{service: db, timeout: 1s, policy: none}]}}, services: {db: {workers: 1, work: 10ms, gate: on}}}`)
 	r, err := service.RunTraced(t.Context(), s, sim.Seed{Base: 1})
 	if err != nil {
 		t.Fatal(err)

@@ -22,7 +22,8 @@ type GateSettings struct {
 	// Queue is the most requests that may wait. Zero means 10,000, and NoQueue none.
 	Queue int
 	// Wait, if set, is the longest that a request waits. If not, the gate chooses: a few
-	// latencies of the handler in overload, and ten seconds while a queue may be a burst.
+	// latencies of the handler in overload. While a queue may be a burst, a request waits
+	// for as long as its caller does, or for ten seconds if Max is set.
 	Wait time.Duration
 	// Observe, which is mode=observe as text, makes the gate report what it would do, and hold nothing back.
 	Observe bool

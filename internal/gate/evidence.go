@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -142,12 +143,14 @@ func (g *Gate) weighServed(s *routeState, latency time.Duration) {
 	}
 }
 
-// weighLost takes a request that was lost on a route with no limit. It counts only if no later one has been served,
-// as in a queue, or once the handler has gone on with it in vain. A long poll that its caller ends is neither.
+// weighLost takes a request that was lost on a route with no limit. Callers also leave as they type, or to renew a long
+// poll. So it counts only once it has run unusually long: with no later one served, as in a queue, or in vain.
 func (g *Gate) weighLost(r *Request) {
-	s := r.route
-	isWasted := g.now-r.started > r.lostAfter+r.lostAfter/4
-	if !r.isWeighed && s.line == g.free && (r.started >= s.lastServed || isWasted) {
+	s, age := r.route, g.now-r.started
+	usual := cmp.Or(s.usual, lateFactor*r.lostAfter)
+	isQueued := r.started >= s.lastServed && age > targetFactor*usual
+	isWasted := age > max(r.lostAfter, usual)*5/4
+	if !r.isWeighed && s.line == g.free && (isQueued || isWasted) {
 		r.isWeighed = true
 		g.weighFate(s, g.isSuspect(s), true)
 	}

@@ -29,7 +29,6 @@ type Gate struct {
 	lines      []*line // of which free is the first
 	free       *line   // of the routes that have no limit
 	held, rare *line   // of those that are limiting, and of the rare ones that shed; either may be nil
-	isUntried  bool    // no request has come to a limited route since the gate was last open
 
 	pooled evidence // of all suspect routes
 	alarm  alarm
@@ -92,7 +91,6 @@ func (g *Gate) Enter(r *Request, of route.Route, now time.Duration) bool {
 	if g.isImplicated(s) {
 		g.hold(s, false)
 	}
-	g.isUntried = g.isUntried && s.line == g.free
 	if s.line.queue.size > 0 || g.roomAt(s.line) > g.now {
 		if !g.settings.Observe {
 			return false
@@ -148,6 +146,11 @@ func (g *Gate) Next(now time.Duration) (r *Request, admitted bool) {
 		}
 	}
 	switch {
+	case best != nil && best.route.line == g.held && g.isFull(g.held):
+		// Nothing moves, perhaps because those that run have called this server, and wait for those that are held.
+		g.lift(g.held)
+		g.dropEmptyLines()
+		return g.Next(g.now)
 	case best != nil:
 		g.dequeue(best)
 		g.admit(best)
@@ -210,7 +213,6 @@ func (g *Gate) Done(r *Request, ending Ending, now time.Duration) {
 	if ending != Detached {
 		g.learnFromEnd(r, ending == Failed)
 	}
-	g.liftUntried()
 }
 
 // advance keeps a time that never steps back, so that a driver may read its clock before it takes its lock.

@@ -51,7 +51,6 @@ func held(settings Settings, running int) (*Gate, *routeState) {
 	s := g.warm("a")
 	g.fill(running, g.now)
 	g.hold(s, true)
-	g.isUntried = false
 	return g, s
 }
 

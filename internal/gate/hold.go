@@ -15,7 +15,6 @@ const (
 func (g *Gate) hold(s *routeState, hasEvidence bool) {
 	s.hasEvidence = hasEvidence
 	if g.held == nil {
-		g.isUntried = len(g.lines) == 1
 		g.held = g.newLine(Limiting)
 	}
 	g.held.limit = max(few, g.held.limit+float64(s.running))

@@ -53,23 +53,65 @@ func TestARouteThatWasTakenAlongIsLetGoOnceItIsUnlike(t *testing.T) {
 
 func TestSheddingBeginsWhenCallersLeaveOrAWaitRunsOut(t *testing.T) {
 	for name, c := range map[string]struct {
-		leave int
-		wait  time.Duration
-		want  Position
+		settings Settings
+		leave    int
+		wait     time.Duration
+		want     Position
 	}{
-		"the odd caller leaves": {2, time.Second, Limiting},
-		"many leave":            {3, time.Second, Shedding},
-		"a long wait":           {0, patientWait - 1, Limiting},
-		"too long a wait":       {0, patientWait, Shedding},
+		"the odd caller leaves":     {Settings{}, 2, time.Second, Limiting},
+		"many leave":                {Settings{}, 3, time.Second, Shedding},
+		"all are content to wait":   {Settings{}, 0, time.Minute, Limiting},
+		"the queue is full":         {Settings{Queue: 29}, 0, time.Second, Shedding},
+		"the set wait runs out":     {Settings{Wait: time.Second}, 0, time.Second, Shedding},
+		"a long wait under max":     {Settings{Max: 100}, 0, patientWait - 1, Limiting},
+		"too long a wait under max": {Settings{Max: 100}, 0, patientWait, Shedding},
 	} {
-		g, _ := held(Settings{}, 20)
+		g, _ := held(c.settings, 20)
 		waiting := g.fill(30, g.now)
 		now := g.now + c.wait
 		for _, r := range waiting[:c.leave] {
 			g.Leave(r, now)
 		}
+		g.lines[1].lastMoved = now // The handler is at work.
 		g.Next(now)
 		if got := g.Position(); got != c.want {
+			t.Errorf("%s: it is %v", name, got)
+		}
+	}
+}
+
+// Those that run may have called the same server, and be waiting for those that are held.
+func TestAHoldUnderWhichNothingMovesIsLifted(t *testing.T) {
+	g, _ := held(Settings{}, 20)
+	g.fill(30, g.now)
+	if r, _ := g.Next(g.now + probeEvery - 1); r != nil {
+		t.Fatal("a request passed the hold too soon")
+	}
+	for range 30 {
+		if _, admitted := g.Next(g.now + 1); !admitted {
+			t.Fatalf("only %d are running", g.Running())
+		}
+	}
+}
+
+func TestARouteLeavesASharedLimitIfItIsNotInTheOthersQueue(t *testing.T) {
+	for name, c := range map[string]struct {
+		others   time.Duration
+		requests int
+		want     Position
+	}{
+		"the others are far quicker": {30 * ms, few, Open},
+		"after too few requests":     {30 * ms, few - 1, Shedding},
+		"they wait as long":          {time.Second, few, Shedding},
+	} {
+		g, s := shedding(20)
+		g.move(g.warm("b"), s.line)
+		s.recent = time.Second
+		for range c.requests {
+			s.line.latency, s.line.lastWaited = c.others, g.now
+			g.serve(time.Second)
+		}
+		if got := s.line.position; got != c.want {
 			t.Errorf("%s: it is %v", name, got)
 		}
 	}

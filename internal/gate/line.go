@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// patientWait is how long a request waits while the queue may be a burst. Few callers wait longer.
+	// patientWait is how long a request waits for a place under Max. Few callers wait longer.
 	patientWait = 10 * time.Second
 	// probeEvery is how often one request may pass a limit under which nothing moves.
 	probeEvery = time.Second
@@ -28,7 +28,7 @@ type line struct {
 	lastWorked        time.Duration // when one last ended that was no cache hit
 	hits              int           // since then
 
-	latency       time.Duration // of the last few, while it is limiting
+	latency       time.Duration // of the last few that were served
 	lostShare     float64       // of the last few, while it is limiting
 	highest       float64       // limit, while it is shedding
 	admittedShare float64       // of its latest requests, while it is shedding
@@ -84,7 +84,7 @@ func (g *Gate) roomAt(l *line) time.Duration {
 	case !g.isFull(l):
 		return 0
 	}
-	return max(l.lastMoved+max(probeEvery, g.target(l.routes[0])), g.lastProbe+probeEvery)
+	return max(l.lastMoved+max(probeEvery, g.target(l.routes[0]), l.latency), g.lastProbe+probeEvery)
 }
 
 func (g *Gate) isFull(l *line) bool {
@@ -92,14 +92,17 @@ func (g *Gate) isFull(l *line) bool {
 }
 
 // deadline is when a waiting request has waited as long as it may.
+// One that is held waits for as long as its caller does, as it would have in the handler.
 func (g *Gate) deadline(r *Request) time.Duration {
-	wait := patientWait
-	if g.settings.Wait > 0 {
-		wait = g.settings.Wait
-	} else if g.isSteered(r.route.line) {
-		wait = g.target(r.route) / 2
+	switch {
+	case g.settings.Wait > 0:
+		return core.Later(r.arrived, g.settings.Wait)
+	case r.route.line == g.held && g.settings.Max == unlimited:
+		return core.Never
+	case g.isSteered(r.route.line):
+		return core.Later(r.arrived, g.target(r.route)/2)
 	}
-	return core.Later(r.arrived, wait)
+	return core.Later(r.arrived, patientWait)
 }
 
 // servesNewestFirst reports whether the oldest waiters are likely to be given up before they would be served.
@@ -131,19 +134,6 @@ func (g *Gate) Relax(now time.Duration) {
 			g.lift(l)
 		}
 	}
-	g.dropEmptyLines()
-}
-
-// liftUntried lifts the limits if their routes have run empty, and no request has come since they were set.
-// Then the callers did not give up on a queue: they all went away, as at the end of a load test.
-func (g *Gate) liftUntried() {
-	if !g.isUntried || slices.ContainsFunc(g.lines[1:], func(l *line) bool { return l.running+l.queue.size > 0 }) {
-		return
-	}
-	for _, l := range g.lines[1:] {
-		g.lift(l)
-	}
-	g.isUntried = false
 	g.dropEmptyLines()
 }
 

@@ -74,20 +74,17 @@ func TestWaitHoldsForARequestThatChangesLines(t *testing.T) {
 	}
 }
 
-func TestALimitGoesWhenItsCallersAllGoAway(t *testing.T) {
-	for moreCome, want := range map[bool]Position{false: Open, true: Shedding} {
+// Callers who all go away at once, as at the end of a load test, have not given up on a queue.
+func TestOnlyCallersWhoWaitedUnusuallyLongLeaveALimitBehind(t *testing.T) {
+	for after, want := range map[time.Duration]Position{25 * ms: Open, time.Second: Shedding} {
 		g := New(Settings{}, nil)
-		running := g.fill(100, 0)
-		for i, r := range running {
+		g.warm("a")
+		for _, r := range g.fill(100, g.now) {
 			leave(r)
-			g.Done(r, Served, 20*ms)
-			if moreCome && i == len(running)/2 {
-				another, _ := g.enter("a", g.now)
-				g.Leave(another, g.now)
-			}
+			g.Done(r, Served, r.started+after)
 		}
 		if got := g.Position(); got != want {
-			t.Errorf("when more come (%v), it is %v", moreCome, got)
+			t.Errorf("when they leave after %v, it is %v", after, got)
 		}
 	}
 }

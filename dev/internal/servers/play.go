@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -42,10 +43,10 @@ type player struct {
 
 func (p *player) now() float64 { return time.Since(p.began).Seconds() }
 
-// path is the path of the request with that index. It has a new id, or new words.
-func (s *Server) path(index int) string {
+// pathOf is the path of a request. It has an id, or words, that are new for each index.
+func pathOf(request *Request, index int) string {
 	random := rand.New(rand.NewPCG(uint64(index), 1))
-	path := strings.Replace(s.Requests[index].Route.Path, "%d", fmt.Sprint(random.IntN(100_000)), 1)
+	path := strings.Replace(request.Route.Path, "%d", fmt.Sprint(random.IntN(100_000)), 1)
 	for strings.Contains(path, "%s") {
 		word := make([]byte, 8)
 		for i := range word {
@@ -63,24 +64,34 @@ func backoff(index, attempts int) float64 {
 
 func (p *player) call(index int) Outcome {
 	for attempts := 1; ; attempts++ {
-		if served := p.attempt(index); served || attempts == p.Attempts {
+		if served := p.attempt(context.Background(), index, &p.Requests[index]); served || attempts == p.Attempts {
 			return Outcome{Served: served, Ended: p.now()}
 		}
 		time.Sleep(duration(backoff(index, attempts)))
 	}
 }
 
+// played is a request with its index, as its context carries it to the handler.
+type played struct {
+	*Request
+	index int
+}
+
 type requestKey struct{}
 
+// patience is when the caller leaves, or 0 if they never do.
+func (r *Request) patience() float64 { return cmp.Or(r.CancelledAfter, r.Route.Timeout) }
+
 // attempt cancels the request's context when its caller leaves, as a server does. The context has no deadline.
-func (p *player) attempt(index int) (served bool) {
-	request := &p.Requests[index]
-	ctx, leave := context.WithCancel(context.WithValue(context.Background(), requestKey{}, request))
+func (p *player) attempt(caller context.Context, index int, request *Request) (served bool) {
+	// No value of the caller's context crosses a network.
+	ctx, leave := context.WithCancel(context.WithValue(context.Background(), requestKey{}, played{request, index}))
 	defer leave()
-	if timeout := request.Route.Timeout; timeout > 0 {
+	defer context.AfterFunc(caller, leave)()
+	if timeout := request.patience(); timeout > 0 {
 		defer time.AfterFunc(duration(timeout), leave).Stop()
 	}
-	req := (&http.Request{Method: http.MethodGet, URL: &url.URL{Path: p.path(index)}}).WithContext(ctx)
+	req := (&http.Request{Method: http.MethodGet, URL: &url.URL{Path: pathOf(request, index)}}).WithContext(ctx)
 	answered := make(chan bool, 1)
 	p.goroutines.Go(func() {
 		var w answer
@@ -95,14 +106,22 @@ func (p *player) attempt(index int) (served bool) {
 }
 
 func (p *player) serve(w http.ResponseWriter, req *http.Request) {
-	request := req.Context().Value(requestKey{}).(*Request)
-	var left <-chan struct{}
+	request := req.Context().Value(requestKey{}).(played)
+	ctx := context.Background()
 	if request.Route.HeedsContext {
-		left = req.Context().Done()
+		ctx = req.Context()
 	}
 	if request.Route.Stream {
 		w.(http.Flusher).Flush()
 	}
+	p.work(request.Request, ctx.Done())
+	if request.Inner != nil && !p.attempt(ctx, request.index, request.Inner) {
+		w.WriteHeader(http.StatusBadGateway)
+	}
+}
+
+// work returns when the request's own work is done, or left is closed.
+func (p *player) work(request *Request, left <-chan struct{}) {
 	work := request.Work
 	if pool := p.workers[request.Route.Pool]; pool != nil && !request.Hit {
 		if !pool.acquire(left) {

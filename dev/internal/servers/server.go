@@ -55,6 +55,8 @@ type Route struct {
 	Timeout float64
 	// HeedsContext makes the handler return once its caller has left. Stream makes it flush before its work.
 	HeedsContext, Stream bool
+	// Calls is a route of the same server that the handler calls after its own work, or nil.
+	Calls *Route
 	// Troubled is set if the route neither has room nor avoids the bottleneck.
 	Troubled bool
 
@@ -66,6 +68,10 @@ type Request struct {
 	Route    *Route
 	At, Work float64
 	Hit      bool
+	// CancelledAfter is when its caller changes their mind, or 0 if they never do.
+	CancelledAfter float64
+	// Inner is the request that its handler makes, if its route calls another.
+	Inner *Request
 }
 
 const (
@@ -149,16 +155,25 @@ func (b *builder) pool(load float64) (*Pool, []*Route) {
 // offer adds Poisson arrivals at a multiple of the route's rate. slower gives the factor on the work at each time.
 func (b *builder) offer(r *Route, from, to, factor float64, slower func(at float64) float64) {
 	for at := from + b.ExpFloat64()/(factor*r.rate); at < to; at += b.ExpFloat64() / (factor * r.rate) {
-		req := Request{Route: r, At: at, Work: hitWork, Hit: b.Float64() < r.Hits}
-		switch {
-		case req.Hit:
-		case r.Spread < 0:
-			req.Work = slower(at) * r.Work * b.ExpFloat64()
-		default:
-			req.Work = slower(at) * r.Work * math.Exp(r.Spread*b.NormFloat64()-r.Spread*r.Spread/2)
-		}
-		b.Requests = append(b.Requests, req)
+		b.Requests = append(b.Requests, b.request(r, at, slower(at)))
 	}
+}
+
+// request draws one request, whose work is slower than usual by that factor.
+func (b *builder) request(r *Route, at, slower float64) Request {
+	req := Request{Route: r, At: at, Work: hitWork, Hit: b.Float64() < r.Hits}
+	switch {
+	case req.Hit:
+	case r.Spread < 0:
+		req.Work = slower * r.Work * b.ExpFloat64()
+	default:
+		req.Work = slower * r.Work * math.Exp(r.Spread*b.NormFloat64()-r.Spread*r.Spread/2)
+	}
+	if r.Calls != nil {
+		inner := b.request(r.Calls, at, 1)
+		req.Inner = &inner
+	}
+	return req
 }
 
 func times(factor float64) func(float64) float64 { return func(float64) float64 { return factor } }

@@ -14,7 +14,7 @@ func noGate(handler http.Handler) http.Handler { return handler }
 
 // One server of each kind. The sweeps in dev/sweeps/gate draw many.
 func TestTheGateDoesNoHarmAndKeepsGoodput(t *testing.T) {
-	for _, kind := range slices.Concat(servers.WithRoom, servers.Overloads, []servers.Kind{servers.Pause}) {
+	for _, kind := range slices.Concat(servers.WithRoom, servers.Everyday, servers.Overloads, []servers.Kind{servers.Pause}) {
 		t.Run(kind.Name, func(t *testing.T) {
 			s := kind.Draw(sweep.Draws(1)[0])
 			gated := s.Play(t, new(ebbhttp.Gate).Wrap)

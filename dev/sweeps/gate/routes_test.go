@@ -54,6 +54,16 @@ func TestSweepRoutesWithRoomAreNotHarmed(t *testing.T) {
 	harmed.AtMost(t, 0.01)
 }
 
+// This guards the rules that a caller who leaves early is no evidence, and that one who stays is not refused.
+// docs/gate.md says which long polls and calls to the same server can still be harmed.
+func TestSweepRoutesWithEverydayTrafficAreNotHarmed(t *testing.T) {
+	var harmed sweep.Misses
+	for _, kind := range servers.Everyday {
+		t.Run(kind.Name, func(t *testing.T) { playKind(t, kind, &harmed, func(played) {}) })
+	}
+	harmed.AtMost(t, 0.05)
+}
+
 // Goodput is counted from the onset, so it includes the time that the gate takes to find the overload.
 func TestSweepRoutesKeepGoodputUnderOverload(t *testing.T) {
 	var harmed, low sweep.Misses

@@ -25,15 +25,17 @@ func (g *Gate) hold(s *routeState, hasEvidence bool) {
 	}
 }
 
-// noteHeld takes a request of a held route that was served. A route that was only taken along, for being delayed
-// alike, is let go as soon as it is not.
+// noteHeld takes a request of a held route that was served. One line suits only routes that are in one queue, so
+// a route that is not delayed like the rest is let go. One that was only taken along goes at the first sign of that,
+// and one with evidence of its own once it is far quicker on average.
 func (g *Gate) noteHeld(s *routeState, latency time.Duration) {
 	l := g.held
 	if l.running+1 >= l.places() {
 		l.limit += give
 	}
 	l.latency = average(l.latency, latency)
-	if !s.hasEvidence && !isAlike(latency, l.latency) {
+	isQuicker := len(l.routes) > 1 && lateFactor*s.recent < l.latency
+	if !isAlike(latency, l.latency) && (!s.hasEvidence || isQuicker) {
 		l.limit = max(few, l.limit-float64(s.running))
 		g.release(s)
 	}

@@ -51,6 +51,27 @@ func TestARouteThatWasTakenAlongIsLetGoOnceItIsUnlike(t *testing.T) {
 	}
 }
 
+// If its callers never leave, a quick pool would otherwise wait behind a slow one for good.
+func TestARouteWithEvidenceLeavesAHoldOfFarSlowerRoutes(t *testing.T) {
+	for name, c := range map[string]struct {
+		recent time.Duration
+		stays  bool
+	}{
+		"quick on average": {100 * ms, false},
+		"quick only once":  {time.Second, true},
+	} {
+		g := New(Settings{}, nil)
+		a, b := g.warm("a"), g.warm("b")
+		g.hold(a, true)
+		g.hold(b, true)
+		a.recent, g.held.latency = c.recent, time.Second
+		g.serve(100 * ms)
+		if stays := a.line == b.line; stays != c.stays {
+			t.Errorf("%s: it stays: %v", name, stays)
+		}
+	}
+}
+
 func TestSheddingBeginsWhenCallersLeaveOrAWaitRunsOut(t *testing.T) {
 	for name, c := range map[string]struct {
 		settings Settings
@@ -90,29 +111,6 @@ func TestAHoldUnderWhichNothingMovesIsLifted(t *testing.T) {
 	for range 30 {
 		if _, admitted := g.Next(g.now + 1); !admitted {
 			t.Fatalf("only %d are running", g.Running())
-		}
-	}
-}
-
-func TestARouteLeavesASharedLimitIfItIsNotInTheOthersQueue(t *testing.T) {
-	for name, c := range map[string]struct {
-		others   time.Duration
-		requests int
-		want     Position
-	}{
-		"the others are far quicker": {30 * ms, few, Open},
-		"after too few requests":     {30 * ms, few - 1, Shedding},
-		"they wait as long":          {time.Second, few, Shedding},
-	} {
-		g, s := shedding(20)
-		g.move(g.warm("b"), s.line)
-		s.recent = time.Second
-		for range c.requests {
-			s.line.latency, s.line.lastWaited = c.others, g.now
-			g.serve(time.Second)
-		}
-		if got := s.line.position; got != c.want {
-			t.Errorf("%s: it is %v", name, got)
 		}
 	}
 }

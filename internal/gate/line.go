@@ -28,7 +28,7 @@ type line struct {
 	lastWorked        time.Duration // when one last ended that was no cache hit
 	hits              int           // since then
 
-	latency       time.Duration // of the last few that were served
+	latency       time.Duration // of the last few, while it is limiting
 	lostShare     float64       // of the last few, while it is limiting
 	highest       float64       // limit, while it is shedding
 	admittedShare float64       // of its latest requests, while it is shedding

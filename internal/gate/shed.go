@@ -111,11 +111,8 @@ func (g *Gate) steer(r *Request, latency time.Duration) {
 		s.misses++
 	}
 	l.highest = max(l.highest, l.limit)
-	// Others steer a shared limit too, so it may never be cut deep. But no queue of theirs makes so long a delay.
-	isApart := len(l.routes) > 1 && min(latency, s.recent)-s.usual > lateFactor*l.latency
-	l.latency = average(l.latency, latency)
-	if s.misses >= few && (isApart || g.isCutDeep(l)) {
-		g.acceptSlowerWork(s, isApart)
+	if s.misses >= few && g.isCutDeep(l) {
+		g.undoCut(s)
 	}
 }
 
@@ -132,14 +129,12 @@ func (g *Gate) isCutDeep(l *line) bool {
 	return limits <= 2*futileCut*highest
 }
 
-// acceptSlowerWork takes a route's latency for its usual one, and undoes the cut that was made for it.
-// It lets the route go if it is apart from the rest of its line, or if that latency leaves no room for a queue.
-func (g *Gate) acceptSlowerWork(s *routeState, isApart bool) {
-	s.usual, s.usualMean, s.isProven, s.misses = max(s.usual, s.recent), s.recent, true, 0
-	if !isApart {
-		s.line.limit = s.line.highest
-	}
-	if isApart || s.patience > 0 && s.recent > s.patience/2 {
+// undoCut accepts that a route's work has become slower. If that leaves no room for a queue, it lifts the limit.
+func (g *Gate) undoCut(s *routeState) {
+	l := s.line
+	s.usual, s.usualMean, s.isProven = max(s.usual, s.recent), s.recent, true
+	s.misses, l.limit = 0, l.highest
+	if s.patience > 0 && s.recent > s.patience/2 {
 		g.release(s)
 	}
 }

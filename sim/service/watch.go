@@ -241,14 +241,11 @@ func (w *watcher) isStuck() bool {
 	isOverloaded := slices.ContainsFunc(w.servers, func(sv *server) bool {
 		return slices.Min(sv.Queue[earlier.from:]) > 0
 	})
-	jams := w.tally.jams()
-	isDown := isOverloaded && is < normal/2 || jams != nil
+	isDown := isOverloaded && is < normal/2 || w.tally.jams() != nil
 	isBetter := is > was+leastChange*normal || end.cached > middle.cached*(1+leastChange) ||
 		w.drains(middle.open, end.open, later)
 	return isDown && !isBetter && !slices.ContainsFunc(w.servers, func(sv *server) bool {
-		// Behind a jam the other queues are short, and at any time one of them is falling by chance.
-		keepsItDown := jams == nil || slices.Contains(jams, sv.Name)
-		return w.mayScale(sv, later) || keepsItDown && w.isRelieved(sv, earlier, later)
+		return w.mayScale(sv, later) || w.isRelieved(sv, earlier, later)
 	})
 }
 

@@ -90,23 +90,6 @@ faults: [{service: b, kind: pause, at: 5s, for: 5s}]`
 	}
 }
 
-// The queue of api only grows. Its workers wait in the queues behind it, which rise and fall all the time.
-func TestAJamIsStuckWhateverTheShortQueuesBehindItDo(t *testing.T) {
-	var calls, services string
-	for i := range 8 {
-		calls += fmt.Sprintf("{service: s%d, policy: none}, ", i)
-		services += fmt.Sprintf(", s%d: {workers: 2, work: exponential 8ms}", i)
-	}
-	s := parse(t, fmt.Sprintf(`
-duration: 5m
-clients: {web: {rate: 150/s, calls: [{service: api, timeout: 2s, policy: textbook}]}}
-services: {api: {workers: 200, work: 1ms, calls: [%s]}%s}
-faults: [{service: s0, kind: pause, at: 10s, for: 10s}]`, calls, services))
-	if r := watch(t, s, service.Patience{}); r.Recovered != 0 || r.Duration > time.Minute {
-		t.Errorf("recovered is %v after %v", r.Recovered, r.Duration)
-	}
-}
-
 func TestABriefWatchDiffersOnlyInItsRoutesAndLatencies(t *testing.T) {
 	s := parse(t, `
 duration: 5m

@@ -129,6 +129,26 @@ func TestADrillGivesUpOnlyOnWhatIsNotImproving(t *testing.T) {
 	}
 }
 
+// The queue at the front goes on growing for as long as the one at the hung replica drains, and then it drains too.
+func TestAJamIsNotStuckWhileAQueueBehindItDrains(t *testing.T) {
+	text := "clients: {web: {rate: 800/s, instances: 20, calls: [{service: s0, timeout: 2s}]}}\nservices:\n"
+	for i, callees := range [10][]int{{1, 2, 3}, {4, 5}, {6, 7}, {8, 9}} {
+		spec := "replicas: 2, workers: 4, work: exponential 3.2ms"
+		if callees != nil {
+			spec = "replicas: 3, workers: 200, work: exponential 2ms, calls: ["
+			for _, callee := range callees {
+				spec += fmt.Sprintf("{service: s%d, timeout: 1s}, ", callee)
+			}
+			spec += "]"
+		}
+		text += fmt.Sprintf("  s%d: {%s}\n", i, spec)
+	}
+	s, p := planned(t, text)
+	if passed, err := p.recovers(t.Context(), s, caseNamed(p, "s7 hung"), oneSeed[0]); !passed || err != nil {
+		t.Errorf("it is said not to recover; error %v", err)
+	}
+}
+
 // The flush is over in a minute. What refilled the cache then expires together, 150 s later.
 func TestAWatchWaitsForACacheToExpire(t *testing.T) {
 	s, p := planned(t, `

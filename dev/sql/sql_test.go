@@ -163,8 +163,10 @@ func contention(t *testing.T, _ database, db *sql.DB) {
 	}
 }
 
-// Two transactions lock the accounts in opposite orders, and ignore every error.
-func deadlock(t *testing.T, _ database, db *sql.DB) {
+// collide runs the transactions 0 and 1 at once, and wants both to commit after a deadlock.
+// Each calls meet once it has its first lock, which waits until the other has one too.
+func collide(t *testing.T, db *sql.DB, work func(ctx context.Context, tx *ebbsql.Tx, id int, meet func()) error) {
+	t.Helper()
 	r, conflicts := patient(ebb.ClassNotReady)
 	var both, haveLocked sync.WaitGroup
 	haveLocked.Add(2)
@@ -173,11 +175,7 @@ func deadlock(t *testing.T, _ database, db *sql.DB) {
 		both.Go(func() {
 			defer meet()
 			err := ebbsql.Transact(t.Context(), r, db, nil, func(ctx context.Context, tx *ebbsql.Tx) error {
-				_ = execute(ctx, tx, fmt.Sprint("UPDATE accounts SET balance = balance + 1 WHERE id = ", 1+id))
-				meet()
-				_ = execute(ctx, tx, fmt.Sprint("UPDATE accounts SET balance = balance + 1 WHERE id = ", 2-id))
-				_ = execute(ctx, tx, insert)
-				return nil
+				return work(ctx, tx, id, meet)
 			})
 			if err != nil {
 				t.Error(err)
@@ -185,46 +183,40 @@ func deadlock(t *testing.T, _ database, db *sql.DB) {
 		})
 	}
 	both.Wait()
-	wantNumber(t, db, "SELECT count(*) FROM accounts WHERE balance = 102", 2)
-	wantNumber(t, db, entries, 2)
 	if conflicts.Load() == 0 {
 		t.Error("there was no deadlock")
 	}
 }
 
+// Two transactions lock the accounts in opposite orders, and ignore every error.
+func deadlock(t *testing.T, _ database, db *sql.DB) {
+	collide(t, db, func(ctx context.Context, tx *ebbsql.Tx, id int, meet func()) error {
+		_ = execute(ctx, tx, fmt.Sprint("UPDATE accounts SET balance = balance + 1 WHERE id = ", 1+id))
+		meet()
+		_ = execute(ctx, tx, fmt.Sprint("UPDATE accounts SET balance = balance + 1 WHERE id = ", 2-id))
+		_ = execute(ctx, tx, insert)
+		return nil
+	})
+	wantNumber(t, db, "SELECT count(*) FROM accounts WHERE balance = 102", 2)
+	wantNumber(t, db, entries, 2)
+}
+
 // Two transactions lock the accounts in opposite orders. The second lock is a query's, whose error Scan returns.
 func deadlockInScan(t *testing.T, _ database, db *sql.DB) {
-	r, conflicts := patient(ebb.ClassNotReady)
-	var both, haveLocked sync.WaitGroup
-	haveLocked.Add(2)
-	for id := range 2 {
-		meet := sync.OnceFunc(func() { haveLocked.Done(); haveLocked.Wait() })
-		both.Go(func() {
-			defer meet()
-			err := ebbsql.Transact(t.Context(), r, db, nil, func(ctx context.Context, tx *ebbsql.Tx) error {
-				if err := execute(ctx, tx,
-					fmt.Sprint("UPDATE accounts SET balance = 0 WHERE id = ", 1+id)); err != nil {
-					return err
-				}
-				meet()
-				// MariaDB sends the columns of a range's rows before it locks them.
-				row := tx.QueryRowContext(ctx, "SELECT id FROM accounts WHERE id > 0 FOR UPDATE")
-				if err := row.Scan(new(int)); err != nil {
-					t.Logf("%v; before Scan: %v", err, row.Err())
-					return err
-				}
-				return execute(ctx, tx, insert)
-			})
-			if err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	both.Wait()
+	collide(t, db, func(ctx context.Context, tx *ebbsql.Tx, id int, meet func()) error {
+		if err := execute(ctx, tx, fmt.Sprint("UPDATE accounts SET balance = 0 WHERE id = ", 1+id)); err != nil {
+			return err
+		}
+		meet()
+		// MariaDB sends the columns of a range's rows before it locks them.
+		row := tx.QueryRowContext(ctx, "SELECT id FROM accounts WHERE id > 0 FOR UPDATE")
+		if err := row.Scan(new(int)); err != nil {
+			t.Logf("%v; before Scan: %v", err, row.Err())
+			return err
+		}
+		return execute(ctx, tx, insert)
+	})
 	wantNumber(t, db, entries, 2)
-	if conflicts.Load() == 0 {
-		t.Error("there was no deadlock")
-	}
 }
 
 // A function stores an upload that is cut short. Run again, it would find nothing left to read, and report success.

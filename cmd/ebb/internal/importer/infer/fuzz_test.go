@@ -32,15 +32,9 @@ func FuzzImport(f *testing.F) {
 {"traceID":"ab","spanID":"2","operationName":"b","references":[{"refType":"CHILD_OF","spanID":"1"}],"startTime":1010,"duration":20,"processID":"q"}],
 "processes":{"p":{"serviceName":"web"},"q":{"serviceName":"api","tags":[{"key":"hostname","value":"h"}]}}}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		set, err := traces.Read([]string{"-"}, strings.NewReader(text), func(_, _ int64) {})
-		if err != nil {
+		result, isImported := importUnlessRefused(t, text)
+		if !isImported {
 			return
-		}
-		result, err := infer.Scenario(set, infer.Options{})
-		if err != nil && strings.Contains(err.Error(), "leads back to the start of a trace") {
-			return
-		} else if err != nil {
-			t.Fatal(err)
 		}
 		if _, err := service.Parse(result.File); err != nil {
 			t.Fatalf("%v, in:\n%s", err, result.File)
@@ -107,20 +101,14 @@ func FuzzShapes(f *testing.F) {
 		f.Add(shape)
 	}
 	f.Fuzz(func(t *testing.T, shape []byte) {
-		set, err := traces.Read([]string{"-"}, strings.NewReader(spansOf(shape)), func(_, _ int64) {})
-		if err != nil {
+		result, isImported := importUnlessRefused(t, spansOf(shape))
+		if !isImported {
 			return
-		}
-		result, err := infer.Scenario(set, infer.Options{})
-		if err != nil && strings.Contains(err.Error(), "leads back to the start of a trace") {
-			return
-		} else if err != nil {
-			t.Fatal(err)
 		}
 		if strings.Contains(string(result.File), "zelda") {
 			t.Errorf("a user is named in:\n%s", result.File)
 		}
-		_, err = service.Run(simlimit.Divide(t.Context(), 50_000), result.Scenario, sim.Seed{})
+		_, err := service.Run(simlimit.Divide(t.Context(), 50_000), result.Scenario, sim.Seed{})
 		if err != nil && !errors.Is(err, sim.ErrLimit) {
 			t.Errorf("%v, in:\n%s", err, result.File)
 		}
@@ -153,4 +141,19 @@ func spansOf(shape []byte) string {
 			pick(kinds, b[3]), pick(names, b[4]), pick(services, b[5]), pick(tags, b[6])))
 	}
 	return "[" + strings.Join(spans, ",") + "]"
+}
+
+// importUnlessRefused imports traces that may be nonsense. It reports false for those that cannot be read, or that have
+// no span to start from. Any other error fails the test.
+func importUnlessRefused(t *testing.T, text string) (result *infer.Result, isImported bool) {
+	t.Helper()
+	set, err := traces.Read([]string{"-"}, strings.NewReader(text), func(_, _ int64) {})
+	if err != nil {
+		return result, false
+	}
+	result, err = infer.Scenario(set, infer.Options{})
+	if err != nil && !strings.Contains(err.Error(), "leads back to the start of a trace") {
+		t.Fatal(err)
+	}
+	return result, err == nil
 }

@@ -67,10 +67,10 @@ func tellApart(calls []NamedCall, rename func(c NamedCall, nth int) string) {
 
 // callList is the calls of one client, or of one route of a service. A change to one of them changes the scenario.
 type callList struct {
-	isClients bool
-	caller    string
-	route     string // empty for a client, and for a service that names no routes
-	calls     []Call
+	callerIsClient bool
+	caller         string
+	route          string // empty for a client, and for a service that names no routes
+	calls          []Call
 }
 
 // callLists yields the calls of each client, then of each route of each service.
@@ -92,7 +92,7 @@ func (s *Scenario) callLists() iter.Seq[callList] {
 }
 
 func (c *Client) callList() callList {
-	return callList{isClients: true, caller: c.Name, calls: c.Calls}
+	return callList{callerIsClient: true, caller: c.Name, calls: c.Calls}
 }
 
 // callLists has one list for each of [Service.AllRoutes].
@@ -108,7 +108,7 @@ func (s *Service) callLists() []callList {
 // path is the place in the file of the mapping that has the key "calls".
 func (l callList) path() string {
 	switch {
-	case l.isClients:
+	case l.callerIsClient:
 		return "clients." + l.caller
 	case l.route == "":
 		return "services." + l.caller

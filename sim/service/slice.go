@@ -218,5 +218,6 @@ func (t *thinning) thinCalls(calls []Call) {
 
 // settingsOf fills in the defaults of a valid policy.
 func settingsOf(p ebb.Policy) *core.Rules {
-	return new(compiler).rulesOf(p)
+	rules, _ := core.Compile(p)
+	return rules
 }
